@@ -1,0 +1,114 @@
+//! What a worker can do to its agent.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::task::Note;
+use crate::worker::Message;
+use crate::{ConversationId, LaunchId, Lease, words};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// Start the agent. A one-shot agent is given its `prompt` and `lease` as it starts.
+    Launch {
+        launch: LaunchId,
+        resume: Option<ConversationId>,
+        prompt: Option<Prompt>,
+        lease: Option<Lease>,
+    },
+    /// The lease that reports are made under from now on.
+    Lease(Option<Lease>),
+    /// Give the agent input. This starts a turn, or joins the one under way.
+    Say(Prompt),
+    Allow {
+        request: String,
+    },
+    /// Decline a tool call, and with `stop` the rest of the turn too.
+    Deny {
+        request: String,
+        why: String,
+        stop: bool,
+    },
+    /// Ask the agent to end its turn. The process lives on.
+    Interrupt,
+    /// Start an empty conversation in the same process.
+    Clear,
+    Compact,
+    /// Ask the agent to stop its background jobs.
+    StopBackground,
+    /// End, after `grace`, the processes that the agent's tools have left behind.
+    Sweep {
+        grace: Duration,
+    },
+    MeasureVitals,
+    /// Close an idle agent's input, so that it exits by itself.
+    Retire,
+    /// End the agent and everything that it started.
+    Kill(Warrant),
+}
+
+/// What to say, before it is put into words.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Prompt {
+    /// Whether to include the text of the worker's task.
+    pub brief: bool,
+    pub notes: Vec<Note>,
+    pub messages: Vec<Message>,
+    /// Whether a cost limit applies, so that cost should be reported during the turn.
+    pub metered: bool,
+}
+
+/// The recorded reason that allows a kill.
+///
+/// It names its launch, so that one replayed after a crash misses the next agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Warrant {
+    launch: LaunchId,
+    grounds: Grounds,
+}
+
+impl Warrant {
+    pub(crate) fn issue(launch: LaunchId, grounds: Grounds) -> Self {
+        Self { launch, grounds }
+    }
+
+    pub fn launch(&self) -> LaunchId {
+        self.launch
+    }
+
+    pub fn grounds(&self) -> Grounds {
+        self.grounds
+    }
+}
+
+words! {
+    /// A confirmed fault, an exceeded limit or a person's order. There are no other grounds.
+    pub enum Grounds {
+        StaleLogin = "stale-login",
+        Stall = "stall",
+        RepeatedError = "repeated-error",
+        WouldNotExit = "would-not-exit",
+        TimeLimit = "time-limit",
+        CostLimit = "cost-limit",
+        Cancelled = "cancelled",
+        RestartNow = "restart-now",
+        DownNow = "down-now",
+    }
+}
+
+impl Grounds {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::StaleLogin => "its login was refused",
+            Self::Stall => "it stalled",
+            Self::RepeatedError => "its turns keep ending in an error",
+            Self::WouldNotExit => "it did not exit when its input was closed",
+            Self::TimeLimit => "its task ran past max_time",
+            Self::CostLimit => "its task cost more than max_cost",
+            Self::Cancelled => "a person cancelled its task",
+            Self::RestartNow => "a person ordered `restart --now`",
+            Self::DownNow => "a person ordered `down --now`",
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Findings about holds. Workers held for one cause make one finding, and so one notification.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::Severity::{Error, Warning};
+use super::{Alert, Finding, RECURRENCE_WINDOW, Survey};
+use crate::remedy::{Hold, Reason, Subject, Wake};
+use crate::text::counted;
+use crate::time::span_in_words;
+use crate::worker::Cause;
+use crate::{AccountName, Alarm, TaskState, Worker};
+
+/// A timer that is this late is not going to fire.
+const OVERDUE: Duration = Duration::from_secs(60);
+const RECURRENCES: usize = 3;
+const RELAUNCHES_WORTH_A_WORD: u32 = 2;
+
+pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
+    let mut found = held(survey, alarm);
+    found.extend(waiting_for_people(survey));
+    found.extend(recurring(survey, alarm));
+    for worker in &survey.workers {
+        let name = worker.name();
+        if let Some(Hold { wake: Wake::At(time), kind, .. }) = worker.hold()
+            && alarm.reached(*time + OVERDUE)
+        {
+            let problem =
+                format!("its {kind} hold should have been looked at by {}", time.in_words());
+            let finding = Finding::new(Error, "hold-overdue", format!("worker {name}"), problem);
+            found.push(finding.fix("reveille daemon restart").alert(Alert::Incident));
+        }
+        if worker.relaunches() >= RELAUNCHES_WORTH_A_WORD && worker.gave_up_on().is_none() {
+            let problem =
+                format!("{} without a good turn", counted(worker.relaunches(), "relaunch"));
+            let finding = Finding::new(Warning, "restart-loop", format!("worker {name}"), problem);
+            found.push(finding.fix(format!("reveille logs {name}")));
+        }
+    }
+    let now = alarm.now();
+    for account in &survey.accounts {
+        if let Some(warning) = account.warning.filter(|warning| warning.resets_at > now) {
+            let used =
+                warning.used_percent.map_or("most".to_owned(), |percent| format!("{percent}%"));
+            let problem = format!(
+                "{used} of its usage limit is used; it resets at {}",
+                warning.resets_at.in_words()
+            );
+            let finding =
+                Finding::new(Warning, "near-limit", format!("account {}", account.name), problem);
+            found.push(finding.fix("none is needed; if it runs out, work waits for the reset"));
+        }
+    }
+    found
+}
+
+/// The holds that are one incident: those of one account, with one remedy.
+#[derive(Default)]
+struct Group<'a> {
+    workers: Vec<&'a Worker>,
+    holds: Vec<Hold>,
+}
+
+fn held(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
+    let mut groups: BTreeMap<(&AccountName, Reason), Group> = BTreeMap::new();
+    for account in survey
+        .accounts
+        .iter()
+        .filter(|account| survey.settings.accounts.contains_key(&account.name))
+    {
+        if let Some(hold) = account.hold(&survey.settings.account(&account.name), alarm.now()) {
+            groups.entry((&account.name, incident(hold.kind, None))).or_default().holds.push(hold);
+        }
+    }
+    for worker in &survey.workers {
+        let (Some(hold), Some(spec)) = (worker.hold(), survey.settings.workers.get(worker.name()))
+        else {
+            continue;
+        };
+        let account = worker.account(spec);
+        // Whatever a worker is doing about a fault that it gave up on, the incident goes on.
+        let kind = incident(hold.kind, worker.gave_up_on());
+        let group = groups.entry((account, kind)).or_default();
+        group.workers.push(worker);
+        if hold.kind.remedy().subject != Subject::Account {
+            group.holds.push(hold.clone());
+        }
+    }
+    groups
+        .into_iter()
+        .filter_map(|((account, kind), group)| finding(survey, account, kind, &group, alarm))
+        .collect()
+}
+
+fn incident(kind: Reason, gave_up_on: Option<Cause>) -> Reason {
+    match (kind, gave_up_on) {
+        (Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential, _)
+        | (Reason::GaveUp, Some(Cause::Login)) => Reason::LoginLost,
+        (kind, _) => kind,
+    }
+}
+
+fn finding(
+    survey: &Survey,
+    account: &AccountName,
+    kind: Reason,
+    group: &Group,
+    alarm: &mut Alarm,
+) -> Option<Finding> {
+    let hold = group.holds.iter().min_by_key(|hold| hold.escalates_at)?;
+    let first =
+        group.workers.iter().find(|worker| worker.hold() == Some(hold)).or(group.workers.first());
+    let name = first.map_or("NAME", |worker| worker.name().as_str());
+    let fix = match kind {
+        // These are told through their tasks and queues.
+        Reason::Question | Reason::Paused | Reason::Stopped => return None,
+        Reason::Proposed | Reason::Dependency | Reason::Backoff | Reason::Queued | Reason::NeedsHuman => return None,
+        Reason::Starting | Reason::Replacing if !alarm.reached(hold.escalates_at) => return None,
+        Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential => login_fix(survey, account, name),
+        Reason::NoCredit => format!("add credit to the account, then run reveille resume {name}"),
+        Reason::UsageLimit => "none is needed, as work resumes at the reset; a worker on another account would go on meanwhile".to_owned(),
+        Reason::DailyCost => format!("wait, or raise max_daily_cost under [account.{account}] and run reveille reload"),
+        Reason::Overloaded => "none is needed if it passes; check the network and the vendor's status page".to_owned(),
+        Reason::GaveUp if first.is_some_and(|worker| worker.gave_up_on() == Some(Cause::Model)) => {
+            "name a model that the account can use in the worker's args, then run reveille reload".to_owned()
+        }
+        Reason::GaveUp => format!("find the cause with reveille logs {name}, mend it, then run reveille resume {name}"),
+        Reason::Unreachable => format!("see workers/{name}/holder.log in the state directory, and check the disk"),
+        Reason::Starting | Reason::Replacing | Reason::Crashed | Reason::Stalled | Reason::ContextFull => {
+            format!("see reveille logs {name}; reveille restart --now {name} starts it again")
+        }
+    };
+    let escalated = alarm.reached(hold.escalates_at);
+    let names: Vec<&str> =
+        group.workers.iter().take(8).map(|worker| worker.name().as_str()).collect();
+    let who = match group.workers.len() {
+        0 => String::new(),
+        count if count > names.len() => {
+            format!(" ({} and {} more)", names.join(", "), count - names.len())
+        }
+        _ => format!(" ({})", names.join(", ")),
+    };
+    let problem = format!("{}{who}: {}", hold.kind.remedy().holds, hold.detail);
+    let severity = if escalated || kind == Reason::Unreachable { Error } else { Warning };
+    let finding =
+        Finding::new(severity, kind.as_str(), format!("account {account}"), problem).fix(fix);
+    Some(finding.alert(if escalated { Alert::Incident } else { Alert::None }))
+}
+
+fn login_fix(survey: &Survey, account: &AccountName, worker: &str) -> String {
+    let place = survey
+        .settings
+        .account(account)
+        .env_file
+        .unwrap_or(format!("an env_file for [account.{account}]"));
+    format!(
+        "log in again (claude, then /login). For a lasting fix, put a long-lived token (claude setup-token, as \
+         CLAUDE_CODE_OAUTH_TOKEN) or an API key (ANTHROPIC_API_KEY) in {place}. Work resumes by itself when the \
+         credentials change; reveille resume {worker} forces a try"
+    )
+}
+
+fn waiting_for_people(survey: &Survey) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for task in &survey.waiting {
+        if let Some(question) = task.question() {
+            let problem = crate::text::quote(&question.to_string());
+            let finding =
+                Finding::new(Warning, "needs-human", format!("task {}", task.id), problem);
+            found.push(
+                Finding { asked_at: Some(task.since), ..finding }
+                    .fix(question.fix(task.id))
+                    .alert(Alert::Once),
+            );
+        }
+    }
+    for worker in &survey.workers {
+        if let Some(question) = worker.question() {
+            let problem = crate::text::quote(&question.to_string());
+            let finding =
+                Finding::new(Warning, "needs-human", format!("worker {}", worker.name()), problem);
+            found.push(finding.fix(question.fix(worker.name())).alert(Alert::Once));
+        }
+    }
+    let proposed: u64 = survey.queues.iter().map(|queue| queue.count(TaskState::Proposed)).sum();
+    if proposed > 0 {
+        let problem = format!("agents have proposed {}", counted(proposed, "task"));
+        let finding = Finding::new(Warning, "proposed", "tasks", problem);
+        found.push(
+            finding
+                .fix("reveille tasks --state proposed, then approve or reject each")
+                .alert(Alert::Once),
+        );
+    }
+    found
+}
+
+/// Each of these was healed and is too rare for any other alarm, which is how it gets missed.
+fn recurring(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
+    let mut episodes: BTreeMap<(AccountName, Cause), usize> = BTreeMap::new();
+    for heal in survey.heals.iter().filter(|heal| !alarm.reached(heal.at + RECURRENCE_WINDOW)) {
+        if let (Some(account), Some(cause)) = (heal.detail("account"), heal.detail("cause")) {
+            *episodes.entry((account, cause)).or_default() += 1;
+        }
+    }
+    let recurring = episodes.into_iter().filter(|(_, count)| *count >= RECURRENCES);
+    let findings = recurring.map(|((account, cause), count)| {
+        let problem = format!(
+            "a {cause} fault came back {count} times in {}",
+            span_in_words(RECURRENCE_WINDOW)
+        );
+        let (fix, alert) = match cause {
+            Cause::Login => (
+                "give the account a long-lived token (claude setup-token) or an API key",
+                Alert::Once,
+            ),
+            Cause::Crash | Cause::Stall | Cause::Error | Cause::Model => {
+                ("look for what they share in reveille events --kind worker.fault", Alert::Once)
+            }
+            Cause::Overload => ("none is needed, unless it is your network", Alert::None),
+            Cause::Context => ("split the tasks into smaller ones", Alert::None),
+        };
+        Finding::new(Warning, &format!("recurring-{cause}"), format!("account {account}"), problem)
+            .fix(fix)
+            .alert(alert)
+    });
+    findings.collect()
+}

@@ -1,0 +1,145 @@
+//! Whether work is finishing. `doctor` prints these findings, and the daemon notifies from them.
+
+mod holds;
+mod host;
+mod progress;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use host::Host;
+
+use crate::time::{DAY, HOUR};
+use crate::{
+    Account, Alarm, Event, QueueName, Settings, Task, TaskState, Timestamp, Worker, WorkerName,
+    words,
+};
+
+/// How far back a fault counts towards one that recurs.
+pub const RECURRENCE_WINDOW: Duration = DAY.saturating_mul(7);
+/// How long a failed task stays a finding.
+pub const FAILURE_WINDOW: Duration = HOUR.saturating_mul(12);
+/// This many tasks that fail in a row are ill health.
+pub const FAILURES_IN_A_ROW: usize = 5;
+
+words! {
+    pub enum Severity {
+        /// The fleet is not healthy.
+        Error = "error",
+        Warning = "warning",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub severity: Severity,
+    /// The check that found it. With `subject`, this is the identity of an incident.
+    pub check: String,
+    pub subject: String,
+    pub problem: String,
+    pub fix: String,
+    #[serde(skip)]
+    pub alert: Alert,
+    /// Tells one question of a task from its next.
+    #[serde(skip)]
+    asked_at: Option<Timestamp>,
+}
+
+/// Whether a person is notified of a finding.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Alert {
+    /// Not, or not yet.
+    #[default]
+    None,
+    /// When it is found. It fades with time, which is no news.
+    Once,
+    /// When it is found, and again when it clears.
+    Incident,
+}
+
+impl Finding {
+    fn new(
+        severity: Severity,
+        check: &str,
+        subject: impl Into<String>,
+        problem: impl Into<String>,
+    ) -> Self {
+        let (check, subject, problem) = (check.to_owned(), subject.into(), problem.into());
+        Self {
+            severity,
+            check,
+            subject,
+            problem,
+            fix: String::new(),
+            alert: Alert::None,
+            asked_at: None,
+        }
+    }
+
+    fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: fix.into(), ..self }
+    }
+
+    fn alert(self, alert: Alert) -> Self {
+        Self { alert, ..self }
+    }
+
+    pub fn key(&self) -> String {
+        format!("{} {} {}", self.check, self.subject, self.asked_at.unwrap_or_default().as_millis())
+    }
+}
+
+/// All that health is judged from. Its size does not grow with the number of tasks stored.
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub settings: Settings,
+    pub workers: Vec<Worker>,
+    pub accounts: Vec<Account>,
+    pub queues: Vec<QueueSurvey>,
+    /// The oldest of the tasks that wait for a person.
+    pub waiting: Vec<Task>,
+    /// The workers that some queued task must have.
+    pub awaited: Vec<WorkerName>,
+    /// The `worker.healed` events within [`RECURRENCE_WINDOW`].
+    pub heals: Vec<Event>,
+    /// The last error of each route whose notifications are not getting through.
+    pub failing_routes: Vec<(String, String)>,
+    /// When the fleet last came up after a `down`.
+    pub up_at: Timestamp,
+    pub host: Host,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct QueueSurvey {
+    pub name: QueueName,
+    pub counts: BTreeMap<TaskState, u64>,
+    /// The earliest `due_since` of its queued and running tasks.
+    pub due_since: Option<Timestamp>,
+    pub last_done: Option<Timestamp>,
+    /// Its latest failures, newest first.
+    pub failures: Vec<Task>,
+}
+
+impl QueueSurvey {
+    pub fn count(&self, state: TaskState) -> u64 {
+        self.counts.get(&state).copied().unwrap_or(0)
+    }
+}
+
+/// Errors first. The alarm is left at the next time at which the findings could change by themselves.
+pub fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
+    let mut findings = host::examine(survey);
+    if survey.host.daemon_running {
+        findings.extend(holds::examine(survey, alarm));
+        findings.extend(progress::examine(survey, alarm));
+    }
+    findings.sort_by_key(|finding| finding.severity);
+    findings
+}
+
+pub fn is_healthy(findings: &[Finding]) -> bool {
+    findings.iter().all(|finding| finding.severity != Severity::Error)
+}

@@ -1,0 +1,116 @@
+//! Findings about queues. A process that runs is not health; a task that finishes is.
+
+use super::Severity::{Error, Warning};
+use super::{Alert, FAILURE_WINDOW, FAILURES_IN_A_ROW, Finding, QueueSurvey, Survey};
+use crate::settings::WorkerSpec;
+use crate::text::{counted, quote};
+use crate::time::span_in_words;
+use crate::worker::Duty;
+use crate::{Alarm, TaskState, Worker, WorkerState};
+
+pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for queue in &survey.queues {
+        found.extend(stuck(survey, queue, alarm));
+        found.extend(failing(queue, alarm));
+    }
+    for name in &survey.awaited {
+        let problem = match survey.workers.iter().find(|worker| worker.name() == name) {
+            None => "is not in the config",
+            Some(worker) if worker.state() == WorkerState::Paused => "is paused",
+            Some(_) => continue,
+        };
+        let finding = Finding::new(
+            Error,
+            "pinned",
+            format!("worker {name}"),
+            format!("tasks wait for it alone, and it {problem}"),
+        );
+        found.push(
+            finding.fix("bring the worker back, or cancel those tasks").alert(Alert::Incident),
+        );
+    }
+    found
+}
+
+fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Finding> {
+    let (name, due_since) = (&queue.name, queue.due_since?);
+    let work = counted(queue.count(TaskState::Queued) + queue.count(TaskState::Running), "task");
+    let finding =
+        |check, problem: String| Finding::new(Error, check, format!("queue {name}"), problem);
+    let with_spec = |worker| Some((worker, survey.settings.workers.get(Worker::name(worker))?));
+    let serving: Vec<(&Worker, &WorkerSpec)> = survey
+        .workers
+        .iter()
+        .filter_map(with_spec)
+        .filter(|(_, spec)| spec.queues.contains(name))
+        .collect();
+    if serving.is_empty() {
+        let fix = format!("add {:?} to a worker's queues and run reveille reload", name.as_str());
+        return Some(
+            finding("unserved", format!("no worker serves it, and it has {work}"))
+                .fix(fix)
+                .alert(Alert::Incident),
+        );
+    }
+    if serving.iter().all(|(worker, _)| worker.duty() == Duty::Stop) {
+        return None;
+    }
+
+    // A night lost to a limit is that hold's incident, and the queue gets a fresh start after it.
+    let reopened = survey
+        .accounts
+        .iter()
+        .filter(|account| serving.iter().any(|(_, spec)| spec.account == account.name));
+    let starts =
+        reopened.map(|account| account.opened_at).chain(queue.last_done).chain([survey.up_at]);
+    let since = starts.fold(due_since, Ord::max);
+    let overdue = alarm.reached(since + survey.settings.queue(name).progress_within);
+
+    let (first, _) = serving[0];
+    if serving.iter().all(|(worker, _)| !worker.state().is_available()) {
+        let why = first.hold().map_or("", |hold| &hold.detail);
+        let problem = format!(
+            "it has {work}, and no worker can work: {} is {}: {why}",
+            first.name(),
+            first.state()
+        );
+        // Every other hold escalates by itself.
+        let alert =
+            overdue && serving.iter().all(|(worker, _)| worker.state() == WorkerState::Paused);
+        let finding = finding("no-progress", problem).fix(format!("reveille why {}", first.name()));
+        return Some(finding.alert(if alert { Alert::Incident } else { Alert::None }));
+    }
+    overdue.then(|| {
+        let problem = format!(
+            "it has {work}, and none has finished for {}",
+            span_in_words(alarm.now().since(since))
+        );
+        let fix = format!(
+            "see reveille logs {}; if its tasks do take this long, raise progress_within",
+            first.name()
+        );
+        finding("no-progress", problem).fix(fix).alert(Alert::Incident)
+    })
+}
+
+fn failing(queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Finding> {
+    let latest =
+        queue.failures.first().filter(|task| !alarm.reached(task.since + FAILURE_WINDOW))?;
+    let in_a_row = queue.failures.iter().filter(|task| Some(task.since) > queue.last_done).count();
+    let (id, reason) = (latest.id, quote(latest.result().unwrap_or_default()));
+    let (severity, check, problem) = match in_a_row {
+        FAILURES_IN_A_ROW.. => {
+            (Error, "failing", format!("its last {in_a_row} tasks all failed; task {id}: {reason}"))
+        }
+        _ => (Warning, "failed", format!("task {id} failed: {reason}")),
+    };
+    let finding = Finding::new(severity, check, format!("queue {}", queue.name), problem);
+    Some(
+        finding
+            .fix(format!(
+                "reveille tasks --state failed lists them; reveille retry {id} runs it again"
+            ))
+            .alert(Alert::Once),
+    )
+}

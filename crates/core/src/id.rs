@@ -1,0 +1,120 @@
+//! Names and numbers that must not be mistaken for one another.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Timestamp;
+
+macro_rules! name {
+    ($(#[$meta:meta])* $name:ident) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(name: &str) -> Self {
+                Self(name.into())
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+name!(
+    /// Outlives every process, and owns its claims.
+    WorkerName
+);
+name!(QueueName);
+name!(
+    /// What shares a login and a rate limit.
+    AccountName
+);
+name!(
+    /// The agent's own name for a conversation.
+    ConversationId
+);
+
+impl Default for QueueName {
+    fn default() -> Self {
+        "default".into()
+    }
+}
+
+/// A string in JSON. Worker names begin with a letter, so one argument can take either.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct TaskId(pub u64);
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for TaskId {
+    type Err = String;
+
+    fn from_str(id: &str) -> Result<Self, String> {
+        // Stores count in signed integers.
+        let number = id.parse::<i64>().ok().and_then(|number| u64::try_from(number).ok());
+        number
+            .map(Self)
+            .ok_or_else(|| format!("{id:?} is not a task id; `reveille tasks` lists them"))
+    }
+}
+
+impl From<TaskId> for String {
+    fn from(id: TaskId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for TaskId {
+    type Error = String;
+
+    fn try_from(id: String) -> Result<Self, String> {
+        id.parse()
+    }
+}
+
+/// One run of a worker's agent.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct LaunchId(pub u64);
+
+impl LaunchId {
+    /// Ids start from the clock, so that a journal which outlived its store is always the past.
+    pub(crate) fn next(self, now: Timestamp) -> Self {
+        Self((self.0 + 1).max(now.as_millis().try_into().unwrap_or(0)))
+    }
+}
+
+/// One claim of a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Lease {
+    pub task: TaskId,
+    /// The fencing token, which grows with each claim.
+    pub token: u64,
+}

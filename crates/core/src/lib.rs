@@ -1,0 +1,70 @@
+//! Every decision that Reveille makes about a worker, a task or an account.
+//!
+//! This crate has no clock, no I/O and no randomness. It does not know what a process, a database
+//! or an agent's protocol is: [`Observation`]s come in, and [`Action`]s and [`Event`]s go out.
+//!
+//! Two rules of the product are types here. An agent can be signalled only with a [`Warrant`],
+//! which no other crate can issue, and a worker can wait only by returning a [`Hold`], which cannot
+//! be built without its remedy, its wake-up and its escalation.
+
+pub mod account;
+pub mod action;
+pub mod event;
+pub mod health;
+pub mod id;
+pub mod limits;
+pub mod money;
+pub mod observation;
+pub mod remedy;
+pub mod settings;
+pub mod task;
+pub mod text;
+pub mod time;
+pub mod transcript;
+pub mod worker;
+
+pub use account::Account;
+pub use action::{Action, Warrant};
+pub use event::{Event, Kind, Log};
+pub use id::{AccountName, ConversationId, LaunchId, Lease, QueueName, TaskId, WorkerName};
+pub use money::Usd;
+pub use observation::Observation;
+pub use remedy::Hold;
+pub use settings::Settings;
+pub use task::{Task, TaskState};
+pub use time::{Alarm, Timestamp};
+pub use worker::{Worker, WorkerState};
+
+/// Defines an enum whose variants each have one public word, used in JSON, config and messages.
+#[macro_export]
+macro_rules! words {
+    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$each:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub enum $name { $($(#[$each])* #[serde(rename = $word)] $variant,)+ }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant,)+];
+
+            pub const fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $word,)+ }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(word: &str) -> Result<Self, String> {
+                let found = Self::ALL.iter().copied().find(|each| each.as_str() == word);
+                found.ok_or_else(|| $crate::text::suggest(word, [$($word,)+]))
+            }
+        }
+    };
+}

@@ -1,0 +1,37 @@
+//! The bounds on what comes from outside. `docs/commands.md` lists them for users.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// A task's text.
+pub const TASK_BYTES: usize = 2 * MIB;
+/// A task's result, an answer, or the text of a report.
+pub const RESULT_BYTES: usize = MIB;
+/// An idempotency key.
+pub const KEY_BYTES: usize = KIB;
+/// The tasks that one task waits for.
+pub const DEPENDENCIES: usize = 1000;
+/// One message or post.
+pub const MESSAGE_BYTES: usize = 64 * KIB;
+/// All that waits for one worker. It must fit in one environment variable for `command` agents.
+pub const INBOX_BYTES: usize = 96 * KIB;
+pub const INBOX_MESSAGES: usize = 100;
+/// One request to the daemon.
+pub const REQUEST_BYTES: usize = 64 * MIB;
+/// Outside text quoted in an event, a hold or a note.
+pub const QUOTE_BYTES: usize = 2 * KIB;
+
+/// Refuses `text` if it is blank or over `limit`. `what` names it in the message.
+pub fn check(what: &str, text: &str, limit: usize) -> Result<(), String> {
+    if text.len() > limit {
+        let size = if limit >= MIB {
+            format!("{} MiB", limit / MIB)
+        } else {
+            format!("{} KiB", limit / KIB)
+        };
+        return Err(format!(
+            "the {what} is over the limit of {size}; put the bulk in a file, and name the file"
+        ));
+    }
+    if text.trim().is_empty() { Err(format!("the {what} is empty")) } else { Ok(()) }
+}

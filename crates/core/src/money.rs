@@ -1,0 +1,47 @@
+//! Costs, as the agents estimate them.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+/// US dollars, counted in millionths so that sums are exact; a number of dollars in JSON.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(from = "f64", into = "f64")]
+pub struct Usd(u64);
+
+impl Usd {
+    pub const ZERO: Self = Self(0);
+
+    pub fn saturating_sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+}
+
+impl From<f64> for Usd {
+    fn from(dollars: f64) -> Self {
+        // The cast takes what is negative or not a number to zero.
+        Self((dollars * 1e6).round() as u64)
+    }
+}
+
+impl From<Usd> for f64 {
+    fn from(cost: Usd) -> Self {
+        cost.0 as f64 / 1e6
+    }
+}
+
+impl AddAssign for Usd {
+    fn add_assign(&mut self, more: Self) {
+        self.0 = self.0.saturating_add(more.0);
+    }
+}
+
+impl fmt::Display for Usd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digits = if (1..10_000).contains(&self.0) { 4 } else { 2 };
+        write!(f, "${:.digits$}", f64::from(*self))
+    }
+}

@@ -1,0 +1,177 @@
+//! What the world can tell a worker, in terms that hold for every agent.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ConversationId, Lease, Timestamp, Usd};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Observation {
+    /// The agent's process exists.
+    Started {
+        pid: u32,
+    },
+    /// The agent can take input.
+    Ready,
+    Version(String),
+    /// The conversation that the present turn is part of.
+    Conversation(ConversationId),
+    /// The conversation that the agent was to resume does not exist.
+    ResumeRefused,
+    /// A turn began, whether or not it was asked for.
+    TurnStarted,
+    /// The agent itself did something. An echo of our own input is not activity.
+    Activity,
+    /// The model answered.
+    Replied,
+    ToolsRunning(bool),
+    /// How many jobs the agent has running in the background.
+    Background(u32),
+    PermissionAsked(Request),
+    PermissionWithdrawn {
+        id: String,
+    },
+    /// The agent's own rules denied a tool without asking.
+    ToolDenied {
+        tool: String,
+    },
+    Spent(Usd),
+    /// The vendor warns that the account is near its limit.
+    NearLimit {
+        used_percent: Option<u8>,
+        resets_at: Option<Timestamp>,
+    },
+    ModelFallback {
+        from: String,
+        to: String,
+    },
+    /// `more` says that the agent has input waiting, and goes straight on to another turn.
+    TurnEnded {
+        outcome: Outcome,
+        more: bool,
+    },
+    /// The agent reported, while `lease` was the one open.
+    Reported {
+        lease: Option<Lease>,
+        report: Report,
+    },
+    Vitals(Vitals),
+    /// What the last task left running is gone; `ended` processes had to be signalled.
+    Swept {
+        ended: u32,
+    },
+    /// The agent and all that it started are gone.
+    Exited {
+        exit: Exit,
+        last_words: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Completed {
+        last_words: String,
+    },
+    /// The work itself failed, as when a command exits with an error.
+    Failed {
+        reason: String,
+    },
+    Interrupted,
+    Fault {
+        fault: Fault,
+        detail: String,
+    },
+}
+
+/// Why a turn could not run, read from the agent's typed fields and never from its prose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    StaleLogin,
+    NoCredential,
+    NoCredit,
+    UsageLimit {
+        resets_at: Option<Timestamp>,
+    },
+    /// The API is overloaded or out of reach.
+    Overloaded,
+    ContextFull,
+    UnknownModel,
+    /// An error that has no remedy of its own. It is never taken for success.
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Report {
+    Done(String),
+    Fail(String),
+    Ask(String),
+}
+
+impl Report {
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Done(_) => "done",
+            Self::Fail(_) => "fail",
+            Self::Ask(_) => "ask",
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Done(text) | Self::Fail(text) | Self::Ask(text) => text,
+        }
+    }
+}
+
+/// An agent's request to make a tool call.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Request {
+    pub id: String,
+    pub call: Call,
+}
+
+/// A tool call. Two are equal if they would do the same thing.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Call {
+    pub tool: String,
+    pub input: String,
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.tool, self.input)
+    }
+}
+
+/// What can be measured of an agent that says nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Vitals {
+    /// The CPU time of the whole process tree so far.
+    pub cpu: Duration,
+    /// Whether a signal has suspended the agent.
+    pub suspended: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// Its holder was killed, or the machine went down.
+    Lost,
+    NotStarted(String),
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with status {code}"),
+            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Self::Lost => f.write_str("was lost with its holder"),
+            Self::NotStarted(why) => write!(f, "could not be started: {why}"),
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! The remedy table: every reason that something can wait, and what ends the wait.
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::MINUTE;
+use crate::{Timestamp, words};
+
+words! {
+    /// A kind of hold.
+    pub enum Reason {
+        Starting = "starting",
+        Replacing = "replacing",
+        Crashed = "crashed",
+        StaleLogin = "stale-login",
+        Overloaded = "overloaded",
+        ContextFull = "context-full",
+        Stalled = "stalled",
+        GaveUp = "gave-up",
+        Question = "question",
+        Paused = "paused",
+        Unreachable = "unreachable",
+        Stopped = "stopped",
+
+        UsageLimit = "usage-limit",
+        LoginLost = "login-lost",
+        NoCredential = "no-credential",
+        NoCredit = "no-credit",
+        DailyCost = "daily-cost",
+
+        Proposed = "proposed",
+        Dependency = "dependency",
+        Backoff = "backoff",
+        Queued = "queued",
+        NeedsHuman = "needs-human",
+    }
+}
+
+words! {
+    pub enum Subject {
+        Worker = "worker",
+        Account = "account",
+        Task = "task",
+    }
+}
+
+/// One row of the table.
+#[derive(Clone, Copy, Debug)]
+pub struct Remedy {
+    pub subject: Subject,
+    pub holds: &'static str,
+    pub ended_by: &'static str,
+    pub woken_by: &'static str,
+    pub escalates: &'static str,
+}
+
+impl Reason {
+    pub const fn remedy(self) -> Remedy {
+        use Subject::{Account, Task, Worker};
+        const LATER: &str = "after `escalate_after`";
+        const AT_ONCE: &str = "at once";
+        const NO_PROGRESS: &str = "when the queue has finished nothing for `progress_within`";
+        const CREDENTIALS: &str =
+            "a change to the credentials, `reveille resume`, or a probe every `probe_every`";
+        let (subject, holds, ended_by, woken_by, escalates) = match self {
+            Self::Starting => (
+                Worker,
+                "The agent is starting",
+                "the agent, by answering",
+                "its answer; after 10 s it is given input regardless",
+                LATER,
+            ),
+            Self::Replacing => (
+                Worker,
+                "The old agent is on its way out",
+                "Reveille, which kills it if it lingers",
+                "its exit, or 10 s",
+                LATER,
+            ),
+            Self::Crashed => (
+                Worker,
+                "The agent died",
+                "Reveille, which relaunches it and resumes its conversation",
+                "a timer: at once the first time, then `cooldown`",
+                "after `max_relaunches`, or `escalate_after`",
+            ),
+            Self::StaleLogin => (
+                Worker,
+                "The agent's login was refused",
+                "Reveille, which relaunches one agent of the account at a time and confirms with a real turn",
+                "the agent ahead of it, or `cooldown`",
+                "after `max_relaunches`, or `escalate_after`",
+            ),
+            Self::Overloaded => (
+                Worker,
+                "The API is overloaded, out of reach, or gave an error of no known kind",
+                "Reveille, which retries in place",
+                "a timer: `backoff`, doubling up to 2 min",
+                LATER,
+            ),
+            Self::ContextFull => (
+                Worker,
+                "The conversation no longer fits",
+                "Reveille, which compacts it, then starts afresh with a hand-over, then fails the task",
+                "the end of the compaction",
+                LATER,
+            ),
+            Self::Stalled => (
+                Worker,
+                "No output, no running tool and no CPU for `stall_after`",
+                "Reveille, which interrupts, then relaunches and resumes, then starts afresh",
+                "the end of the turn, or 30 s",
+                "at the fourth stall without a good turn, or after `escalate_after`",
+            ),
+            Self::GaveUp => (
+                Worker,
+                "The remedies are used up, or the model does not exist",
+                "a person, or a probe that succeeds",
+                CREDENTIALS,
+                AT_ONCE,
+            ),
+            Self::Question => (
+                Worker,
+                "The agent waits for an answer or a permission",
+                "a person; or Reveille, which parks the task and moves on",
+                "`answer`, `approve`, `reject`, or `park_after`",
+                AT_ONCE,
+            ),
+            Self::Paused => {
+                (Worker, "A person paused it", "a person", "`reveille resume`", NO_PROGRESS)
+            }
+            Self::Unreachable => (
+                Worker,
+                "Its holder does not answer, so nothing can be told about it",
+                "Reveille, which wakes the holder or starts another",
+                "a new try every second",
+                "after 1 min",
+            ),
+            Self::Stopped => (
+                Worker,
+                "A person ordered `down`",
+                "a person",
+                "`reveille up`",
+                "when `heartbeat_url` falls silent",
+            ),
+            Self::UsageLimit => (
+                Account,
+                "The account is over its usage limit",
+                "Reveille, which sends one canary and then everyone",
+                "the stated reset, or `probe_every` if sooner; with no usable reset, `backoff`",
+                "`escalate_after` past the reset; at once if the reset is over 6 h away",
+            ),
+            Self::LoginLost => (
+                Account,
+                "A fresh agent's login was refused too",
+                "Reveille, while one worker has relaunches left; then a person",
+                CREDENTIALS,
+                "when that worker gives up, or after `escalate_after`",
+            ),
+            Self::NoCredential => {
+                (Account, "The agent has no credential at all", "a person", CREDENTIALS, AT_ONCE)
+            }
+            Self::NoCredit => {
+                (Account, "The account has no credit", "a person", CREDENTIALS, AT_ONCE)
+            }
+            Self::DailyCost => (
+                Account,
+                "The account has spent its `max_daily_cost`",
+                "Reveille, on the next day; or a person who raises the limit",
+                "midnight UTC, or `reveille reload`",
+                AT_ONCE,
+            ),
+            Self::Proposed => {
+                (Task, "An agent filed it", "a person", "`approve` or `reject`", AT_ONCE)
+            }
+            Self::Dependency => (
+                Task,
+                "A task that it comes after is not done",
+                "that task: by finishing, or by failing, which fails this one too",
+                "the end of that task",
+                NO_PROGRESS,
+            ),
+            Self::Backoff => (
+                Task,
+                "An attempt failed",
+                "Reveille, which queues the next attempt",
+                "a timer: the queue's `backoff`, doubling up to 10 min",
+                "after `max_attempts`",
+            ),
+            Self::Queued => (
+                Task,
+                "No worker that may take it is free",
+                "the next such worker to come free",
+                "that worker",
+                "at once if there is none; else when the queue has finished nothing for `progress_within`",
+            ),
+            Self::NeedsHuman => (
+                Task,
+                "Its agent asked a question, wants a permission, or would not report",
+                "a person",
+                "`answer`, `approve`, `reject`, `retry` or `cancel`",
+                AT_ONCE,
+            ),
+        };
+        Remedy { subject, holds, ended_by, woken_by, escalates }
+    }
+}
+
+/// The table in Markdown, as it stands in `docs/remedies.md`.
+pub fn table() -> String {
+    let mut table =
+        "| Of | `kind` | What holds | Who ends it | What wakes them | Escalates |\n".to_owned();
+    table.push_str("|---|---|---|---|---|---|\n");
+    for reason in Reason::ALL {
+        let Remedy { subject, holds, ended_by, woken_by, escalates } = reason.remedy();
+        table.push_str(&format!(
+            "| {subject} | `{reason}` | {holds} | {ended_by} | {woken_by} | {escalates} |\n"
+        ));
+    }
+    table
+}
+
+/// Why something is waiting, and what will end the wait.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Hold {
+    pub kind: Reason,
+    /// This case of it, in plain words.
+    pub detail: String,
+    pub since: Timestamp,
+    pub wake: Wake,
+    /// When a person is told, if it still holds.
+    pub escalates_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wake {
+    At(Timestamp),
+    /// By the event that the remedy names, such as a person's answer.
+    OnEvent,
+}
+
+impl Hold {
+    /// When it is next looked at. The health review sees every hold within a minute.
+    pub fn wakes_at(&self, now: Timestamp) -> Timestamp {
+        match self.wake {
+            Wake::At(time) => time,
+            Wake::OnEvent => now + MINUTE,
+        }
+    }
+}

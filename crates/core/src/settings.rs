@@ -1,0 +1,204 @@
+//! What the user asked for, as far as decisions depend on it. There are no secrets here.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::{HOUR, MINUTE, SECOND};
+use crate::{AccountName, QueueName, Usd, WorkerName, words};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub host: String,
+    /// Who is named when only a person can help.
+    pub owner: String,
+    pub routes: Vec<Route>,
+    pub workers: BTreeMap<WorkerName, WorkerSpec>,
+    /// Every queue that is declared or served, and always `default`.
+    pub queues: BTreeMap<QueueName, QueueSpec>,
+    pub accounts: BTreeMap<AccountName, AccountSpec>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            host: String::new(),
+            owner: "you".to_owned(),
+            routes: Vec::new(),
+            workers: BTreeMap::new(),
+            queues: [(QueueName::default(), QueueSpec::default())].into(),
+            accounts: BTreeMap::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// A queue that has left the config keeps its tasks, under the default rules.
+    pub fn queue(&self, name: &QueueName) -> QueueSpec {
+        self.queues.get(name).copied().unwrap_or_default()
+    }
+
+    pub fn account(&self, name: &AccountName) -> AccountSpec {
+        self.accounts.get(name).cloned().unwrap_or_default()
+    }
+}
+
+words! {
+    /// A way to reach a person.
+    pub enum Route {
+        Command = "command",
+        Webhook = "webhook",
+        Desktop = "desktop",
+    }
+}
+
+words! {
+    pub enum AgentKind {
+        Claude = "claude",
+        Command = "command",
+    }
+}
+
+impl AgentKind {
+    /// Whether each task gets a process of its own, with no conversation.
+    pub fn is_one_shot(self) -> bool {
+        self == Self::Command
+    }
+}
+
+words! {
+    /// What ends a task.
+    pub enum Finish {
+        Report = "report",
+        Turn = "turn",
+    }
+}
+
+words! {
+    /// Whether each task starts a conversation.
+    pub enum Context {
+        Fresh = "fresh",
+        Keep = "keep",
+    }
+}
+
+words! {
+    /// What happens to a tool call outside the agent's own allow list.
+    pub enum Permissions {
+        Ask = "ask",
+        Allow = "allow",
+        Deny = "deny",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkerSpec {
+    pub agent: AgentKind,
+    pub account: AccountName,
+    pub queues: Vec<QueueName>,
+    pub workdir: String,
+    pub instructions: String,
+    pub finish: Finish,
+    pub context: Context,
+    pub permissions: Permissions,
+    /// How many messages, posts and proposals the agent may send in an hour.
+    pub messages_per_hour: u32,
+    pub heal: Heal,
+    /// A digest of all that goes into a launch. An agent started under another is out of date.
+    pub digest: u64,
+}
+
+impl WorkerSpec {
+    pub fn new(agent: AgentKind) -> Self {
+        Self {
+            agent,
+            account: agent.as_str().into(),
+            queues: vec![QueueName::default()],
+            workdir: String::new(),
+            instructions: String::new(),
+            finish: Finish::Report,
+            context: Context::Fresh,
+            permissions: Permissions::Ask,
+            messages_per_hour: 30,
+            heal: Heal::default(),
+            digest: 0,
+        }
+    }
+
+    pub fn is_resident(&self) -> bool {
+        self.queues.is_empty()
+    }
+
+    pub fn keeps_context(&self) -> bool {
+        self.context == Context::Keep || self.is_resident()
+    }
+}
+
+/// The patience of each remedy. `docs/config.md` explains every field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Heal {
+    pub stall_after: Duration,
+    pub confirm_after: Duration,
+    pub cooldown: Duration,
+    pub max_relaunches: u32,
+    pub backoff: Duration,
+    pub probe_every: Duration,
+    pub escalate_after: Duration,
+    pub park_after: Duration,
+    pub tidy_after: Duration,
+    pub background_for: Duration,
+    pub continue_after: Option<Duration>,
+}
+
+impl Default for Heal {
+    fn default() -> Self {
+        Self {
+            stall_after: MINUTE * 10,
+            confirm_after: SECOND * 30,
+            cooldown: MINUTE * 2,
+            max_relaunches: 3,
+            backoff: SECOND * 2,
+            probe_every: MINUTE * 15,
+            escalate_after: MINUTE * 30,
+            park_after: SECOND * 30,
+            tidy_after: SECOND * 5,
+            background_for: HOUR,
+            continue_after: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct QueueSpec {
+    pub max_attempts: u32,
+    /// The wait before a second attempt. It doubles with each further one.
+    pub backoff: Duration,
+    pub max_time: Option<Duration>,
+    pub max_cost: Option<Usd>,
+    /// How long the queue may have work and finish none before that is ill health.
+    pub progress_within: Duration,
+}
+
+impl Default for QueueSpec {
+    fn default() -> Self {
+        Self {
+            max_attempts: 3,
+            backoff: SECOND * 2,
+            max_time: None,
+            max_cost: None,
+            progress_within: HOUR,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AccountSpec {
+    pub max_daily_cost: Option<Usd>,
+    /// Where its credentials are kept, for naming in a fix.
+    pub env_file: Option<String>,
+}

@@ -1,0 +1,466 @@
+//! A task's life: from added, through leases, to done, failed or cancelled.
+
+mod note;
+mod person;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use note::{Decision, Note, Question};
+
+use crate::observation::Call;
+use crate::remedy::{Hold, Reason, Wake};
+use crate::settings::QueueSpec;
+use crate::text::{counted, quote};
+use crate::time::{MINUTE, backoff};
+use crate::{
+    AccountName, ConversationId, Kind, Lease, Log, QueueName, TaskId, Timestamp, Usd, WorkerName,
+    words,
+};
+
+const LONGEST_BACKOFF: Duration = MINUTE.saturating_mul(10);
+
+words! {
+    pub enum TaskState {
+        Proposed = "proposed",
+        Blocked = "blocked",
+        Queued = "queued",
+        Running = "running",
+        NeedsHuman = "needs-human",
+        Done = "done",
+        Failed = "failed",
+        Cancelled = "cancelled",
+    }
+}
+
+impl TaskState {
+    pub fn is_finished(self) -> bool {
+        match self {
+            Self::Done | Self::Failed | Self::Cancelled => true,
+            Self::Proposed | Self::Blocked | Self::Queued | Self::Running | Self::NeedsHuman => {
+                false
+            }
+        }
+    }
+}
+
+/// A state, with what exists only in that state.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Stage {
+    Proposed,
+    Blocked,
+    Queued {
+        not_before: Option<Timestamp>,
+    },
+    Running,
+    /// Its worker keeps the lease until the task is `parked`.
+    NeedsHuman {
+        question: Question,
+        parked: bool,
+    },
+    Done {
+        result: String,
+    },
+    /// `by_dependency` marks a task that never ran, and comes back if its dependency does.
+    Failed {
+        reason: String,
+        by_dependency: bool,
+    },
+    Cancelled,
+}
+
+/// What is fixed when a task is added. Its text stays in the store, as no decision reads it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Terms {
+    pub queue: QueueName,
+    pub priority: i32,
+    pub after: Vec<TaskId>,
+    /// The only worker that may take it.
+    pub pinned_to: Option<WorkerName>,
+    /// The worker whose agent filed it, if a person did not.
+    pub proposed_by: Option<WorkerName>,
+}
+
+/// How the tasks that a task comes after stand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dependencies {
+    Done,
+    Pending,
+    Broken(TaskId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Conversation {
+    pub id: ConversationId,
+    pub account: AccountName,
+    /// Whether the model has answered in it, and so has certainly read the task.
+    pub briefed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub terms: Terms,
+    pub added_at: Timestamp,
+    stage: Stage,
+    /// When it entered its state.
+    pub since: Timestamp,
+    /// When it last became the fleet's to finish, rather than a person's or a dependency's.
+    pub due_since: Timestamp,
+    /// Who holds it, or last did.
+    pub worker: Option<WorkerName>,
+    pub workdir: Option<String>,
+    token: u64,
+    pub attempts: u32,
+    /// Whether the next claim continues an attempt instead of beginning one.
+    attempt_open: bool,
+    /// What has been used of its limits since it was added or a person retried it.
+    pub(crate) used: Used,
+    pub cost: Usd,
+    /// Whether a model has answered during this attempt, so that there is work to lose.
+    pub(crate) begun: bool,
+    /// Whether it waits for `worker`, whose directory holds its work so far.
+    reserved: bool,
+    pub conversation: Option<Conversation>,
+    /// What its agent has still to be told.
+    pub(crate) notes: Vec<Note>,
+    /// The one call that a person has allowed.
+    pub(crate) approved: Option<Call>,
+    pub last_words: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Used {
+    failures: u32,
+    deaths: u32,
+    pub(crate) time: Duration,
+    pub(crate) cost: Usd,
+}
+
+impl Task {
+    pub fn add(id: TaskId, terms: Terms, dependencies: Dependencies, log: &mut Log) -> Self {
+        let now = log.now();
+        let (stage, message) = match &terms.proposed_by {
+            Some(worker) => {
+                (Stage::Proposed, format!("proposed by {worker} for queue {}", terms.queue))
+            }
+            None if terms.after.is_empty() => {
+                (Stage::Queued { not_before: None }, format!("added to queue {}", terms.queue))
+            }
+            None => (Stage::Blocked, format!("added to queue {}", terms.queue)),
+        };
+        let mut task = Self {
+            id,
+            terms,
+            added_at: now,
+            stage,
+            since: now,
+            due_since: now,
+            worker: None,
+            workdir: None,
+            token: 0,
+            attempts: 0,
+            attempt_open: false,
+            used: Used::default(),
+            cost: Usd::ZERO,
+            begun: false,
+            reserved: false,
+            conversation: None,
+            notes: Vec::new(),
+            approved: None,
+            last_words: String::new(),
+        };
+        log.record(Kind::TaskAdded, message).task(id).with("state", task.state());
+        task.follow(dependencies, log);
+        task
+    }
+
+    pub fn state(&self) -> TaskState {
+        match self.stage {
+            Stage::Proposed => TaskState::Proposed,
+            Stage::Blocked => TaskState::Blocked,
+            Stage::Queued { .. } => TaskState::Queued,
+            Stage::Running => TaskState::Running,
+            Stage::NeedsHuman { .. } => TaskState::NeedsHuman,
+            Stage::Done { .. } => TaskState::Done,
+            Stage::Failed { .. } => TaskState::Failed,
+            Stage::Cancelled => TaskState::Cancelled,
+        }
+    }
+
+    /// The live lease. There is at most one, because it is derived from the state.
+    pub fn lease(&self) -> Option<Lease> {
+        matches!(self.stage, Stage::Running | Stage::NeedsHuman { parked: false, .. })
+            .then_some(Lease { task: self.id, token: self.token })
+    }
+
+    pub fn question(&self) -> Option<&Question> {
+        if let Stage::NeedsHuman { question, .. } = &self.stage { Some(question) } else { None }
+    }
+
+    /// What it produced, or why it failed.
+    pub fn result(&self) -> Option<&str> {
+        if let Stage::Done { result } | Stage::Failed { reason: result, .. } = &self.stage {
+            Some(result)
+        } else {
+            None
+        }
+    }
+
+    /// The end of its backoff, if it is in one.
+    pub fn not_before(&self) -> Option<Timestamp> {
+        if let Stage::Queued { not_before } = self.stage { not_before } else { None }
+    }
+
+    /// The only worker that may claim it, if there is just one.
+    pub fn only_for(&self) -> Option<&WorkerName> {
+        self.terms.pinned_to.as_ref().or(self.reserved_for())
+    }
+
+    pub fn reserved_for(&self) -> Option<&WorkerName> {
+        self.worker.as_ref().filter(|_| self.reserved)
+    }
+
+    /// Why it is waiting. A running task waits only if its worker does.
+    pub fn hold(&self, queue: &QueueSpec) -> Option<Hold> {
+        let slow = self.due_since + queue.progress_within;
+        let (kind, detail, wake, escalates_at) = match &self.stage {
+            Stage::Proposed => {
+                (Reason::Proposed, "it waits for approval".to_owned(), Wake::OnEvent, self.since)
+            }
+            Stage::Blocked => {
+                let ids: Vec<String> = self.terms.after.iter().map(TaskId::to_string).collect();
+                (
+                    Reason::Dependency,
+                    format!("it comes after task {}", ids.join(", ")),
+                    Wake::OnEvent,
+                    slow,
+                )
+            }
+            Stage::Queued { not_before: Some(time) } => (
+                Reason::Backoff,
+                format!("attempt {} failed", self.attempts),
+                Wake::At(*time),
+                slow,
+            ),
+            Stage::Queued { not_before: None } => {
+                let whom = self
+                    .only_for()
+                    .map_or(format!("a worker of queue {}", self.terms.queue), |w| w.to_string());
+                (Reason::Queued, format!("it waits for {whom}"), Wake::OnEvent, slow)
+            }
+            Stage::NeedsHuman { question, .. } => {
+                (Reason::NeedsHuman, quote(&question.to_string()), Wake::OnEvent, self.since)
+            }
+            Stage::Running | Stage::Done { .. } | Stage::Failed { .. } | Stage::Cancelled => {
+                return None;
+            }
+        };
+        Some(Hold { kind, detail, since: self.since, wake, escalates_at })
+    }
+
+    /// Brings a task that waits on others into line with them.
+    pub fn follow(&mut self, dependencies: Dependencies, log: &mut Log) {
+        let blocked = self.stage == Stage::Blocked;
+        if !blocked && !matches!(self.stage, Stage::Failed { by_dependency: true, .. }) {
+            return;
+        }
+        match dependencies {
+            Dependencies::Done => self.enqueue("nothing that it comes after is unfinished", log),
+            Dependencies::Pending if !blocked => {
+                self.enter(
+                    Stage::Blocked,
+                    Kind::TaskBlocked,
+                    "the task that it comes after was retried",
+                    log,
+                );
+            }
+            Dependencies::Broken(id) if blocked => {
+                let reason = format!(
+                    "it comes after task {id}, which was not done; retrying that brings this back"
+                );
+                self.enter(
+                    Stage::Failed { reason: reason.clone(), by_dependency: true },
+                    Kind::TaskFailed,
+                    reason,
+                    log,
+                );
+            }
+            Dependencies::Pending | Dependencies::Broken(_) => {}
+        }
+    }
+
+    /// Ends a backoff that has run its time.
+    pub fn ripen(&mut self, now: Timestamp) {
+        if self.not_before().is_some_and(|time| time <= now) {
+            self.stage = Stage::Queued { not_before: None };
+        }
+    }
+
+    /// Lets any worker take it, because the one that it waited for cannot.
+    pub fn unreserve(&mut self, log: &mut Log) {
+        if std::mem::take(&mut self.reserved) {
+            self.record(
+                Kind::TaskReleased,
+                "its worker cannot take it back, so any other may",
+                log,
+            );
+        }
+    }
+
+    pub(crate) fn claim(&mut self, worker: &WorkerName, workdir: &str, log: &mut Log) -> Lease {
+        assert_eq!(
+            self.stage,
+            Stage::Queued { not_before: None },
+            "only a queued task can be claimed"
+        );
+        if self.begun && self.workdir.as_deref() != Some(workdir) {
+            self.hand_over();
+        }
+        self.attempts += u32::from(!self.attempt_open);
+        self.attempt_open = true;
+        self.reserved = false;
+        self.token += 1;
+        self.worker = Some(worker.clone());
+        self.workdir = Some(workdir.to_owned());
+        self.enter(Stage::Running, Kind::TaskClaimed, format!("attempt {}", self.attempts), log);
+        Lease { task: self.id, token: self.token }
+    }
+
+    /// Gives up the lease at no cost to the task. With `reserve`, work in progress waits for its worker.
+    pub(crate) fn release(&mut self, why: &str, reserve: bool, log: &mut Log) {
+        self.reserved = reserve && self.begun;
+        if !self.begun {
+            self.conversation = None;
+        }
+        if let Stage::NeedsHuman { parked, .. } = &mut self.stage {
+            *parked = true;
+            self.record(Kind::TaskParked, format!("parked until a person answers: {why}"), log);
+        } else {
+            self.enter(
+                Stage::Queued { not_before: None },
+                Kind::TaskReleased,
+                format!("back in the queue: {why}"),
+                log,
+            );
+        }
+    }
+
+    pub(crate) fn finish(&mut self, result: String, log: &mut Log) {
+        let message = quote(&result);
+        self.enter(Stage::Done { result }, Kind::TaskDone, message, log);
+    }
+
+    pub(crate) fn fail(&mut self, reason: String, log: &mut Log) {
+        let message = quote(&reason);
+        self.enter(Stage::Failed { reason, by_dependency: false }, Kind::TaskFailed, message, log);
+    }
+
+    /// Charges the task an attempt, and queues the next if one is left.
+    pub(crate) fn fail_attempt(
+        &mut self,
+        reason: String,
+        queue: &QueueSpec,
+        noise: u8,
+        log: &mut Log,
+    ) {
+        self.used.failures += 1;
+        if self.used.failures >= queue.max_attempts {
+            return self.fail(reason, log);
+        }
+        let wait = backoff(queue.backoff, self.used.failures - 1, LONGEST_BACKOFF, noise);
+        self.close_attempt(&reason);
+        let message = format!("attempt {} failed: {}", self.attempts, quote(&reason));
+        self.enter(
+            Stage::Queued { not_before: Some(log.now() + wait) },
+            Kind::TaskAttemptFailed,
+            message,
+            log,
+        );
+    }
+
+    /// Counts an agent that went down with this task, and sets the task aside after too many.
+    pub(crate) fn count_death(&mut self, how: &str, queue: &QueueSpec, log: &mut Log) {
+        self.used.deaths += 1;
+        if self.used.deaths >= queue.max_attempts {
+            let agents = counted(self.used.deaths, "agent");
+            self.fail(
+                format!("set aside: {agents} went down while working on it; the last time, {how}"),
+                log,
+            );
+        }
+    }
+
+    pub(crate) fn ask(&mut self, question: Question, log: &mut Log) {
+        let message = quote(&question.to_string());
+        self.enter(
+            Stage::NeedsHuman { question, parked: false },
+            Kind::TaskNeedsHuman,
+            message,
+            log,
+        );
+    }
+
+    /// The agent that wanted a permission no longer does.
+    pub(crate) fn withdraw_request(&mut self, log: &mut Log) {
+        if let Stage::NeedsHuman { question: Question::Permission(_), parked: false } = self.stage {
+            self.enter(Stage::Running, Kind::TaskSettled, "the permission request has lapsed", log);
+        }
+    }
+
+    /// Leaves the conversation behind. The next one is told what this one had reached.
+    pub(crate) fn restart_conversation(&mut self) {
+        self.conversation = None;
+        if self.begun {
+            self.hand_over();
+        }
+    }
+
+    fn hand_over(&mut self) {
+        if !self.notes.iter().any(|note| matches!(note, Note::HandOver { .. })) {
+            self.note(Note::HandOver {
+                last_words: self.last_words.clone(),
+                workdir: self.workdir.clone(),
+            });
+        }
+    }
+
+    /// Adds a note, in place of any earlier one of its kind.
+    pub(crate) fn note(&mut self, note: Note) {
+        self.notes.retain(|old| std::mem::discriminant(old) != std::mem::discriminant(&note));
+        self.notes.push(note);
+    }
+
+    fn close_attempt(&mut self, reason: &str) {
+        self.attempt_open = false;
+        self.begun = false;
+        self.reserved = false;
+        self.conversation = None;
+        self.approved = None;
+        self.notes.clear();
+        if self.attempts > 0 {
+            self.note(Note::Retry { reason: quote(reason), workdir: self.workdir.clone() });
+        }
+    }
+
+    fn enqueue(&mut self, why: &str, log: &mut Log) {
+        self.due_since = log.now();
+        self.enter(Stage::Queued { not_before: None }, Kind::TaskQueued, why, log);
+    }
+
+    fn enter(&mut self, stage: Stage, kind: Kind, message: impl Into<String>, log: &mut Log) {
+        self.stage = stage;
+        self.since = log.now();
+        self.record(kind, message, log);
+    }
+
+    fn record(&self, kind: Kind, message: impl Into<String>, log: &mut Log) {
+        let event = log.record(kind, message).task(self.id).with("state", self.state());
+        event.worker.clone_from(&self.worker);
+        if let Some(lease) = self.lease() {
+            event.with("lease", lease.token);
+        }
+    }
+}

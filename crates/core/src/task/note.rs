@@ -1,0 +1,86 @@
+//! What a task's agent must be told, and what a person may be asked.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::observation::Call;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Note {
+    /// An earlier attempt failed, and may have left changes in `workdir`.
+    Retry {
+        reason: String,
+        workdir: Option<String>,
+    },
+    /// Work was under way in a conversation that cannot go on.
+    HandOver {
+        last_words: String,
+        workdir: Option<String>,
+    },
+    /// The last turn was cut short by something other than the agent.
+    Interrupted {
+        by: String,
+    },
+    /// The last turn ended without a report.
+    Nudge,
+    Answer(String),
+    Approved(Call),
+    Rejected {
+        call: Call,
+        why: String,
+    },
+    /// Go on with the standing instructions.
+    Continue,
+    /// Say anything, to show that a turn can run.
+    Probe,
+}
+
+/// What a person is asked.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    Asked(String),
+    Permission(Call),
+    /// The agent would not report. These were its last words.
+    Unreported(String),
+}
+
+impl Question {
+    /// The commands that settle it for `subject`, a task's id or a worker's name.
+    pub fn fix(&self, subject: impl fmt::Display) -> String {
+        match self {
+            Self::Asked(_) => format!("reveille answer {subject} \"…\""),
+            Self::Permission(_) => {
+                format!("reveille approve {subject}, or reveille reject {subject}")
+            }
+            Self::Unreported(_) => {
+                format!(
+                    "reveille answer {subject} \"…\", or reveille approve {subject} to call it done"
+                )
+            }
+        }
+    }
+}
+
+impl fmt::Display for Question {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Asked(question) => write!(f, "asks: {question}"),
+            Self::Permission(call) => write!(f, "wants permission for {call}"),
+            Self::Unreported(last_words) => {
+                write!(f, "stopped without reporting; its last words: {last_words}")
+            }
+        }
+    }
+}
+
+/// What a person says to a [`Question`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Answer(String),
+    Approve,
+    Reject(String),
+}

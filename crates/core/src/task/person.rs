@@ -1,0 +1,122 @@
+//! What a person can decide about a task. An `Err` says why not, and changes nothing.
+
+use super::{Decision, Dependencies, Note, Question, Stage, Task, TaskState, Used};
+use crate::text::quote;
+use crate::{Kind, Log};
+
+impl Task {
+    pub fn cancel(&mut self, log: &mut Log) -> Result<(), String> {
+        match self.state() {
+            TaskState::Cancelled => {}
+            TaskState::Done | TaskState::Failed => {
+                return Err(format!("task {} is already {}", self.id, self.state()));
+            }
+            TaskState::Proposed
+            | TaskState::Blocked
+            | TaskState::Queued
+            | TaskState::Running
+            | TaskState::NeedsHuman => {
+                self.enter(Stage::Cancelled, Kind::TaskCancelled, "cancelled by a person", log);
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts it again, with all of its attempts and limits restored.
+    pub fn retry(&mut self, dependencies: Dependencies, log: &mut Log) -> Result<(), String> {
+        let id = self.id;
+        let reason = match &self.stage {
+            Stage::Failed { reason, .. } => reason.clone(),
+            Stage::Cancelled => "a person cancelled it".to_owned(),
+            Stage::NeedsHuman { question, .. } => format!("its agent {question}"),
+            Stage::Queued { not_before: Some(_) } => {
+                self.enqueue("a person cut its backoff short", log);
+                return Ok(());
+            }
+            Stage::Proposed
+            | Stage::Blocked
+            | Stage::Queued { .. }
+            | Stage::Running
+            | Stage::Done { .. } => {
+                let state = self.state();
+                return Err(format!(
+                    "task {id} is {state}; only a failed, cancelled or needs-human task can be retried"
+                ));
+            }
+        };
+        match dependencies {
+            Dependencies::Broken(other) => {
+                return Err(format!(
+                    "task {id} comes after task {other}, which was not done; retry that first"
+                ));
+            }
+            Dependencies::Pending => {
+                self.enter(Stage::Blocked, Kind::TaskBlocked, "retried by a person", log)
+            }
+            Dependencies::Done => self.enqueue("retried by a person", log),
+        }
+        self.close_attempt(&reason);
+        self.used = Used::default();
+        Ok(())
+    }
+
+    pub fn decide(
+        &mut self,
+        decision: Decision,
+        dependencies: Dependencies,
+        log: &mut Log,
+    ) -> Result<(), String> {
+        let id = self.id;
+        let (question, parked) = match (&self.stage, &decision) {
+            (Stage::NeedsHuman { question, parked }, _) => (question.clone(), *parked),
+            (Stage::Proposed, Decision::Approve) => {
+                self.enter(Stage::Blocked, Kind::TaskSettled, "approved by a person", log);
+                self.follow(dependencies, log);
+                return Ok(());
+            }
+            (Stage::Proposed, Decision::Reject(_)) => return self.cancel(log),
+            (Stage::Proposed, Decision::Answer(_)) => {
+                return Err(format!("task {id} is proposed; approve or reject it"));
+            }
+            (_, _) => return Err(format!("task {id} is {}, and asks nothing", self.state())),
+        };
+        let (note, message) = match (question, decision) {
+            (Question::Unreported(last_words), Decision::Approve) => {
+                self.finish(last_words, log);
+                return Ok(());
+            }
+            (Question::Unreported(_), Decision::Reject(why)) => {
+                self.fail(format!("rejected by a person. {why}").trim_end().to_owned(), log);
+                return Ok(());
+            }
+            (Question::Permission(call), Decision::Approve) => {
+                self.approved = Some(call.clone());
+                (Note::Approved(call), "approved".to_owned())
+            }
+            (Question::Permission(call), Decision::Reject(why) | Decision::Answer(why)) => {
+                (Note::Rejected { call, why }, "rejected".to_owned())
+            }
+            (Question::Asked(_) | Question::Unreported(_), decision) => {
+                let answer = decision.into_answer();
+                let message = format!("answered: {}", quote(&answer));
+                (Note::Answer(answer), message)
+            }
+        };
+        self.note(note);
+        self.due_since = log.now();
+        let stage = if parked { Stage::Queued { not_before: None } } else { Stage::Running };
+        self.enter(stage, Kind::TaskSettled, message, log);
+        Ok(())
+    }
+}
+
+impl Decision {
+    /// The same decision, as the answer to a question.
+    pub fn into_answer(self) -> String {
+        match self {
+            Self::Answer(text) => text,
+            Self::Approve => "Yes, approved.".to_owned(),
+            Self::Reject(why) => format!("No. {why}").trim_end().to_owned(),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! One launch of a worker's agent: starting it, and the two ways of ending it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::tidy::Leftovers;
+use super::turn::Turn;
+use super::{Standing, Step, Worker, standing};
+use crate::action::{Grounds, Prompt};
+use crate::remedy::{Hold, Reason, Wake};
+use crate::settings::AgentKind;
+use crate::{AccountName, Action, ConversationId, Kind, LaunchId, Timestamp, Warrant};
+
+/// An agent that has not answered by then may just be one that prints nothing before its first
+/// input. If it has hung, the stall ladder finds out.
+pub(super) const READY_WITHIN: Duration = Duration::from_secs(10);
+const EXIT_WITHIN: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Agent {
+    pub(super) launch: LaunchId,
+    pub(super) kind: AgentKind,
+    pub(super) account: AccountName,
+    pub(super) launched_at: Timestamp,
+    pub(super) pid: Option<u32>,
+    pub(super) phase: Phase,
+    pub(super) loaded: Loaded,
+    pub(super) background: u32,
+    /// An agent may start a turn by itself just after its background work ends. Until this time,
+    /// nothing is said to it, so that such a turn cannot be taken for the next task's.
+    pub(super) calm_at: Timestamp,
+    pub(super) leftovers: Leftovers,
+    /// Whether a model has answered it.
+    pub(super) proven: bool,
+    /// The digest of the spec, and the generation of the credentials, that it was launched with.
+    pub(super) digest: u64,
+    pub(super) credentials: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Phase {
+    Starting,
+    Idle,
+    Busy(Box<Turn>),
+    /// Its input is closed, or it is known to be exiting through no fault of its own.
+    Retiring {
+        since: Timestamp,
+    },
+    Killed {
+        since: Timestamp,
+    },
+}
+
+/// The conversation that the process has in memory.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Loaded {
+    Blank,
+    /// The id is unknown until the agent names it.
+    Used(Option<ConversationId>),
+}
+
+impl Worker {
+    pub(super) fn start(
+        &mut self,
+        resume: Option<ConversationId>,
+        prompt: Option<Prompt>,
+        step: &mut Step,
+    ) -> Standing {
+        assert!(self.agent.is_none(), "a worker never has two agents");
+        let now = step.now();
+        self.last_launch = self.last_launch.next(now);
+        self.restart = false;
+        self.agent = Some(Agent {
+            launch: self.last_launch,
+            kind: step.spec.agent,
+            account: step.spec.account.clone(),
+            launched_at: now,
+            pid: None,
+            phase: Phase::Starting,
+            loaded: resume.clone().map_or(Loaded::Blank, |id| Loaded::Used(Some(id))),
+            background: 0,
+            calm_at: Timestamp::default(),
+            leftovers: Leftovers::None,
+            proven: false,
+            digest: step.spec.digest,
+            credentials: step.account.credentials(),
+        });
+        let lease = self.lease().filter(|_| prompt.is_some());
+        step.actions.push(Action::Launch { launch: self.last_launch, resume, prompt, lease });
+        Standing::Held(standing::starting(now, now + step.spec.heal.escalate_after))
+    }
+
+    /// Lets an idle agent go. No warrant is needed, because no turn is lost.
+    pub(super) fn retire(&mut self, why: &str, step: &mut Step) -> Standing {
+        let now = step.now();
+        if let Some(agent) = &mut self.agent {
+            assert_eq!(agent.phase, Phase::Idle, "only an idle agent is retired");
+            agent.phase = Phase::Retiring { since: now };
+            step.actions.push(Action::Retire);
+            self.record(Kind::AgentRetired, why, step.log);
+        }
+        self.await_exit(now, step)
+    }
+
+    pub(super) fn await_retirement(&mut self, since: Timestamp, step: &mut Step) -> Standing {
+        if step.alarm.reached(since + EXIT_WITHIN) {
+            self.kill(Grounds::WouldNotExit, step);
+        }
+        self.await_exit(since, step)
+    }
+
+    pub(super) fn await_exit(&self, since: Timestamp, step: &Step) -> Standing {
+        let retiring = matches!(self.agent, Some(Agent { phase: Phase::Retiring { .. }, .. }));
+        Standing::Held(Hold {
+            kind: Reason::Replacing,
+            detail: "waiting for the agent to exit".to_owned(),
+            since,
+            wake: if retiring { Wake::At(since + EXIT_WITHIN) } else { Wake::OnEvent },
+            escalates_at: since + step.spec.heal.escalate_after,
+        })
+    }
+
+    /// The one place where a warrant is issued.
+    pub(super) fn kill(&mut self, grounds: Grounds, step: &mut Step) {
+        if matches!(self.agent, None | Some(Agent { phase: Phase::Killed { .. }, .. })) {
+            return;
+        }
+        self.cut_short(&format!("the agent was ended because {}", grounds.in_words()), step);
+        if let Some(agent) = &mut self.agent {
+            agent.phase = Phase::Killed { since: step.now() };
+            step.actions.push(Action::Kill(Warrant::issue(agent.launch, grounds)));
+        }
+        self.record(
+            Kind::AgentKilled,
+            format!("ending the agent because {}", grounds.in_words()),
+            step.log,
+        )
+        .with("warrant", grounds)
+        .with("pid", self.agent_pid());
+    }
+
+    pub(super) fn turn(&self) -> Option<&Turn> {
+        if let Phase::Busy(turn) = &self.agent.as_ref()?.phase { Some(turn) } else { None }
+    }
+
+    pub(super) fn turn_mut(&mut self) -> Option<&mut Turn> {
+        if let Phase::Busy(turn) = &mut self.agent.as_mut()?.phase { Some(turn) } else { None }
+    }
+
+    pub(super) fn is_one_shot(&self, step: &Step) -> bool {
+        self.agent.as_ref().map_or(step.spec.agent, |agent| agent.kind).is_one_shot()
+    }
+}

@@ -1,0 +1,163 @@
+//! What to do next. The order of the checks here is the order of a worker's priorities.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::Duration;
+
+use super::agent::{Phase, READY_WITHIN};
+use super::{Duty, Standing, Step, Worker, standing};
+use crate::remedy::{Hold, Reason, Wake};
+use crate::time::MINUTE;
+
+/// A daemon's restart loses contact for a moment, which is not worth a state of its own.
+const BRIEF_LOSS: Duration = Duration::from_secs(5);
+
+/// A check either settles how the worker stands, or passes on to the next.
+pub(super) type Check = ControlFlow<Standing>;
+
+impl Worker {
+    /// `None` means that the worker is free to take a task.
+    pub(super) fn decide(&mut self, step: &mut Step) -> Option<Standing> {
+        let standing = self.check(step).break_value();
+        // A canary that is not about to try would keep the whole account waiting.
+        let trying = match &standing {
+            Some(Standing::Held(hold)) => !matches!(
+                hold.kind,
+                Reason::Question
+                    | Reason::Paused
+                    | Reason::Stopped
+                    | Reason::Crashed
+                    | Reason::Unreachable
+            ),
+            Some(Standing::Idle | Standing::Working | Standing::Unchanged) | None => true,
+        };
+        if !trying {
+            step.account.stand_down(&self.name);
+        }
+        standing
+    }
+
+    fn check(&mut self, step: &mut Step) -> Check {
+        self.check_contact(step)?;
+        if let Some(grounds) = self.kill_order.take() {
+            self.kill(grounds, step);
+        }
+        self.enforce_limits(step);
+        self.check_phase(step)?;
+
+        // From here on the agent is idle, or there is none.
+        self.conclude(step);
+        self.await_person(step)?;
+        if self.duty != Duty::Serve {
+            self.release("its worker is stopping", true, step);
+        }
+        self.tidy(step)?;
+        self.check_orders(step)?;
+        self.heal(step)?;
+        self.await_background(step)?;
+        self.pass_gate(step)?;
+        if self.job.is_some() {
+            return Break(self.speak_for_task(step));
+        }
+        // A worker that has given up proves itself on a probe, which costs no task anything.
+        let on_probation = self.gave_up_on().is_some() && !self.is_one_shot(step);
+        if step.spec.is_resident() || on_probation || self.chat.interrupted_by.is_some() {
+            return Break(self.without_task(step));
+        }
+        // A task is better left in the queue than held by an agent that may never start.
+        self.warm_up(step)
+    }
+
+    /// "Cannot tell" is never a reason to act.
+    fn check_contact(&mut self, step: &mut Step) -> Check {
+        let Some(since) = self.unreachable_since else { return Continue(()) };
+        if self.agent.is_none() && self.duty != Duty::Serve {
+            return Continue(());
+        }
+        if !step.alarm.reached(since + BRIEF_LOSS) {
+            return Break(Standing::Unchanged);
+        }
+        Break(Standing::Held(Hold {
+            kind: Reason::Unreachable,
+            detail: "its holder does not answer".to_owned(),
+            since,
+            wake: Wake::OnEvent,
+            escalates_at: since + MINUTE,
+        }))
+    }
+
+    fn check_phase(&mut self, step: &mut Step) -> Check {
+        let Some(agent) = &mut self.agent else { return Continue(()) };
+        match agent.phase {
+            Phase::Starting if step.alarm.reached(agent.launched_at + READY_WITHIN) => {
+                agent.phase = Phase::Idle;
+                Continue(())
+            }
+            Phase::Starting => {
+                let since = agent.launched_at;
+                Break(Standing::Held(standing::starting(
+                    since,
+                    since + step.spec.heal.escalate_after,
+                )))
+            }
+            Phase::Idle => Continue(()),
+            Phase::Busy(_) => Break(self.watch_turn(step)),
+            Phase::Retiring { since } => Break(self.await_retirement(since, step)),
+            Phase::Killed { since } => Break(self.await_exit(since, step)),
+        }
+    }
+
+    fn check_orders(&mut self, step: &mut Step) -> Check {
+        let Some(agent) = &self.agent else {
+            self.restart = false;
+            return match self.duty {
+                Duty::Stop | Duty::Leave => {
+                    Break(self.held_by_order(Reason::Stopped, "stopped by a person", step))
+                }
+                Duty::Serve => self.check_pause(step),
+            };
+        };
+        if self.duty != Duty::Serve {
+            return Break(self.retire("the worker is stopping", step));
+        }
+        // Background work is part of the turn, as far as a restart is concerned.
+        if self.restart && agent.background == 0 {
+            return Break(self.retire("a person asked for a restart", step));
+        }
+        if agent.digest != step.spec.digest && self.job.is_none() && agent.background == 0 {
+            return Break(self.retire("its config has changed", step));
+        }
+        self.check_pause(step)
+    }
+
+    fn check_pause(&mut self, step: &mut Step) -> Check {
+        if self.paused && self.job.is_none() {
+            let detail = format!("paused by a person; `reveille resume {}` ends that", self.name);
+            return Break(self.held_by_order(Reason::Paused, &detail, step));
+        }
+        Continue(())
+    }
+
+    /// A worker that cannot run claims nothing.
+    fn pass_gate(&mut self, step: &mut Step) -> Check {
+        let now = step.now();
+        if step.account.over_budget(step.account_spec, now).is_some()
+            || !step.account.admit(&self.name, step.log)
+        {
+            step.account.stand_down(&self.name);
+            self.shed("its account is held", step);
+            self.tidy(step)?;
+        }
+        if let Some(hold) = step
+            .account
+            .hold(step.account_spec, now)
+            .filter(|_| !step.account.is_canary(&self.name))
+        {
+            return Break(Standing::Held(hold));
+        }
+        if self.agent.as_ref().is_some_and(|agent| agent.credentials != step.account.credentials())
+        {
+            return Break(self.retire("the account's credentials may have changed", step));
+        }
+        Continue(())
+    }
+}

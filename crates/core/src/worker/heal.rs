@@ -1,0 +1,501 @@
+//! The remedy for each fault. A worker is healed by a good turn, never by a process that started.
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::decide::Check;
+use super::turn::Purpose;
+use super::{Duty, Standing, Step, Worker};
+use crate::account::Barrier;
+use crate::action::Grounds;
+use crate::observation::Fault;
+use crate::remedy::{Hold, Reason, Wake};
+use crate::settings::Heal;
+use crate::text::{counted, quote};
+use crate::time::{MINUTE, backoff, span_in_words};
+use crate::{Action, Kind, Timestamp, words};
+
+const LONGEST_RETRY: Duration = MINUTE.saturating_mul(2);
+/// A task is not handed to another worker to save a wait shorter than this.
+const WORTH_SHEDDING: Duration = Duration::from_secs(5);
+/// An error of no known kind is retried in place this often before the agent is replaced.
+const ERROR_RETRIES: u32 = 3;
+/// A conversation that overflows again after this many replies is long, not too large to fit.
+const REPLIES_THAT_FIT: u32 = 20;
+
+words! {
+    /// A fault of the worker, as against one of its account.
+    pub enum Cause {
+        Login = "login",
+        Crash = "crash",
+        Stall = "stall",
+        Overload = "overload",
+        Error = "error",
+        Context = "context",
+        Model = "model",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Trouble {
+    cause: Cause,
+    detail: String,
+    since: Timestamp,
+    stage: Stage,
+    /// Only rare probes are made, and a person has been asked for.
+    gave_up: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Stage {
+    /// A new process is needed, when the [`verdict`] allows one.
+    Relaunch,
+    /// Try again then: in place, or for a lost login with a new process.
+    Retry {
+        at: Timestamp,
+    },
+    Compact,
+    /// The remedy has been applied, and a turn will show whether it worked.
+    Confirm,
+    /// The model has answered, and the turn has yet to end well.
+    Answering,
+}
+
+/// The remedies spent since the last good turn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Tries {
+    relaunches: u32,
+    last_relaunch: Option<Timestamp>,
+    retries: u32,
+    pub(super) stalls: u32,
+    pub(super) overflows: u32,
+    replies_since_overflow: u32,
+    /// Whether a task has already been blamed for them.
+    excused: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    GiveUp,
+    CoolDown { until: Timestamp },
+    Relaunch,
+}
+
+/// Whether to relaunch for a confirmed fault. The first rule that matches wins.
+pub fn verdict(
+    relaunches: u32,
+    last_relaunch: Option<Timestamp>,
+    heal: &Heal,
+    now: Timestamp,
+) -> Verdict {
+    match last_relaunch.map(|last| last + heal.cooldown) {
+        _ if relaunches >= heal.max_relaunches => Verdict::GiveUp,
+        Some(until) if now < until => Verdict::CoolDown { until },
+        Some(_) | None => Verdict::Relaunch,
+    }
+}
+
+impl Worker {
+    pub(super) fn fault(&mut self, fault: Fault, detail: &str, step: &mut Step) {
+        let heal = &step.spec.heal;
+        let retry = Stage::Retry {
+            at: step.now() + backoff(heal.backoff, self.tries.retries, LONGEST_RETRY, step.noise),
+        };
+        let (cause, stage) = match fault {
+            Fault::UsageLimit { resets_at } => {
+                return self.close_gate(Barrier::UsageLimit { resets_at }, detail, step);
+            }
+            Fault::NoCredential => return self.close_gate(Barrier::NoCredential, detail, step),
+            Fault::NoCredit => return self.close_gate(Barrier::NoCredit, detail, step),
+            Fault::ContextFull => return self.overflowed(detail, step),
+            Fault::StaleLogin => (Cause::Login, Stage::Relaunch),
+            Fault::UnknownModel => (Cause::Model, Stage::Confirm),
+            Fault::Overloaded => (Cause::Overload, retry),
+            Fault::Other => (Cause::Error, retry),
+        };
+        self.record_fault(cause.as_str(), detail, step);
+        let repeated = self.trouble.as_ref().is_some_and(|trouble| trouble.cause == cause);
+        self.tries.retries = if repeated { self.tries.retries + 1 } else { 1 };
+        self.enter_trouble(cause, detail, stage, step);
+        let fresh = self.agent.as_ref().is_some_and(|agent| !agent.proven);
+        match cause {
+            Cause::Login if fresh && step.account.is_canary(&self.name) => {
+                step.account.close(
+                    Barrier::LoginLost,
+                    detail,
+                    &self.name,
+                    &step.spec.heal,
+                    step.noise,
+                    step.log,
+                );
+            }
+            Cause::Model => self.give_up(step),
+            // Either the conversation or the agent is broken, and a death is how those are told apart.
+            Cause::Error if self.tries.retries > ERROR_RETRIES => {
+                self.tries.retries = 0;
+                self.kill(Grounds::RepeatedError, step);
+                self.restart_conversation(step);
+                self.crashed(&format!("its turns kept failing: {}", quote(detail)), true, step);
+            }
+            Cause::Login
+            | Cause::Error
+            | Cause::Overload
+            | Cause::Crash
+            | Cause::Stall
+            | Cause::Context => {}
+        }
+    }
+
+    fn close_gate(&mut self, barrier: Barrier, detail: &str, step: &mut Step) {
+        self.record_fault("account", detail, step);
+        step.account.close(barrier, detail, &self.name, &step.spec.heal, step.noise, step.log);
+    }
+
+    /// The agent went down unasked. With `on_task`, its task may be why.
+    pub(super) fn crashed(&mut self, how: &str, on_task: bool, step: &mut Step) {
+        self.enter_trouble(Cause::Crash, how, Stage::Relaunch, step);
+        if on_task {
+            // A command is started for each task anyway, so only one that cannot start cools down.
+            if self.is_one_shot(step) {
+                self.tries.last_relaunch = None;
+            }
+            self.blame_task(how, step);
+        }
+    }
+
+    pub(super) fn blame_task(&mut self, how: &str, step: &mut Step) {
+        let Some(task) = step
+            .task
+            .as_mut()
+            .filter(|_| self.job.as_ref().is_some_and(|job| job.report.is_none()))
+        else {
+            return;
+        };
+        task.count_death(how, &step.queue, step.log);
+        if task.lease().is_none() {
+            self.drop_job(step);
+            // The task explains the deaths, once. A broken agent must not set a whole queue aside.
+            if !std::mem::replace(&mut self.tries.excused, true) {
+                self.tries.relaunches =
+                    self.tries.relaunches.min(step.spec.heal.max_relaunches.saturating_sub(1));
+                self.tries.last_relaunch = None;
+            }
+        }
+    }
+
+    fn overflowed(&mut self, detail: &str, step: &mut Step) {
+        self.record_fault(Cause::Context.as_str(), detail, step);
+        self.tries.overflows += 1;
+        self.tries.replies_since_overflow = 0;
+        self.enter_trouble(Cause::Context, detail, Stage::Confirm, step);
+        match (self.tries.overflows, step.task.as_mut().filter(|_| self.job.is_some())) {
+            (1, _) => self.set_stage(Stage::Compact),
+            (2, _) => self.start_afresh(step),
+            (_, Some(task)) => {
+                task.fail(format!("it does not fit in the model's context, even in a fresh conversation: {detail}"), step.log);
+                self.drop_job(step);
+                self.chat.conversation = None;
+                self.trouble.take_if(|trouble| !trouble.gave_up);
+            }
+            (_, None) => {
+                self.restart_conversation(step);
+                self.give_up(step);
+            }
+        }
+    }
+
+    pub(super) fn compacted(&mut self, worked: bool, step: &mut Step) {
+        self.set_stage(Stage::Confirm);
+        if !worked {
+            self.tries.overflows = 2;
+            self.start_afresh(step);
+        }
+    }
+
+    fn start_afresh(&mut self, step: &mut Step) {
+        self.record(
+            Kind::WorkerRemedy,
+            "starting a fresh conversation, with a hand-over",
+            step.log,
+        );
+        self.restart_conversation(step);
+    }
+
+    pub(super) fn restart_conversation(&mut self, step: &mut Step) {
+        self.chat.conversation = None;
+        if let Some(task) = step.task.as_mut().filter(|_| self.job.is_some()) {
+            task.restart_conversation();
+        }
+    }
+
+    pub(super) fn record_fault(&self, cause: &str, detail: &str, step: &mut Step) {
+        let age = self.agent.as_ref().map(|agent| step.now().since(agent.launched_at).as_secs());
+        self.record(Kind::WorkerFault, quote(detail), step.log)
+            .account(&step.account.name)
+            .with("cause", cause)
+            .with("agent_age_secs", age);
+    }
+
+    pub(super) fn enter_trouble(
+        &mut self,
+        cause: Cause,
+        detail: &str,
+        stage: Stage,
+        step: &mut Step,
+    ) {
+        let now = step.now();
+        let earlier = self.trouble.take();
+        let gave_up = earlier.as_ref().is_some_and(|trouble| trouble.gave_up);
+        // A fault goes on until the model answers. After that, or after a relaunch at rest, it is a new one.
+        let ongoing = earlier.filter(|old| {
+            gave_up || old.cause == cause && cause != Cause::Crash && old.stage != Stage::Answering
+        });
+        let stage =
+            if gave_up { Stage::Retry { at: now + step.spec.heal.probe_every } } else { stage };
+        let since = ongoing.map_or(now, |trouble| trouble.since);
+        self.trouble = Some(Trouble { cause, detail: quote(detail), since, stage, gave_up });
+        if cause != Cause::Login {
+            step.account.stand_down(&self.name);
+        }
+    }
+
+    pub(super) fn give_up(&mut self, step: &mut Step) {
+        let Some(trouble) = &mut self.trouble else { return };
+        trouble.stage = Stage::Retry { at: step.now() + step.spec.heal.probe_every };
+        let (cause, detail) = (trouble.cause, trouble.detail.clone());
+        if !std::mem::replace(&mut trouble.gave_up, true) {
+            self.record(Kind::WorkerGaveUp, format!("gave up: {detail}"), step.log)
+                .account(&step.account.name)
+                .with("cause", cause);
+        }
+        if cause == Cause::Login {
+            step.account.close(
+                Barrier::LoginLost,
+                &detail,
+                &self.name,
+                &step.spec.heal,
+                step.noise,
+                step.log,
+            );
+        }
+    }
+
+    /// Applies the remedy that is due, or waits until one is.
+    pub(super) fn heal(&mut self, step: &mut Step) -> Check {
+        let Some(&Trouble { cause, stage, gave_up, .. }) = self.trouble.as_ref() else {
+            return Continue(());
+        };
+        if cause == Cause::Login
+            && matches!(stage, Stage::Relaunch | Stage::Retry { .. })
+            && !step.account.take_turn_to_log_in(&self.name)
+        {
+            return self.wait_in_trouble(Wake::OnEvent, step);
+        }
+        match stage {
+            Stage::Confirm | Stage::Answering => Continue(()),
+            Stage::Compact if self.wanted_conversation(step).is_none() => {
+                self.compacted(false, step);
+                Continue(())
+            }
+            Stage::Compact => {
+                self.load(self.wanted_conversation(step), step)?;
+                self.set_stage(Stage::Confirm);
+                self.record(Kind::WorkerRemedy, "compacting the conversation", step.log);
+                Break(self.begin_turn(Purpose::Compact, [Action::Compact], step))
+            }
+            Stage::Retry { at } if !step.alarm.reached(at) => {
+                self.wait_in_trouble(Wake::At(at), step)
+            }
+            Stage::Retry { .. } => {
+                self.record(
+                    Kind::WorkerRemedy,
+                    if gave_up { "probing" } else { "retrying in place" },
+                    step.log,
+                );
+                self.set_stage(Stage::Confirm);
+                if gave_up { self.replace_agent(cause, step) } else { Continue(()) }
+            }
+            Stage::Relaunch => self.relaunch(cause, step),
+        }
+    }
+
+    fn relaunch(&mut self, cause: Cause, step: &mut Step) -> Check {
+        let (now, heal) = (step.now(), step.spec.heal);
+        match verdict(self.tries.relaunches, self.tries.last_relaunch, &heal, now) {
+            Verdict::GiveUp => {
+                self.give_up(step);
+                self.wait_in_trouble(Wake::At(now + heal.probe_every), step)
+            }
+            Verdict::CoolDown { until } => self.wait_in_trouble(Wake::At(until), step),
+            Verdict::Relaunch => {
+                self.tries.relaunches += 1;
+                self.tries.last_relaunch = Some(now);
+                self.set_stage(Stage::Confirm);
+                let message =
+                    format!("relaunch {} of {}", self.tries.relaunches, heal.max_relaunches);
+                self.record(Kind::WorkerRemedy, message, step.log).with("cause", cause);
+                self.replace_agent(cause, step)
+            }
+        }
+    }
+
+    fn replace_agent(&mut self, cause: Cause, step: &mut Step) -> Check {
+        if self.agent.is_none() || cause != Cause::Login {
+            return Continue(());
+        }
+        self.kill(Grounds::StaleLogin, step);
+        Break(self.await_exit(step.now(), step))
+    }
+
+    fn wait_in_trouble(&mut self, wake: Wake, step: &mut Step) -> Check {
+        let long = match wake {
+            Wake::At(time) => time.since(step.now()) > WORTH_SHEDDING,
+            Wake::OnEvent => step.account.is_closed(),
+        };
+        if self.gave_up_on().is_some() {
+            self.release("its worker has given up", false, step);
+        } else if long {
+            self.shed("its worker is waiting out a fault", step);
+        }
+        self.tidy(step)?;
+        self.trouble_hold(wake, step).map_or(Continue(()), |hold| Break(Standing::Held(hold)))
+    }
+
+    fn trouble_hold(&self, wake: Wake, step: &Step) -> Option<Hold> {
+        let Trouble { cause, detail, since, stage, gave_up } = self.trouble.as_ref()?;
+        let next = match (wake, stage) {
+            (Wake::At(time), _) if *gave_up => format!("the next probe is at {}", time.in_words()),
+            (Wake::At(time), Stage::Relaunch) => format!("it is relaunched at {}", time.in_words()),
+            (Wake::At(time), _) => format!("it tries again at {}", time.in_words()),
+            (Wake::OnEvent, Stage::Confirm | Stage::Answering | Stage::Compact) => {
+                "a remedy is being tried".to_owned()
+            }
+            (Wake::OnEvent, Stage::Relaunch | Stage::Retry { .. }) => {
+                "another worker of its account is trying first".to_owned()
+            }
+        };
+        let kind = match cause {
+            _ if *gave_up => Reason::GaveUp,
+            Cause::Model => Reason::GaveUp,
+            Cause::Login => Reason::StaleLogin,
+            Cause::Crash => Reason::Crashed,
+            Cause::Stall => Reason::Stalled,
+            Cause::Overload | Cause::Error => Reason::Overloaded,
+            Cause::Context => Reason::ContextFull,
+        };
+        let detail = match self.tries.relaunches {
+            0 => format!("{detail}; {next}"),
+            count => format!("{detail} (after {}); {next}", counted(count, "relaunch")),
+        };
+        let escalates_at = if *gave_up { *since } else { *since + step.spec.heal.escalate_after };
+        Some(Hold { kind, detail, since: *since, wake, escalates_at })
+    }
+
+    /// A remedy under way is not yet a cure, so the fault stays on show until the model answers.
+    pub(super) fn unless_unhealed(&self, standing: Standing, step: &Step) -> Standing {
+        let in_motion = match &standing {
+            Standing::Idle | Standing::Working => true,
+            Standing::Held(hold) => matches!(hold.kind, Reason::Starting | Reason::Replacing),
+            Standing::Unchanged => false,
+        };
+        // A command has no answer to wait for, and its next turn may be a long time coming.
+        let unproven =
+            self.needs_proof() && (!self.is_one_shot(step) || self.gave_up_on().is_some());
+        match self.trouble_hold(Wake::OnEvent, step) {
+            Some(hold) if in_motion && unproven && self.duty == Duty::Serve => Standing::Held(hold),
+            Some(_) | None => standing,
+        }
+    }
+
+    /// Whether a turn is worth running only to see that one can. A crash waits for real work.
+    pub(super) fn needs_proof(&self) -> bool {
+        let unproven =
+            |trouble: &Trouble| trouble.stage != Stage::Answering && trouble.cause != Cause::Crash;
+        self.trouble.as_ref().is_some_and(|trouble| trouble.gave_up || unproven(trouble))
+    }
+
+    pub(super) fn model_answered(&mut self, step: &mut Step) {
+        step.account.replied(&self.name, step.log);
+        self.set_stage(Stage::Answering);
+        self.tries.replies_since_overflow =
+            (self.tries.replies_since_overflow + 1).min(REPLIES_THAT_FIT);
+        if self.tries.replies_since_overflow == REPLIES_THAT_FIT {
+            self.tries.overflows = 0;
+        }
+        if self.trouble.as_ref().is_some_and(|trouble| trouble.cause == Cause::Overload) {
+            self.tries.retries = 0;
+        }
+    }
+
+    /// With `more`, messages sent during the turn may not have been read yet.
+    pub(super) fn good_turn(&mut self, more: bool, step: &mut Step) {
+        if !more {
+            self.inbox.confirm_all();
+        }
+        step.account.replied(&self.name, step.log);
+        self.tries = Tries::default();
+        if let Some(Trouble { cause, since, .. }) = self.trouble.take() {
+            let message = format!(
+                "a real turn succeeded, {} after the {cause} fault",
+                span_in_words(step.now().since(since))
+            );
+            self.record(Kind::WorkerHealed, message, step.log)
+                .account(&step.account.name)
+                .with("cause", cause);
+        }
+    }
+
+    /// Cuts short any wait for a remedy, because a person says so or the cause may have gone.
+    pub fn try_now(&mut self, now: Timestamp) {
+        self.tries.last_relaunch = None;
+        if let Some(Trouble { stage: Stage::Retry { at }, .. }) = &mut self.trouble {
+            *at = now.min(*at);
+        }
+    }
+
+    pub fn gave_up_on(&self) -> Option<Cause> {
+        self.trouble.as_ref().filter(|trouble| trouble.gave_up).map(|trouble| trouble.cause)
+    }
+
+    pub fn awaits_credentials(&self) -> bool {
+        self.trouble.as_ref().is_some_and(|trouble| trouble.cause == Cause::Login)
+    }
+
+    /// How often it has been relaunched since its last good turn.
+    pub fn relaunches(&self) -> u32 {
+        self.tries.relaunches
+    }
+
+    fn set_stage(&mut self, stage: Stage) {
+        if let Some(trouble) = &mut self.trouble {
+            trouble.stage = stage;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_rule_of_the_verdict_decides_a_case_of_its_own() {
+        let (heal, now) = (Heal::default(), Timestamp::from_millis(1_000_000));
+        let (recent, long_ago) = (now - MINUTE, now - heal.cooldown);
+        assert_eq!(verdict(3, Some(long_ago), &heal, now), Verdict::GiveUp);
+        assert_eq!(
+            verdict(3, Some(recent), &heal, now),
+            Verdict::GiveUp,
+            "giving up comes before cooling down"
+        );
+        assert_eq!(verdict(2, Some(recent), &heal, now), Verdict::CoolDown { until: now + MINUTE });
+        assert_eq!(verdict(2, Some(long_ago), &heal, now), Verdict::Relaunch);
+        assert_eq!(
+            verdict(0, None, &heal, now),
+            Verdict::Relaunch,
+            "a first relaunch is never delayed"
+        );
+    }
+}

@@ -1,0 +1,89 @@
+//! What a person can order a worker to do. The next [`Worker::advance`] carries it out.
+
+use super::{Duty, Message, Worker, WorkerState, standing};
+use crate::action::Grounds;
+use crate::task::{Decision, Question};
+use crate::time::MINUTE;
+use crate::{Kind, Log};
+
+impl Worker {
+    /// It finishes the task in hand, and takes no other.
+    pub fn pause(&mut self, log: &mut Log) {
+        self.paused = true;
+        self.record(Kind::WorkerOrdered, "pause", log);
+    }
+
+    /// Ends a pause, and tries at once whatever remedy is waiting.
+    pub fn resume(&mut self, log: &mut Log) {
+        self.paused = false;
+        self.try_now(log.now());
+        self.record(Kind::WorkerOrdered, "resume", log);
+    }
+
+    pub fn restart(&mut self, now: bool, log: &mut Log) {
+        self.restart = true;
+        self.kill_order = now.then_some(Grounds::RestartNow).or(self.kill_order);
+        self.try_now(log.now());
+        self.record(Kind::WorkerOrdered, if now { "restart --now" } else { "restart" }, log);
+    }
+
+    /// Whether a restart has been ordered, and the old agent is still there.
+    pub fn is_restarting(&self) -> bool {
+        self.restart
+    }
+
+    pub fn stop(&mut self, now: bool) {
+        if self.duty == Duty::Serve {
+            self.duty = Duty::Stop;
+        }
+        self.kill_order = now.then_some(Grounds::DownNow).or(self.kill_order);
+    }
+
+    pub fn leave(&mut self) {
+        self.duty = Duty::Leave;
+    }
+
+    pub fn serve(&mut self, log: &mut Log) {
+        let now = log.now();
+        self.duty = Duty::Serve;
+        if self.state == WorkerState::Stopped {
+            self.record(Kind::WorkerState, "starting", log)
+                .with("state", WorkerState::Starting)
+                .with("from", self.state)
+                .with("from_since", self.since);
+            (self.state, self.since) = (WorkerState::Starting, now);
+            self.hold = Some(standing::starting(now, now + MINUTE));
+            self.unreachable_since = None;
+            self.try_now(now);
+        }
+    }
+
+    /// Settles what the agent asked outside any task.
+    pub fn decide_for(
+        &mut self,
+        decision: Decision,
+        from: &str,
+        log: &mut Log,
+    ) -> Result<(), String> {
+        match self.question() {
+            None => Err(format!("{} asks nothing", self.name)),
+            Some(Question::Asked(_) | Question::Unreported(_)) => {
+                self.tell(Message { from: from.to_owned(), text: decision.into_answer() }, log)
+            }
+            Some(Question::Permission(_)) => {
+                let ruling = match decision {
+                    Decision::Approve => Ok(()),
+                    Decision::Reject(why) | Decision::Answer(why) => Err(why),
+                };
+                self.record(
+                    Kind::WorkerOrdered,
+                    if ruling.is_ok() { "approve" } else { "reject" },
+                    log,
+                );
+                self.inbox.ruling = Some(ruling);
+                self.chat.question = None;
+                Ok(())
+            }
+        }
+    }
+}
