@@ -1,0 +1,58 @@
+//! One connection to the holder's socket. No peer can make the holder wait.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::net::UnixStream;
+
+use serde::Serialize;
+
+use crate::journal::Journal;
+use crate::lines::Lines;
+use crate::protocol::{self, MESSAGE_BYTES, ToHolder};
+
+#[derive(Debug)]
+pub(crate) struct Peer {
+    pub(crate) stream: UnixStream,
+    lines: Lines,
+    /// If this is the daemon, the offset in the journal that it has been sent up to.
+    pub(crate) sent: Option<u64>,
+}
+
+impl Peer {
+    pub(crate) fn new(stream: UnixStream) -> io::Result<Self> {
+        stream.set_nonblocking(true)?;
+        Ok(Self { stream, lines: Lines::new(MESSAGE_BYTES), sent: None })
+    }
+
+    /// An error means that the peer has gone, or does not speak the protocol.
+    pub(crate) fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Vec<ToHolder>> {
+        let piece = match self.stream.read(buffer) {
+            Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+            Ok(count) => self.lines.push(&buffer[..count]),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => None,
+            Err(error) => return Err(error),
+        };
+        let bytes = piece.map(|piece| piece.bytes).unwrap_or_default();
+        Ok(serde_json::Deserializer::from_slice(&bytes).into_iter().collect::<Result<_, _>>()?)
+    }
+
+    /// For the short first message of a connection, which always fits in the socket's buffer.
+    pub(crate) fn answer(&mut self, message: &impl Serialize) -> io::Result<()> {
+        self.stream.write_all(&protocol::encode(message))
+    }
+
+    pub(crate) fn is_behind(&self, journal: &Journal) -> bool {
+        self.sent.is_some_and(|sent| sent < journal.unacknowledged().end)
+    }
+
+    pub(crate) fn catch_up(&mut self, journal: &Journal, buffer: &mut [u8]) -> io::Result<()> {
+        while let Some(sent) = self.sent.filter(|_| self.is_behind(journal)) {
+            let count = journal.read(sent, buffer)?;
+            match self.stream.write(&buffer[..count]) {
+                Ok(written) => self.sent = Some(sent + written as u64),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}

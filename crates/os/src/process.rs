@@ -1,0 +1,96 @@
+//! One process, known by more than an id that the system may reuse.
+
+use std::time::{Duration, Instant};
+
+pub use rustix::process::Signal;
+use rustix::process::{Pid, WaitOptions};
+use serde::{Deserialize, Serialize};
+
+use crate::table;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Process {
+    /// Comparable only with others from this machine. It differs between boots.
+    pub(crate) started: u64,
+    pub pid: u32,
+}
+
+/// A process as it was at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sample {
+    pub process: Process,
+    pub parent: u32,
+    /// It has exited, and waits only to be reaped.
+    pub zombie: bool,
+    pub suspended: bool,
+    /// Its own CPU time, and that of the children that it has reaped.
+    pub cpu: Duration,
+}
+
+impl Process {
+    /// The process that has this id now.
+    pub fn with_pid(pid: u32) -> Option<Self> {
+        table::sample(pid).map(|sample| sample.process)
+    }
+
+    pub fn current() -> Option<Self> {
+        Self::with_pid(std::process::id())
+    }
+
+    /// `None` once it has exited.
+    pub fn sample(self) -> Option<Sample> {
+        table::sample(self.pid).filter(|sample| sample.process == self && !sample.zombie)
+    }
+
+    pub fn is_alive(self) -> bool {
+        self.sample().is_some()
+    }
+
+    pub fn is_suspended(self) -> bool {
+        self.sample().is_some_and(|sample| sample.suspended)
+    }
+
+    /// Returns whether the signal was sent. It never reaches a later process with the same id.
+    pub fn signal(self, signal: Signal) -> bool {
+        self.raw().is_some_and(|pid| table::signal(pid, signal, || self.is_alive()))
+    }
+
+    /// Returns whether it has exited in time. If it was a child of this process, it is reaped.
+    pub fn wait(self, patience: Duration) -> bool {
+        let (deadline, mut pause) = (Instant::now() + patience, Duration::from_millis(1));
+        while self.is_alive() {
+            if Instant::now() >= deadline {
+                return false;
+            }
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(20));
+        }
+        if Self::with_pid(self.pid) == Some(self) {
+            rustix::process::waitpid(self.raw(), WaitOptions::NOHANG).ok();
+        }
+        true
+    }
+
+    fn raw(self) -> Option<Pid> {
+        Pid::from_raw(self.pid.try_into().ok()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_signal_misses_another_process_with_the_same_id() {
+        let mut child = Command::new("sleep").arg("20").spawn().unwrap();
+        let process = Process::with_pid(child.id()).unwrap();
+        let earlier_owner = Process { started: process.started ^ 1, ..process };
+        let missed = !earlier_owner.signal(Signal::KILL) && process.is_alive();
+        assert!(process.signal(Signal::KILL));
+        child.wait().unwrap();
+        assert!(missed);
+        assert!(!process.is_alive());
+    }
+}

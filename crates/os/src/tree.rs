@@ -1,0 +1,91 @@
+//! Processes by parentage and by inherited marker, and ending a set of them for certain.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use crate::{Process, Sample, Signal, table};
+
+/// The living processes of this machine at one moment.
+#[derive(Debug)]
+pub struct Table(Vec<Sample>);
+
+impl Table {
+    pub fn read() -> Self {
+        Self(table::all().into_iter().filter(|sample| !sample.zombie).collect())
+    }
+
+    /// The children of this process, which must have one thread.
+    pub fn own_children() -> Vec<Process> {
+        let samples = match table::own_children() {
+            Some(pids) => pids.into_iter().filter_map(table::sample).collect(),
+            None => table::all(),
+        };
+        let mine = samples
+            .into_iter()
+            .filter(|sample| sample.parent == std::process::id() && !sample.zombie);
+        mine.map(|sample| sample.process).collect()
+    }
+
+    /// Those whose environment had exactly this `NAME=value` when they started.
+    pub fn marked(&self, entry: &str) -> Vec<Process> {
+        let others = self
+            .0
+            .iter()
+            .map(|sample| sample.process)
+            .filter(|process| process.pid != std::process::id());
+        others.filter(|process| table::has_variable(process.pid, entry)).collect()
+    }
+
+    /// Those of `roots` that are alive, and all that descend from them.
+    pub fn family(&self, roots: &[Process]) -> Vec<Sample> {
+        let mut children: BTreeMap<u32, Vec<Sample>> = BTreeMap::new();
+        let mut family = Vec::new();
+        for sample in &self.0 {
+            if roots.contains(&sample.process) {
+                family.push(*sample);
+            } else {
+                children.entry(sample.parent).or_default().push(*sample);
+            }
+        }
+        let mut next = 0;
+        while let Some(member) = family.get(next) {
+            family.extend(children.remove(&member.process.pid).unwrap_or_default());
+            next += 1;
+        }
+        family
+    }
+}
+
+/// Ends the processes that `roots` finds and their descendants, and returns how many there were.
+///
+/// They are asked first, and killed after `grace`. The search is repeated until it finds nothing,
+/// because any of them may start another meanwhile. One that may not be signalled is left.
+pub fn end_all(grace: Duration, mut roots: impl FnMut(&Table) -> Vec<Process>) -> usize {
+    let deadline = Instant::now() + grace;
+    let (mut asked, mut immune) = (BTreeSet::new(), BTreeSet::new());
+    let mut pause = Duration::from_millis(1);
+    loop {
+        let table = Table::read();
+        // One that was seen stays a target, though its parent's death has hidden its descent.
+        let known: Vec<Process> = roots(&table).into_iter().chain(asked.iter().copied()).collect();
+        let mut targets: Vec<Process> =
+            table.family(&known).iter().map(|sample| sample.process).collect();
+        targets.retain(|process| !immune.contains(process));
+        if targets.is_empty() {
+            return asked.len();
+        }
+        for process in targets {
+            let first = asked.insert(process);
+            if Instant::now() >= deadline {
+                if !process.signal(Signal::KILL) {
+                    immune.insert(process);
+                }
+            } else if first {
+                process.signal(Signal::TERM);
+                process.signal(Signal::CONT);
+            }
+        }
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(Duration::from_millis(40));
+    }
+}
