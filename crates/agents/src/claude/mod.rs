@@ -1,0 +1,208 @@
+//! Claude Code over stream-json: one process for many turns. This file writes; `read` reads.
+
+mod fault;
+mod read;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use reveille_core::observation::{Exit, Fault};
+use reveille_core::transcript::Speaker;
+use reveille_core::{Observation, Timestamp, Usd};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Codec, Input, Invocation, Launch, Out, Tail, prompt};
+
+/// What Claude Code sets for the tools that it runs, as against what a user sets for it.
+pub(crate) const PARENT_VARIABLES: &[&str] = &[
+    "AI_AGENT",
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_NOTES_DIR",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_MESSAGING_TOKEN",
+    "CLAUDE_CODE_PERSONS_COREDUMP_FILTER",
+    "CLAUDE_CODE_SESSION_ATTENDED",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
+    "CLAUDE_EFFORT",
+    "CLAUDE_PID",
+];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Claude {
+    seed: u64,
+    /// Counts what has been sent. Claude Code drops a repeated id even if it never answered it, so
+    /// a retry must never reuse one; the holder is what stops a resend from arriving twice.
+    sent: u64,
+    /// The messages that no result has answered yet.
+    unanswered: BTreeSet<String>,
+    /// The slash command under way, and whether it has taken effect.
+    command: Option<(String, bool)>,
+    turn: Option<Turn>,
+    /// The input of each tool call that awaits permission, which an approval must repeat.
+    requests: BTreeMap<String, Value>,
+    background: Vec<String>,
+    /// The conversation's cost as last reported. It is cumulative, and `/clear` resets it.
+    cost: Usd,
+    metered: bool,
+    stderr: Tail,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Turn {
+    replied: bool,
+    last_words: String,
+    tools: BTreeSet<String>,
+    fault: Option<Fault>,
+    /// From a rejection that came as an event of its own, ahead of the error.
+    resets_at: Option<Timestamp>,
+}
+
+/// The requests whose responses are read.
+const INITIALIZE: &str = "initialize";
+const COST_SO_FAR: &str = "baseline";
+const COST: &str = "cost";
+
+impl Claude {
+    pub(crate) fn new(seed: u64) -> Self {
+        Self { seed, ..Self::default() }
+    }
+
+    fn user(&mut self, text: &str, out: &mut Out) {
+        self.sent += 1;
+        let (high, low) = (self.seed >> 32, self.seed & 0xffff_ffff);
+        let id =
+            format!("{high:08x}-{:04x}-4000-8{:03x}-{:012x}", low >> 16, low & 0xfff, self.sent);
+        let mut message =
+            json!({"type": "user", "uuid": id, "message": {"role": "user", "content": text}});
+        // Otherwise `@path` pulls that file in. The flag also delays some context, so it is not always set.
+        if text.contains('@') {
+            message["client_composed"] = true.into();
+        }
+        self.unanswered.insert(id);
+        write(&message, out);
+    }
+
+    fn slash(&mut self, name: &str, out: &mut Out) {
+        self.command = Some((name.to_owned(), false));
+        self.user(&format!("/{name}"), out);
+    }
+
+    fn control(&mut self, purpose: &str, request: Value, out: &mut Out) {
+        self.sent += 1;
+        let id = format!("{purpose}:{}", self.sent);
+        write(&json!({"type": "control_request", "request_id": id, "request": request}), out);
+    }
+
+    fn ask_cost(&mut self, purpose: &str, out: &mut Out) {
+        self.control(purpose, json!({"subtype": "get_usage", "skip_behaviors": true}), out);
+    }
+}
+
+impl Codec for Claude {
+    fn launch(&mut self, launch: &Launch, out: &mut Out) -> Invocation {
+        let tools = json!({"mcpServers": {"reveille": {"command": launch.reveille, "args": ["mcp"], "alwaysLoad": true}}});
+        let allowed = ["done", "fail", "ask", "tell", "post"]
+            .map(|verb| format!("Bash(reveille {verb}:*)"))
+            .join(",");
+        let mut args = [
+            ["-p", "--verbose"],
+            ["--input-format", "stream-json"],
+            ["--output-format", "stream-json"],
+            ["--permission-prompt-tool", "stdio"],
+            ["--mcp-config", &tools.to_string()],
+            ["--allowedTools", &format!("mcp__reveille,{allowed}")],
+            // It would wait for a dialog that nobody can see. `ask` does its job.
+            ["--disallowedTools", "AskUserQuestion"],
+        ]
+        .concat()
+        .into_iter()
+        .map(str::to_owned)
+        .collect::<Vec<_>>();
+        // Without this a slow reply is as silent as a hung one.
+        args.push("--include-partial-messages".to_owned());
+        args.extend(launch.resume.map(|id| format!("--resume={id}")));
+
+        // The agent prints nothing until it is asked something. This asks without calling a model,
+        // and keeps the instructions off the command line.
+        let role = prompt::role(launch.worker, launch.spec);
+        self.control(INITIALIZE, json!({"subtype": "initialize", "appendSystemPrompt": role, "systemPromptSnapshot": false}), out);
+        self.control("version", json!({"subtype": "get_binary_version"}), out);
+        if launch.resume.is_some() {
+            self.ask_cost(COST_SO_FAR, out);
+        }
+        Invocation {
+            args,
+            env: vec![("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS".to_owned(), "1".to_owned())],
+        }
+    }
+
+    fn send(&mut self, input: Input, out: &mut Out) {
+        match input {
+            Input::Say(speech) => {
+                let text = prompt::render(speech);
+                self.metered = speech.prompt.metered || self.metered && !self.unanswered.is_empty();
+                out.show(Speaker::Prompt, &text);
+                self.user(&text, out);
+            }
+            Input::Allow { request } => {
+                let input = self.requests.remove(request).unwrap_or_default();
+                respond(request, json!({"behavior": "allow", "updatedInput": input}), out);
+            }
+            Input::Deny { request, why, stop } => {
+                self.requests.remove(request);
+                respond(
+                    request,
+                    json!({"behavior": "deny", "message": why, "interrupt": stop}),
+                    out,
+                );
+            }
+            Input::Interrupt => self.control("interrupt", json!({"subtype": "interrupt"}), out),
+            Input::Clear => self.slash("clear", out),
+            Input::Compact => self.slash("compact", out),
+            Input::StopBackground => {
+                for task in self.background.clone() {
+                    self.control("stop", json!({"subtype": "stop_task", "task_id": task}), out);
+                }
+            }
+        }
+    }
+
+    fn stdout(&mut self, line: &str, out: &mut Out) {
+        // Most lines are fragments of a reply that will come again whole.
+        if line.starts_with(r#"{"type":"stream_event""#) {
+            return out.observe(Observation::Activity);
+        }
+        match serde_json::from_str::<Value>(line) {
+            Ok(message) if message["type"].is_string() => self.read(&message, out),
+            Ok(_) | Err(_) => self.stderr(line, out),
+        }
+    }
+
+    fn stderr(&mut self, text: &str, out: &mut Out) {
+        self.stderr.push(text);
+        out.show(Speaker::System, text);
+    }
+
+    fn exited(&mut self, exit: Exit, out: &mut Out) {
+        out.observe(Observation::Exited { exit, last_words: self.stderr.text().to_owned() });
+    }
+}
+
+fn respond(request: &str, response: Value, out: &mut Out) {
+    let response = json!({"subtype": "success", "request_id": request, "response": response});
+    write(&json!({"type": "control_response", "response": response}), out);
+}
+
+fn write(message: &Value, out: &mut Out) {
+    out.written.push_str(&message.to_string());
+    out.written.push('\n');
+}

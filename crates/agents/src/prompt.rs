@@ -1,0 +1,88 @@
+//! Everything that Reveille says to a model.
+//!
+//! A message always opens with words of ours. An agent runs text that begins with `/` as a command,
+//! and a user's text must stay text.
+
+use reveille_core::WorkerName;
+use reveille_core::settings::{Finish, WorkerSpec};
+use reveille_core::task::Note;
+use reveille_core::worker::Message;
+
+use crate::Speech;
+
+/// The standing role, which the agent keeps through clears, compactions and relaunches.
+pub(crate) fn role(worker: &WorkerName, spec: &WorkerSpec) -> String {
+    let duty = match (spec.is_resident(), spec.finish) {
+        (true, _) => {
+            "If you need a decision from a person, call the reveille `ask` tool and end your turn."
+        }
+        (false, Finish::Report) => {
+            "You are given one task at a time. End each by calling one of the reveille tools, and then end your turn: \
+             `done` with a summary of the result, `fail` if you cannot do it, or `ask` if only a person can decide \
+             something. A question in a plain reply reaches nobody. Do not look for other work."
+        }
+        (false, Finish::Turn) => {
+            "You are given one task at a time, and your final reply is its result. If you cannot do it, call the \
+             reveille `fail` tool; if only a person can decide something, call `ask`. Do not look for other work."
+        }
+    };
+    let role = format!(
+        "You are {worker}, a worker in a fleet that Reveille runs. Nobody is watching this conversation. {duty} \
+         `reveille tell WORKER TEXT` sends another worker a message, and `reveille post TEXT` writes to the shared \
+         log.\n\n{}",
+        spec.instructions
+    );
+    role.trim_end().to_owned()
+}
+
+pub(crate) fn render(Speech { prompt, task }: Speech) -> String {
+    let mut parts = Vec::new();
+    if let Some((task, text)) = task.filter(|_| prompt.brief) {
+        parts.push(format!("Your task is task {}.\n\n<task>\n{text}\n</task>", task.id));
+    }
+    parts.extend(prompt.notes.iter().map(note));
+    parts.extend(prompt.messages.iter().map(message));
+    if parts.is_empty() {
+        parts.push("Carry on with your task from where you stopped.".to_owned());
+    }
+    parts.join("\n\n")
+}
+
+pub(crate) fn message(Message { from, text }: &Message) -> String {
+    format!("A message from {from}:\n\n<message>\n{text}\n</message>")
+}
+
+pub(crate) fn note(note: &Note) -> String {
+    let place = |workdir: &Option<String>| {
+        workdir.as_ref().map_or(String::new(), |dir| format!(" in {dir}"))
+    };
+    match note {
+        Note::Retry { reason, workdir } => format!(
+            "This is a retry. The earlier attempt may have left changes{}, so look before you repeat anything. \
+             It ended like this:\n{reason}",
+            place(workdir)
+        ),
+        Note::HandOver { last_words, workdir } => format!(
+            "Hand-over: this task was begun in a conversation that cannot go on. Its changes so far are still{}; \
+             look before you repeat anything.{}",
+            Some(place(workdir)).filter(|place| !place.is_empty()).unwrap_or(" there".to_owned()),
+            if last_words.is_empty() { String::new() } else { format!(" Its last words were:\n{last_words}") }
+        ),
+        Note::Interrupted { by } => format!(
+            "Your last turn was cut short: {by}. Anything that you were running may have been stopped part-way. \
+             Check where things stand, and continue."
+        ),
+        Note::Nudge => "Your turn ended without a report, so the task is still open. If there is more to do, do it. \
+                        Then call the reveille `done`, `fail` or `ask` tool."
+            .to_owned(),
+        Note::Answer(answer) => format!("A person answered:\n\n<answer>\n{answer}\n</answer>\n\nContinue the task."),
+        Note::Approved(call) => {
+            format!("A person has approved the tool call that was declined. Make it again, exactly, and continue:\n{call}")
+        }
+        Note::Rejected { call, why } => {
+            format!("A person has rejected this tool call, so continue without it:\n{call}\n{why}").trim_end().to_owned()
+        }
+        Note::Continue => "Continue with your standing instructions. If there is nothing to do, say so.".to_owned(),
+        Note::Probe => "This is Reveille checking that a turn can run. Use no tools, and reply with: OK".to_owned(),
+    }
+}
