@@ -1,0 +1,84 @@
+//! The state directory, and where things are in it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use reveille_core::WorkerName;
+
+use crate::Error;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Home(PathBuf);
+
+impl Home {
+    pub const VARIABLE: &str = "REVEILLE_HOME";
+
+    pub fn at(path: &Path) -> Self {
+        Self(std::path::absolute(path).unwrap_or_else(|_| path.to_owned()))
+    }
+
+    pub fn from_env() -> Result<Self, Error> {
+        let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let default =
+            || set("XDG_STATE_HOME").or_else(|| Some(env::home_dir()?.join(".local/state")));
+        let path = set(Self::VARIABLE).or_else(|| Some(default()?.join("reveille")));
+        path.map(|path| Self::at(&path))
+            .ok_or_else(|| Error::invalid("there is no home directory; set REVEILLE_HOME"))
+    }
+
+    /// Whoever can reach the socket can run code as this user, so the directory is made private.
+    pub fn create(&self) -> Result<(), Error> {
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        reveille_os::create_private_dir(&self.0)
+            .and_then(|()| std::fs::set_permissions(&self.0, private))
+            .map_err(|error| {
+                Error::unavailable(format!(
+                    "the state directory {} cannot be used: {error}; set REVEILLE_HOME to another",
+                    self.0.display()
+                ))
+            })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.0.join("socket")
+    }
+
+    pub fn daemon_lock(&self) -> PathBuf {
+        self.0.join("daemon.lock")
+    }
+
+    pub fn guardian_lock(&self) -> PathBuf {
+        self.0.join("guardian.lock")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.0.join("reveille.db")
+    }
+
+    /// The config that was last applied, with its path.
+    pub fn applied_config(&self) -> PathBuf {
+        self.0.join("applied.json")
+    }
+
+    /// What the daemon and its guardian print.
+    pub fn log(&self) -> PathBuf {
+        self.0.join("daemon.log")
+    }
+
+    /// Put first on each agent's `PATH`. It holds a link to this program.
+    pub fn bin(&self) -> PathBuf {
+        self.0.join("bin")
+    }
+
+    pub fn workers(&self) -> PathBuf {
+        self.0.join("workers")
+    }
+
+    pub fn worker(&self, name: &WorkerName) -> PathBuf {
+        self.workers().join(name.as_str())
+    }
+}

@@ -1,0 +1,204 @@
+//! What queries answer. Users script against these shapes, so fields are only ever added.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use reveille_core::health::Finding;
+use reveille_core::remedy::Reason;
+use reveille_core::settings::AgentKind;
+use reveille_core::transcript::Line;
+use reveille_core::{
+    AccountName, QueueName, TaskId, TaskState, Timestamp, Usd, WorkerName, WorkerState,
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub daemon: Daemon,
+    pub workers: Vec<Worker>,
+    pub queues: Vec<Queue>,
+    pub accounts: Vec<Account>,
+}
+
+/// Every field is null while no daemon runs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Daemon {
+    pub pid: Option<u32>,
+    pub guardian_pid: Option<u32>,
+    pub version: Option<String>,
+    pub since: Option<Timestamp>,
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Worker {
+    pub name: WorkerName,
+    pub state: WorkerState,
+    pub since: Timestamp,
+    pub task: Option<TaskId>,
+    pub agent_pid: Option<u32>,
+    pub account: AccountName,
+    pub hold: Option<Hold>,
+    pub agent: AgentKind,
+    pub queues: Vec<QueueName>,
+    /// These are true from the order on, while `state` waits for the work in hand to end.
+    pub paused: bool,
+    pub restarting: bool,
+    pub messages_waiting: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hold {
+    pub kind: Reason,
+    pub reason: String,
+    pub ended_by: String,
+    pub woken_by: String,
+    pub wakes_at: Timestamp,
+    pub escalates_at: Timestamp,
+}
+
+impl Hold {
+    pub fn new(hold: &reveille_core::Hold, now: Timestamp) -> Self {
+        let remedy = hold.kind.remedy();
+        Self {
+            kind: hold.kind,
+            reason: hold.detail.clone(),
+            ended_by: remedy.ended_by.to_owned(),
+            woken_by: remedy.woken_by.to_owned(),
+            wakes_at: hold.wakes_at(now),
+            escalates_at: hold.escalates_at,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Queue {
+    pub name: QueueName,
+    /// How many serve it.
+    pub workers: usize,
+    /// How many tasks are in each state.
+    pub tasks: BTreeMap<TaskState, u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Account {
+    pub name: AccountName,
+    pub hold: Option<Hold>,
+    pub canary: Option<WorkerName>,
+    /// When the limit that holds it, or that it is near, resets.
+    pub resets_at: Option<Timestamp>,
+    pub near_limit: bool,
+    pub used_percent: Option<u8>,
+    pub cost_today_usd: Usd,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub state: TaskState,
+    pub text: String,
+    pub queue: QueueName,
+    pub worker: Option<WorkerName>,
+    pub attempts: u32,
+    /// What it produced, or why it failed.
+    pub result: Option<String>,
+    pub priority: i32,
+    pub key: Option<String>,
+    pub after: Vec<TaskId>,
+    pub pinned_to: Option<WorkerName>,
+    pub proposed_by: Option<WorkerName>,
+    pub question: Option<Question>,
+    pub hold: Option<Hold>,
+    pub cost_usd: Usd,
+    pub added_at: Timestamp,
+    pub since: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Question {
+    pub kind: QuestionKind,
+    pub text: String,
+    /// The commands that settle it.
+    pub fix: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum QuestionKind {
+    Question,
+    Permission,
+    NoReport,
+}
+
+/// How many tasks are in each state.
+pub type Progress = BTreeMap<TaskState, u64>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    pub seq: u64,
+    #[serde(flatten)]
+    pub event: reveille_core::Event,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Events {
+    pub events: Vec<Event>,
+    /// Where the next page starts.
+    pub next: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TranscriptLine {
+    pub seq: u64,
+    #[serde(flatten)]
+    pub line: Line,
+}
+
+/// The chain from what was asked about to what it finally waits on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Why {
+    pub chain: Vec<Link>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Link {
+    pub subject: String,
+    pub state: String,
+    pub explanation: String,
+    pub hold: Option<Hold>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Doctor {
+    pub healthy: bool,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub since: Timestamp,
+    pub until: Timestamp,
+    pub done: u64,
+    pub failed: u64,
+    /// Neither finished nor waiting for a person.
+    pub open: u64,
+    pub cost_usd: Usd,
+    /// The latest of each, with texts and results cut short.
+    pub done_tasks: Vec<Task>,
+    pub failed_tasks: Vec<Task>,
+    pub needs_person: Vec<Finding>,
+    /// Worker time, summed over workers.
+    pub working_secs: f64,
+    pub idle_secs: f64,
+    pub lost_secs: BTreeMap<WorkerState, f64>,
+    pub heals: u64,
+}
+
+/// The answer to a ping or a pulse.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pong {
+    pub daemon: Daemon,
+    /// Whether a `down` has been ordered, and whether every worker has since stopped.
+    pub going_down: bool,
+    pub down: bool,
+}

@@ -1,0 +1,160 @@
+//! The config's top level, and its tables other than workers.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use reveille_core::settings::{AccountSpec, Heal, QueueSpec, Route};
+use reveille_core::time::SECOND;
+use reveille_core::{AccountName, Settings};
+use toml::de::DeTable;
+
+use crate::program::Variables;
+use crate::section::{Result, Section, Source};
+use crate::{Config, Notify, Presence, WebhookFormat, env_file, worker};
+
+/// A timer shorter than this would spin.
+const BRIEFEST: Duration = Duration::from_millis(10);
+
+pub(crate) fn config(source: &Source, presence: Presence) -> Result<Config> {
+    let table = DeTable::parse(source.text).map_err(|error| {
+        let error = source.error(
+            error.span().map_or(0, |span| span.start),
+            format!("this is not TOML: {}", error.message()),
+        );
+        error.help("look for a missing quote, bracket or `=`, or a key that is given twice")
+    })?;
+    let mut root = Section::root(*source, table.get_ref());
+    let host = root.string("host")?.unwrap_or_else(reveille_os::host_name);
+    let mut config = Config {
+        path: source.path.to_owned(),
+        settings: Settings { host, ..Settings::default() },
+        ..Config::default()
+    };
+    let (workers, accounts, queues) =
+        (root.named("worker")?, root.named("account")?, root.named("queue")?);
+    let (mut healing, notifying, store) =
+        (root.section("heal")?, root.section("notify")?, root.section("store")?);
+    root.finish()?;
+
+    store.unsupported(&["url"], "store other than SQLite")?;
+    store.finish()?;
+    let heal = heal(&mut healing, Heal::default())?;
+    healing.finish()?;
+    config.notify = notify(notifying, &mut config.settings)?;
+    for (name, section) in queues {
+        config.settings.queues.insert(name.into(), queue(section)?);
+    }
+    let mut variables: BTreeMap<AccountName, Variables> = BTreeMap::new();
+    for (name, mut section) in accounts {
+        let env = self::variables(&mut section, presence)?;
+        let env_file = env.file.as_ref().map(|path| path.display().to_string());
+        let spec = AccountSpec { max_daily_cost: section.dollars("max_daily_cost")?, env_file };
+        section.finish()?;
+        config.settings.accounts.insert(name.into(), spec);
+        variables.insert(name.into(), env);
+    }
+    for (name, section) in workers {
+        worker::add(
+            name,
+            section,
+            &worker::Shared { heal, accounts: &variables, presence },
+            &mut config,
+        )?;
+    }
+    config.warnings.extend(worker::warnings(&config));
+    Ok(config)
+}
+
+pub(crate) fn heal(section: &mut Section, base: Heal) -> Result<Heal> {
+    Ok(Heal {
+        stall_after: section.span("stall_after", BRIEFEST)?.unwrap_or(base.stall_after),
+        confirm_after: section.span("confirm_after", Duration::ZERO)?.unwrap_or(base.confirm_after),
+        cooldown: section.span("cooldown", Duration::ZERO)?.unwrap_or(base.cooldown),
+        max_relaunches: section
+            .number("max_relaunches", 0..=1_000_000)?
+            .unwrap_or(base.max_relaunches),
+        backoff: section.span("backoff", BRIEFEST)?.unwrap_or(base.backoff),
+        probe_every: section.span("probe_every", BRIEFEST)?.unwrap_or(base.probe_every),
+        escalate_after: section.span("escalate_after", BRIEFEST)?.unwrap_or(base.escalate_after),
+        park_after: section.span("park_after", Duration::ZERO)?.unwrap_or(base.park_after),
+        tidy_after: section.span("tidy_after", Duration::ZERO)?.unwrap_or(base.tidy_after),
+        background_for: section
+            .span("background_for", Duration::ZERO)?
+            .unwrap_or(base.background_for),
+        continue_after: section.span("continue_after", BRIEFEST)?.or(base.continue_after),
+    })
+}
+
+pub(crate) fn variables(section: &mut Section, presence: Presence) -> Result<Variables> {
+    let file = section.string("env_file")?.map(|path| section.source.resolve(&path));
+    match file.as_deref().filter(|_| presence == Presence::Required) {
+        Some(path) if !path.exists() => {
+            let error = section
+                .error("env_file", format!("the env file {} does not exist", path.display()));
+            return Err(
+                error.help("create it, or correct the path, which is relative to the config")
+            );
+        }
+        Some(path) => drop(env_file::read(path)?),
+        None => {}
+    }
+    Ok(Variables { file, inline: section.variables("env")? })
+}
+
+fn queue(mut section: Section) -> Result<QueueSpec> {
+    section
+        .unsupported(&["repo", "base", "verify", "land"], "worktrees, verification or landing")?;
+    let base = QueueSpec::default();
+    let spec = QueueSpec {
+        max_attempts: section.number("max_attempts", 1..=1_000_000)?.unwrap_or(base.max_attempts),
+        backoff: section.span("backoff", Duration::ZERO)?.unwrap_or(base.backoff),
+        max_time: section.span("max_time", BRIEFEST)?,
+        max_cost: section.dollars("max_cost")?,
+        progress_within: section.span("progress_within", BRIEFEST)?.unwrap_or(base.progress_within),
+    };
+    section.finish().map(|()| spec)
+}
+
+fn notify(mut section: Section, settings: &mut Settings) -> Result<Notify> {
+    if let Some(owner) = section.string("owner")? {
+        settings.owner = owner;
+    }
+    let (command, webhook, format) = (
+        section.command("command")?,
+        url(&mut section, "webhook")?,
+        section.word("webhook_format")?,
+    );
+    let desktop = section.boolean("desktop")?.unwrap_or(false);
+    let every = section.span("heartbeat_every", BRIEFEST)?.unwrap_or(SECOND * 30);
+    let heartbeat = url(&mut section, "heartbeat_url")?.map(|url| (url, every));
+    section.finish()?;
+
+    let routes = [
+        (Route::Command, command.is_some()),
+        (Route::Webhook, webhook.is_some()),
+        (Route::Desktop, desktop),
+    ];
+    settings.routes = routes.into_iter().filter_map(|(route, set)| set.then_some(route)).collect();
+    let usual = |url: &str| {
+        if url.contains("://ntfy.") { WebhookFormat::Text } else { WebhookFormat::Json }
+    };
+    Ok(Notify {
+        command,
+        webhook: webhook.map(|url| (url.clone(), format.unwrap_or(usual(&url)))),
+        heartbeat,
+    })
+}
+
+fn url(section: &mut Section, key: &'static str) -> Result<Option<String>> {
+    match section.string(key)? {
+        Some(url)
+            if !url.starts_with("http://") && !url.starts_with("https://")
+                || url.contains(char::is_whitespace) =>
+        {
+            Err(section
+                .error(key, format!("`{key}` is not a URL"))
+                .help("it must begin with https:// or http://, and have no spaces"))
+        }
+        url => Ok(url),
+    }
+}

@@ -1,0 +1,65 @@
+//! How a worker's agent is run.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, env_file};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Program {
+    pub name: String,
+    /// The rest of `command`, and then `args`.
+    pub args: Vec<String>,
+    pub workdir: PathBuf,
+    /// A directory that is named after its worker is made for it.
+    pub creates_workdir: bool,
+    /// The account's, and then the worker's. A later one wins.
+    pub(crate) env: Vec<Variables>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Variables {
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) inline: Vec<(String, String)>,
+}
+
+impl Program {
+    /// What the config adds to the daemon's environment. Files are read again at each call.
+    pub fn variables(&self) -> Result<BTreeMap<String, String>, Error> {
+        let mut all = BTreeMap::new();
+        for Variables { file, inline } in &self.env {
+            all.extend(file.as_deref().map(env_file::read).transpose()?.unwrap_or_default());
+            all.extend(inline.iter().cloned());
+        }
+        Ok(all)
+    }
+
+    pub fn env_files(&self) -> impl Iterator<Item = &Path> {
+        self.env.iter().filter_map(|variables| variables.file.as_deref())
+    }
+
+    /// Where the program is, given the worker's [`Program::variables`].
+    pub fn find(&self, variables: &BTreeMap<String, String>) -> Result<PathBuf, String> {
+        let path = variables
+            .get("PATH")
+            .map(OsString::from)
+            .or_else(|| std::env::var_os("PATH"))
+            .unwrap_or_default();
+        reveille_os::find_program(&self.name, &path, &self.workdir).ok_or_else(|| {
+            match self.name.contains('/') {
+                true => format!("the program {} does not exist, or is not executable", self.name),
+                false => format!("the program {:?} is not on PATH", self.name),
+            }
+        })
+    }
+
+    pub fn check_workdir(&self) -> Result<(), String> {
+        let usable = self.workdir.is_dir() || self.creates_workdir && !self.workdir.exists();
+        usable.then_some(()).ok_or_else(|| {
+            format!("the workdir {} does not exist, or is not a directory", self.workdir.display())
+        })
+    }
+}

@@ -1,0 +1,221 @@
+//! A `[worker.NAME]` table, which makes one worker or several.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use reveille_core::settings::{AgentKind, Heal, WorkerSpec};
+use reveille_core::text::suggest;
+use reveille_core::{AccountName, WorkerName};
+
+use crate::program::{Program, Variables};
+use crate::section::{Result, Section, check_name};
+use crate::{Config, Presence, parse, text_file};
+
+const MOST_WORKERS: u32 = 10_000;
+const INSTRUCTION_BYTES: usize = 100 * 1024;
+
+pub(crate) struct Shared<'a> {
+    pub(crate) heal: Heal,
+    pub(crate) accounts: &'a BTreeMap<AccountName, Variables>,
+    pub(crate) presence: Presence,
+}
+
+pub(crate) fn add(
+    name: &str,
+    mut section: Section,
+    shared: &Shared,
+    config: &mut Config,
+) -> Result<()> {
+    section.unsupported(&["driver", "pane", "tmux_socket", "relaunch"], "tmux driver")?;
+    let agent: Option<AgentKind> = section.word("agent")?;
+    let count = section.number("count", 0..=MOST_WORKERS)?;
+    let (command, args) =
+        (section.command("command")?, section.strings("args")?.unwrap_or_default());
+    let workdir = section.string("workdir")?.unwrap_or_default();
+    let own_variables = parse::variables(&mut section, shared.presence)?;
+    let spec = spec(&mut section, agent.unwrap_or(AgentKind::Claude), shared)?;
+    section.finish()?;
+
+    if agent.is_none() {
+        return Err(section
+            .error("agent", format!("worker {name:?} has no `agent`"))
+            .help("add agent = \"claude\""));
+    }
+    if !shared.accounts.contains_key(&spec.account) && spec.account.as_str() != spec.agent.as_str()
+    {
+        let error = section.error(
+            "account",
+            format!(
+                "worker {name:?} names account {:?}, which is not defined",
+                spec.account.as_str()
+            ),
+        );
+        return Err(error.help(match shared.accounts.is_empty() {
+            true => format!("add [account.{}]", spec.account),
+            false => {
+                suggest(spec.account.as_str(), shared.accounts.keys().map(AccountName::as_str))
+            }
+        }));
+    }
+    let mut words = match (command, spec.agent) {
+        (Some(words), _) => words,
+        (None, AgentKind::Claude) => vec!["claude".to_owned()],
+        (None, AgentKind::Command) => {
+            let error = section.error("agent", format!("worker {name:?} has no `command` to run"));
+            return Err(error.help("add one, such as command = [\"./task.sh\"]"));
+        }
+    };
+    let (program, args) = (words.remove(0), [words, args].concat());
+    let env = vec![shared.accounts.get(&spec.account).cloned().unwrap_or_default(), own_variables];
+
+    let names: Vec<String> = count.map_or(vec![name.to_owned()], |count| {
+        (1..=count).map(|n| format!("{name}-{n}")).collect()
+    });
+    for name in names {
+        let program = Program {
+            name: program.clone(),
+            args: args.clone(),
+            workdir: section.source.resolve(&workdir.replace("{name}", &name)),
+            creates_workdir: workdir.contains("{name}"),
+            env: env.clone(),
+        };
+        enlist(name.as_str().into(), spec.clone(), program, &section, shared.presence, config)?;
+    }
+    Ok(())
+}
+
+fn spec(section: &mut Section, agent: AgentKind, shared: &Shared) -> Result<WorkerSpec> {
+    let base = WorkerSpec::new(agent);
+    let queues = section.strings("queues")?;
+    if let Some(Err(help)) =
+        queues.iter().flatten().map(|name| check_name(name)).find(std::result::Result::is_err)
+    {
+        return Err(section.error("queues", "this is not a list of queues' names").help(help));
+    }
+    Ok(WorkerSpec {
+        account: section.string("account")?.map_or(base.account, |name| name.as_str().into()),
+        queues: queues
+            .map_or(base.queues, |names| names.iter().map(|name| name.as_str().into()).collect()),
+        instructions: instructions(section)?,
+        finish: section.word("finish")?.unwrap_or(base.finish),
+        context: section.word("context")?.unwrap_or(base.context),
+        permissions: section.word("permissions")?.unwrap_or(base.permissions),
+        messages_per_hour: section
+            .number("messages_per_hour", 0..=1_000_000)?
+            .unwrap_or(base.messages_per_hour),
+        heal: parse::heal(section, shared.heal)?,
+        ..base
+    })
+}
+
+fn instructions(section: &mut Section) -> Result<String> {
+    let (key, text) = match (section.string("instructions")?, section.string("instructions_file")?)
+    {
+        (Some(_), Some(_)) => {
+            return Err(section
+                .error("instructions_file", "there are two sets of instructions")
+                .help("keep `instructions` or `instructions_file`"));
+        }
+        (None, Some(file)) => {
+            let path = section.source.resolve(&file);
+            let unreadable = |why| {
+                section
+                    .error("instructions_file", format!("{}: {why}", path.display()))
+                    .help("the path is relative to the config")
+            };
+            ("instructions_file", text_file::read(&path).map_err(unreadable)?)
+        }
+        (text, None) => ("instructions", text.unwrap_or_default()),
+    };
+    if text.len() > INSTRUCTION_BYTES {
+        return Err(section
+            .error(key, "the instructions are over 100 KiB")
+            .help("move the detail to a file that they tell the agent to read"));
+    }
+    Ok(text.trim().to_owned())
+}
+
+fn enlist(
+    name: WorkerName,
+    mut spec: WorkerSpec,
+    program: Program,
+    section: &Section,
+    presence: Presence,
+    config: &mut Config,
+) -> Result<()> {
+    if presence == Presence::Required {
+        let missing = |key, why| section.error(key, format!("worker {:?}: {why}", name.as_str()));
+        program.check_workdir().map_err(|why| {
+            missing("workdir", why)
+                .help("create it, or correct the path, which is relative to the config")
+        })?;
+        let help = match spec.agent {
+            AgentKind::Claude => {
+                "install it with `npm install -g @anthropic-ai/claude-code`, or give its path in `command`"
+            }
+            AgentKind::Command => {
+                "install it, or correct `command`; each argument is a string of its own"
+            }
+        };
+        program.find(&program.variables()?).map_err(|why| missing("command", why).help(help))?;
+    }
+    spec.workdir = program.workdir.display().to_string();
+    spec.digest = digest(&(
+        &program,
+        spec.agent,
+        &spec.account,
+        &spec.instructions,
+        spec.finish,
+        spec.keeps_context(),
+        spec.is_resident(),
+    ));
+    let settings = &mut config.settings;
+    settings.accounts.entry(spec.account.clone()).or_default();
+    for queue in &spec.queues {
+        settings.queues.entry(queue.clone()).or_default();
+    }
+    if settings.workers.insert(name.clone(), spec).is_some() {
+        return Err(section
+            .source
+            .error(section.offset, format!("two workers are named {:?}", name.as_str()))
+            .help("rename one"));
+    }
+    config.programs.insert(name, program);
+    Ok(())
+}
+
+/// FNV-1a. The standard hasher may change with the compiler, and an upgrade would then replace every agent.
+fn digest(value: &impl serde::Serialize) -> u64 {
+    let bytes = serde_json::to_vec(value).unwrap_or_default();
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3)
+    })
+}
+
+pub(crate) fn warnings(config: &Config) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let mut sharing: BTreeMap<&Path, Vec<&str>> = BTreeMap::new();
+    for (name, program) in &config.programs {
+        sharing.entry(&program.workdir).or_default().push(name.as_str());
+        if program.args.iter().any(|arg| arg.starts_with("--append-system-prompt")) {
+            warnings.push(format!(
+                "{name}'s --append-system-prompt has no effect; move its text to `instructions`"
+            ));
+        }
+    }
+    for (dir, names) in sharing.into_iter().filter(|(_, names)| names.len() > 1) {
+        let shown = if names.len() > 4 {
+            format!("{} and {} more", names[..3].join(", "), names.len() - 3)
+        } else {
+            names.join(", ")
+        };
+        warnings.push(format!(
+            "{shown} share the workdir {}, and can undo each other's edits; workdir = \"work/{{name}}\" gives each its own",
+            dir.display()
+        ));
+    }
+    if config.programs.is_empty() {
+        warnings.push("there is no worker; add [worker.NAME] with agent = \"claude\"".to_owned());
+    }
+    warnings
+}

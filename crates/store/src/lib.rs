@@ -1,0 +1,126 @@
+//! The queue, the workers' records and the event log, behind transactions.
+//!
+//! The store keeps and finds; it decides nothing, and has no clock. A commit that returns `Ok` has
+//! reached the disk.
+
+mod sqlite;
+
+use std::collections::BTreeMap;
+
+use reveille_core::transcript::Line;
+use reveille_core::{
+    Account, AccountName, Event, Kind, QueueName, Task, TaskId, TaskState, Timestamp, Worker,
+    WorkerName,
+};
+pub use sqlite::Sqlite;
+
+/// How many lines of each worker's transcript are kept.
+pub const TRANSCRIPT_LINES: u64 = 10_000;
+/// How many replies are kept for clients that repeat a request.
+const REPLIES: u64 = 10_000;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// After any of these from a commit, its outcome is unknown until the store is read again.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the disk is full; free some space, and try again")]
+    Full,
+    #[error("another program has the database locked")]
+    Locked,
+    #[error(
+        "the database is of format {found}, and this Reveille reads up to {known}; upgrade Reveille"
+    )]
+    TooNew { found: u32, known: u32 },
+    #[error("the database failed: {0}")]
+    Other(String),
+}
+
+pub trait Store {
+    /// A consistent view, which holds up no writer.
+    fn read(&mut self) -> Result<Box<dyn Read + '_>>;
+    /// Dropping it without a commit undoes it.
+    fn write(&mut self) -> Result<Box<dyn Write + '_>>;
+}
+
+pub trait Read {
+    /// One of a few named records that belong to the fleet as a whole.
+    fn fact(&self, name: &str) -> Result<Option<String>>;
+    fn reply(&self, request: &str) -> Result<Option<String>>;
+
+    fn task(&self, id: TaskId) -> Result<Option<Task>>;
+    /// At most `chars` characters of it.
+    fn task_text(&self, id: TaskId, chars: usize) -> Result<String>;
+    fn task_key(&self, id: TaskId) -> Result<Option<String>>;
+    fn task_with_key(&self, key: &str) -> Result<Option<TaskId>>;
+    /// In order of id.
+    fn tasks(&self, state: Option<TaskState>, after: TaskId, limit: usize) -> Result<Vec<Task>>;
+    /// The tasks of a queue that most recently entered `state`, which is done or failed.
+    fn latest_finished(
+        &self,
+        queue: &QueueName,
+        state: TaskState,
+        limit: usize,
+    ) -> Result<Vec<Task>>;
+    /// The tasks of a queue that have been done, or have failed, since a time.
+    fn count_finished(&self, queue: &QueueName, state: TaskState, since: Timestamp) -> Result<u64>;
+    fn dependents(&self, id: TaskId) -> Result<Vec<TaskId>>;
+    fn counts(&self) -> Result<BTreeMap<QueueName, BTreeMap<TaskState, u64>>>;
+    /// The earliest `due_since` among a queue's queued and running tasks.
+    fn due_since(&self, queue: &QueueName) -> Result<Option<Timestamp>>;
+
+    /// The queued task of the highest priority, and then the oldest, that is out of backoff and
+    /// whose `only_for` is exactly this.
+    fn next_task(&self, queue: &QueueName, only_for: Option<&WorkerName>) -> Result<Option<Task>>;
+    /// Every `only_for` among queued tasks.
+    fn awaited_workers(&self) -> Result<Vec<WorkerName>>;
+    fn reserved_for(&self, worker: &WorkerName) -> Result<Vec<Task>>;
+    /// The task whose backoff ends first.
+    fn next_in_backoff(&self) -> Result<Option<Task>>;
+
+    /// Each with the engine's own record of it.
+    fn workers(&self) -> Result<Vec<(Worker, String)>>;
+    fn accounts(&self) -> Result<Vec<Account>>;
+    fn account(&self, name: &AccountName) -> Result<Option<Account>>;
+
+    fn events(&self, filter: &EventFilter) -> Result<Vec<(u64, Event)>>;
+    fn last_event(&self) -> Result<u64>;
+    fn transcript(&self, worker: &WorkerName, page: Page) -> Result<Vec<(u64, Line)>>;
+}
+
+pub trait Write: Read {
+    fn set_fact(&mut self, name: &str, value: &str) -> Result<()>;
+    fn remember_reply(&mut self, request: &str, reply: &str) -> Result<()>;
+    /// Gives a task its id. It must be saved in the same transaction.
+    fn new_task(&mut self, text: &str, key: Option<&str>, after: &[TaskId]) -> Result<TaskId>;
+    fn save_task(&mut self, task: &Task) -> Result<()>;
+    fn save_worker(&mut self, worker: &Worker, link: &str) -> Result<()>;
+    fn delete_worker(&mut self, name: &WorkerName) -> Result<()>;
+    fn save_account(&mut self, account: &Account) -> Result<()>;
+    /// Returns its place in the log.
+    fn append_event(&mut self, event: &Event) -> Result<u64>;
+    fn append_transcript(&mut self, worker: &WorkerName, line: &Line) -> Result<()>;
+    fn commit(self: Box<Self>) -> Result<()>;
+}
+
+/// Part of a numbered sequence, always returned oldest first.
+#[derive(Clone, Copy, Debug)]
+pub enum Page {
+    After { seq: u64, limit: usize },
+    Last(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct EventFilter {
+    pub page: Page,
+    pub kind: Option<Kind>,
+    pub worker: Option<WorkerName>,
+    pub task: Option<TaskId>,
+    pub since: Option<Timestamp>,
+}
+
+impl From<Page> for EventFilter {
+    fn from(page: Page) -> Self {
+        Self { page, kind: None, worker: None, task: None, since: None }
+    }
+}

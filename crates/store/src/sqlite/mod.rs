@@ -1,0 +1,103 @@
+//! The SQLite back end: one file in the state directory, with no set-up.
+
+mod read;
+mod write;
+
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+
+use crate::{Error, Read, Result, Store, Write};
+
+/// A database of format N has had the first N of these run. A released one is never edited.
+const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+
+#[derive(Debug)]
+pub struct Sqlite(Connection);
+
+struct Transaction<'a>(rusqlite::Transaction<'a>);
+
+impl Sqlite {
+    /// Creates or upgrades the database as needed. Only the owner of the daemon's lock may do this.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut store = Self::connect(Connection::open(path)?)?;
+        store.0.pragma_update(None, "journal_mode", "WAL")?;
+        // In WAL mode, anything less can lose a commit to a power loss. macOS needs both.
+        store.0.pragma_update(None, "synchronous", "FULL")?;
+        store.0.pragma_update(None, "fullfsync", true)?;
+        store.0.pragma_update(None, "journal_size_limit", 16 << 20)?;
+        store.migrate()?;
+        Ok(store)
+    }
+
+    /// For reading beside a daemon, or without one. `None` if nothing has ever been stored.
+    pub fn open_existing(path: &Path) -> Result<Option<Self>> {
+        if !path.exists() {
+            return Ok(None);
+        }
+        let store =
+            Self::connect(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?)?;
+        store.0.pragma_update(None, "query_only", true)?;
+        Ok((store.format()? > 0).then_some(store))
+    }
+
+    pub fn in_memory() -> Result<Self> {
+        let mut store = Self::connect(Connection::open_in_memory()?)?;
+        store.migrate()?;
+        Ok(store)
+    }
+
+    fn connect(connection: Connection) -> Result<Self> {
+        connection.busy_timeout(Duration::from_secs(3))?;
+        connection.set_prepared_statement_cache_capacity(64);
+        // A partial index would otherwise make SQLite plan a statement again for each new value.
+        connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        Ok(Self(connection))
+    }
+
+    fn format(&self) -> Result<u32> {
+        let (found, known) = (
+            self.0.pragma_query_value(None, "user_version", |row| row.get(0))?,
+            MIGRATIONS.len() as u32,
+        );
+        if found > known { Err(Error::TooNew { found, known }) } else { Ok(found) }
+    }
+
+    fn migrate(&mut self) -> Result<()> {
+        for (migration, format) in MIGRATIONS.iter().zip(1..).skip(self.format()? as usize) {
+            let transaction = self.0.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            transaction.execute_batch(migration)?;
+            transaction.pragma_update(None, "user_version", format)?;
+            transaction.commit()?;
+        }
+        Ok(())
+    }
+}
+
+impl Store for Sqlite {
+    fn read(&mut self) -> Result<Box<dyn Read + '_>> {
+        Ok(Box::new(Transaction(self.0.transaction()?)))
+    }
+
+    fn write(&mut self) -> Result<Box<dyn Write + '_>> {
+        Ok(Box::new(Transaction(self.0.transaction_with_behavior(TransactionBehavior::Immediate)?)))
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => Self::Full,
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Self::Locked,
+            Some(ErrorCode::SystemIoFailure) => Self::Other(format!("{error}; is the disk full?")),
+            _ => Self::Other(error.to_string()),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Other(format!("a record cannot be read: {error}"))
+    }
+}
