@@ -1,0 +1,76 @@
+//! Looking at the machine, for the health checks.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use reveille_api::Home;
+use reveille_config::{Config, Presence};
+use reveille_core::health::Host;
+use reveille_core::settings::AgentKind;
+
+use crate::Supervisor;
+
+/// Free space is rounded down to this, so that each write does not count as news.
+const DISK_STEP: u64 = 16 << 20;
+const AMPLE_DISK: u64 = 2 << 30;
+
+/// What is needed to look, from any thread.
+#[derive(Clone, Debug)]
+pub(crate) struct Observer {
+    pub(crate) home: Home,
+    pub(crate) config: Arc<Config>,
+    /// `None` if no daemon is running.
+    pub(crate) supervisor: Option<Supervisor>,
+    pub(crate) store_error: Option<String>,
+    pub(crate) heartbeat_error: Option<String>,
+}
+
+impl Observer {
+    pub(crate) fn look(&self) -> Host {
+        let tested =
+            |kind: &AgentKind| Some((*kind, reveille_agents::tested_version(*kind)?.to_owned()));
+        let free = reveille_os::free_bytes(self.home.path()).ok();
+        Host {
+            daemon_running: self.supervisor.is_some(),
+            guarded: self.supervisor == Some(Supervisor::Guardian),
+            service: self.supervisor == Some(Supervisor::Service)
+                || crate::service::is_installed(&self.home),
+            free_bytes: free.map(|free| (free - free % DISK_STEP).min(AMPLE_DISK)),
+            store_error: self.store_error.clone(),
+            heartbeat_error: self.heartbeat_error.clone(),
+            drift: self.supervisor.and_then(|_| self.drift()),
+            missing: self.missing(),
+            tested_versions: AgentKind::ALL.iter().filter_map(tested).collect(),
+        }
+    }
+
+    fn drift(&self) -> Option<String> {
+        let path = self.config.path.display();
+        let file = match Config::load(&self.config.path, Presence::Ignored) {
+            Ok(file) if file == *self.config => return None,
+            Ok(file) => file,
+            Err(error) => return Some(format!("the config on disk cannot be applied: {error}")),
+        };
+        let (declared, running) = (file.programs.len(), self.config.programs.len());
+        let workers = if declared == running {
+            String::new()
+        } else {
+            format!(": it declares {declared} workers, and {running} run")
+        };
+        Some(format!("{path} has changed since it was applied{workers}"))
+    }
+
+    fn missing(&self) -> Vec<String> {
+        let mut problems = BTreeSet::new();
+        let failing = self.config.programs.iter().filter_map(|(name, program)| {
+            let variables = program
+                .check_workdir()
+                .and_then(|()| program.variables().map_err(|error| error.to_string()));
+            let problem = variables.and_then(|variables| program.find(&variables)).err()?;
+            problems
+                .insert(problem.clone())
+                .then(|| format!("worker {name} could not be launched: {problem}"))
+        });
+        failing.collect()
+    }
+}

@@ -1,0 +1,193 @@
+//! What the daemon does by the clock: showing that it lives, and looking at the machine.
+//!
+//! In an idle fleet these share one tick, and none of them touches the store.
+
+use std::time::{Duration, Instant};
+
+use reveille_core::health::Host;
+use reveille_core::{Kind, Timestamp};
+use reveille_engine::Input;
+use reveille_os::{Lock, Signal};
+use serde_json::json;
+
+use super::{Daemon, Message};
+use crate::credentials::{Credentials, LOOK_EVERY};
+use crate::{Options, Supervisor, guardian, notify, now};
+
+pub(crate) const TICK: Duration = Duration::from_secs(10);
+const TICKS_BETWEEN_LOOKS: u32 = 6;
+/// The wall clock may part from the steady one by this much before it has jumped.
+const SKIP: Duration = Duration::from_secs(5);
+/// A store that is away for less than this is not worth waking anyone for.
+const OUTAGE_WORTH_TELLING: Duration = Duration::from_secs(5);
+
+pub(super) struct Chores {
+    pub(super) host: Host,
+    next_tick: Instant,
+    ticks: u32,
+    /// Both clocks when the loop last went to sleep.
+    asleep: (Instant, Timestamp),
+    guardian_check: Option<Instant>,
+    credentials: Credentials,
+    last_heartbeat: Option<Instant>,
+    heartbeat_under_way: bool,
+    outage_told: bool,
+}
+
+impl Chores {
+    pub(super) fn new(host: Host) -> Self {
+        Self {
+            host,
+            next_tick: Instant::now() + TICK,
+            ticks: 0,
+            asleep: (Instant::now(), now()),
+            guardian_check: None,
+            credentials: Credentials::default(),
+            last_heartbeat: None,
+            heartbeat_under_way: false,
+            outage_told: false,
+        }
+    }
+
+    /// Its socket closes a moment before its lock is free.
+    pub(super) fn look_for_guardian_soon(&mut self) {
+        self.guardian_check = Some(Instant::now() + Duration::from_millis(50));
+    }
+}
+
+impl Daemon<'_> {
+    /// How long the loop may sleep.
+    pub(super) fn rest(&mut self) -> Duration {
+        let (steady, wall) = (Instant::now(), now());
+        self.chores.asleep = (steady, wall);
+        let until = |time: Instant| time.saturating_duration_since(steady);
+        let waits = [
+            (!self.inputs.is_empty()).then_some(Duration::ZERO),
+            self.engine.wake_at().map(|time| time.since(wall)),
+            self.chores.guardian_check.map(until),
+            self.heartbeat_due().map(until),
+            (!self.engine.awaiting_credentials().is_empty()).then_some(LOOK_EVERY),
+        ];
+        waits.into_iter().flatten().fold(until(self.chores.next_tick), Duration::min)
+    }
+
+    pub(super) fn do_chores(&mut self) {
+        let (steady, wall) = (Instant::now(), now());
+        // The steady clock stands still while the machine sleeps, and runs on while this process is suspended.
+        let expected = self.chores.asleep.1 + (steady - self.chores.asleep.0).min(TICK);
+        if wall.since(expected).max(expected.since(wall)) > SKIP {
+            self.inputs.insert(0, Input::TimeSkipped { from: expected });
+        }
+        let tick = steady >= self.chores.next_tick;
+        if tick {
+            (self.chores.next_tick, self.chores.ticks) =
+                (steady + TICK, self.chores.ticks.wrapping_add(1));
+            self.answer_pulses();
+            sd_notify::notify(&[sd_notify::NotifyState::Watchdog]).ok();
+            if self.chores.ticks.is_multiple_of(TICKS_BETWEEN_LOOKS) {
+                self.look_at_host();
+            }
+        }
+        if self.chores.guardian_check.take_if(|time| *time <= steady).is_some() || tick {
+            self.tend_guardian();
+        }
+        self.watch_credentials();
+        self.send_heartbeat();
+    }
+
+    pub(super) fn after_step(&mut self) {
+        self.watch_credentials();
+        let outage = self.engine.outage();
+        let error = outage.as_ref().map(|(_, error)| error.clone());
+        if self.observer.borrow().store_error != error {
+            self.observer.send_modify(|observer| observer.store_error = error);
+        }
+        // These two notifications cannot go by way of the store that they are about.
+        let (kind, message) = match (outage, self.chores.outage_told) {
+            (Some((since, error)), false) if now().since(since) >= OUTAGE_WORTH_TELLING => (
+                Kind::IncidentOpened,
+                format!("store: nothing can be recorded, so no new work starts: {error}"),
+            ),
+            (None, true) => {
+                (Kind::IncidentCleared, "store: cleared; it takes writes again".to_owned())
+            }
+            (Some(_), _) | (None, false) => return,
+        };
+        self.chores.outage_told = kind == Kind::IncidentOpened;
+        let settings = &self.config.settings;
+        let payload = json!({
+            "seq": null, "at": now(), "kind": kind, "worker": null, "task": null, "message": message,
+            "owner": settings.owner, "host": settings.host, "severity": "error", "check": "store", "subject": "store",
+        });
+        for route in &settings.routes {
+            tokio::spawn(notify::deliver(*route, payload.clone(), self.config.clone()));
+        }
+    }
+
+    pub(super) fn look_at_host(&mut self) {
+        // The engine knows better than this whether its own store works.
+        let host = Host { store_error: None, ..self.observer.borrow().look() };
+        if host != self.chores.host {
+            self.chores.host = host.clone();
+            self.inputs.push(Input::Host(host));
+        }
+    }
+
+    fn watch_credentials(&mut self) {
+        let changed =
+            self.chores.credentials.changed(&self.engine.awaiting_credentials(), &self.config);
+        self.inputs.extend(changed.into_iter().map(Input::CredentialsChanged));
+    }
+
+    fn tend_guardian(&mut self) {
+        if self.options.supervisor != Supervisor::Guardian || self.engine.is_down() {
+            return;
+        }
+        match Lock::owner(&self.options.home.guardian_lock()) {
+            Some(guardian) if guardian.is_suspended() => {
+                guardian.signal(Signal::CONT);
+            }
+            Some(_) => {}
+            None => match guardian::spawn(&Options { replacing: true, ..self.options.clone() }) {
+                Ok(mut child) => {
+                    std::thread::spawn(move || child.wait());
+                    self.inputs.push(Input::Note(
+                        Kind::GuardianReplaced,
+                        "the guardian had gone, so another was started".to_owned(),
+                    ));
+                }
+                Err(error) => eprintln!("{}: {error}", now()),
+            },
+        }
+    }
+
+    /// Silence is the alarm, so nothing is due unless the fleet is healthy.
+    fn heartbeat_due(&self) -> Option<Instant> {
+        let (_, every) = self
+            .config
+            .notify
+            .heartbeat
+            .as_ref()
+            .filter(|_| self.engine.is_healthy() && !self.chores.heartbeat_under_way)?;
+        let due = self.chores.last_heartbeat.map_or(self.chores.asleep.0, |last| last + *every);
+        // A slow heartbeat waits for the tick, and adds no wake-up of its own.
+        (*every < TICK || due <= Instant::now()).then_some(due)
+    }
+
+    fn send_heartbeat(&mut self) {
+        let is_due = self.heartbeat_due().is_some_and(|due| due <= Instant::now());
+        if let Some((url, _)) = self.config.notify.heartbeat.clone().filter(|_| is_due) {
+            (self.chores.last_heartbeat, self.chores.heartbeat_under_way) =
+                (Some(Instant::now()), true);
+            let inbox = self.inbox.clone();
+            tokio::spawn(async move {
+                inbox.send(Message::Heartbeat(notify::heartbeat(url).await)).await.ok()
+            });
+        }
+    }
+
+    pub(super) fn heartbeat_ended(&mut self, result: Result<(), String>) {
+        self.chores.heartbeat_under_way = false;
+        self.observer.send_modify(|observer| observer.heartbeat_error = result.err());
+    }
+}

@@ -1,0 +1,284 @@
+//! Admission: what people and agents may ask for, and carrying it out.
+
+use reveille_api::{Caller, Command, Error, NewTask, Order, Reply, Subject, reply};
+use reveille_core::limits::{DEPENDENCIES, KEY_BYTES, MESSAGE_BYTES, RESULT_BYTES, TASK_BYTES};
+use reveille_core::task::{Decision, Dependencies, Terms};
+use reveille_core::text::{clip, suggest};
+use reveille_core::worker::Message;
+use reveille_core::{Kind, Log, QueueName, Settings, Task, TaskId, Worker, WorkerName};
+
+use super::Batch;
+use crate::view::{no_task, no_worker};
+
+/// A refusal is an answer, and the batch goes on. A failure of the store ends it.
+enum Stop {
+    Refused(Error),
+    Store(reveille_store::Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
+impl From<reveille_store::Error> for Stop {
+    fn from(error: reveille_store::Error) -> Self {
+        Self::Store(error)
+    }
+}
+
+type Result<T> = std::result::Result<T, Stop>;
+
+/// Who is asking, once an agent's token has been checked.
+struct Sender {
+    name: String,
+    worker: Option<WorkerName>,
+}
+
+impl Batch<'_> {
+    /// Nothing is changed before the last check has passed, so a refusal needs no undoing.
+    pub(super) fn order(
+        &mut self,
+        Order { id, caller, command }: Order,
+    ) -> reveille_store::Result<Reply> {
+        if let Some(earlier) = self.store.reply(&id)? {
+            return Ok(Ok(serde_json::from_str(&earlier)?));
+        }
+        let sender = self.identify(caller);
+        let worker = sender.as_ref().ok().and_then(|sender| sender.worker.clone());
+        match sender.and_then(|sender| self.obey(command, &sender)) {
+            Ok(value) => self.store.remember_reply(&id, &value.to_string()).map(|()| Ok(value)),
+            Err(Stop::Store(error)) => Err(error),
+            Err(Stop::Refused(error)) => {
+                self.log.record(Kind::RequestRefused, &error.message).worker = worker;
+                Ok(Err(error))
+            }
+        }
+    }
+
+    fn identify(&self, caller: Caller) -> Result<Sender> {
+        match caller {
+            Caller::Person { name } => {
+                Ok(Sender { name: clip(&name, 64).into_owned(), worker: None })
+            }
+            Caller::Agent { token } => {
+                let mut seats = self.fleet.seats.iter();
+                let (name, _) = seats
+                    .find(|(_, seat)| seat.link.run.as_ref().is_some_and(|run| run.token == token))
+                    .ok_or_else(|| {
+                        Error::refused("this agent's launch has ended, so its token is refused")
+                    })?;
+                Ok(Sender { name: format!("worker {name}"), worker: Some(name.clone()) })
+            }
+        }
+    }
+
+    fn obey(&mut self, command: Command, sender: &Sender) -> Result<serde_json::Value> {
+        match command {
+            Command::Add(tasks) => return Ok(reply(self.add(tasks, sender)?)?),
+            Command::Tell { worker, text } => {
+                check_size("message", &text, MESSAGE_BYTES)?;
+                self.known_worker(&worker)?;
+                self.charge(sender, 1)?;
+                self.command_worker(&worker, |worker, log| {
+                    worker.tell(Message { from: sender.name.clone(), text }, log)
+                })?;
+            }
+            Command::Post { text } => {
+                check_size("post", &text, MESSAGE_BYTES)?;
+                self.charge(sender, 1)?;
+                self.log
+                    .record(Kind::Post, text)
+                    .with("from", &sender.name)
+                    .worker
+                    .clone_from(&sender.worker);
+            }
+            _ if sender.worker.is_some() => {
+                return Err(Error::refused(
+                    "only a person may do that; an agent can put it to one with `reveille ask`",
+                )
+                .into());
+            }
+            Command::Cancel(id) => self.command_task(id, |task, _, log| task.cancel(log))?,
+            Command::Retry(id) => self.command_task(id, Task::retry)?,
+            Command::Decide { subject, decision } => self.decide(subject, decision, sender)?,
+            Command::Pause(name) => self.command_worker(&name, always(Worker::pause))?,
+            Command::Resume(name) => {
+                self.command_worker(&name, always(Worker::resume))?;
+                if let Some(account) = self.fleet.account_of(&self.fleet.seats[&name].worker) {
+                    self.try_now(&name, &account);
+                }
+            }
+            Command::Restart { worker, now } => {
+                self.command_worker(&worker, always(|worker, log| worker.restart(now, log)))?
+            }
+            Command::Down { now } => self.go_down(now)?,
+        }
+        Ok(serde_json::Value::Null)
+    }
+
+    fn add(&mut self, tasks: Vec<NewTask>, sender: &Sender) -> Result<Vec<TaskId>> {
+        let mut all_terms = Vec::new();
+        for (index, task) in tasks.iter().enumerate() {
+            all_terms.push(self.terms(task, sender).map_err(|stop| match stop {
+                Stop::Refused(error) => Stop::Refused(Error { item: Some(index), ..error }),
+                Stop::Store(_) => stop,
+            })?);
+        }
+        self.charge(sender, tasks.len())?;
+        let mut ids = Vec::new();
+        for (NewTask { text, key, .. }, terms) in tasks.into_iter().zip(all_terms) {
+            if let Some(id) =
+                key.as_deref().map(|key| self.store.task_with_key(key)).transpose()?.flatten()
+            {
+                ids.push(id);
+                continue;
+            }
+            let dependencies = self.dependencies(&terms.after)?;
+            let task = Task::add(
+                self.store.new_task(&text, key.as_deref(), &terms.after)?,
+                terms,
+                dependencies,
+                &mut self.log,
+            );
+            self.save_task(&task, None)?;
+            ids.push(task.id);
+        }
+        Ok(ids)
+    }
+
+    fn terms(&self, task: &NewTask, sender: &Sender) -> Result<Terms> {
+        check_size("task's text", &task.text, TASK_BYTES)?;
+        task.key.iter().try_for_each(|key| check_size("key", key, KEY_BYTES))?;
+        if task.after.len() > DEPENDENCIES {
+            return Err(Error::invalid(format!(
+                "a task can come after at most {DEPENDENCIES} others"
+            ))
+            .into());
+        }
+        for id in &task.after {
+            self.store.task(*id)?.ok_or_else(|| no_task(*id))?;
+        }
+        let served = task
+            .worker
+            .as_ref()
+            .map(|name| self.known_worker(name).map(|spec| (name, &spec.queues)))
+            .transpose()?;
+        let own = served.and_then(|(_, queues)| {
+            queues.first().filter(|_| !queues.contains(&QueueName::default()))
+        });
+        let queue = task.queue.as_ref().or(own).cloned().unwrap_or_default();
+        if !self.configs().any(|settings| settings.queues.contains_key(&queue)) {
+            let hint = suggest(
+                queue.as_str(),
+                self.configs()
+                    .take(1)
+                    .flat_map(|settings| settings.queues.keys())
+                    .map(QueueName::as_str),
+            );
+            let name = clip(queue.as_str(), 64);
+            return Err(Error::invalid(format!(
+                "there is no queue {name:?}; {hint} A new one goes in the config first."
+            ))
+            .into());
+        }
+        if let Some((name, _)) = served.filter(|(_, queues)| !queues.contains(&queue)) {
+            return Err(Error::invalid(format!(
+                "{name} does not serve queue {queue}; to have it act now, use `reveille tell`"
+            ))
+            .into());
+        }
+        let (priority, after, pinned_to) =
+            (task.priority.unwrap_or(0), task.after.clone(), task.worker.clone());
+        Ok(Terms { queue, priority, after, pinned_to, proposed_by: sender.worker.clone() })
+    }
+
+    fn decide(&mut self, subject: Subject, decision: Decision, sender: &Sender) -> Result<()> {
+        match &decision {
+            Decision::Answer(text) => check_size("answer", text, RESULT_BYTES)?,
+            Decision::Reject(why) if !why.trim().is_empty() => {
+                check_size("reason", why, RESULT_BYTES)?
+            }
+            Decision::Reject(_) | Decision::Approve => {}
+        }
+        let id = match subject {
+            Subject::Task(id) => id,
+            Subject::Worker(name) => {
+                match self.fleet.seats.get(&name).and_then(|seat| seat.worker.lease()) {
+                    Some(lease) => lease.task,
+                    None => {
+                        return self.command_worker(&name, |worker, log| {
+                            worker.decide_for(decision, &sender.name, log)
+                        });
+                    }
+                }
+            }
+        };
+        self.command_task(id, |task, dependencies, log| task.decide(decision, dependencies, log))
+    }
+
+    fn command_task(
+        &mut self,
+        id: TaskId,
+        change: impl FnOnce(&mut Task, Dependencies, &mut Log) -> std::result::Result<(), String>,
+    ) -> Result<()> {
+        let mut task = self.store.task(id)?.ok_or_else(|| no_task(id))?;
+        let (was, dependencies) = (task.state(), self.dependencies(&task.terms.after)?);
+        change(&mut task, dependencies, &mut self.log).map_err(Error::refused)?;
+        task.worker.iter().for_each(|name| self.stir(name));
+        Ok(self.save_task(&task, Some(was))?)
+    }
+
+    fn command_worker(
+        &mut self,
+        name: &WorkerName,
+        change: impl FnOnce(&mut Worker, &mut Log) -> std::result::Result<(), String>,
+    ) -> Result<()> {
+        self.known_worker(name)?;
+        // With no daemon, a worker may be in the config and yet never have run.
+        self.seat(name);
+        if let Some(seat) = self.fleet.seats.get_mut(name) {
+            change(&mut seat.worker, &mut self.log).map_err(Error::refused)?;
+        }
+        self.stir(name);
+        self.offers.reconsider();
+        self.unsaved.insert(name.clone());
+        Ok(())
+    }
+
+    fn charge(&mut self, sender: &Sender, count: usize) -> Result<()> {
+        let Some(name) = &sender.worker else { return Ok(()) };
+        let (budget, count) =
+            (self.known_worker(name)?.messages_per_hour, count.try_into().unwrap_or(u32::MAX));
+        self.command_worker(name, |worker, log| worker.spend_budget(count, budget, log.now()))
+    }
+
+    fn known_worker(
+        &self,
+        name: &WorkerName,
+    ) -> std::result::Result<&reveille_core::settings::WorkerSpec, Error> {
+        let newest = self.around.draft.as_ref().unwrap_or(&self.fleet.settings);
+        self.configs()
+            .find_map(|settings| settings.workers.get(name))
+            .ok_or_else(|| no_worker(name, newest))
+    }
+
+    /// With no daemon, the config file counts as well as what was last applied.
+    fn configs(&self) -> impl Iterator<Item = &Settings> {
+        self.around.draft.iter().chain([&*self.fleet.settings])
+    }
+}
+
+fn always(
+    change: impl FnOnce(&mut Worker, &mut Log),
+) -> impl FnOnce(&mut Worker, &mut Log) -> std::result::Result<(), String> {
+    |worker, log| {
+        change(worker, log);
+        Ok(())
+    }
+}
+
+fn check_size(what: &str, text: &str, limit: usize) -> std::result::Result<(), Error> {
+    reveille_core::limits::check(what, text, limit).map_err(Error::invalid)
+}

@@ -1,0 +1,216 @@
+//! Running one step of a worker's state machine, and putting its actions into the agent's protocol.
+
+use std::collections::VecDeque;
+
+use reveille_agents::{Input, Launch, Out, Session, Speech};
+use reveille_core::settings::WorkerSpec;
+use reveille_core::transcript::Line;
+use reveille_core::worker::{Next, Step};
+use reveille_core::{Account, Action, Alarm, Task, TaskId, Timestamp, Worker, WorkerName};
+use reveille_store::Result;
+
+use super::Batch;
+use crate::link::{Order, Run};
+
+impl Batch<'_> {
+    pub(super) fn advance(&mut self, name: &WorkerName) -> Result<()> {
+        let Some(before) = self
+            .fleet
+            .seats
+            .get(name)
+            .map(|seat| (seat.worker.hold().cloned(), seat.worker.is_dependable()))
+        else {
+            return Ok(());
+        };
+        self.fleet.hungry.remove(name);
+        let mut step =
+            self.step(name, None, |worker, step| (worker.advance(step), step.alarm.next()))?;
+        while let Some((Next::Offer, _)) = step {
+            let task = self.next_task(name)?;
+            if task.is_none() {
+                self.fleet.hungry.insert(name.clone());
+            }
+            step = self.step(name, task, |worker, step| (worker.offer(step), step.alarm.next()))?;
+        }
+        self.set_alarm(name, step.and_then(|(_, alarm)| alarm));
+        let worker = &self.fleet.seats[name].worker;
+        if worker.hold() != before.0.as_ref() {
+            self.unsaved.insert(name.clone());
+        }
+        if worker.is_dependable() != before.1 {
+            self.offers.reconsider();
+        }
+        Ok(())
+    }
+
+    fn set_alarm(&mut self, name: &WorkerName, time: Option<Timestamp>) {
+        let Some(seat) = self.fleet.seats.get_mut(name) else { return };
+        if let Some(old) = std::mem::replace(&mut seat.alarm, time) {
+            self.fleet.alarms.remove(&(old, name.clone()));
+        }
+        self.fleet.alarms.extend(time.map(|time| (time, name.clone())));
+    }
+
+    /// Gives the worker its task, or the one `offered`, and its account, and keeps what it changes.
+    pub(super) fn step<T>(
+        &mut self,
+        name: &WorkerName,
+        offered: Option<Task>,
+        run: impl FnOnce(&mut Worker, &mut Step) -> T,
+    ) -> Result<Option<T>> {
+        let settings = self.fleet.settings.clone();
+        let (Some(seat), Some(spec)) = (self.fleet.seats.get_mut(name), settings.workers.get(name))
+        else {
+            return Ok(None);
+        };
+        let stored = match seat.worker.lease() {
+            Some(lease) => self.store.task(lease.task)?,
+            None => offered,
+        };
+        let mut task = stored.clone();
+        let account_name = seat.worker.account(spec).clone();
+        let account = self
+            .fleet
+            .accounts
+            .entry(account_name.clone())
+            .or_insert_with(|| Account::new(account_name.clone()));
+        let (account_before, logged) = (account.clone(), self.log.events().len());
+        let queue = task.as_ref().map(|task| &task.terms.queue).or(spec.queues.first());
+        let mut step = Step {
+            spec,
+            account,
+            account_spec: &settings.account(&account_name),
+            queue: queue.map(|queue| settings.queue(queue)).unwrap_or_default(),
+            task: task.as_mut(),
+            log: &mut self.log,
+            alarm: Alarm::at(self.now),
+            noise: self.around.rng.u8(..),
+            actions: Vec::new(),
+        };
+        let outcome = run(&mut seat.worker, &mut step);
+        let actions = step.actions;
+        if seat.worker.launch().is_none() {
+            seat.link.run = None;
+        }
+
+        let (account_changed, gate_changed) =
+            (*account != account_before, account.gate_differs(&account_before));
+        self.visited.insert(name.clone());
+        // Anything else follows from the journal and the clock, and would be worked out again.
+        if account_changed
+            || task != stored
+            || !actions.is_empty()
+            || self.log.events().len() > logged
+        {
+            self.unsaved.insert(name.clone());
+        }
+        if account_changed {
+            self.unsaved_accounts.insert(account_name.clone());
+        }
+        if gate_changed {
+            self.fleet
+                .workers_of(&account_name)
+                .iter()
+                .filter(|other| *other != name)
+                .for_each(|other| self.stir(other));
+        }
+        for action in actions {
+            self.perform(name, spec, task.as_ref(), action)?;
+        }
+        if let (Some(task), Some(stored)) = (&task, &stored)
+            && task != stored
+        {
+            self.save_task(task, Some(stored.state()))?;
+        }
+        Ok(Some(outcome))
+    }
+
+    fn perform(
+        &mut self,
+        name: &WorkerName,
+        spec: &WorkerSpec,
+        task: Option<&Task>,
+        action: Action,
+    ) -> Result<()> {
+        let Some(seat) = self.fleet.seats.get_mut(name) else { return Ok(()) };
+        let task =
+            task.filter(|task| task.lease().is_some() && task.lease() == seat.worker.lease());
+        let text = match (&action, task) {
+            (Action::Say(prompt) | Action::Launch { prompt: Some(prompt), .. }, Some(task))
+                if prompt.brief =>
+            {
+                self.store.task_text(task.id, usize::MAX)?
+            }
+            (_, _) => String::new(),
+        };
+        let about = task.map(|task| (task, text.as_str()));
+        let mut out = Out::default();
+        if let Action::Launch { launch, resume, prompt, lease } = &action {
+            let (mut session, token) = (
+                Session::new(spec.agent, self.around.rng.u64(..)),
+                format!("{:032x}", self.around.rng.u128(..)),
+            );
+            let speech = prompt.as_ref().map(|prompt| Speech { prompt, task: about });
+            let reveille = self.around.reveille.as_deref().unwrap_or_default();
+            let invocation = session.codec().launch(
+                &Launch { worker: name, spec, reveille, resume: resume.as_ref(), speech },
+                &mut out,
+            );
+            let spawn = Order::Spawn {
+                invocation,
+                token: token.clone(),
+                lease: *lease,
+                linger: spec.heal.tidy_after,
+            };
+            seat.link.run = Some(Run {
+                launch: *launch,
+                token,
+                session,
+                applied: 0,
+                orders: VecDeque::from([spawn]),
+                sent: 0,
+            });
+        }
+        let Some(Run { session, orders, .. }) = &mut seat.link.run else { return Ok(()) };
+        let mut send = |input| session.codec().send(input, &mut out);
+        match &action {
+            Action::Launch { .. } => {}
+            Action::Say(prompt) => send(Input::Say(Speech { prompt, task: about })),
+            Action::Allow { request } => send(Input::Allow { request }),
+            Action::Deny { request, why, stop } => send(Input::Deny { request, why, stop: *stop }),
+            Action::Interrupt => send(Input::Interrupt),
+            Action::Clear => send(Input::Clear),
+            Action::Compact => send(Input::Compact),
+            Action::StopBackground => send(Input::StopBackground),
+            Action::Lease(lease) => orders.push_back(Order::Lease(*lease)),
+            Action::Sweep { grace } => orders.push_back(Order::Sweep { grace: *grace }),
+            Action::MeasureVitals => orders.push_back(Order::Measure),
+            Action::Retire => orders.push_back(Order::CloseInput),
+            Action::Kill(warrant) => orders.push_back(Order::Kill(*warrant)),
+        }
+        self.keep_output(name, task.map(|task| task.id), &mut out)
+    }
+
+    /// Queues what a codec wants written, and stores what it wants shown.
+    pub(super) fn keep_output(
+        &mut self,
+        name: &WorkerName,
+        task: Option<TaskId>,
+        out: &mut Out,
+    ) -> Result<()> {
+        if !out.written.is_empty() || !out.transcript.is_empty() {
+            self.unsaved.insert(name.clone());
+        }
+        if let Some(run) = self.fleet.seats.get_mut(name).and_then(|seat| seat.link.run.as_mut()) {
+            run.orders.extend(
+                Some(std::mem::take(&mut out.written))
+                    .filter(|text| !text.is_empty())
+                    .map(Order::Write),
+            );
+            run.orders.extend(out.close_input.then_some(Order::CloseInput));
+        }
+        out.transcript.iter().try_for_each(|(speaker, text)| {
+            self.store.append_transcript(name, &Line::new(self.now, task, *speaker, text))
+        })
+    }
+}

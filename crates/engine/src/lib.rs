@@ -1,0 +1,257 @@
+//! The loop: observe, decide, commit, act.
+//!
+//! [`Engine::step`] takes a batch of [`Input`]s, makes one transaction of all that follows from
+//! them, and returns the [`Effect`]s to carry out. An effect exists only once it is committed, and
+//! is safe to carry out twice. So there is no separate recovery: after a crash or a failed commit,
+//! the engine loads what the store has, and holders send again what it had not acknowledged.
+//!
+//! Apart from the store, the engine does no I/O, and it is told the time.
+
+mod alerts;
+mod batch;
+mod fleet;
+mod link;
+pub mod view;
+
+use std::time::Duration;
+
+use alerts::Alerts;
+use batch::Batch;
+use fleet::Fleet;
+pub use link::Order;
+use reveille_api::Reply;
+use reveille_core::health::Host;
+use reveille_core::settings::Route;
+use reveille_core::{AccountName, Kind, LaunchId, Settings, Timestamp, WorkerName};
+use reveille_holder::protocol::{Position, Record};
+use reveille_store::Store;
+
+const STORE_RETRY: Duration = Duration::from_secs(1);
+
+/// Pairs a request with its reply.
+pub type Ticket = u64;
+
+#[derive(Debug)]
+pub enum Input {
+    /// A daemon's first input. With `up`, it also ends a stored `down`.
+    Start {
+        ticket: Ticket,
+        settings: Box<Settings>,
+        up: bool,
+    },
+    Reload {
+        ticket: Ticket,
+        settings: Box<Settings>,
+    },
+    Order {
+        ticket: Ticket,
+        order: reveille_api::Order,
+    },
+    /// A holder has answered. It has more to tell until its records reach `end`.
+    Attached {
+        worker: WorkerName,
+        end: Position,
+    },
+    Record {
+        worker: WorkerName,
+        record: Record,
+    },
+    Detached {
+        worker: WorkerName,
+    },
+    /// The daemon could not put a launch's command line and environment together.
+    Unlaunchable {
+        worker: WorkerName,
+        launch: LaunchId,
+        why: String,
+    },
+    CredentialsChanged(AccountName),
+    Host(Host),
+    Delivered {
+        notice: u64,
+        result: Result<(), String>,
+    },
+    /// The last moment before the machine slept, or its clock was set.
+    TimeSkipped {
+        from: Timestamp,
+    },
+    /// Something for the log that the daemon did by itself.
+    Note(Kind, String),
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    /// Connect to the worker's holder afresh, starting one if need be, and stay connected.
+    Attach(WorkerName),
+    Order {
+        worker: WorkerName,
+        launch: LaunchId,
+        number: u64,
+        order: Order,
+    },
+    Acknowledge {
+        worker: WorkerName,
+        position: Position,
+    },
+    /// Let the worker's holder go.
+    Dismiss(WorkerName),
+    Reply {
+        ticket: Ticket,
+        reply: Reply,
+    },
+    /// Answer with [`Input::Delivered`].
+    Notify {
+        notice: u64,
+        route: Route,
+        payload: serde_json::Value,
+    },
+    /// Something that queries can see has changed.
+    Changed,
+}
+
+pub struct Engine<S> {
+    store: S,
+    /// What the store holds, and what holders have said since. `None` after a failed transaction.
+    fleet: Option<Fleet>,
+    surroundings: Surroundings,
+    outage: Option<Outage>,
+}
+
+/// What the engine knows that is not in the store.
+struct Surroundings {
+    /// The path by which agents run this program. `None` if there is no daemon, and so no agents.
+    reveille: Option<String>,
+    rng: fastrand::Rng,
+    host: Host,
+    /// For validating requests when there is no daemon to apply the config.
+    draft: Option<Settings>,
+}
+
+struct Outage {
+    since: Timestamp,
+    retry_at: Timestamp,
+    error: reveille_store::Error,
+}
+
+impl<S: Store> Engine<S> {
+    pub fn new(store: S, reveille: String, seed: u64) -> Self {
+        let rng = fastrand::Rng::with_seed(seed);
+        let surroundings =
+            Surroundings { reveille: Some(reveille), rng, host: Host::default(), draft: None };
+        Self { store, fleet: None, surroundings, outage: None }
+    }
+
+    /// Admits one order while no daemon runs, by the code that a daemon would use.
+    pub fn admit(
+        store: S,
+        draft: Option<Settings>,
+        order: reveille_api::Order,
+        now: Timestamp,
+    ) -> Reply {
+        let mut engine = Self::new(store, String::new(), 0);
+        (engine.surroundings.reveille, engine.surroundings.draft) = (None, draft);
+        let mut effects = engine.step(now, vec![Input::Order { ticket: 0, order }]).into_iter();
+        let reply = effects.find_map(|effect| {
+            if let Effect::Reply { reply, .. } = effect { Some(reply) } else { None }
+        });
+        reply.expect("every order is answered")
+    }
+
+    pub fn step(&mut self, now: Timestamp, inputs: Vec<Input>) -> Vec<Effect> {
+        let tickets: Vec<Ticket> = inputs.iter().filter_map(Input::ticket).collect();
+        if tickets.is_empty()
+            && self.fleet.is_none()
+            && self.outage.as_ref().is_some_and(|outage| now < outage.retry_at)
+        {
+            return Vec::new();
+        }
+        self.transact(now, inputs).unwrap_or_else(|error| {
+            let reply =
+                Err(reveille_api::Error::unavailable(format!("nothing was stored: {error}")));
+            let since = self.outage.as_ref().map_or(now, |outage| outage.since);
+            self.outage = Some(Outage { since, retry_at: now + STORE_RETRY, error });
+            tickets
+                .into_iter()
+                .map(|ticket| Effect::Reply { ticket, reply: reply.clone() })
+                .collect()
+        })
+    }
+
+    fn transact(
+        &mut self,
+        now: Timestamp,
+        inputs: Vec<Input>,
+    ) -> reveille_store::Result<Vec<Effect>> {
+        // Taken, so that any failure below leaves nothing in memory that the store lacks.
+        let known = self.fleet.take();
+        let transaction = self.store.write()?;
+        let mut fleet = known.map_or_else(|| Fleet::load(&*transaction, now), Ok)?;
+        let mut batch = Batch::new(transaction, &mut fleet, &mut self.surroundings, now);
+        if let Some(Outage { since, error, .. }) = &self.outage {
+            let message = format!(
+                "the store takes writes again; from {} it did not: {error}",
+                since.in_words()
+            );
+            batch.take(Input::Note(Kind::StoreRecovered, message))?;
+        }
+        inputs.into_iter().try_for_each(|input| batch.take(input))?;
+        let effects = batch.commit()?;
+        (self.fleet, self.outage) = (Some(fleet), None);
+        Ok(effects)
+    }
+
+    /// When to call [`Engine::step`] again, if nothing happens first.
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        self.outage
+            .as_ref()
+            .map(|outage| outage.retry_at)
+            .or_else(|| self.fleet.as_ref()?.wake_at())
+    }
+
+    /// Since when the store has taken no writes, and why.
+    pub fn outage(&self) -> Option<(Timestamp, String)> {
+        self.outage.as_ref().map(|outage| (outage.since, outage.error.to_string()))
+    }
+
+    /// As of the last review.
+    pub fn is_healthy(&self) -> bool {
+        self.fleet.as_ref().is_some_and(|fleet| fleet.healthy && !fleet.standing.down)
+    }
+
+    pub fn is_going_down(&self) -> bool {
+        self.fleet.as_ref().is_some_and(|fleet| fleet.standing.down)
+    }
+
+    /// Whether a `down` has been ordered, and every worker has stopped.
+    pub fn is_down(&self) -> bool {
+        self.fleet.as_ref().is_some_and(Fleet::is_down)
+    }
+
+    /// The accounts for which new credentials are worth watching.
+    pub fn awaiting_credentials(&self) -> Vec<AccountName> {
+        self.fleet.as_ref().map(Fleet::awaiting_credentials).unwrap_or_default()
+    }
+
+    pub fn store(&mut self) -> &mut S {
+        &mut self.store
+    }
+}
+
+impl Input {
+    fn ticket(&self) -> Option<Ticket> {
+        match self {
+            Self::Start { ticket, .. }
+            | Self::Reload { ticket, .. }
+            | Self::Order { ticket, .. } => Some(*ticket),
+            Self::Attached { .. }
+            | Self::Record { .. }
+            | Self::Detached { .. }
+            | Self::Unlaunchable { .. }
+            | Self::CredentialsChanged(_)
+            | Self::Host(_)
+            | Self::Delivered { .. }
+            | Self::TimeSkipped { .. }
+            | Self::Note(..) => None,
+        }
+    }
+}

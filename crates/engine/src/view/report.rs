@@ -1,0 +1,105 @@
+//! The morning summary, worked out from the log.
+
+use std::collections::BTreeMap;
+
+use reveille_api::{Error, view};
+use reveille_core::health::{self, Alert, Host, Severity};
+use reveille_core::{Alarm, Event, Kind, TaskState, Timestamp, Usd, WorkerState};
+use reveille_store::{EventFilter, Page};
+
+use super::{PAGE, Reader, stored, survey};
+
+/// How many of the tasks that were done, and of those that failed, are listed.
+const LISTED: usize = 100;
+
+impl Reader<'_> {
+    pub(super) fn report(&self, since: Timestamp, host: Host) -> Result<view::Report, Error> {
+        let survey = stored(survey(self.store, host, self.now))?;
+        let mut time: BTreeMap<WorkerState, f64> = BTreeMap::new();
+        let mut spend = |state, from: Timestamp, to: Timestamp| {
+            *time.entry(state).or_default() += to.since(from.max(since)).as_secs_f64()
+        };
+        self.each_event(Kind::WorkerState, since, |event| {
+            if let (Some(state), Some(from)) = (event.detail("from"), event.detail("from_since")) {
+                spend(state, from, event.at);
+            }
+        })?;
+        survey.workers.iter().for_each(|worker| spend(worker.state(), worker.since(), self.now));
+        let [working_secs, idle_secs] = [WorkerState::Working, WorkerState::Idle]
+            .map(|state| time.remove(&state).unwrap_or(0.0));
+        time.retain(|_, secs| *secs > 0.0);
+
+        let (mut cost_usd, mut heals) = (Usd::ZERO, 0);
+        self.each_event(Kind::TurnEnded, since, |event| {
+            cost_usd += event.detail("cost_usd").unwrap_or_default()
+        })?;
+        for kind in [Kind::WorkerHealed, Kind::AccountOpened] {
+            self.each_event(kind, since, |_| heals += 1)?;
+        }
+        let ((done, done_tasks), (failed, failed_tasks)) = (
+            self.finished(&survey, TaskState::Done, since)?,
+            self.finished(&survey, TaskState::Failed, since)?,
+        );
+        let open = [TaskState::Blocked, TaskState::Queued, TaskState::Running];
+        let mut needs_person = health::examine(&survey, &mut Alarm::at(self.now));
+        needs_person.retain(|finding| {
+            finding.check != "failed"
+                && (finding.alert != Alert::None || finding.severity == Severity::Error)
+        });
+        Ok(view::Report {
+            since,
+            until: self.now,
+            done,
+            failed,
+            open: survey.queues.iter().flat_map(|queue| open.map(|state| queue.count(state))).sum(),
+            cost_usd,
+            done_tasks,
+            failed_tasks,
+            needs_person,
+            working_secs,
+            idle_secs,
+            lost_secs: time,
+            heals,
+        })
+    }
+
+    fn finished(
+        &self,
+        survey: &health::Survey,
+        state: TaskState,
+        since: Timestamp,
+    ) -> Result<(u64, Vec<view::Task>), Error> {
+        let (mut count, mut tasks) = (0, Vec::new());
+        for queue in &survey.queues {
+            count += stored(self.store.count_finished(&queue.name, state, since))?;
+            tasks.extend(
+                stored(self.store.latest_finished(&queue.name, state, LISTED))?
+                    .into_iter()
+                    .filter(|task| task.since >= since),
+            );
+        }
+        tasks.sort_by_key(|task| (task.since, task.id));
+        let latest = &tasks[tasks.len().saturating_sub(LISTED)..];
+        Ok((count, latest.iter().map(|task| self.task(task, true)).collect::<Result<_, _>>()?))
+    }
+
+    fn each_event(
+        &self,
+        kind: Kind,
+        since: Timestamp,
+        mut visit: impl FnMut(&Event),
+    ) -> Result<(), Error> {
+        let mut seq = 0;
+        loop {
+            let filter = EventFilter {
+                kind: Some(kind),
+                since: Some(since),
+                ..Page::After { seq, limit: PAGE }.into()
+            };
+            let page = stored(self.store.events(&filter))?;
+            page.iter().for_each(|(_, event)| visit(event));
+            let Some((last, _)) = page.last() else { return Ok(()) };
+            seq = *last;
+        }
+    }
+}

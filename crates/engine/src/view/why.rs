@@ -1,0 +1,160 @@
+//! Why something is waiting: the chain from a task, through its queue and workers, to their account.
+
+use std::collections::BTreeSet;
+
+use reveille_api::view::{Link, Why};
+use reveille_api::{Error, Subject};
+use reveille_core::remedy::{self, Reason};
+use reveille_core::text::{counted, quote};
+use reveille_core::{Task, TaskState, Worker, WorkerState};
+
+use super::{Reader, no_worker, stored};
+
+/// How many tasks of a chain, and how many workers of a queue, are shown.
+const SHOWN: usize = 12;
+
+impl Reader<'_> {
+    pub(super) fn why(&self, subject: &Subject, daemon_running: bool) -> Result<Why, Error> {
+        let (mut chain, workers) = (Vec::new(), self.workers()?);
+        let involved = match subject {
+            Subject::Task(id) => self.follow_task(self.find(*id)?, &workers, &mut chain)?,
+            Subject::Worker(name) => {
+                let settings = self.settings()?;
+                vec![
+                    workers
+                        .iter()
+                        .find(|worker| worker.name() == name)
+                        .ok_or_else(|| no_worker(name, settings))?,
+                ]
+            }
+        };
+        let mut accounts = BTreeSet::new();
+        for worker in involved.into_iter().take(SHOWN) {
+            let Some(spec) = self.settings()?.workers.get(worker.name()) else { continue };
+            let queues: Vec<&str> = spec.queues.iter().map(|queue| queue.as_str()).collect();
+            let explanation = match (worker.hold(), worker.lease()) {
+                (Some(hold), _) => hold.detail.clone(),
+                (None, Some(lease)) => format!("it is working on task {}", lease.task),
+                (None, None) if worker.state() == WorkerState::Working => {
+                    "it is reading messages, or tidying up after a task".to_owned()
+                }
+                (None, None) if queues.is_empty() => {
+                    "it is a resident, and acts when it is told something".to_owned()
+                }
+                (None, None) => format!("nothing is queued for it in {}", queues.join(", ")),
+            };
+            let (subject, state) =
+                (format!("worker {}", worker.name()), worker.state().to_string());
+            // An account's hold is explained once, on the account.
+            let own =
+                worker.hold().filter(|hold| hold.kind.remedy().subject != remedy::Subject::Account);
+            let explanation = if own.is_none() && worker.hold().is_some() {
+                format!("account {} is held", spec.account)
+            } else {
+                explanation
+            };
+            chain.push(Link { subject, state, explanation, hold: self.hold(own) });
+            accounts.insert(worker.account(spec).clone());
+        }
+        for name in accounts {
+            let spec = self.settings()?.account(&name);
+            if let Some(hold) =
+                stored(self.store.account(&name))?.and_then(|account| account.hold(&spec, self.now))
+            {
+                let (subject, state) = (format!("account {name}"), hold.kind.to_string());
+                chain.push(Link {
+                    subject,
+                    state,
+                    explanation: hold.detail.clone(),
+                    hold: self.hold(Some(&hold)),
+                });
+            }
+        }
+        if !daemon_running {
+            let explanation = "it is not running, so nothing moves until `reveille up`".to_owned();
+            chain.push(Link {
+                subject: "daemon".to_owned(),
+                state: "down".to_owned(),
+                explanation,
+                hold: None,
+            });
+        }
+        Ok(Why { chain })
+    }
+
+    /// Returns the workers that the end of the chain waits on.
+    fn follow_task<'w>(
+        &self,
+        mut task: Task,
+        workers: &'w [Worker],
+        chain: &mut Vec<Link>,
+    ) -> Result<Vec<&'w Worker>, Error> {
+        let settings = self.settings()?;
+        loop {
+            let hold = task.hold(&settings.queue(&task.terms.queue));
+            let explanation = match (&hold, task.question(), &task.worker) {
+                (Some(hold), Some(question), _) => {
+                    format!("its agent {}; to settle it: {}", hold.detail, question.fix(task.id))
+                }
+                (Some(hold), None, _) => hold.detail.clone(),
+                (None, _, Some(worker)) if task.state() == TaskState::Running => {
+                    format!("{worker} has it, in attempt {}", task.attempts)
+                }
+                (None, _, _) if task.state() == TaskState::Failed => {
+                    quote(task.result().unwrap_or_default())
+                }
+                (None, _, _) => "it waits for nothing".to_owned(),
+            };
+            let (subject, state) = (format!("task {}", task.id), task.state().to_string());
+            if chain.len() < SHOWN || task.state() != TaskState::Blocked {
+                chain.push(Link { subject, state, explanation, hold: self.hold(hold.as_ref()) });
+            }
+            match hold.map(|hold| hold.kind) {
+                Some(Reason::Dependency) => {}
+                Some(Reason::Queued) => return self.follow_queue(&task, workers, chain),
+                Some(_) | None => {
+                    let holding = |worker: &&Worker| {
+                        task.state() == TaskState::Running && worker.lease() == task.lease()
+                    };
+                    return Ok(workers.iter().filter(holding).collect());
+                }
+            }
+            // A task can only come after older ones, so this ends.
+            let mut earlier = task.terms.after.iter().map(|id| self.find(*id));
+            match earlier
+                .find(|found| !found.as_ref().is_ok_and(|task| task.state() == TaskState::Done))
+            {
+                Some(unfinished) => task = unfinished?,
+                None => return Ok(Vec::new()),
+            }
+        }
+    }
+
+    fn follow_queue<'w>(
+        &self,
+        task: &Task,
+        workers: &'w [Worker],
+        chain: &mut Vec<Link>,
+    ) -> Result<Vec<&'w Worker>, Error> {
+        let (name, settings) = (&task.terms.queue, self.settings()?);
+        let serves = |worker: &&Worker| {
+            settings.workers.get(worker.name()).is_some_and(|spec| spec.queues.contains(name))
+        };
+        let allowed = |worker: &&Worker| task.only_for().is_none_or(|only| only == worker.name());
+        let serving: Vec<&Worker> = workers.iter().filter(serves).filter(allowed).collect();
+        let queued = stored(self.store.counts())?
+            .get(name)
+            .and_then(|counts| counts.get(&TaskState::Queued).copied());
+        let (state, explanation) = match serving.len() {
+            0 => ("unserved", "no worker that may take the task serves it; add one to the config, then `reveille reload`".to_owned()),
+            count => ("served", format!("it has {} queued, and {} may take this one", queued.unwrap_or(0), counted(count, "worker"))),
+        };
+        chain.push(Link {
+            subject: format!("queue {name}"),
+            state: state.to_owned(),
+            explanation,
+            hold: None,
+        });
+        Ok(serving)
+    }
+}
