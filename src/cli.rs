@@ -1,0 +1,267 @@
+//! The commands and their flags. The comments on them are the text of `--help`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use reveille_core::time::parse_span;
+use reveille_core::{Kind, TaskId, TaskState};
+use reveille_daemon::Supervisor;
+use reveille_daemon::service::Manager;
+
+/// Keeps a fleet of coding agents working while nobody watches.
+#[derive(Debug, Parser)]
+#[command(name = "reveille", version)]
+#[command(after_help = "Exit status: 0 success, 1 failure, 2 bad usage or input, 3 a timeout.")]
+pub(crate) struct Cli {
+    /// The config [default: $REVEILLE_CONFIG, ./reveille.toml, or the one in your config directory]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Watch a scripted fleet work and heal; needs no account
+    Demo,
+    /// Write a config to start from
+    Init,
+    /// Validate the config
+    Check,
+    /// Start what is missing, queue a task, follow it and print its result
+    Run {
+        /// What to do; - reads it from stdin
+        text: String,
+        #[command(flatten)]
+        terms: Terms,
+        /// Stop following after this long; the task goes on
+        #[arg(long, value_parser = parse_span, value_name = "DURATION")]
+        timeout: Option<Duration>,
+    },
+
+    /// Start the fleet in the background, and return once it is ready
+    Up,
+    /// Run the daemon in the foreground
+    Daemon {
+        #[command(subcommand)]
+        action: Option<DaemonAction>,
+        #[arg(long, hide = true, default_value = "none")]
+        supervisor: Supervisor,
+        #[arg(long, hide = true)]
+        replacing: bool,
+    },
+    /// Let turns finish, stop everything, and return when it has stopped
+    Down {
+        /// End turns at once; their tasks resume at the next `up`
+        #[arg(long)]
+        now: bool,
+    },
+    /// Apply the config, without interrupting a turn
+    Reload,
+    /// Have the system start and watch the daemon
+    #[command(subcommand)]
+    Service(ServiceAction),
+
+    /// Queue a task, and print its id
+    Add {
+        /// What to do; - reads it from stdin
+        #[arg(required_unless_present = "from")]
+        text: Option<String>,
+        /// Queue all of a file of JSON lines, or none of it; - reads stdin
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["text", "key"])]
+        from: Option<PathBuf>,
+        #[command(flatten)]
+        terms: Terms,
+    },
+    /// List tasks
+    Tasks {
+        #[arg(long)]
+        state: Option<TaskState>,
+    },
+    /// Show one task
+    Show { id: TaskId },
+    /// Wait until tasks have finished
+    Wait {
+        #[arg(required_unless_present = "all", value_name = "ID")]
+        ids: Vec<TaskId>,
+        /// Every task, other than proposals
+        #[arg(long, conflicts_with = "ids")]
+        all: bool,
+        #[arg(long, value_parser = parse_span, value_name = "DURATION")]
+        timeout: Option<Duration>,
+    },
+    /// Cancel a task, stopping its turn if it has one
+    Cancel { id: TaskId },
+    /// Run a failed, cancelled or stuck task again
+    Retry { id: TaskId },
+    /// Allow what a task or worker asks for, or accept a proposal
+    Approve {
+        #[arg(value_name = "ID|WORKER")]
+        subject: String,
+    },
+    /// Refuse what a task or worker asks for, or drop a proposal
+    Reject {
+        #[arg(value_name = "ID|WORKER")]
+        subject: String,
+        /// What to tell the agent
+        #[arg(allow_hyphen_values = true)]
+        reason: Option<String>,
+    },
+    /// Answer the question of a task or worker
+    Answer {
+        #[arg(value_name = "ID|WORKER")]
+        subject: String,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+
+    /// Send a worker a message, without interrupting it
+    Tell {
+        worker: String,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Write to the shared log
+    Post {
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Let a worker finish its task and take no more
+    Pause { worker: String },
+    /// End a pause, or make a held worker try again now
+    Resume { worker: String },
+    /// Replace a worker's agent once its turn has ended
+    Restart {
+        worker: String,
+        /// End the turn; the new agent resumes its conversation
+        #[arg(long)]
+        now: bool,
+    },
+    /// Show what a worker and its agent have said
+    Logs {
+        worker: String,
+        /// Keep printing
+        #[arg(short, long)]
+        follow: bool,
+        /// How many entries to start with
+        #[arg(short = 'n', long, default_value_t = 200, value_name = "N")]
+        last: usize,
+    },
+
+    /// Show each worker, queue and account
+    Status,
+    /// Explain what a task or worker is waiting for
+    Why {
+        #[arg(value_name = "ID|WORKER")]
+        subject: String,
+    },
+    /// Judge whether work is finishing; exits 0 only when healthy
+    Doctor,
+    /// Show the shared log
+    Events(EventArgs),
+    /// Sum up what finished, what it cost, and what needs you
+    Report {
+        /// How far back to look
+        #[arg(long, value_parser = parse_span, default_value = "24h", value_name = "DURATION")]
+        since: Duration,
+    },
+
+    /// For an agent: its task is done
+    Done {
+        /// The result; - reads it from stdin
+        #[arg(allow_hyphen_values = true)]
+        text: Option<String>,
+    },
+    /// For an agent: this attempt at its task has failed
+    Fail {
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// For an agent: only a person can decide something
+    Ask {
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// For an agent: serve done, fail and ask as MCP tools on stdio
+    Mcp,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+
+    #[command(hide = true)]
+    Holder { dir: PathBuf },
+    #[command(hide = true)]
+    Guardian {
+        #[arg(long)]
+        replacing: bool,
+    },
+    #[command(hide = true)]
+    Preflight {
+        #[arg(long)]
+        replacing: bool,
+    },
+    #[command(hide = true)]
+    ScriptedAgent {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum DaemonAction {
+    /// Replace the daemon with the program that is now on disk, without interrupting a turn
+    Restart,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum ServiceAction {
+    /// Write a systemd user unit or a launchd agent
+    Install {
+        /// systemd or launchd
+        #[arg(long, default_value_t = Manager::NATIVE)]
+        manager: Manager,
+        /// Print it instead
+        #[arg(long)]
+        print: bool,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Terms {
+    #[arg(long)]
+    pub(crate) queue: Option<String>,
+    /// Adding again with the same key gives the same id, and no second task
+    #[arg(long)]
+    pub(crate) key: Option<String>,
+    /// Higher goes first [default: 0]
+    #[arg(long, allow_negative_numbers = true, value_name = "N")]
+    pub(crate) priority: Option<i32>,
+    /// Start only once this task is done; may be repeated
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub(crate) after: Vec<TaskId>,
+    /// Give it to this worker only
+    #[arg(long)]
+    pub(crate) worker: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct EventArgs {
+    /// Keep printing
+    #[arg(short, long)]
+    pub(crate) follow: bool,
+    /// Start with only the last N
+    #[arg(short = 'n', long, value_name = "N")]
+    pub(crate) last: Option<usize>,
+    /// Start after the event with this seq
+    #[arg(long, value_name = "SEQ", default_value_t = 0, conflicts_with = "last")]
+    pub(crate) after: u64,
+    #[arg(long)]
+    pub(crate) kind: Option<Kind>,
+    #[arg(long)]
+    pub(crate) worker: Option<String>,
+    #[arg(long, value_name = "ID")]
+    pub(crate) task: Option<TaskId>,
+}

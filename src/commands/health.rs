@@ -1,0 +1,120 @@
+//! `why`, `doctor` and `report`.
+
+use std::time::Duration;
+
+use reveille_api::view::{Doctor, Report, Task, Why};
+use reveille_api::{Query, Subject};
+use reveille_core::health::Finding;
+use reveille_core::text::counted;
+use reveille_core::time::span_in_words;
+
+use crate::exit::{Exit, Result};
+use crate::fleet::Fleet;
+use crate::print::{self, hanging, say};
+
+/// How many of the tasks that were done a report lists for a person.
+const LISTED: usize = 20;
+
+pub(super) fn why(fleet: &mut Fleet, subject: Subject, json: bool) -> Result {
+    super::present(&fleet.query(Query::Why(subject))?, json, |Why { chain }| {
+        for (index, link) in chain.iter().enumerate() {
+            let arrow = if index == 0 { "" } else { "→ " };
+            say(format!(
+                "{arrow}{} ({}): {}",
+                link.subject,
+                link.state,
+                hanging(&link.explanation, 4)
+            ));
+        }
+        // The last hold is the one that all the others wait on.
+        if let Some(hold) = chain.iter().rev().find_map(|link| link.hold.as_ref()) {
+            let told = if hold.escalates_at <= print::now() {
+                "already".to_owned()
+            } else {
+                format!("at {}", print::clock(hold.escalates_at))
+            };
+            say(format!("\nEnded by:   {}\nWoken by:   {}", hold.ended_by, hold.woken_by));
+            say(format!("Looked at:  by {}\nEscalates:  {told}", print::clock(hold.wakes_at)));
+        }
+    });
+    Ok(())
+}
+
+pub(super) fn doctor(fleet: &mut Fleet, json: bool) -> Result {
+    let doctor: Doctor = fleet.query(Query::Doctor)?;
+    super::present(&doctor, json, |doctor| {
+        say(if doctor.healthy { "healthy" } else { "NOT healthy" });
+        for finding in &doctor.findings {
+            say(format!("\n{}: {}", finding.severity, in_words(finding)));
+        }
+    });
+    if doctor.healthy { Ok(()) } else { Err(Exit::FAILED) }
+}
+
+fn in_words(Finding { subject, problem, fix, .. }: &Finding) -> String {
+    format!("{subject}: {}\n    fix: {fix}", hanging(problem, 4))
+}
+
+pub(super) fn report(fleet: &mut Fleet, span: Duration, json: bool) -> Result {
+    super::present(
+        &fleet.query(Query::Report { since: print::now() - span })?,
+        json,
+        |report: &Report| {
+            let Report { done, failed, open, cost_usd, .. } = report;
+            say(format!(
+                "Since {}: {done} done, {failed} failed, {open} still to do. Cost: {cost_usd}.",
+                print::clock(report.since)
+            ));
+            if !report.needs_person.is_empty() {
+                say("\nNeeds you");
+                report
+                    .needs_person
+                    .iter()
+                    .for_each(|finding| say(format!("  {}", in_words(finding))));
+            }
+            tasks("Failed", &report.failed_tasks, *failed);
+            tasks(
+                "Done",
+                &report.done_tasks[report.done_tasks.len().saturating_sub(LISTED)..],
+                *done,
+            );
+
+            say(format!("\nWorker time ({})", counted(report.heals, "heal")));
+            let row = |label: String, secs: f64| {
+                [
+                    format!("  {label}"),
+                    span_in_words(Duration::try_from_secs_f64(secs).unwrap_or_default()),
+                ]
+            };
+            let used = [
+                row("working".to_owned(), report.working_secs),
+                row("idle".to_owned(), report.idle_secs),
+            ];
+            let lost =
+                report.lost_secs.iter().map(|(state, secs)| row(format!("lost: {state}"), *secs));
+            print::table(&used.into_iter().chain(lost).collect::<Vec<_>>());
+        },
+    );
+    Ok(())
+}
+
+fn tasks(title: &str, tasks: &[Task], count: u64) {
+    if tasks.is_empty() {
+        return;
+    }
+    say(if count > tasks.len() as u64 {
+        format!("\n{title} (the last {})", tasks.len())
+    } else {
+        format!("\n{title}")
+    });
+    let row = |task: &Task| {
+        let result = print::one_line(task.result.as_deref().unwrap_or_default(), 60);
+        [
+            format!("  {}", task.id),
+            task.cost_usd.to_string(),
+            print::one_line(&task.text, 36),
+            result,
+        ]
+    };
+    print::table(&tasks.iter().map(row).collect::<Vec<_>>());
+}

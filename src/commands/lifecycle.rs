@@ -1,0 +1,266 @@
+//! Starting, stopping and replacing the daemon.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::process::Child;
+use std::time::{Duration, Instant};
+
+use reveille_api::view::{Pong, Status};
+use reveille_api::{Command, Query, Request};
+use reveille_config::{Config, Presence};
+use reveille_core::WorkerState;
+use reveille_core::text::counted;
+use reveille_daemon::{Ending, Options, Supervisor, guardian, recorded_config};
+use reveille_os::{Lock, Process};
+use serde_json::json;
+
+use super::wait::Pace;
+use crate::exit::{Exit, Result};
+use crate::fleet::{Fleet, decode};
+use crate::print::{aside, say};
+use crate::progress::Progress;
+
+const START_WITHIN: Duration = Duration::from_secs(60);
+const GLANCE: Duration = Duration::from_millis(5);
+/// `EX_TEMPFAIL`, which asks the guardian for another daemon.
+const REPLACE_ME: u8 = 75;
+
+/// The config that the user means, or failing that the one that last ran here.
+pub(super) fn config_path(fleet: &Fleet) -> Result<PathBuf> {
+    let path = fleet.config.clone().or_else(|| recorded_config(&fleet.home));
+    path.ok_or_else(|| {
+        Exit::usage(
+            "there is no reveille.toml here; `reveille init` writes one, or name one with --config",
+        )
+    })
+}
+
+pub(super) fn options(fleet: &Fleet, supervisor: Supervisor, replacing: bool) -> Result<Options> {
+    Ok(Options { home: fleet.home.clone(), config: config_path(fleet)?, supervisor, replacing })
+}
+
+pub(super) fn daemon(fleet: &Fleet, supervisor: Supervisor, replacing: bool) -> Result {
+    let options = options(fleet, supervisor, replacing)?;
+    if supervisor == Supervisor::None && !replacing {
+        aside(format!("running {}; Ctrl-C stops the fleet", options.config.display()));
+    }
+    match reveille_daemon::run(&options)? {
+        Ending::Terminated | Ending::Restart if supervisor == Supervisor::Guardian => {
+            Err(Exit { code: REPLACE_ME, message: None })
+        }
+        Ending::Down | Ending::Terminated | Ending::Restart => Ok(()),
+    }
+}
+
+pub(super) fn preflight(fleet: &Fleet) -> Result {
+    reveille_daemon::preflight(&fleet.home, &config_path(fleet)?)?;
+    say("ready");
+    Ok(())
+}
+
+pub(super) fn up(fleet: &mut Fleet, json: bool) -> Result {
+    let started = ensure_up(fleet)?;
+    let status: Status = fleet.query(Query::Status)?;
+    super::present(&status, json, |status| {
+        say(format!(
+            "{}, with {}",
+            if started { "up" } else { "already up" },
+            counted(status.workers.len(), "worker")
+        ));
+        for worker in status.workers.iter().filter(|worker| !worker.state.is_available()) {
+            aside(format!(
+                "{} is {}: {}",
+                worker.name,
+                worker.state,
+                worker.hold.as_ref().map_or("", |hold| &hold.reason)
+            ));
+        }
+    });
+    Ok(())
+}
+
+/// Returns whether the fleet had to be started.
+pub(crate) fn ensure_up(fleet: &mut Fleet) -> Result<bool> {
+    let options = options(fleet, Supervisor::Guardian, false)?;
+    let running = fleet.ping();
+    let started = running.is_none();
+    let pong = match running {
+        Some(pong) => pong,
+        None => {
+            let config = Config::load(&options.config, Presence::Required)?;
+            config.warnings.iter().for_each(|warning| aside(format!("warning: {warning}")));
+            start(fleet, &options)?
+        }
+    };
+    same_config(&pong, &options.config)?;
+    if pong.going_down {
+        return Err(Exit::failure(
+            "the fleet is going down; `reveille down` waits for that, and then `up` will work",
+        ));
+    }
+    let mut pace = Pace::new(Some(Duration::from_secs(15)));
+    let starting =
+        |status: Status| status.workers.iter().any(|worker| worker.state == WorkerState::Starting);
+    while started && pace.next(fleet) && starting(fleet.query(Query::Status)?) {}
+    Ok(started)
+}
+
+fn same_config(pong: &Pong, wanted: &Path) -> Result {
+    match pong.daemon.config.as_deref().filter(|running| *running != wanted) {
+        None => Ok(()),
+        Some(running) => Err(Exit::usage(format!(
+            "the daemon is running {}, and not {}\nhelp: run `reveille down` first, or give each fleet a REVEILLE_HOME of its own",
+            running.display(),
+            wanted.display()
+        ))),
+    }
+}
+
+fn start(fleet: &mut Fleet, options: &Options) -> Result<Pong> {
+    fleet.home.create()?;
+    let (started, logged) =
+        (Instant::now(), fleet.home.log().metadata().map_or(0, |log| log.len()));
+    let mut guardian: Child = guardian::spawn(options)?;
+    while started.elapsed() < START_WITHIN {
+        if let Some(pong) = fleet.ping() {
+            return Ok(pong);
+        }
+        match guardian.try_wait()? {
+            Some(status) if !status.success() => {
+                return Err(Exit::failure(why_not_started(&fleet.home.log(), logged)));
+            }
+            // It gave way to another guardian, which has since gone.
+            Some(_) if !fleet.is_up() => guardian = guardian::spawn(options)?,
+            Some(_) | None => {}
+        }
+        std::thread::sleep(GLANCE);
+    }
+    Err(Exit::timeout(format!("the daemon has not answered; see {}", fleet.home.log().display())))
+}
+
+fn why_not_started(log: &Path, from: u64) -> String {
+    let mut text = String::new();
+    let read = std::fs::File::open(log).and_then(|mut file| {
+        file.seek(SeekFrom::Start(from)).and_then(|_| file.read_to_string(&mut text))
+    });
+    match text.split("error: ").nth(1).filter(|_| read.is_ok()) {
+        Some(first) => first.trim().to_owned(),
+        None => format!(
+            "the daemon did not start, and wrote nothing to {}; is the disk full?",
+            log.display()
+        ),
+    }
+}
+
+pub(crate) fn stop(fleet: &mut Fleet, now: bool) -> Result<bool> {
+    if processes(fleet).is_empty() {
+        return Ok(false);
+    }
+    fleet.order::<()>(Command::Down { now })?;
+    let (mut line, mut known) = (Progress::default(), Vec::new());
+    loop {
+        known.extend(processes(fleet));
+        known.sort();
+        known.dedup();
+        known.retain(|process| process.is_alive());
+        let Some(first) = known.first() else { return Ok(true) };
+        // Holders that outlived their daemon need another to see their turns out.
+        if !first.wait(Duration::from_millis(200)) && !fleet.is_up() && !processes(fleet).is_empty()
+        {
+            let config = recorded_config(&fleet.home).map_or_else(|| config_path(fleet), Ok)?;
+            let mut guardian = guardian::spawn(&Options {
+                home: fleet.home.clone(),
+                config,
+                supervisor: Supervisor::Guardian,
+                replacing: true,
+            })?;
+            while !fleet.is_up() && guardian.try_wait()?.is_none() {
+                std::thread::sleep(GLANCE);
+            }
+        }
+        line.show(|| {
+            let workers =
+                fleet.query(Query::Status).map(|status: Status| status.workers).unwrap_or_default();
+            let busy: Vec<&str> = workers
+                .iter()
+                .filter(|w| w.state != WorkerState::Stopped)
+                .map(|w| w.name.as_str())
+                .collect();
+            format!(
+                "waiting for {}; `reveille down --now` ends their turns",
+                if busy.is_empty() { "the daemon".to_owned() } else { busy.join(", ") }
+            )
+        });
+    }
+}
+
+pub(super) fn down(fleet: &mut Fleet, now: bool, json: bool) -> Result {
+    let was_up = stop(fleet, now)?;
+    super::present(&json!({"was_up": was_up}), json, |_| {
+        say(if was_up { "down" } else { "already down" })
+    });
+    Ok(())
+}
+
+/// The fleet's guardian, daemon and holders.
+fn processes(fleet: &Fleet) -> Vec<Process> {
+    let dirs = std::fs::read_dir(fleet.home.workers()).into_iter().flatten().flatten();
+    let holders = dirs.map(|dir| reveille_holder::Dir(dir.path()).lock());
+    [fleet.home.guardian_lock(), fleet.home.daemon_lock()]
+        .into_iter()
+        .chain(holders)
+        .filter_map(|lock| Lock::owner(&lock))
+        .collect()
+}
+
+/// Sends a request that needs a daemon, waiting for one that is being replaced.
+fn ask_daemon<T: serde::de::DeserializeOwned>(fleet: &mut Fleet, request: &Request) -> Result<T> {
+    let started = Instant::now();
+    loop {
+        match fleet.call(request, START_WITHIN) {
+            Ok(reply) => return Ok(decode(reply)?),
+            Err(_) if fleet.is_up() && started.elapsed() < START_WITHIN => {
+                std::thread::sleep(GLANCE)
+            }
+            Err(unreachable) => {
+                return Err(Exit::failure(format!("{unreachable}; `reveille up` starts it")));
+            }
+        }
+    }
+}
+
+/// Returns what changed, in words.
+pub(super) fn apply(fleet: &mut Fleet) -> Result<String> {
+    ask_daemon(fleet, &Request::Reload { caller: fleet.caller() })
+}
+
+pub(super) fn reload(fleet: &mut Fleet, json: bool) -> Result {
+    let changes = apply(fleet)?;
+    let path = recorded_config(&fleet.home).unwrap_or_default();
+    super::present(&json!({"config": path, "message": changes}), json, |_| {
+        say(format!("{changes} ({})", path.display()))
+    });
+    Ok(())
+}
+
+pub(super) fn restart(fleet: &mut Fleet, json: bool) -> Result {
+    let (old, started): (Pong, _) =
+        (ask_daemon(fleet, &Request::Restart { caller: fleet.caller() })?, Instant::now());
+    while started.elapsed() < START_WITHIN {
+        if let Some(Pong { daemon, .. }) =
+            fleet.ping().filter(|new| new.daemon.since != old.daemon.since)
+        {
+            let (pid, version) =
+                (daemon.pid.unwrap_or_default(), daemon.version.clone().unwrap_or_default());
+            super::present(&daemon, json, |_| {
+                say(format!("the daemon is now process {pid}, version {version}"))
+            });
+            return Ok(());
+        }
+        std::thread::sleep(GLANCE);
+    }
+    Err(Exit::timeout(format!(
+        "the new daemon has not answered; see {}",
+        fleet.home.log().display()
+    )))
+}

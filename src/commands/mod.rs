@@ -1,0 +1,138 @@
+//! What each command does.
+
+mod add;
+mod agent;
+mod health;
+pub(crate) mod lifecycle;
+mod log;
+mod mcp;
+mod run;
+mod setup;
+mod status;
+mod tasks;
+pub(crate) mod wait;
+mod workers;
+
+use std::io::{self, Read};
+
+pub(crate) use agent::report;
+use clap::CommandFactory;
+use reveille_api::{Command as Order, Home};
+use reveille_core::limits::TASK_BYTES;
+use reveille_core::observation::Report;
+use reveille_core::task::Decision;
+use reveille_daemon::Supervisor;
+
+use crate::cli::{Cli, Command, DaemonAction, ServiceAction};
+use crate::exit::{Exit, Result};
+use crate::fleet::Fleet;
+use crate::{demo, print};
+
+pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
+    let fleet =
+        || Ok::<_, Exit>(Fleet::new(Home::from_env()?, reveille_config::locate(config.as_deref())));
+    let decide =
+        |subject: &str, decision| tasks::decide(&mut fleet()?, subject.into(), decision, json);
+    match command {
+        Command::Demo => demo::run(),
+        Command::Init => setup::init(config.as_deref(), json),
+        Command::Check => setup::check(&fleet()?, json),
+        Command::Run { text, terms, timeout } => {
+            run::run(&mut fleet()?, add::new_task(or_stdin(text)?, &terms), timeout, json)
+        }
+        Command::Up => lifecycle::up(&mut fleet()?, json),
+        Command::Daemon { action: None, supervisor, replacing } => {
+            lifecycle::daemon(&fleet()?, supervisor, replacing)
+        }
+        Command::Daemon { action: Some(DaemonAction::Restart), .. } => {
+            lifecycle::restart(&mut fleet()?, json)
+        }
+        Command::Down { now } => lifecycle::down(&mut fleet()?, now, json),
+        Command::Reload => lifecycle::reload(&mut fleet()?, json),
+        Command::Service(ServiceAction::Install { manager, print }) => {
+            setup::install_service(&fleet()?, manager, print, json)
+        }
+
+        Command::Add { from: Some(file), terms, .. } => {
+            add::many(&mut fleet()?, &file, &terms, json)
+        }
+        Command::Add { text, terms, .. } => add::one(
+            &mut fleet()?,
+            add::new_task(or_stdin(text.unwrap_or_default())?, &terms),
+            json,
+        ),
+        Command::Tasks { state } => tasks::list(&mut fleet()?, state, json),
+        Command::Show { id } => tasks::show(&mut fleet()?, id, json),
+        Command::Wait { ids, timeout, all: _ } => wait::wait(&mut fleet()?, ids, timeout, json),
+        Command::Cancel { id } => tasks::change(&mut fleet()?, id, Order::Cancel(id), json),
+        Command::Retry { id } => tasks::change(&mut fleet()?, id, Order::Retry(id), json),
+        Command::Approve { subject } => decide(&subject, Decision::Approve),
+        Command::Reject { subject, reason } => {
+            decide(&subject, Decision::Reject(reason.unwrap_or_default()))
+        }
+        Command::Answer { subject, text } => decide(&subject, Decision::Answer(or_stdin(text)?)),
+
+        Command::Tell { worker, text } => {
+            workers::tell(&mut fleet()?, worker.as_str().into(), or_stdin(text)?, json)
+        }
+        Command::Post { text } => workers::post(&mut fleet()?, or_stdin(text)?, json),
+        Command::Pause { worker } => {
+            workers::order(&mut fleet()?, worker.as_str().into(), Order::Pause, json)
+        }
+        Command::Resume { worker } => {
+            workers::order(&mut fleet()?, worker.as_str().into(), Order::Resume, json)
+        }
+        Command::Restart { worker, now } => {
+            workers::restart(&mut fleet()?, worker.as_str().into(), now, json)
+        }
+        Command::Logs { worker, follow, last } => {
+            log::transcript(&mut fleet()?, worker.as_str().into(), last, follow, json)
+        }
+
+        Command::Status => status::status(&mut fleet()?, json),
+        Command::Why { subject } => health::why(&mut fleet()?, subject.as_str().into(), json),
+        Command::Doctor => health::doctor(&mut fleet()?, json),
+        Command::Events(args) => log::events(&mut fleet()?, args, json),
+        Command::Report { since } => health::report(&mut fleet()?, since, json),
+
+        Command::Done { text } => {
+            agent::command(Report::Done(or_stdin(text.unwrap_or_default())?), json)
+        }
+        Command::Fail { text } => agent::command(Report::Fail(or_stdin(text)?), json),
+        Command::Ask { text } => agent::command(Report::Ask(or_stdin(text)?), json),
+        Command::Mcp => mcp::serve(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "reveille", &mut script);
+            print::emit(String::from_utf8_lossy(&script).trim_end());
+            Ok(())
+        }
+
+        Command::Holder { dir } => Ok(reveille_holder::serve(&reveille_holder::Dir(dir))?),
+        Command::Guardian { replacing } => Ok(reveille_daemon::guardian::run(
+            &lifecycle::options(&fleet()?, Supervisor::Guardian, replacing)?,
+        )?),
+        Command::Preflight { replacing: _ } => lifecycle::preflight(&fleet()?),
+        Command::ScriptedAgent { args } => demo::agent::run(&args),
+    }
+}
+
+/// Reads no further than the largest limit, which is enough for the daemon to refuse.
+fn or_stdin(text: String) -> Result<String> {
+    if text != "-" {
+        return Ok(text);
+    }
+    let mut bytes = Vec::new();
+    io::stdin().take(TASK_BYTES as u64 + 4).read_to_end(&mut bytes)?;
+    if bytes.len() > TASK_BYTES {
+        return Ok(String::from_utf8_lossy(&bytes).into_owned());
+    }
+    let text = String::from_utf8(bytes)
+        .map_err(|_| Exit::usage("the text on stdin is not UTF-8; convert it, as with iconv"))?;
+    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+}
+
+/// Prints `value` as JSON, or else runs `in_words`.
+fn present<T: serde::Serialize>(value: &T, json: bool, in_words: impl FnOnce(&T)) {
+    if json { print::json(value) } else { in_words(value) }
+}

@@ -1,0 +1,70 @@
+//! `status`: what, since when, and who fixes it.
+
+use reveille_api::Query;
+use reveille_api::view::{Account, Status, Worker};
+use reveille_core::text::counted;
+
+use crate::exit::{Exit, Result};
+use crate::fleet::Fleet;
+use crate::print::{self, say};
+
+pub(super) fn status(fleet: &mut Fleet, json: bool) -> Result {
+    let status: Status = fleet.query(Query::Status)?;
+    super::present(&status, json, |status| {
+        print::table(&status.workers.iter().map(worker).collect::<Vec<_>>());
+        let queues = status.queues.iter().map(|queue| {
+            let tasks = super::wait::in_words(&queue.tasks);
+            [
+                format!("queue {}", queue.name),
+                format!("{tasks}; {}", counted(queue.workers, "worker")),
+            ]
+        });
+        let accounts = status
+            .accounts
+            .iter()
+            .filter_map(|each| Some([format!("account {}", each.name), account(each)?]));
+        if !status.workers.is_empty() {
+            say("");
+        }
+        print::table(&queues.chain(accounts).collect::<Vec<_>>());
+    });
+    match (status.daemon.pid, fleet.is_up()) {
+        (Some(_), _) => Ok(()),
+        (None, true) => {
+            Err(Exit::failure("the daemon does not answer, so this is what it last recorded"))
+        }
+        (None, false) => Err(Exit::failure(
+            "the daemon is not running, so this is what it last recorded; `reveille up` starts it",
+        )),
+    }
+}
+
+fn worker(worker: &Worker) -> [String; 4] {
+    // A question names its task itself.
+    let task = worker.task.filter(|_| worker.state != reveille_core::WorkerState::NeedsInput);
+    let mut notes: Vec<String> = task.iter().map(|id| format!("task {id}")).collect();
+    notes.extend(worker.hold.iter().map(|hold| print::one_line(&hold.reason, 240)));
+    notes.extend((worker.paused && worker.hold.is_none()).then(|| "then it pauses".to_owned()));
+    notes.extend(
+        (worker.messages_waiting > 0)
+            .then(|| format!("{} waiting", counted(worker.messages_waiting, "message"))),
+    );
+    [worker.name.to_string(), worker.state.to_string(), print::age(worker.since), notes.join("; ")]
+}
+
+/// `None` if there is nothing to say.
+fn account(account: &Account) -> Option<String> {
+    let mut notes: Vec<String> =
+        account.hold.iter().map(|hold| format!("held ({})", hold.kind)).collect();
+    notes.extend(account.near_limit.then(|| {
+        account
+            .used_percent
+            .map_or("near its limit".to_owned(), |used| format!("{used}% of its limit used"))
+    }));
+    notes.extend(account.resets_at.map(|time| format!("resets at {}", print::clock(time))));
+    notes.extend(
+        (account.cost_today_usd > reveille_core::Usd::ZERO)
+            .then(|| format!("{} today", account.cost_today_usd)),
+    );
+    Some(notes.join("; ")).filter(|notes| !notes.is_empty())
+}

@@ -1,0 +1,109 @@
+//! Looking at tasks, and deciding about them.
+
+use std::io;
+
+use reveille_api::view::Task;
+use reveille_api::{Command, Query, Subject};
+use reveille_core::task::Decision;
+use reveille_core::{TaskId, TaskState, Usd};
+
+use crate::exit::Result;
+use crate::fleet::Fleet;
+use crate::print::{self, say};
+
+pub(super) fn list(fleet: &mut Fleet, state: Option<TaskState>, json: bool) -> Result {
+    let room =
+        print::columns(io::stdout()).map_or(100, |columns| columns.saturating_sub(50).max(24));
+    let mut rows = vec![["ID", "STATE", "QUEUE", "WORKER", "SINCE", "TEXT"].map(str::to_owned)];
+    let (mut after, mut opening) = (TaskId(0), '[');
+    loop {
+        let page: Vec<Task> = fleet.query(Query::Tasks { state, after, brief: !json })?;
+        let Some(last) = page.last() else { break };
+        after = last.id;
+        for task in page {
+            if json {
+                // A page at a time, so that a million tasks are never all in memory.
+                print::emit(&format!(
+                    "{}{}",
+                    std::mem::replace(&mut opening, ','),
+                    print::to_json(&task)
+                ));
+            } else {
+                let worker = task.worker.map_or("-".to_owned(), |worker| worker.to_string());
+                let (age, text) = (print::age(task.since), print::one_line(&task.text, room));
+                rows.push([
+                    task.id.to_string(),
+                    task.state.to_string(),
+                    task.queue.to_string(),
+                    worker,
+                    age,
+                    text,
+                ]);
+            }
+        }
+    }
+    match (json, after) {
+        (true, TaskId(0)) => say("[]"),
+        (true, _) => say("]"),
+        (false, TaskId(0)) => print::aside("no tasks"),
+        (false, _) => print::table(&rows),
+    }
+    Ok(())
+}
+
+pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
+    super::present(&fleet.query(Query::Task(id))?, json, |task: &Task| {
+        let after: Vec<String> = task.after.iter().map(TaskId::to_string).collect();
+        let fields = [
+            ("task", Some(task.id.to_string())),
+            ("state", Some(format!("{} for {}", task.state, print::age(task.since)))),
+            ("queue", Some(format!("{}, at priority {}", task.queue, task.priority))),
+            ("worker", task.worker.as_ref().or(task.pinned_to.as_ref()).map(ToString::to_string)),
+            ("attempts", Some(task.attempts.to_string())),
+            ("added", Some(print::clock(task.added_at))),
+            ("proposer", task.proposed_by.as_ref().map(ToString::to_string)),
+            ("after", Some(after.join(", ")).filter(|ids| !ids.is_empty())),
+            ("key", task.key.clone()),
+            (
+                "cost",
+                Some(task.cost_usd).filter(|cost| *cost > Usd::ZERO).map(|cost| cost.to_string()),
+            ),
+            ("text", Some(task.text.clone())),
+            (
+                "waiting",
+                task.hold
+                    .as_ref()
+                    .filter(|_| task.question.is_none())
+                    .map(|hold| hold.reason.clone()),
+            ),
+            ("question", task.question.as_ref().map(|question| question.text.clone())),
+            ("settle", task.question.as_ref().map(|question| question.fix.clone())),
+            ("result", task.result.clone()),
+        ];
+        for (name, value) in fields {
+            value.iter().for_each(|value| say(format!("{name:<10}{}", print::hanging(value, 10))));
+        }
+    });
+    Ok(())
+}
+
+pub(super) fn change(fleet: &mut Fleet, id: TaskId, command: Command, json: bool) -> Result {
+    fleet.order::<()>(command)?;
+    super::present(&fleet.query(Query::Task(id))?, json, |task: &Task| {
+        say(format!("task {id} is {}", task.state))
+    });
+    Ok(())
+}
+
+pub(super) fn decide(
+    fleet: &mut Fleet,
+    subject: Subject,
+    decision: Decision,
+    json: bool,
+) -> Result {
+    let command = Command::Decide { subject: subject.clone(), decision };
+    match subject {
+        Subject::Task(id) => change(fleet, id, command, json),
+        Subject::Worker(name) => super::workers::order(fleet, name, |_| command, json),
+    }
+}

@@ -1,0 +1,69 @@
+//! Orders and messages for workers.
+
+use reveille_api::view::{Status, Worker};
+use reveille_api::{Command, Query};
+use reveille_core::{WorkerName, WorkerState};
+use serde_json::json;
+
+use super::wait::Pace;
+use crate::exit::Result;
+use crate::fleet::Fleet;
+use crate::print::{aside, say};
+use crate::progress::Progress;
+
+fn find(fleet: &mut Fleet, name: &WorkerName) -> Result<Option<Worker>> {
+    Ok(fleet
+        .query::<Status>(Query::Status)?
+        .workers
+        .into_iter()
+        .find(|worker| worker.name == *name))
+}
+
+fn present(fleet: &mut Fleet, name: &WorkerName, json: bool) -> Result {
+    super::present(&find(fleet, name)?, json, |worker| match worker {
+        Some(worker) if worker.paused && worker.state != WorkerState::Paused => {
+            say(format!("{name} is {}, and will then pause", worker.state))
+        }
+        Some(worker) => say(format!("{name} is {}", worker.state)),
+        None => say(format!("stored, for when {name} starts")),
+    });
+    Ok(())
+}
+
+pub(super) fn order(
+    fleet: &mut Fleet,
+    name: WorkerName,
+    command: impl FnOnce(WorkerName) -> Command,
+    json: bool,
+) -> Result {
+    fleet.order::<()>(command(name.clone()))?;
+    present(fleet, &name, json)
+}
+
+pub(super) fn restart(fleet: &mut Fleet, name: WorkerName, now: bool, json: bool) -> Result {
+    fleet.order::<()>(Command::Restart { worker: name.clone(), now })?;
+    let (mut pace, mut line) = (Pace::new(None), Progress::default());
+    let under_way = |worker: Worker| worker.restarting || worker.state == WorkerState::Starting;
+    while pace.next(fleet) && fleet.is_up() && find(fleet, &name)?.is_some_and(under_way) {
+        line.show(|| format!("{}  waiting for {name}; --now would end its turn", pace.elapsed()));
+    }
+    line.clear();
+    present(fleet, &name, json)
+}
+
+pub(super) fn tell(fleet: &mut Fleet, name: WorkerName, text: String, json: bool) -> Result {
+    fleet.order::<()>(Command::Tell { worker: name.clone(), text })?;
+    let waiting = find(fleet, &name)?.is_none_or(|worker| worker.messages_waiting > 0);
+    super::present(&json!({"worker": name, "delivered": !waiting}), json, |_| {
+        if waiting {
+            aside(format!("stored; {name} gets it when it can take it"));
+        }
+    });
+    Ok(())
+}
+
+pub(super) fn post(fleet: &mut Fleet, text: String, json: bool) -> Result {
+    fleet.order::<()>(Command::Post { text })?;
+    super::present(&json!({"posted": true}), json, |_| {});
+    Ok(())
+}

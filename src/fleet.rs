@@ -1,0 +1,147 @@
+//! The fleet as a command sees it: through the daemon if there is one, else through the store.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use reveille_api::view::Pong;
+use reveille_api::{
+    Caller, Client, Command, Error, ErrorKind, Home, Order, Query, Reply, Request, Unreachable,
+};
+use reveille_daemon::offline;
+use reveille_holder::protocol::{DIR_VARIABLE, TOKEN_VARIABLE};
+use reveille_os::Lock;
+use serde::de::DeserializeOwned;
+
+const QUERY_WITHIN: Duration = Duration::from_secs(15);
+/// Long enough for a guardian to replace a hung daemon.
+const ORDER_WITHIN: Duration = Duration::from_secs(60);
+/// How often a follower looks while there is no daemon to tell it of changes.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// A follower of a busy fleet reads no more often than this.
+const BREATH: Duration = Duration::from_millis(20);
+
+type Result<T> = std::result::Result<T, Error>;
+
+pub(crate) struct Fleet {
+    pub(crate) home: Home,
+    /// The config that the user names, or that is in a usual place.
+    pub(crate) config: Option<PathBuf>,
+    client: Option<Client>,
+    seen: Option<(u64, Instant)>,
+}
+
+impl Fleet {
+    pub(crate) fn new(home: Home, config: Option<PathBuf>) -> Self {
+        Self { home, config, client: None, seen: None }
+    }
+
+    /// An agent of another fleet, such as one that is testing this program, is a person here.
+    pub(crate) fn caller(&self) -> Caller {
+        let is_ours = env::var_os(DIR_VARIABLE)
+            .is_some_and(|dir| Path::new(&dir).starts_with(self.home.workers()));
+        match env::var(TOKEN_VARIABLE) {
+            Ok(token) if is_ours => Caller::Agent { token },
+            Ok(_) | Err(_) => {
+                Caller::Person { name: env::var("USER").unwrap_or_else(|_| "a person".to_owned()) }
+            }
+        }
+    }
+
+    pub(crate) fn call(
+        &mut self,
+        request: &Request,
+        patience: Duration,
+    ) -> std::result::Result<Reply, Unreachable> {
+        // A connection that was kept may be to a daemon that has since been replaced.
+        for kept in [self.client.take(), None] {
+            let was_kept = kept.is_some();
+            let mut client = kept.map_or_else(|| Client::connect(&self.home), Ok)?;
+            match client.call(request, patience) {
+                Ok(reply) => {
+                    self.client = Some(client);
+                    return Ok(reply);
+                }
+                Err(Unreachable::Gone) if was_kept => {}
+                Err(unreachable) => return Err(unreachable),
+            }
+        }
+        Err(Unreachable::Gone)
+    }
+
+    /// The daemon, if one answers.
+    pub(crate) fn ping(&mut self) -> Option<Pong> {
+        self.call(&Request::Ping, QUERY_WITHIN).ok().and_then(|reply| decode(reply).ok())
+    }
+
+    /// Whether a daemon is running, or a guardian is about to start one.
+    pub(crate) fn is_up(&self) -> bool {
+        [self.home.daemon_lock(), self.home.guardian_lock()]
+            .iter()
+            .any(|lock| Lock::owner(lock).is_some())
+    }
+
+    pub(crate) fn query<T: DeserializeOwned>(&mut self, query: Query) -> Result<T> {
+        self.query_within(query, QUERY_WITHIN)
+    }
+
+    fn query_within<T: DeserializeOwned>(&mut self, query: Query, patience: Duration) -> Result<T> {
+        let reply = self.call(&Request::Query(query.clone()), patience);
+        decode(reply.unwrap_or_else(|_| offline::query(&self.home, query)))
+    }
+
+    /// For a follower, which outlasts an outage of the store. `None` means that there is one.
+    pub(crate) fn poll<T: DeserializeOwned>(&mut self, query: Query) -> Result<Option<T>> {
+        match self.query_within(query, Duration::from_secs(1)) {
+            Err(error) if error.kind == ErrorKind::Unavailable => {
+                self.seen = None;
+                std::thread::sleep(LOOK_EVERY);
+                Ok(None)
+            }
+            answer => answer.map(Some),
+        }
+    }
+
+    /// Sends one order under one id until something has answered it, so that it happens once.
+    pub(crate) fn order<T: DeserializeOwned>(&mut self, command: Command) -> Result<T> {
+        let (order, started) = (Order::new(self.caller(), command), Instant::now());
+        let request = Request::Command(order.clone());
+        while started.elapsed() < ORDER_WITHIN {
+            let reply = self.call(&request, ORDER_WITHIN.saturating_sub(started.elapsed())).ok();
+            match reply
+                .or_else(|| offline::order(&self.home, self.config.as_deref(), order.clone()))
+            {
+                Some(reply) => return decode(reply),
+                None => std::thread::sleep(BREATH),
+            }
+        }
+        Err(Error::unavailable(format!(
+            "the daemon does not answer, so this may or may not have been stored; see {}",
+            self.home.log().display()
+        )))
+    }
+
+    /// Returns once something may have changed since the last call, or after `patience`.
+    pub(crate) fn await_change(&mut self, patience: Duration) {
+        if let Some((_, at)) = self.seen {
+            std::thread::sleep(BREATH.saturating_sub(at.elapsed()).min(patience));
+        }
+        match self.call(&Request::Watch { seen: self.seen.map(|(count, _)| count) }, patience) {
+            Ok(reply) => self.seen = decode(reply).ok().map(|count| (count, Instant::now())),
+            Err(Unreachable::Silent) => {}
+            Err(Unreachable::Gone) => {
+                self.seen = None;
+                std::thread::sleep(LOOK_EVERY.min(patience));
+            }
+        }
+    }
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(reply: Reply) -> Result<T> {
+    let misread = |error| {
+        Error::refused(format!(
+            "the daemon's reply is not understood ({error}); run `reveille daemon restart`"
+        ))
+    };
+    serde_json::from_value(reply?).map_err(misread)
+}
