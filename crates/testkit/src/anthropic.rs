@@ -1,0 +1,151 @@
+//! The Anthropic Messages API, as far as Claude Code uses it.
+
+use std::io::{self, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::http::respond;
+use crate::model::Fault;
+use crate::script::{Reply, Said};
+
+pub(crate) fn conversation(body: &Value) -> Vec<Said> {
+    let messages = body["messages"].as_array().into_iter().flatten();
+    messages
+        .map(|message| Said {
+            by_model: message["role"] == "assistant",
+            text: flatten(&message["content"]),
+        })
+        .collect()
+}
+
+pub(crate) fn flatten(content: &Value) -> String {
+    match content {
+        Value::String(text) => text.clone(),
+        Value::Array(blocks) => blocks
+            .iter()
+            .map(|block| flatten(&block["text"]) + &flatten(&block["content"]) + "\n")
+            .collect(),
+        _ => String::new(),
+    }
+}
+
+fn limit_headers(status: &str, reset: Option<u64>, used: &str) -> Vec<(String, String)> {
+    let mut fields = vec![
+        ("status", status),
+        ("5h-status", status),
+        ("5h-utilization", used),
+        ("representative-claim", "five_hour"),
+    ];
+    let reset = reset.map(|reset| reset.to_string());
+    fields.extend(
+        reset.iter().flat_map(|reset| [("reset", reset.as_str()), ("5h-reset", reset.as_str())]),
+    );
+    fields.extend((status == "allowed_warning").then_some(("5h-surpassed-threshold", "0.9")));
+    fields
+        .into_iter()
+        .map(|(name, value)| (format!("anthropic-ratelimit-unified-{name}"), value.to_owned()))
+        .collect()
+}
+
+/// Sends the fault's error, or else the reply.
+pub(crate) fn answer(
+    mut stream: &TcpStream,
+    body: &Value,
+    id: usize,
+    fault: Option<Fault>,
+    reply: &Reply,
+) -> io::Result<()> {
+    let (status, kind, message) = match fault {
+        None | Some(Fault::Hang | Fault::Disconnect) => {
+            return send_reply(stream, body, id, reply, &[]);
+        }
+        Some(Fault::NearLimit { reset }) => {
+            return send_reply(
+                stream,
+                body,
+                id,
+                reply,
+                &limit_headers("allowed_warning", Some(reset), "0.92"),
+            );
+        }
+        Some(Fault::Unauthorized) => (401, "authentication_error", "invalid x-api-key"),
+        Some(Fault::Forbidden) => (403, "permission_error", "Request not allowed"),
+        Some(Fault::UsageLimit { .. } | Fault::TooManyRequests) => {
+            (429, "rate_limit_error", "Rate limited")
+        }
+        Some(Fault::Overloaded) => (529, "overloaded_error", "Overloaded"),
+        Some(Fault::NoCredit) => (
+            400,
+            "invalid_request_error",
+            "Your credit balance is too low to access the Anthropic API.",
+        ),
+        Some(Fault::ContextFull) => {
+            (400, "invalid_request_error", "prompt is too long: 250000 tokens > 200000 maximum")
+        }
+        Some(Fault::BadRequest) => {
+            (400, "invalid_request_error", "Something that no client has heard of")
+        }
+        Some(Fault::UnknownModel) => (404, "not_found_error", "model: unknown"),
+    };
+    let mut headers = Vec::new();
+    if let Some(Fault::UsageLimit { reset }) = fault {
+        headers = limit_headers("rejected", reset, "1.0");
+        headers.push(("x-should-retry".to_owned(), "false".to_owned()));
+    }
+    respond(stream, status, "application/json", &headers)?;
+    write!(stream, "{}", json!({"type": "error", "error": {"type": kind, "message": message}}))
+}
+
+fn send_reply(
+    mut stream: &TcpStream,
+    body: &Value,
+    id: usize,
+    reply: &Reply,
+    headers: &[(String, String)],
+) -> io::Result<()> {
+    let mut blocks: Vec<Value> =
+        reply.texts.iter().map(|text| json!({"type": "text", "text": text})).collect();
+    let call = |(name, input): &(String, Value)| json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": input});
+    blocks.extend(reply.tool.as_ref().map(call));
+    let stop_reason = if reply.tool.is_some() { "tool_use" } else { "end_turn" };
+    let usage = json!({"input_tokens": 1000, "output_tokens": 10});
+    let mut message = json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": body["model"], "content": [], "usage": usage});
+    if body["stream"] != true {
+        (message["content"], message["stop_reason"]) = (blocks.into(), stop_reason.into());
+        respond(stream, 200, "application/json", headers)?;
+        return write!(stream, "{message}");
+    }
+    respond(stream, 200, "text/event-stream", headers)?;
+    let mut event = |kind: &str, mut data: Value| {
+        data["type"] = kind.into();
+        stream.write_all(format!("event: {kind}\ndata: {data}\n\n").as_bytes())
+    };
+    event("message_start", json!({"message": message}))?;
+    for (index, mut block) in blocks.into_iter().enumerate() {
+        let delta = match block["type"] == "text" {
+            true => {
+                json!({"type": "text_delta", "text": std::mem::replace(&mut block["text"], json!(""))})
+            }
+            false => {
+                json!({"type": "input_json_delta", "partial_json": std::mem::replace(&mut block["input"], json!({})).to_string()})
+            }
+        };
+        event("content_block_start", json!({"index": index, "content_block": block}))?;
+        event("content_block_delta", json!({"index": index, "delta": delta}))?;
+        for _ in 0..reply.seconds * 5 * u64::from(index == 0) {
+            std::thread::sleep(Duration::from_millis(200));
+            event(
+                "content_block_delta",
+                json!({"index": index, "delta": {"type": "text_delta", "text": "."}}),
+            )?;
+        }
+        event("content_block_stop", json!({"index": index}))?;
+    }
+    event(
+        "message_delta",
+        json!({"delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 10}}),
+    )?;
+    event("message_stop", json!({}))
+}

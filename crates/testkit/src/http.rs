@@ -1,0 +1,44 @@
+//! As much of an HTTP server as a mock needs: one request on each connection, and raw replies.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+
+pub(crate) struct Incoming {
+    pub(crate) path: String,
+    /// With their names in lower case.
+    pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) body: Vec<u8>,
+}
+
+pub(crate) fn read(stream: &TcpStream) -> io::Result<Incoming> {
+    let (mut reader, mut head) = (BufReader::new(stream), Vec::new());
+    while !head.ends_with(b"\r\n\r\n") {
+        if reader.read_until(b'\n', &mut head)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    let mut slots = [httparse::EMPTY_HEADER; 96];
+    let mut request = httparse::Request::new(&mut slots);
+    request.parse(&head).map_err(io::Error::other)?;
+    let pair = |header: &httparse::Header| {
+        (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into_owned())
+    };
+    let headers: BTreeMap<String, String> = request.headers.iter().map(pair).collect();
+    let mut body =
+        vec![0; headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)];
+    reader.read_exact(&mut body)?;
+    Ok(Incoming { path: request.path.unwrap_or_default().to_owned(), headers, body })
+}
+
+/// The body is whatever is written next, up to the close.
+pub(crate) fn respond(
+    mut stream: &TcpStream,
+    status: u16,
+    kind: &str,
+    headers: &[(String, String)],
+) -> io::Result<()> {
+    let headers: String =
+        headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    stream.write_all(format!("HTTP/1.1 {status} Scripted\r\nconnection: close\r\ncontent-type: {kind}\r\n{headers}\r\n").as_bytes())
+}

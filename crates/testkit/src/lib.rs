@@ -1,0 +1,40 @@
+//! What the end-to-end tests and benchmarks stand on: a model API on loopback, and a sandbox in
+//! which the real program runs real agents against it.
+#![allow(clippy::unwrap_used)]
+
+mod anthropic;
+mod http;
+mod model;
+mod sandbox;
+mod script;
+mod terminal;
+
+use std::time::{Duration, Instant};
+
+pub use model::{Fault, Model, Request};
+pub use reveille_os::{Process, Signal};
+pub use sandbox::{Ran, Sandbox, claude};
+pub use terminal::Terminal;
+
+/// Generous, because it is only ever used up by a test that fails.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Waits until `probe` finds something, and returns that.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "timed out waiting until {what}");
+        std::thread::sleep(
+            (started.elapsed() / 8).clamp(Duration::from_millis(10), Duration::from_millis(200)),
+        );
+    }
+}
+
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, || holds().then_some(()));
+}

@@ -1,0 +1,166 @@
+//! A model API on loopback that follows scripts, fails on demand, and remembers what it was asked.
+//!
+//! It also takes webhooks, at any path under `/hook`.
+
+use std::io::{self, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::time::SystemTime;
+
+use serde_json::Value;
+
+use crate::{anthropic, http, script};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Unauthorized,
+    Forbidden,
+    /// A subscription's limit, with its reset in seconds since the epoch.
+    UsageLimit {
+        reset: Option<u64>,
+    },
+    /// A good reply, with a warning.
+    NearLimit {
+        reset: u64,
+    },
+    TooManyRequests,
+    Overloaded,
+    NoCredit,
+    ContextFull,
+    UnknownModel,
+    BadRequest,
+    /// No answer, until the client gives up.
+    Hang,
+    Disconnect,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub at: SystemTime,
+    /// The API key or bearer token.
+    pub key: String,
+    pub model: String,
+    pub system: String,
+    /// The whole conversation.
+    pub text: String,
+    pub fault: Option<Fault>,
+}
+
+type Rule = Box<dyn FnMut(&Request) -> Option<Fault> + Send>;
+
+#[derive(Default)]
+struct State {
+    rule: Option<Rule>,
+    requests: Vec<Request>,
+    hooks: Vec<(String, String)>,
+    hooks_fail: bool,
+}
+
+pub struct Model {
+    address: SocketAddr,
+    state: Arc<Mutex<State>>,
+}
+
+impl Model {
+    pub fn start() -> Self {
+        let (listener, state) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::default());
+        let (address, weak): (_, Weak<Mutex<State>>) =
+            (listener.local_addr().unwrap(), Arc::downgrade(&state));
+        std::thread::spawn(move || {
+            for (stream, state) in
+                listener.incoming().flatten().map_while(|stream| Some((stream, weak.upgrade()?)))
+            {
+                // An agent that is killed in mid-request is no failure of the mock.
+                std::thread::spawn(move || serve(&stream, &state).ok());
+            }
+        });
+        Self { address, state }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// From now on, each request meets the fault that `rule` gives it.
+    pub fn fail_when(&self, rule: impl FnMut(&Request) -> Option<Fault> + Send + 'static) {
+        self.state().rule = Some(Box::new(rule));
+    }
+
+    pub fn fail(&self, fault: Fault) {
+        self.fail_when(move |_| Some(fault));
+    }
+
+    pub fn recover(&self) {
+        self.state().rule = None;
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.state().requests.clone()
+    }
+
+    /// Whether any request has held this text.
+    pub fn heard(&self, text: &str) -> bool {
+        self.state().requests.iter().any(|request| request.text.contains(text))
+    }
+
+    /// The bodies of the webhooks that were accepted at `/hook/NAME`.
+    pub fn hooks(&self, name: &str) -> Vec<String> {
+        self.state()
+            .hooks
+            .iter()
+            .filter(|(path, _)| *path == format!("/hook/{name}"))
+            .map(|(_, body)| body.clone())
+            .collect()
+    }
+
+    pub fn refuse_hooks(&self, refuse: bool) {
+        self.state().hooks_fail = refuse;
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+}
+
+fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let http::Incoming { path, headers, body } = http::read(stream)?;
+    let at = SystemTime::now();
+    if path.starts_with("/hook") {
+        let mut state = state.lock().unwrap();
+        let accepted = !state.hooks_fail;
+        state.hooks.extend(accepted.then(|| (path, String::from_utf8_lossy(&body).into_owned())));
+        return http::respond(stream, if accepted { 200 } else { 503 }, "text/plain", &[]);
+    }
+    if path.contains("/count_tokens") {
+        return http::respond(stream, 200, "application/json", &[])
+            .and_then(|()| stream.write_all(br#"{"input_tokens":1000}"#));
+    }
+    if !path.starts_with("/v1/messages") {
+        return http::respond(stream, 404, "text/plain", &[]);
+    }
+    let body: Value = serde_json::from_slice(&body)?;
+    let conversation = anthropic::conversation(&body);
+    let key = headers
+        .get("x-api-key")
+        .or(headers.get("authorization"))
+        .map_or("", |key| key.trim_start_matches("Bearer "));
+    let mut request = Request {
+        at,
+        key: key.to_owned(),
+        model: body["model"].as_str().unwrap_or_default().to_owned(),
+        system: anthropic::flatten(&body["system"]),
+        text: conversation.iter().map(|said| said.text.as_str()).collect(),
+        fault: None,
+    };
+    let (fault, id) = {
+        let mut state = state.lock().unwrap();
+        request.fault = state.rule.as_mut().and_then(|rule| rule(&request));
+        (state.requests.push_mut(request).fault, state.requests.len())
+    };
+    match fault {
+        Some(Fault::Hang) => stream.read(&mut [0]).map(drop),
+        Some(Fault::Disconnect) => Ok(()),
+        _ => anthropic::answer(stream, &body, id, fault, &script::next(&conversation)),
+    }
+}

@@ -1,0 +1,71 @@
+//! What the mock model says next, worked out from the conversation alone.
+//!
+//! A task or message is its own script: `[[sh make]] [[done built]]`. Each reply takes the next
+//! step, and past the last one a task is reported done. So a conversation that was resumed carries
+//! on, and one that was lost starts again, which lets a test tell the two apart.
+
+use serde_json::{Value, json};
+
+pub(crate) struct Reply {
+    pub(crate) texts: Vec<String>,
+    pub(crate) tool: Option<(String, Value)>,
+    /// The text trickles out over this many seconds.
+    pub(crate) seconds: u64,
+}
+
+/// One message of a conversation, with all of its parts as one text.
+pub(crate) struct Said {
+    pub(crate) by_model: bool,
+    pub(crate) text: String,
+}
+
+pub(crate) fn next(conversation: &[Said]) -> Reply {
+    let say = |text: &str| Reply { texts: vec![text.to_owned()], tool: None, seconds: 0 };
+    let fresh: String = conversation
+        .iter()
+        .rev()
+        .take_while(|said| !said.by_model)
+        .map(|said| said.text.as_str())
+        .collect();
+    let last = |words: &str| fresh.rfind(words);
+    let prompted =
+        ["<task>", "<answer>", "<message>", "without a report"].into_iter().filter_map(last).max();
+    if fresh.contains("Do NOT call any tools") {
+        return say("<summary>The <task> is under way.</summary>");
+    }
+    if last("Reveille checking") > prompted
+        || last("Recorded. End your turn").or(last("was refused")) > prompted
+    {
+        return say("OK");
+    }
+    let is_script =
+        |said: &Said| !said.by_model && (said.text.contains("<task>") || said.text.contains("[["));
+    let Some(start) = conversation.iter().rposition(is_script) else { return say("OK") };
+    let script = conversation[start].text.rsplit("Your task is task").next().unwrap_or_default();
+    let taken = conversation[start..]
+        .iter()
+        .filter(|said| said.by_model && said.text.contains("[step]"))
+        .count();
+    let step =
+        script.split("[[").skip(1).filter_map(|rest| Some(rest.split_once("]]")?.0)).nth(taken);
+    let step = step.unwrap_or(if script.contains("<task>") { "done finished" } else { "say OK" });
+    let (verb, rest) = step.split_once(' ').unwrap_or((step, ""));
+    let bash = |input: Value| Some(("Bash".to_owned(), input));
+    let (mut texts, mut seconds) = (vec!["[step]".to_owned()], 0);
+    let tool = match verb {
+        "sh" => bash(json!({"command": rest})),
+        "background" => bash(json!({"command": rest, "run_in_background": true})),
+        "overrun" => bash(json!({"command": rest, "timeout": 1000})),
+        "done" | "fail" | "ask" => Some((format!("mcp__reveille__{verb}"), json!({"text": rest}))),
+        "slow" => {
+            seconds = rest.parse().unwrap();
+            Some(("mcp__reveille__done".to_owned(), json!({"text": "slowly"})))
+        }
+        "say" => {
+            texts.push(rest.to_owned());
+            None
+        }
+        _ => panic!("the script has an unknown step: {step}"),
+    };
+    Reply { texts, tool, seconds }
+}
