@@ -42,6 +42,9 @@ fn event_in_words(Event { event, .. }: &Event) {
     let sender = event
         .detail::<&str>("from")
         .filter(|_| matches!(event.kind, Kind::Post | Kind::MessageStored));
+    // An incident names its own subject.
+    let subjects =
+        subjects.filter(|_| !matches!(event.kind, Kind::IncidentOpened | Kind::IncidentCleared));
     let subject =
         subjects.chain(sender.map(|from| format!("from {from}"))).collect::<Vec<_>>().join(", ");
     let lead = format!(

@@ -118,7 +118,7 @@ fn follow(fleet: &mut Fleet, id: TaskId, timeout: Option<Duration>) -> Result<Ta
         }
         line.show(|| {
             format!(
-                "{}  task {id} {}  {}",
+                "{} · task {id} {} · {}",
                 pace.elapsed(),
                 task.state,
                 latest_line(fleet, &task).unwrap_or_default()

@@ -62,7 +62,7 @@ pub(super) fn wait(
             .keys()
             .all(|state| state.is_finished() || ids.is_empty() && *state == TaskState::Proposed);
         let down = if fleet.is_up() { "" } else { "; the daemon is not running" };
-        line.show(|| format!("{}  {}{down}", pace.elapsed(), in_words(&counts)));
+        line.show(|| format!("{} · {}{down}", pace.elapsed(), in_words(&counts)));
     }
     line.clear();
     super::present(&counts, json, |counts| print::say(in_words(counts)));

@@ -45,7 +45,7 @@ pub(super) fn restart(fleet: &mut Fleet, name: WorkerName, now: bool, json: bool
     let (mut pace, mut line) = (Pace::new(None), Progress::default());
     let under_way = |worker: Worker| worker.restarting || worker.state == WorkerState::Starting;
     while pace.next(fleet) && fleet.is_up() && find(fleet, &name)?.is_some_and(under_way) {
-        line.show(|| format!("{}  waiting for {name}; --now would end its turn", pace.elapsed()));
+        line.show(|| format!("{} · waiting for {name}; --now would end its turn", pace.elapsed()));
     }
     line.clear();
     present(fleet, &name, json)

@@ -67,14 +67,14 @@ impl Reason {
                 "The agent is starting",
                 "the agent, by answering",
                 "its answer; after 10 s it is given input regardless",
-                LATER,
+                "after 1 min",
             ),
             Self::Replacing => (
                 Worker,
                 "The old agent is on its way out",
                 "Reveille, which kills it if it lingers",
                 "its exit, or 10 s",
-                LATER,
+                "after 1 min",
             ),
             Self::Crashed => (
                 Worker,
@@ -113,7 +113,7 @@ impl Reason {
             ),
             Self::GaveUp => (
                 Worker,
-                "The remedies are used up, or the model does not exist",
+                "Reveille has no remedy left",
                 "a person, or a probe that succeeds",
                 CREDENTIALS,
                 AT_ONCE,

@@ -6,6 +6,9 @@
 
 use serde_json::{Value, json};
 
+/// What is said without taking a step: by this script, and by Claude Code on the model's behalf.
+const ASIDES: [&str; 2] = ["OK", "No response requested."];
+
 pub(crate) struct Reply {
     pub(crate) texts: Vec<String>,
     pub(crate) tool: Option<(String, Value)>,
@@ -44,7 +47,7 @@ pub(crate) fn next(conversation: &[Said]) -> Reply {
     let script = conversation[start].text.rsplit("Your task is task").next().unwrap_or_default();
     let taken = conversation[start..]
         .iter()
-        .filter(|said| said.by_model && said.text.contains("[step]"))
+        .filter(|said| said.by_model && !ASIDES.contains(&said.text.trim()))
         .count();
     let step =
         script.split("[[").skip(1).filter_map(|rest| Some(rest.split_once("]]")?.0)).nth(taken);
@@ -62,7 +65,7 @@ pub(crate) fn next(conversation: &[Said]) -> Reply {
             Some(("mcp__reveille__done".to_owned(), json!({"text": "slowly"})))
         }
         "say" => {
-            texts.push(rest.to_owned());
+            texts = vec![rest.to_owned()];
             None
         }
         _ => panic!("the script has an unknown step: {step}"),

@@ -9,7 +9,7 @@ use crate::remedy::{Hold, Reason, Subject, Wake};
 use crate::text::counted;
 use crate::time::span_in_words;
 use crate::worker::Cause;
-use crate::{AccountName, Alarm, TaskState, Worker};
+use crate::{AccountName, Alarm, TaskState, Timestamp, Worker};
 
 /// A timer that is this late is not going to fire.
 const OVERDUE: Duration = Duration::from_secs(60);
@@ -197,14 +197,16 @@ fn waiting_for_people(survey: &Survey) -> Vec<Finding> {
 
 /// Each of these was healed and is too rare for any other alarm, which is how it gets missed.
 fn recurring(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
-    let mut episodes: BTreeMap<(AccountName, Cause), usize> = BTreeMap::new();
+    let mut episodes: BTreeMap<(AccountName, Cause), (usize, Option<Timestamp>)> = BTreeMap::new();
     for heal in survey.heals.iter().filter(|heal| !alarm.reached(heal.at + RECURRENCE_WINDOW)) {
         if let (Some(account), Some(cause)) = (heal.detail("account"), heal.detail("cause")) {
-            *episodes.entry((account, cause)).or_default() += 1;
+            // Workers that were down together had one fault between them.
+            let (count, last_healed) = episodes.entry((account, cause)).or_default();
+            *count += usize::from(heal.detail("since") >= last_healed.replace(heal.at));
         }
     }
-    let recurring = episodes.into_iter().filter(|(_, count)| *count >= RECURRENCES);
-    let findings = recurring.map(|((account, cause), count)| {
+    let recurring = episodes.into_iter().filter(|(_, (count, _))| *count >= RECURRENCES);
+    let findings = recurring.map(|((account, cause), (count, _))| {
         let problem = format!(
             "a {cause} fault came back {count} times in {}",
             span_in_words(RECURRENCE_WINDOW)

@@ -10,6 +10,7 @@ use super::{Standing, Step, Worker, standing};
 use crate::action::{Grounds, Prompt};
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::AgentKind;
+use crate::time::MINUTE;
 use crate::{AccountName, Action, ConversationId, Kind, LaunchId, Timestamp, Warrant};
 
 /// An agent that has not answered by then may just be one that prints nothing before its first
@@ -90,7 +91,7 @@ impl Worker {
         });
         let lease = self.lease().filter(|_| prompt.is_some());
         step.actions.push(Action::Launch { launch: self.last_launch, resume, prompt, lease });
-        Standing::Held(standing::starting(now, now + step.spec.heal.escalate_after))
+        Standing::Held(standing::starting(now))
     }
 
     /// Lets an idle agent go. No warrant is needed, because no turn is lost.
@@ -102,24 +103,24 @@ impl Worker {
             step.actions.push(Action::Retire);
             self.record(Kind::AgentRetired, why, step.log);
         }
-        self.await_exit(now, step)
+        self.await_exit(now)
     }
 
     pub(super) fn await_retirement(&mut self, since: Timestamp, step: &mut Step) -> Standing {
         if step.alarm.reached(since + EXIT_WITHIN) {
             self.kill(Grounds::WouldNotExit, step);
         }
-        self.await_exit(since, step)
+        self.await_exit(since)
     }
 
-    pub(super) fn await_exit(&self, since: Timestamp, step: &Step) -> Standing {
+    pub(super) fn await_exit(&self, since: Timestamp) -> Standing {
         let retiring = matches!(self.agent, Some(Agent { phase: Phase::Retiring { .. }, .. }));
         Standing::Held(Hold {
             kind: Reason::Replacing,
             detail: "waiting for the agent to exit".to_owned(),
             since,
             wake: if retiring { Wake::At(since + EXIT_WITHIN) } else { Wake::OnEvent },
-            escalates_at: since + step.spec.heal.escalate_after,
+            escalates_at: since + MINUTE,
         })
     }
 

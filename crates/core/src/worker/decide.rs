@@ -92,17 +92,11 @@ impl Worker {
                 agent.phase = Phase::Idle;
                 Continue(())
             }
-            Phase::Starting => {
-                let since = agent.launched_at;
-                Break(Standing::Held(standing::starting(
-                    since,
-                    since + step.spec.heal.escalate_after,
-                )))
-            }
+            Phase::Starting => Break(Standing::Held(standing::starting(agent.launched_at))),
             Phase::Idle => Continue(()),
             Phase::Busy(_) => Break(self.watch_turn(step)),
             Phase::Retiring { since } => Break(self.await_retirement(since, step)),
-            Phase::Killed { since } => Break(self.await_exit(since, step)),
+            Phase::Killed { since } => Break(self.await_exit(since)),
         }
     }
 

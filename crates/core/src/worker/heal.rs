@@ -347,7 +347,7 @@ impl Worker {
             return Continue(());
         }
         self.kill(Grounds::StaleLogin, step);
-        Break(self.await_exit(step.now(), step))
+        Break(self.await_exit(step.now()))
     }
 
     fn wait_in_trouble(&mut self, wake: Wake, step: &mut Step) -> Check {
@@ -444,7 +444,8 @@ impl Worker {
             );
             self.record(Kind::WorkerHealed, message, step.log)
                 .account(&step.account.name)
-                .with("cause", cause);
+                .with("cause", cause)
+                .with("since", since);
         }
     }
 

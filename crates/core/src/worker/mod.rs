@@ -135,7 +135,7 @@ impl Worker {
             tries: Tries::default(),
             state: WorkerState::Starting,
             since: now,
-            hold: Some(standing::starting(now, now + crate::time::MINUTE)),
+            hold: Some(standing::starting(now)),
         }
     }
 

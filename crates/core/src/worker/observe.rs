@@ -15,6 +15,8 @@ use crate::{ConversationId, Kind, Lease, Timestamp, Usd};
 /// How long after its background work an agent may still start a turn about it.
 const AFTERMATH: Duration = Duration::from_secs(2);
 
+const SAVED_WITHIN: Duration = Duration::from_secs(2);
+
 impl Worker {
     /// Takes in something that the present launch did.
     pub fn observe(&mut self, observation: Observation, step: &mut Step) {
@@ -277,6 +279,13 @@ impl Worker {
         if let (Some(job), Some(task)) = (&mut self.job, &mut step.task) {
             // Nobody knows when a lost agent stopped working.
             job.clock.take_if(|_| *exit == Exit::Lost);
+            // An agent saves its conversation a moment late. One that spans tasks would resume
+            // without complaint, and without this task in it.
+            let maybe_unsaved =
+                step.spec.keeps_context() && step.alarm.now() < task.since + SAVED_WITHIN;
+            if let Some(conversation) = task.conversation.as_mut().filter(|_| maybe_unsaved) {
+                conversation.briefed = false;
+            }
             if lost_background {
                 job.unreported_since = None;
                 task.note(crate::task::Note::Interrupted { by: how.clone() });

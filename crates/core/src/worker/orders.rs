@@ -3,7 +3,6 @@
 use super::{Duty, Message, Worker, WorkerState, standing};
 use crate::action::Grounds;
 use crate::task::{Decision, Question};
-use crate::time::MINUTE;
 use crate::{Kind, Log};
 
 impl Worker {
@@ -52,7 +51,7 @@ impl Worker {
                 .with("from", self.state)
                 .with("from_since", self.since);
             (self.state, self.since) = (WorkerState::Starting, now);
-            self.hold = Some(standing::starting(now, now + MINUTE));
+            self.hold = Some(standing::starting(now));
             self.unreachable_since = None;
             self.try_now(now);
         }

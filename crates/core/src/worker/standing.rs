@@ -3,6 +3,7 @@
 use super::agent::READY_WITHIN;
 use super::{Duty, Step, Worker};
 use crate::remedy::{Hold, Reason, Wake};
+use crate::time::MINUTE;
 use crate::{Kind, Timestamp, words};
 
 words! {
@@ -45,9 +46,9 @@ pub(super) enum Standing {
     Unchanged,
 }
 
-pub(super) fn starting(since: Timestamp, escalates_at: Timestamp) -> Hold {
+pub(super) fn starting(since: Timestamp) -> Hold {
     let (detail, wake) = ("the agent is starting".to_owned(), Wake::At(since + READY_WITHIN));
-    Hold { kind: Reason::Starting, detail, since, wake, escalates_at }
+    Hold { kind: Reason::Starting, detail, since, wake, escalates_at: since + MINUTE }
 }
 
 impl Worker {

@@ -83,11 +83,11 @@ impl Worker {
         if self.turn().is_some_and(|turn| turn.interrupted.is_none()) {
             self.watch_for_stall(step);
         }
-        let Some(turn) = self.turn() else { return self.await_exit(step.now(), step) };
+        let Some(turn) = self.turn() else { return self.await_exit(step.now()) };
         if let Some((since, grounds)) = turn.interrupted {
             if step.alarm.reached(since + INTERRUPT_WITHIN.min(step.spec.heal.stall_after)) {
                 self.kill(grounds, step);
-                return self.await_exit(step.now(), step);
+                return self.await_exit(step.now());
             }
             return Standing::Working;
         }

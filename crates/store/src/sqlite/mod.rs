@@ -101,3 +101,17 @@ impl From<serde_json::Error> for Error {
         Self::Other(format!("a record cannot be read: {error}"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_commit_is_synced_to_a_write_ahead_log() {
+        let dir = tempfile::tempdir().unwrap();
+        let Sqlite(connection) = Sqlite::open(&dir.path().join("db")).unwrap();
+        let sql = "SELECT journal_mode, synchronous FROM pragma_journal_mode, pragma_synchronous";
+        let settings: (String, u8) = connection.query_row(sql, [], |row| row.try_into()).unwrap();
+        assert_eq!(settings, ("wal".to_owned(), 2));
+    }
+}

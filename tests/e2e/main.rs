@@ -1,0 +1,107 @@
+//! The real program, run as a user runs it, with the real Claude Code against a model on loopback.
+//!
+//! A task's text scripts the model: see `crates/testkit/src/script.rs`. Tools that must last until a
+//! test has looked wait for a file, so that no test depends on how fast the machine is.
+#![allow(clippy::unwrap_used)]
+
+mod bad_input;
+mod crashes;
+mod doctor;
+mod faults;
+mod finishing;
+mod getting_started;
+mod guardian;
+mod limits;
+mod logins;
+mod messages;
+mod notifications;
+mod queue;
+mod stalls;
+mod turns;
+mod wakes;
+
+use std::time::{Duration, SystemTime};
+
+use reveille_testkit::Sandbox;
+use serde_json::Value;
+
+/// Ends a worker's table, so that keys can be added after it.
+const CLAUDE: &str = "[worker.w]\nagent = \"claude\"\nargs = [\"--allowedTools\", \"Bash\"]\n";
+/// A worker whose tasks are shell scripts.
+const SHELL: &str = "[worker.w]\nagent = \"command\"\ncommand = [\"bash\"]\n";
+/// Appends each notification to the file `notified`.
+const NOTIFY: &str = "[notify]\nowner = \"ops\"\ncommand = [\"sh\", \"-c\", \"cat >> notified\"]\n";
+/// A command that writes its process id to `tool`, and lasts until there is a file `go`.
+const WAITS: &str = "echo $$ > tool; until test -e go; do sleep 0.05; done";
+
+fn sandbox() -> Sandbox {
+    Sandbox::new(env!("CARGO_BIN_EXE_reveille"))
+}
+
+fn with_api_key() -> Sandbox {
+    let mut sandbox = sandbox().with_claude();
+    sandbox.set("ANTHROPIC_API_KEY", "sk-ant-made-up");
+    sandbox
+}
+
+fn with_subscription() -> Sandbox {
+    let mut sandbox = sandbox().with_claude();
+    sandbox.set("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat01-made-up");
+    sandbox
+}
+
+/// One Claude Code worker named `w`, with `more` after its table.
+fn claude(more: &str) -> Sandbox {
+    let sandbox = with_api_key();
+    sandbox.up(&format!("{CLAUDE}{more}"));
+    sandbox
+}
+
+fn shell(more: &str) -> Sandbox {
+    let sandbox = sandbox();
+    sandbox.up(&format!("{SHELL}{more}"));
+    sandbox
+}
+
+/// Waits for a [`WAITS`] tool, and for Claude Code to have saved the call, which it does a moment late.
+#[track_caller]
+fn saved_tool(sandbox: &Sandbox) -> reveille_testkit::Process {
+    let search = ["-rqE", "\"tool_use\".*echo \\$\\$ > tool", "../home/.claude/projects"];
+    let tool = sandbox.await_process("tool");
+    reveille_testkit::until("the call is saved", || {
+        sandbox.program_command("grep").args(search).status().unwrap().success()
+    });
+    tool
+}
+
+/// Waits until `count` notifications have been delivered and logged, and returns all that have.
+#[track_caller]
+fn notified(sandbox: &Sandbox, count: usize) -> Vec<Value> {
+    sandbox.await_events("notification.sent", count);
+    sandbox.read("notified").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+fn time(value: &Value) -> SystemTime {
+    let time: reveille_core::Timestamp = serde_json::from_value(value.clone()).unwrap();
+    SystemTime::UNIX_EPOCH + time.since(Default::default())
+}
+
+/// Seconds since the epoch, this far from now.
+fn epoch_in(seconds: i64) -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs().saturating_add_signed(seconds)
+}
+
+fn at_epoch(seconds: u64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)
+}
+
+#[track_caller]
+fn assert_says(haystack: &str, needles: &[&str]) {
+    needles
+        .iter()
+        .for_each(|needle| assert!(haystack.contains(needle), "{needle:?} is not in:\n{haystack}"));
+}
