@@ -1,0 +1,166 @@
+//! The figures in `docs/benchmarks.md`. Run `scripts/install-test-tools`, then `cargo bench`.
+#![allow(clippy::unwrap_used)]
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixDatagram;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant, SystemTime};
+
+use reveille_api::{Caller, Client, Home, NewTask, Order, Request};
+use reveille_core::Timestamp;
+use reveille_testkit::{Fault, PATIENCE, Sandbox};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_reveille");
+const CLAUDE: &str = "[worker.w]\nagent = \"claude\"\n";
+
+fn main() {
+    if std::env::args().nth(1).as_deref() == Some("tap") {
+        return tap();
+    }
+    println!("{:<52} {:>5} {:>10} {:>10} {:>10}", "", "n", "median", "p99", "target");
+    row("one 4 KiB write and fsync", fsyncs(), "");
+    row("add request to bytes at an idle agent", dispatches(), "2 ms");
+    row("stale login to a confirmed good turn", login_heals(), "2 s");
+    row("limit reset to work running", limit_heals(), "2 s");
+    row("between wake-ups of an idle daemon", idle_gaps(), "over 5 s");
+}
+
+fn row(name: &str, mut samples: Vec<Duration>, target: &str) {
+    samples.sort();
+    let at = |share: usize| format!("{:.2?}", samples[samples.len() * share / 100]);
+    println!("{name:<52} {:>5} {:>10} {:>10} {target:>10}", samples.len(), at(50), at(99));
+}
+
+fn fsyncs() -> Vec<Duration> {
+    let mut file = tempfile::tempfile().unwrap();
+    let mut once = || {
+        let started = Instant::now();
+        file.write_all(&[0; 4096]).and_then(|()| file.sync_data()).unwrap();
+        started.elapsed()
+    };
+    (0..300).map(|_| once()).collect()
+}
+
+/// Stands in front of the scripted agent, and signals the moment at which a task's bytes arrive.
+fn tap() {
+    let mut agent =
+        Command::new(PROGRAM).arg("scripted-agent").stdin(Stdio::piped()).spawn().unwrap();
+    let (mut input, signal) = (agent.stdin.take().unwrap(), UnixDatagram::unbound().unwrap());
+    for line in BufReader::new(std::io::stdin()).lines().map(Result::unwrap) {
+        if line.contains("<task>") {
+            signal
+                .send_to(
+                    &SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos().to_le_bytes(),
+                    "arrivals",
+                )
+                .unwrap();
+        }
+        writeln!(input, "{line}").unwrap();
+    }
+    drop(input);
+    agent.wait().unwrap();
+}
+
+/// Timed from before the request, so the commit and its fsync are inside the figure.
+fn dispatches() -> Vec<Duration> {
+    let fleet = Sandbox::new(PROGRAM);
+    let arrivals = UnixDatagram::bind(fleet.path("arrivals")).unwrap();
+    fleet.up(&format!("{CLAUDE}command = [{:?}, \"tap\"]", std::env::current_exe().unwrap()));
+    let mut client = Client::connect(&Home::at(&fleet.state)).unwrap();
+    let mut once = || {
+        fleet.await_worker("w", "idle");
+        let add = reveille_api::Command::Add(vec![NewTask {
+            text: "nothing".to_owned(),
+            ..NewTask::default()
+        }]);
+        let request =
+            Request::Command(Order::new(Caller::Person { name: "bench".to_owned() }, add));
+        let (sent, mut arrived) = (SystemTime::UNIX_EPOCH.elapsed().unwrap(), [0; 16]);
+        client.call(&request, PATIENCE).unwrap().unwrap();
+        arrivals.recv(&mut arrived).unwrap();
+        Duration::from_nanos_u128(u128::from_le_bytes(arrived)) - sent
+    };
+    (0..300).map(|_| once()).collect()
+}
+
+fn login_heals() -> Vec<Duration> {
+    let fleet = Sandbox::new(PROGRAM).with_claude();
+    let set_key = |round: usize| fleet.write("main.env", format!("ANTHROPIC_API_KEY=key-{round}"));
+    set_key(0);
+    fleet.up(&format!("{CLAUDE}env_file = \"main.env\""));
+    let once = |round| {
+        set_key(round + 1);
+        fleet.model.fail_when(move |request| {
+            (request.key == format!("key-{round}")).then_some(Fault::Forbidden)
+        });
+        fleet.done(&fleet.add("[[done]]"));
+        let at = |kind| {
+            serde_json::from_value::<Timestamp>(fleet.events(kind)[round]["at"].clone()).unwrap()
+        };
+        at("worker.healed").since(at("worker.fault"))
+    };
+    (0..10).map(once).collect()
+}
+
+/// To the moment at which the last of three workers has reached the model.
+fn limit_heals() -> Vec<Duration> {
+    let mut fleet = Sandbox::new(PROGRAM).with_claude();
+    fleet.set("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat01-made-up");
+    fleet.up(&format!("{CLAUDE}count = 3"));
+    let once = |round| {
+        let epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 3;
+        let reset = SystemTime::UNIX_EPOCH + Duration::from_secs(epoch);
+        fleet.model.fail_when(move |request| {
+            (request.at < reset).then_some(Fault::UsageLimit { reset: Some(epoch) })
+        });
+        let texts = [1, 2, 3].map(|n| format!("round {round} task {n} [[done]]"));
+        texts.iter().for_each(|text| drop(fleet.add(text)));
+        fleet.ok(&["wait", "--all"]);
+        let requests = fleet.model.requests();
+        let running = |text: &String| {
+            requests
+                .iter()
+                .find(|request| request.fault.is_none() && request.text.contains(text))
+                .unwrap()
+                .at
+        };
+        texts.iter().map(running).max().unwrap().duration_since(reset).unwrap()
+    };
+    (0..10).map(once).collect()
+}
+
+/// Watches the scheduler's count of context switches for each of the daemon's threads.
+fn idle_gaps() -> Vec<Duration> {
+    const SAME_WAKE: Duration = Duration::from_millis(200);
+    let fleet = Sandbox::new(PROGRAM).with_claude();
+    fleet.up(&format!("{CLAUDE}count = 3"));
+    let threads = format!("/proc/{}/task", fleet.owner("daemon.lock").pid);
+    let switches = || {
+        let statuses = std::fs::read_dir(&threads)
+            .unwrap()
+            .flatten()
+            .flat_map(|thread| std::fs::read_to_string(thread.path().join("status")));
+        statuses
+            .map(|status| status.lines().filter(|line| line.contains("ctxt_switches")).collect())
+            .collect::<Vec<String>>()
+    };
+    // The start leaves a review and some threads to time out.
+    std::thread::sleep(Duration::from_secs(15));
+    let (started, mut seen, mut wakes) = (Instant::now(), switches(), Vec::<Instant>::new());
+    while started.elapsed() < Duration::from_secs(70) {
+        std::thread::sleep(Duration::from_millis(20));
+        if std::mem::replace(&mut seen, switches()) != seen
+            && wakes.last().is_none_or(|last| last.elapsed() > SAME_WAKE)
+        {
+            wakes.push(Instant::now());
+        }
+    }
+    let gaps: Vec<Duration> = wakes.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    println!(
+        "{:<52} {:>5} {:>10.2?}",
+        "shortest gap between those wake-ups",
+        1,
+        gaps.iter().min().unwrap()
+    );
+    gaps
+}
