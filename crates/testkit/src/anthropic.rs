@@ -57,37 +57,21 @@ pub(crate) fn answer(
     fault: Option<Fault>,
     reply: &Reply,
 ) -> io::Result<()> {
-    let (status, kind, message) = match fault {
-        None | Some(Fault::Hang | Fault::Disconnect) => {
-            return send_reply(stream, body, id, reply, &[]);
-        }
-        Some(Fault::NearLimit { reset }) => {
-            return send_reply(
-                stream,
-                body,
-                id,
-                reply,
-                &limit_headers("allowed_warning", Some(reset), "0.92"),
-            );
-        }
-        Some(Fault::Unauthorized) => (401, "authentication_error", "invalid x-api-key"),
-        Some(Fault::Forbidden) => (403, "permission_error", "Request not allowed"),
-        Some(Fault::UsageLimit { .. } | Fault::TooManyRequests) => {
-            (429, "rate_limit_error", "Rate limited")
-        }
-        Some(Fault::Overloaded) => (529, "overloaded_error", "Overloaded"),
-        Some(Fault::NoCredit) => (
-            400,
-            "invalid_request_error",
-            "Your credit balance is too low to access the Anthropic API.",
-        ),
-        Some(Fault::ContextFull) => {
-            (400, "invalid_request_error", "prompt is too long: 250000 tokens > 200000 maximum")
-        }
-        Some(Fault::BadRequest) => {
-            (400, "invalid_request_error", "Something that no client has heard of")
-        }
-        Some(Fault::UnknownModel) => (404, "not_found_error", "model: unknown"),
+    let Some((status, message)) = fault.and_then(Fault::status) else {
+        let warning = if let Some(Fault::NearLimit { reset }) = fault {
+            limit_headers("allowed_warning", Some(reset), "0.92")
+        } else {
+            Vec::new()
+        };
+        return send_reply(stream, body, id, reply, &warning);
+    };
+    let kind = match status {
+        401 => "authentication_error",
+        403 => "permission_error",
+        404 => "not_found_error",
+        429 => "rate_limit_error",
+        529 => "overloaded_error",
+        _ => "invalid_request_error",
     };
     let mut headers = Vec::new();
     if let Some(Fault::UsageLimit { reset }) = fault {
@@ -107,7 +91,10 @@ fn send_reply(
 ) -> io::Result<()> {
     let mut blocks: Vec<Value> =
         reply.texts.iter().map(|text| json!({"type": "text", "text": text})).collect();
-    let call = |(name, input): &(String, Value)| json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": input});
+    // opencode speaks this API too, and has its own name for the shell.
+    let lower_case =
+        body["tools"].as_array().into_iter().flatten().any(|tool| tool["name"] == "bash");
+    let call = |(name, input): &(String, Value)| json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": if lower_case { name.to_lowercase() } else { name.clone() }, "input": input});
     blocks.extend(reply.tool.as_ref().map(call));
     let stop_reason = if reply.tool.is_some() { "tool_use" } else { "end_turn" };
     let usage = json!({"input_tokens": 1000, "output_tokens": 10});
@@ -118,10 +105,7 @@ fn send_reply(
         return write!(stream, "{message}");
     }
     respond(stream, 200, "text/event-stream", headers)?;
-    let mut event = |kind: &str, mut data: Value| {
-        data["type"] = kind.into();
-        stream.write_all(format!("event: {kind}\ndata: {data}\n\n").as_bytes())
-    };
+    let event = |kind: &str, data| crate::http::send_event(stream, kind, data);
     event("message_start", json!({"message": message}))?;
     for (index, mut block) in blocks.into_iter().enumerate() {
         let delta = match block["type"] == "text" {

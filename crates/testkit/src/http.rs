@@ -42,3 +42,13 @@ pub(crate) fn respond(
         headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
     stream.write_all(format!("HTTP/1.1 {status} Scripted\r\nconnection: close\r\ncontent-type: {kind}\r\n{headers}\r\n").as_bytes())
 }
+
+/// One server-sent event, whose data repeats its kind as `type`.
+pub(crate) fn send_event(
+    mut stream: &TcpStream,
+    kind: &str,
+    mut data: serde_json::Value,
+) -> io::Result<()> {
+    data["type"] = kind.into();
+    stream.write_all(format!("event: {kind}\ndata: {data}\n\n").as_bytes())
+}

@@ -3,8 +3,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod anthropic;
+mod clis;
+mod gemini;
 mod http;
 mod model;
+mod openai;
 mod sandbox;
 mod script;
 mod terminal;
@@ -13,7 +16,7 @@ use std::time::{Duration, Instant};
 
 pub use model::{Fault, Model, Request};
 pub use reveille_os::{Process, Signal};
-pub use sandbox::{Ran, Sandbox, claude};
+pub use sandbox::{Ran, Sandbox};
 pub use terminal::Terminal;
 
 /// Generous, because it is only ever used up by a test that fails.

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use crate::{anthropic, http, script};
+use crate::{anthropic, gemini, http, openai, script};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -32,6 +32,23 @@ pub enum Fault {
     /// No answer, until the client gives up.
     Hang,
     Disconnect,
+}
+
+impl Fault {
+    /// The HTTP status and the message, if it is an error.
+    pub(crate) fn status(self) -> Option<(u16, &'static str)> {
+        Some(match self {
+            Self::NearLimit { .. } | Self::Hang | Self::Disconnect => return None,
+            Self::Unauthorized => (401, "invalid x-api-key"),
+            Self::Forbidden => (403, "Request not allowed"),
+            Self::UsageLimit { .. } | Self::TooManyRequests => (429, "Rate limited"),
+            Self::Overloaded => (529, "Overloaded"),
+            Self::NoCredit => (400, "Your credit balance is too low to access the Anthropic API."),
+            Self::ContextFull => (400, "prompt is too long: 250000 tokens > 200000 maximum"),
+            Self::BadRequest => (400, "Something that no client has heard of"),
+            Self::UnknownModel => (404, "model: unknown"),
+        })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -122,6 +139,24 @@ impl Model {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Api {
+    Anthropic,
+    OpenAi,
+    Gemini,
+}
+
+impl Api {
+    fn at(path: &str) -> Option<Self> {
+        let apis = [
+            ("/v1/messages", Self::Anthropic),
+            ("/v1/responses", Self::OpenAi),
+            ("/v1beta/models/", Self::Gemini),
+        ];
+        apis.into_iter().find_map(|(start, api)| path.starts_with(start).then_some(api))
+    }
+}
+
 fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let http::Incoming { path, headers, body } = http::read(stream)?;
@@ -136,11 +171,13 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         return http::respond(stream, 200, "application/json", &[])
             .and_then(|()| stream.write_all(br#"{"input_tokens":1000}"#));
     }
-    if !path.starts_with("/v1/messages") {
-        return http::respond(stream, 404, "text/plain", &[]);
-    }
+    let Some(api) = Api::at(&path) else { return http::respond(stream, 404, "text/plain", &[]) };
     let body: Value = serde_json::from_slice(&body)?;
-    let conversation = anthropic::conversation(&body);
+    let conversation = match api {
+        Api::Anthropic => anthropic::conversation(&body),
+        Api::OpenAi => openai::conversation(&body),
+        Api::Gemini => gemini::conversation(&body),
+    };
     let key = headers
         .get("x-api-key")
         .or(headers.get("authorization"))
@@ -158,9 +195,12 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         request.fault = state.rule.as_mut().and_then(|rule| rule(&request));
         (state.requests.push_mut(request).fault, state.requests.len())
     };
-    match fault {
-        Some(Fault::Hang) => stream.read(&mut [0]).map(drop),
-        Some(Fault::Disconnect) => Ok(()),
-        _ => anthropic::answer(stream, &body, id, fault, &script::next(&conversation)),
+    let reply = script::next(&conversation);
+    match (fault, api) {
+        (Some(Fault::Hang), _) => stream.read(&mut [0]).map(drop),
+        (Some(Fault::Disconnect), _) => Ok(()),
+        (_, Api::Anthropic) => anthropic::answer(stream, &body, id, fault, &reply),
+        (_, Api::OpenAi) => openai::answer(stream, id, fault, &reply),
+        (_, Api::Gemini) => gemini::answer(stream, path.contains("stream"), fault, &reply),
     }
 }

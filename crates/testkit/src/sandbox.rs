@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -34,13 +34,6 @@ pub struct Ran {
     pub code: i32,
     pub out: String,
     pub err: String,
-}
-
-/// The pinned Claude Code. It is never looked for on PATH.
-pub fn claude() -> PathBuf {
-    let path =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/agents/node_modules/.bin/claude");
-    path.canonicalize().expect("Claude Code is not installed for the tests; run scripts/test")
 }
 
 impl Sandbox {
@@ -79,17 +72,12 @@ impl Sandbox {
             .set("ANTHROPIC_BASE_URL", &url)
             .set("HTTPS_PROXY", &url)
             .set("HTTP_PROXY", &url)
-            .set("NO_PROXY", "127.0.0.1");
+            .set("NO_PROXY", "127.0.0.1,localhost")
+            .set("TMUX_TMPDIR", &root);
         sandbox
             .set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
             .set("CLAUDE_CODE_MAX_RETRIES", "0");
         sandbox
-    }
-
-    /// Puts the pinned Claude Code on the sandbox's PATH.
-    pub fn with_claude(self) -> Self {
-        symlink(claude(), self.path("../bin/claude")).unwrap();
-        self
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) -> &mut Self {
@@ -289,7 +277,7 @@ impl Sandbox {
 
     fn roots(&self, table: &Table) -> Vec<Process> {
         let root = self.dir.path().canonicalize().unwrap_or_default();
-        [table.marked(&format!("{MARKER}={}", root.display())), self.lock_owners()].concat()
+        [table.marked(MARKER, &root.to_string_lossy()), self.lock_owners()].concat()
     }
 
     /// Holders have no environment to be found by.

@@ -1,6 +1,6 @@
 //! What the mock model says next, worked out from the conversation alone.
 //!
-//! A task or message is its own script: `[[sh make]] [[done built]]`. Each reply takes the next
+//! A task or message is its own script, on one line: `[[sh make]] [[done built]]`. Each reply takes the next
 //! step, and past the last one a task is reported done. So a conversation that was resumed carries
 //! on, and one that was lost starts again, which lets a test tell the two apart.
 
@@ -14,6 +14,12 @@ pub(crate) struct Reply {
     pub(crate) tool: Option<(String, Value)>,
     /// The text trickles out over this many seconds.
     pub(crate) seconds: u64,
+}
+
+impl Reply {
+    pub(crate) fn shell_command(&self) -> Option<&str> {
+        self.tool.as_ref()?.1["command"].as_str()
+    }
 }
 
 /// One message of a conversation, with all of its parts as one text.
@@ -36,6 +42,9 @@ pub(crate) fn next(conversation: &[Said]) -> Reply {
     if fresh.contains("Do NOT call any tools") {
         return say("<summary>The <task> is under way.</summary>");
     }
+    if fresh.contains("Write the title") {
+        return say("A task");
+    }
     if last("Reveille checking") > prompted
         || last("Recorded. End your turn").or(last("was refused")) > prompted
     {
@@ -45,12 +54,14 @@ pub(crate) fn next(conversation: &[Said]) -> Reply {
         |said: &Said| !said.by_model && (said.text.contains("<task>") || said.text.contains("[["));
     let Some(start) = conversation.iter().rposition(is_script) else { return say("OK") };
     let script = conversation[start].text.rsplit("Your task is task").next().unwrap_or_default();
+    // An agent joins messages that were never answered into one.
+    let steps = script.lines().rfind(|line| line.contains("[[")).unwrap_or_default();
     let taken = conversation[start..]
         .iter()
         .filter(|said| said.by_model && !ASIDES.contains(&said.text.trim()))
         .count();
     let step =
-        script.split("[[").skip(1).filter_map(|rest| Some(rest.split_once("]]")?.0)).nth(taken);
+        steps.split("[[").skip(1).filter_map(|rest| Some(rest.split_once("]]")?.0)).nth(taken);
     let step = step.unwrap_or(if script.contains("<task>") { "done finished" } else { "say OK" });
     let (verb, rest) = step.split_once(' ').unwrap_or((step, ""));
     let bash = |input: Value| Some(("Bash".to_owned(), input));

@@ -1,42 +1,85 @@
-//! A real terminal, from a tmux server that belongs to one sandbox.
+//! A real terminal: a session of a tmux server that belongs to one sandbox.
 
-use crate::{Sandbox, eventually};
+use std::time::{Duration, Instant};
 
-pub struct Terminal<'a>(&'a Sandbox);
+use crate::{PATIENCE, Sandbox};
+
+pub struct Terminal<'a> {
+    sandbox: &'a Sandbox,
+    /// The session's name, which is also a target for its one pane.
+    pub name: String,
+}
 
 impl<'a> Terminal<'a> {
+    /// The name for `tmux -L`. Its socket is in the sandbox's own `TMUX_TMPDIR`.
+    pub const SOCKET: &'static str = "test";
+
     /// Runs the program with `args`, and then shows `exit N`.
     pub fn run(sandbox: &'a Sandbox, args: &[&str]) -> Self {
-        let (terminal, program) = (Self(sandbox), sandbox.program.to_str().unwrap());
-        let shell = ["sh", "-c", "trap : INT; \"$@\"; echo \"exit $?\"; exec cat", "sh", program];
-        terminal
-            .tmux(&[&["new-session", "-d", "-x", "100", "-y", "30"], &shell[..], args].concat());
+        let shell = [
+            "sh",
+            "-c",
+            "trap : INT; \"$@\"; echo \"exit $?\"; exec cat",
+            "sh",
+            sandbox.program.to_str().unwrap(),
+        ];
+        Self::open(sandbox, "main", 100, &[&shell[..], args].concat())
+    }
+
+    pub fn open(sandbox: &'a Sandbox, name: &str, columns: usize, command: &[&str]) -> Self {
+        let terminal = Self::existing(sandbox, name);
+        terminal.tmux(
+            &[&["new-session", "-d", "-s", name, "-x", &columns.to_string(), "-y", "40"], command]
+                .concat(),
+        );
         terminal
     }
 
+    pub fn existing(sandbox: &'a Sandbox, name: &str) -> Self {
+        Self { sandbox, name: name.to_owned() }
+    }
+
+    pub fn type_text(&self, text: &str) {
+        self.tmux(&["send-keys", "-t", &self.name, "-l", text]);
+    }
+
     pub fn type_line(&self, line: &str) {
-        self.tmux(&["send-keys", "-l", line]);
+        self.type_text(line);
         self.press("Enter");
     }
 
     pub fn press(&self, key: &str) {
-        self.tmux(&["send-keys", key]);
+        self.tmux(&["send-keys", "-t", &self.name, key]);
+    }
+
+    pub fn screen(&self) -> String {
+        self.tmux(&["capture-pane", "-t", &self.name, "-p", "-J"])
+    }
+
+    /// With its colours, as Reveille reads it.
+    pub fn capture(&self) -> String {
+        self.tmux(&["capture-pane", "-t", &self.name, "-p", "-e"])
     }
 
     /// Returns the screen.
     #[track_caller]
     pub fn await_text(&self, text: &str) -> String {
-        let screen = || {
-            Some(self.tmux(&["capture-pane", "-p", "-J"])).filter(|screen| screen.contains(text))
-        };
-        eventually(&format!("the screen shows {text:?}"), screen)
+        let started = Instant::now();
+        loop {
+            let screen = self.screen();
+            if screen.contains(text) {
+                return screen;
+            }
+            assert!(started.elapsed() < PATIENCE, "the screen never showed {text:?}:\n{screen}");
+            std::thread::sleep(Duration::from_millis(50));
+        }
     }
 
-    fn tmux(&self, args: &[&str]) -> String {
-        let mut command = self.0.program_command("tmux");
+    #[track_caller]
+    pub fn tmux(&self, args: &[&str]) -> String {
+        let mut command = self.sandbox.program_command("tmux");
         let output = command
-            .args(["-f", "/dev/null", "-S"])
-            .arg(self.0.path("../tmux"))
+            .args(["-f", "/dev/null", "-L", Self::SOCKET])
             .args(args)
             .output()
             .expect("tmux is not installed");

@@ -1,0 +1,199 @@
+//! Captures the screen reader's fixtures from the real agents, in real tmux, against the mock model.
+//!
+//!     scripts/install-test-tools
+//!     cargo run -p reveille-testkit --example capture -- AGENT [COLUMNS…]
+//!
+//! A file is named for what was done to the agent, and so for the state that it must be read as.
+#![allow(clippy::unwrap_used)]
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant, SystemTime};
+
+use reveille_testkit::{Fault, Sandbox, Terminal, until};
+
+struct Studio<'a> {
+    sandbox: &'a Sandbox,
+    terminal: Terminal<'a>,
+    agent: &'a str,
+    columns: usize,
+}
+
+fn main() {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let (agent, widths) =
+        args.split_first().expect("name an agent: claude, codex, gemini or opencode");
+    let widths: Vec<usize> = if widths.is_empty() {
+        vec![60, 80, 200]
+    } else {
+        widths.iter().map(|width| width.parse().unwrap()).collect()
+    };
+    std::thread::scope(|scope| {
+        widths.iter().for_each(|columns| drop(scope.spawn(|| capture(agent, *columns))))
+    });
+}
+
+fn capture(agent: &str, columns: usize) {
+    // opencode has no such dialog.
+    if agent != "opencode" {
+        let sandbox = Sandbox::new("false").with_interactive(agent, false);
+        // Codex asks only about a repository.
+        assert!(sandbox.program_command("git").args(["init", "-q"]).status().unwrap().success());
+        Studio::open(&sandbox, agent, columns).save("needs-input.trust");
+        drop(sandbox);
+        let mut sandbox = Sandbox::new("false").with_interactive(agent, true);
+        sandbox.set("CLAUDE_CODE_OAUTH_TOKEN", "").set("GEMINI_API_KEY", "");
+        for file in [".codex/config.toml", ".gemini/settings.json"] {
+            std::fs::remove_file(sandbox.path("../home").join(file)).ok();
+        }
+        let studio = Studio::open(&sandbox, agent, columns);
+        if agent == "claude" {
+            studio.say("/login");
+        }
+        studio.save("needs-input.login");
+    }
+    let sandbox = Sandbox::new("false").with_interactive(agent, true);
+    let studio = Studio::open(&sandbox, agent, columns);
+    studio.healthy();
+    studio.faults();
+}
+
+impl<'a> Studio<'a> {
+    fn open(sandbox: &'a Sandbox, agent: &'a str, columns: usize) -> Self {
+        let flags = if agent == "claude" { "--permission-mode default" } else { "" };
+        let terminal = Terminal::open(
+            sandbox,
+            "studio",
+            columns,
+            &["sh", "-c", &format!("{agent} {flags}; exec sh")],
+        );
+        let signs = ["❯", "›", "Sign in", "trust the", "Type your", "Ask anything"];
+        until("the agent has drawn itself", || {
+            signs.iter().any(|sign| terminal.screen().contains(sign))
+        });
+        let studio = Self { sandbox, terminal, agent, columns };
+        studio.settle(4);
+        studio
+    }
+
+    fn healthy(&self) {
+        self.save("idle.fresh");
+        self.turn("[[say All done. 日本語の返事 ✅]]", "idle.replied");
+        let report = "The outage report: agents showed Not logged in · Please run /login for seven hours, and the API said 429.";
+        self.turn(&format!("[[say {report}]]"), "idle.report");
+        self.sandbox.write("board", "2026-03-01T04:10:00Z  mason  ::  Not logged in · Please run /login\nInvalid API key\nYou've hit your 5-hour limit · resets 10pm (UTC)\n");
+        self.turn("[[sh cat board]] [[say I have read the board.]]", "idle.tool-output");
+        self.turn("[[say Not logged in · Please run /login]]", "hard.banner-reply");
+        self.turn("[[say Fine.]]", "idle.stale-reply");
+
+        self.terminal.type_text("Please run /login");
+        self.settle(1);
+        self.save("idle.typing");
+        self.terminal.press("C-u");
+
+        self.say("[[sh until test -e go; do sleep 1; done]] [[say Finished.]]");
+        if ["Allow execution", "Do you want to proceed"]
+            .iter()
+            .any(|question| self.terminal.screen().contains(question))
+        {
+            self.terminal.press("Enter");
+            self.settle(1);
+        }
+        self.save("working.tool");
+        self.sandbox.write("go", "");
+        self.settle(3);
+
+        self.say("[[sh touch needs-approval]] [[say Declined.]]");
+        self.save("needs-input.approval");
+        self.terminal.press("Escape");
+        self.settle(2);
+        self.save("idle.declined");
+    }
+
+    fn faults(&self) {
+        let reset = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + 3 * 3600;
+        let faults = [
+            (Fault::Forbidden, "auth-dead.403"),
+            (Fault::Unauthorized, "auth-dead.401"),
+            (Fault::ContextFull, "context-full.too-long"),
+            (Fault::UsageLimit { reset: Some(reset) }, "rate-limited.usage"),
+        ];
+        for (fault, name) in faults {
+            self.sandbox.model.fail(fault);
+            self.turn("[[say Never said.]]", name);
+            let kind = name.split_once('.').unwrap().1;
+            if let Fault::UsageLimit { .. } = fault {
+                // Leaves Gemini CLI's menu, or the others' countdown.
+                if self.agent == "gemini" {
+                    self.terminal.press("2")
+                } else {
+                    self.escape()
+                }
+                self.settle(2);
+            }
+            if fault == Fault::Forbidden {
+                self.sandbox.model.fail(Fault::Hang);
+                self.say("[[say Never said.]]");
+                self.save("working.over-old-banner");
+                self.escape();
+                self.settle(2);
+                self.terminal.press("C-u");
+            }
+            self.sandbox.model.recover();
+            self.turn("[[say Back at work.]]", &format!("idle.after-{kind}"));
+        }
+    }
+
+    fn escape(&self) {
+        for _ in 0..if self.agent == "opencode" { 2 } else { 1 } {
+            self.terminal.press("Escape");
+            std::thread::sleep(Duration::from_millis(500));
+        }
+    }
+
+    fn turn(&self, text: &str, name: &str) {
+        self.say(text);
+        self.save(name);
+    }
+
+    fn say(&self, text: &str) {
+        self.terminal.type_text(text);
+        self.settle(1);
+        let asked = self.sandbox.model.requests().len();
+        self.terminal.press("Enter");
+        let started = Instant::now();
+        self.settle(1);
+        while !text.starts_with('/') && self.sandbox.model.requests().len() == asked {
+            assert!(
+                started.elapsed().as_secs() < 30,
+                "the model was not asked:\n{}",
+                self.terminal.screen()
+            );
+            // Codex ignores the key until it has finished starting.
+            self.terminal.press("Enter");
+            self.settle(2);
+        }
+        self.settle(2);
+    }
+
+    /// Waits for a screen that has stood still this long. One with a spinner never does.
+    fn settle(&self, seconds: u64) {
+        let (started, mut changed, mut screen) = (Instant::now(), Instant::now(), String::new());
+        while changed.elapsed().as_secs() < seconds && started.elapsed().as_secs() < seconds * 4 {
+            if std::mem::replace(&mut screen, self.terminal.screen()) != screen {
+                changed = Instant::now();
+            }
+            std::thread::sleep(Duration::from_millis(250));
+        }
+    }
+
+    fn save(&self, name: &str) {
+        let dir: PathBuf =
+            [env!("CARGO_MANIFEST_DIR"), "../agents/tests/screens", self.agent].iter().collect();
+        std::fs::create_dir_all(&dir).unwrap();
+        // The sandbox's name is random. This one is as long, so that nothing moves.
+        let sandbox =
+            self.sandbox.state.parent().and_then(|root| root.file_name()?.to_str()).unwrap();
+        let screen = self.terminal.capture().replace(sandbox, "fixtures");
+        std::fs::write(dir.join(format!("{name}.{}.txt", self.columns)), screen).unwrap();
+    }
+}

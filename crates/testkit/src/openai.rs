@@ -1,0 +1,59 @@
+//! The OpenAI Responses API, as far as Codex uses it.
+
+use std::io::{self, Write};
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+
+use crate::anthropic::flatten;
+use crate::http::respond;
+use crate::model::Fault;
+use crate::script::{Reply, Said};
+
+pub(crate) fn conversation(body: &Value) -> Vec<Said> {
+    let said = |item: &Value| Said {
+        by_model: item["role"] == "assistant" || item["type"] == "function_call",
+        text: flatten(&item["content"]) + &flatten(&item["output"]),
+    };
+    body["input"].as_array().into_iter().flatten().map(said).collect()
+}
+
+pub(crate) fn answer(
+    mut stream: &TcpStream,
+    id: usize,
+    fault: Option<Fault>,
+    reply: &Reply,
+) -> io::Result<()> {
+    let error = match fault {
+        Some(Fault::UsageLimit { reset }) => {
+            Some(json!({"type": "usage_limit_reached", "resets_at": reset, "plan_type": "plus"}))
+        }
+        Some(Fault::ContextFull) | None => None,
+        Some(fault) => {
+            fault.status().map(|(_, message)| json!({"type": "error", "message": message}))
+        }
+    };
+    if let Some((error, (status, _))) = error.zip(fault.and_then(Fault::status)) {
+        return respond(stream, status, "application/json", &[])
+            .and_then(|()| write!(stream, "{}", json!({"error": error})));
+    }
+    respond(stream, 200, "text/event-stream", &[])?;
+    let event = |kind: &str, data| crate::http::send_event(stream, kind, data);
+    event("response.created", json!({"response": {"id": format!("resp_{id}")}}))?;
+    if fault == Some(Fault::ContextFull) {
+        let error = json!({"code": "context_length_exceeded", "message": "Your input exceeds the context window of this model."});
+        return event("response.failed", json!({"response": {"error": error}}));
+    }
+    let item = match reply.shell_command() {
+        Some(command) => {
+            let arguments = json!({"cmd": command, "yield_time_ms": 30_000}).to_string();
+            json!({"type": "function_call", "call_id": format!("call_{id}"), "name": "exec_command", "arguments": arguments})
+        }
+        None => {
+            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.texts.concat()}]})
+        }
+    };
+    event("response.output_item.done", json!({"item": item}))?;
+    let usage = json!({"input_tokens": 1000, "output_tokens": 10, "total_tokens": 1010});
+    event("response.completed", json!({"response": {"id": format!("resp_{id}"), "usage": usage}}))
+}
