@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use reveille_api::{Caller, Client, Home, NewTask, Order, Request};
 use reveille_core::Timestamp;
-use reveille_testkit::{Fault, PATIENCE, Sandbox};
+use reveille_testkit::{Fault, PATIENCE, Sandbox, Terminal, until};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_reveille");
 const CLAUDE: &str = "[worker.w]\nagent = \"claude\"\n";
@@ -23,6 +23,8 @@ fn main() {
     row("stale login to a confirmed good turn", login_heals(), "2 s");
     row("limit reset to work running", limit_heals(), "2 s");
     row("between wake-ups of an idle daemon", idle_gaps(), "over 5 s");
+    row("pane state, on a real Claude Code", pane_states(), "10 ms");
+    println!("watching 100 idle panes: {:.2}% of a core (target: 1%)", watching_share() * 100.0);
 }
 
 fn row(name: &str, mut samples: Vec<Duration>, target: &str) {
@@ -88,7 +90,7 @@ fn login_heals() -> Vec<Duration> {
     let set_key = |round: usize| fleet.write("main.env", format!("ANTHROPIC_API_KEY=key-{round}"));
     set_key(0);
     fleet.up(&format!("{CLAUDE}env_file = \"main.env\""));
-    let once = |round| {
+    let once = |round: usize| {
         set_key(round + 1);
         fleet.model.fail_when(move |request| {
             (request.key == format!("key-{round}")).then_some(Fault::Forbidden)
@@ -163,4 +165,63 @@ fn idle_gaps() -> Vec<Duration> {
         gaps.iter().min().unwrap()
     );
     gaps
+}
+
+/// From the start of the process to its exit.
+fn pane_states() -> Vec<Duration> {
+    let fleet = Sandbox::new(PROGRAM).with_interactive("claude", true);
+    Terminal::open(&fleet, "fleet", 120, &["sh", "-c", "claude; exec sh"]);
+    let mut command = fleet.command(&["pane", "state", "fleet", "--tmux-socket", Terminal::SOCKET]);
+    until("it is idle", || command.output().unwrap().status.success());
+    std::thread::sleep(Duration::from_secs(3));
+    let mut once = || {
+        let started = Instant::now();
+        assert!(command.output().unwrap().status.success());
+        started.elapsed()
+    };
+    (0..200).map(|_| once()).collect()
+}
+
+/// Counts every process of the fleet, and the tmux server. Each pane shows a captured idle screen.
+fn watching_share() -> f64 {
+    const WINDOW: Duration = Duration::from_secs(125);
+    let fleet = Sandbox::new(PROGRAM);
+    fleet.write(
+        "screen",
+        include_str!("../crates/agents/tests/screens/claude/idle.replied.80.txt").trim_end(),
+    );
+    std::fs::copy("/bin/sleep", fleet.path("claude")).unwrap();
+    let worker = |n| {
+        Terminal::open(
+            &fleet,
+            &format!("pane-{n}"),
+            80,
+            &["sh", "-c", "cat screen; exec ./claude 3600"],
+        );
+        format!(
+            "[worker.w{n}]\nagent = \"claude\"\ndriver = \"pane\"\npane = \"pane-{n}\"\ntmux_socket = \"test\"\n"
+        )
+    };
+    fleet.up(&(0..100).map(worker).collect::<String>());
+    until("all are idle", || fleet.workers().iter().all(|worker| worker["state"] == "idle"));
+    std::thread::sleep(Duration::from_secs(15));
+    // The scheduler's count is exact, but omits children that have exited. The greater is taken.
+    let number = |path: std::path::PathBuf, field: usize| {
+        std::fs::read_to_string(path).ok()?.split(' ').nth(field)?.parse::<u64>().ok()
+    };
+    let used = || {
+        let of = |process: &reveille_testkit::Process| {
+            let dir = std::path::PathBuf::from(format!("/proc/{}", process.pid));
+            let threads = std::fs::read_dir(dir.join("task")).into_iter().flatten().flatten();
+            threads.filter_map(|thread| number(thread.path().join("schedstat"), 0)).sum::<u64>()
+        };
+        let processes = fleet.processes();
+        let ticked: Duration =
+            processes.iter().filter_map(|process| process.sample()).map(|sample| sample.cpu).sum();
+        (Duration::from_nanos(processes.iter().map(of).sum()), ticked)
+    };
+    let before = used();
+    std::thread::sleep(WINDOW);
+    let after = used();
+    after.0.saturating_sub(before.0).max(after.1.saturating_sub(before.1)).div_duration_f64(WINDOW)
 }

@@ -152,6 +152,12 @@ pub(crate) enum Command {
         last: usize,
     },
 
+    /// Open a worker's pane; or, if it has none, follow its transcript and send it typed lines
+    Attach { worker: String },
+    /// Look at or type into any tmux pane; needs no daemon
+    #[command(subcommand, after_help = PANE_STATUS)]
+    Pane(PaneAction),
+
     /// Show each worker, queue and account
     Status,
     /// Explain what a task or worker is waiting for
@@ -208,6 +214,40 @@ pub(crate) enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
+}
+
+const PANE_STATUS: &str = "Exit status: 0 idle or working, 4 needs-input, 5 dead, 6 rate-limited, 7 absent, \
+8 dead-shell, 9 auth-dead, 11 context-full, 125 unknown or any failure.";
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum PaneAction {
+    /// Print a live pane's state
+    State {
+        target: String,
+        /// As for tmux -L
+        #[arg(long, value_name = "NAME")]
+        tmux_socket: Option<String>,
+    },
+    /// Print the state of a screen given on stdin, taking its agent to be alive
+    Classify {
+        /// Whose rules to use [default: told from the screen]
+        #[arg(long)]
+        agent: Option<String>,
+    },
+    /// Send text to the agent in a pane, or refuse with its state
+    Tell {
+        target: String,
+        /// - reads it from stdin
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// As for tmux -L
+        #[arg(long, value_name = "NAME")]
+        tmux_socket: Option<String>,
+    },
+    #[command(hide = true)]
+    Bridge,
+    #[command(hide = true)]
+    Exec { plan: PathBuf },
 }
 
 #[derive(Debug, Subcommand)]

@@ -1,7 +1,7 @@
 //! The fleet as a command sees it: through the daemon if there is one, else through the store.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use reveille_api::view::Pong;
@@ -9,7 +9,6 @@ use reveille_api::{
     Caller, Client, Command, Error, ErrorKind, Home, Order, Query, Reply, Request, Unreachable,
 };
 use reveille_daemon::offline;
-use reveille_holder::protocol::{DIR_VARIABLE, TOKEN_VARIABLE};
 use reveille_os::Lock;
 use serde::de::DeserializeOwned;
 
@@ -38,11 +37,9 @@ impl Fleet {
 
     /// An agent of another fleet, such as one that is testing this program, is a person here.
     pub(crate) fn caller(&self) -> Caller {
-        let is_ours = env::var_os(DIR_VARIABLE)
-            .is_some_and(|dir| Path::new(&dir).starts_with(self.home.workers()));
-        match env::var(TOKEN_VARIABLE) {
-            Ok(token) if is_ours => Caller::Agent { token },
-            Ok(_) | Err(_) => {
+        match crate::identity::agent().filter(|(dir, _)| dir.starts_with(self.home.workers())) {
+            Some((_, token)) => Caller::Agent { token },
+            None => {
                 Caller::Person { name: env::var("USER").unwrap_or_else(|_| "a person".to_owned()) }
             }
         }

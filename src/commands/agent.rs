@@ -1,11 +1,8 @@
 //! `done`, `fail` and `ask`. They go to the agent's holder, so they work while the daemon is away.
 
-use std::env;
-use std::path::Path;
-
 use reveille_core::limits::{self, RESULT_BYTES};
 use reveille_core::observation::Report;
-use reveille_holder::protocol::{DIR_VARIABLE, Receipt, TOKEN_VARIABLE};
+use reveille_holder::protocol::Receipt;
 use serde_json::json;
 
 use crate::exit::{Exit, Result};
@@ -20,7 +17,7 @@ pub(super) fn command(what: Report, json: bool) -> Result {
 /// Returns what to tell the agent.
 pub(crate) fn report(report: &Report) -> Result<&'static str> {
     let verb = report.verb();
-    let (Some(dir), Ok(token)) = (env::var_os(DIR_VARIABLE), env::var(TOKEN_VARIABLE)) else {
+    let Some((dir, token)) = crate::identity::agent() else {
         return Err(Exit::usage(format!(
             "`{verb}` is for an agent that Reveille runs; a person has `approve`, `cancel` and `answer`"
         )));
@@ -28,16 +25,13 @@ pub(crate) fn report(report: &Report) -> Result<&'static str> {
     if !matches!(report, Report::Done(result) if result.trim().is_empty()) {
         limits::check("report", report.text(), RESULT_BYTES).map_err(Exit::usage)?;
     }
-    let receipt = reveille_holder::report(
-        Path::new(&dir),
-        &token,
-        serde_json::to_value(report).map_err(Exit::failure)?,
-    )
-    .map_err(|error| {
-        Exit::failure(format!(
-            "`{verb}` was not recorded: this agent's holder cannot be reached ({error})"
-        ))
-    })?;
+    let receipt =
+        reveille_holder::report(&dir, &token, serde_json::to_value(report).map_err(Exit::failure)?)
+            .map_err(|error| {
+                Exit::failure(format!(
+                    "`{verb}` was not recorded: this agent's holder cannot be reached ({error})"
+                ))
+            })?;
     match (receipt, report) {
         (Receipt::Accepted, Report::Done(_) | Report::Fail(_)) => {
             Ok("Recorded. End your turn now.")

@@ -6,6 +6,7 @@ mod health;
 pub(crate) mod lifecycle;
 mod log;
 mod mcp;
+mod pane;
 mod run;
 mod setup;
 mod status;
@@ -17,7 +18,8 @@ use std::io::{self, Read};
 
 pub(crate) use agent::report;
 use clap::CommandFactory;
-use reveille_api::{Command as Order, Home};
+pub(crate) use pane::cannot_tell;
+use reveille_api::Command as Order;
 use reveille_core::limits::TASK_BYTES;
 use reveille_core::observation::Report;
 use reveille_core::task::Decision;
@@ -29,8 +31,12 @@ use crate::fleet::Fleet;
 use crate::{demo, print};
 
 pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
-    let fleet =
-        || Ok::<_, Exit>(Fleet::new(Home::from_env()?, reveille_config::locate(config.as_deref())));
+    let fleet = || {
+        Ok::<_, Exit>(Fleet::new(
+            crate::identity::home()?,
+            reveille_config::locate(config.as_deref()),
+        ))
+    };
     let decide =
         |subject: &str, decision| tasks::decide(&mut fleet()?, subject.into(), decision, json);
     match command {
@@ -88,6 +94,9 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         Command::Logs { worker, follow, last } => {
             log::transcript(&mut fleet()?, worker.as_str().into(), last, follow, json)
         }
+
+        Command::Attach { worker } => pane::attach(&mut fleet()?, worker.as_str().into(), json),
+        Command::Pane(action) => pane::dispatch(action, fleet, json),
 
         Command::Status => status::status(&mut fleet()?, json),
         Command::Why { subject } => health::why(&mut fleet()?, subject.as_str().into(), json),

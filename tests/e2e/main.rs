@@ -15,6 +15,8 @@ mod limits;
 mod logins;
 mod messages;
 mod notifications;
+mod pane_commands;
+mod pane_workers;
 mod queue;
 mod stalls;
 mod turns;
@@ -66,7 +68,7 @@ fn shell(more: &str) -> Sandbox {
 /// Waits for a [`WAITS`] tool, and for Claude Code to have saved the call, which it does a moment late.
 #[track_caller]
 fn saved_tool(sandbox: &Sandbox) -> reveille_testkit::Process {
-    let search = ["-rqE", "\"tool_use\".*echo \\$\\$ > tool", "../home/.claude/projects"];
+    let search = ["-rq", r#"> tool;.*"type":"tool_use""#, "../home/.claude/projects"];
     let tool = sandbox.await_process("tool");
     reveille_testkit::until("the call is saved", || {
         sandbox.program_command("grep").args(search).status().unwrap().success()
@@ -104,4 +106,26 @@ fn assert_says(haystack: &str, needles: &[&str]) {
     needles
         .iter()
         .for_each(|needle| assert!(haystack.contains(needle), "{needle:?} is not in:\n{haystack}"));
+}
+
+/// The interactive Claude Code, allowed to run commands.
+const INTERACTIVE: &str = "claude --permission-mode default --allowedTools Bash";
+
+/// A pane named `fleet` that runs `command` as the fleet of the outage did: under two shells, the
+/// inner of which stays when it exits.
+fn wrapped<'a>(sandbox: &'a Sandbox, command: &str) -> reveille_testkit::Terminal<'a> {
+    let inner = format!("bash --norc -c \"{command}; exec bash --norc\"; true");
+    reveille_testkit::Terminal::open(sandbox, "fleet", 100, &["sh", "-c", &inner])
+}
+
+/// `pane state fleet`, as JSON.
+fn pane_state(sandbox: &Sandbox) -> Value {
+    sandbox.json(&["pane", "state", "fleet", "--tmux-socket", "test"])
+}
+
+#[track_caller]
+fn await_pane(sandbox: &Sandbox, state: &str) -> Value {
+    reveille_testkit::eventually(&format!("the pane is {state}"), || {
+        Some(pane_state(sandbox)).filter(|sight| sight["state"] == state)
+    })
 }

@@ -54,7 +54,8 @@ impl Codec for Command {
     fn send(&mut self, _input: Input, _out: &mut Out) {}
 
     /// From here on it may have had effects, just as a model may once it has answered.
-    fn started(&mut self, out: &mut Out) {
+    fn started(&mut self, pid: u32, out: &mut Out) {
+        out.observe(Observation::Started { pid });
         out.observe(Observation::Replied);
     }
 
@@ -90,7 +91,7 @@ impl Codec for Command {
             Exit::Code(_) => {
                 Some(Outcome::Failed { reason: format!("the command {exit}: {last_words}") })
             }
-            Exit::Signal(_) | Exit::Lost | Exit::NotStarted(_) => None,
+            Exit::Signal(_) | Exit::Lost | Exit::NotStarted(_) | Exit::Left(_) => None,
         };
         out.observations
             .extend(outcome.map(|outcome| Observation::TurnEnded { outcome, more: false }));

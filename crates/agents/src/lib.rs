@@ -6,14 +6,17 @@
 
 mod claude;
 mod command;
+pub mod pane;
 mod prompt;
+pub mod screen;
 
+pub use claude::records;
 use reveille_core::action::Prompt;
 use reveille_core::observation::Exit;
 use reveille_core::settings::{AgentKind, WorkerSpec};
 use reveille_core::text::clip;
 use reveille_core::transcript::{LINE_BYTES, Speaker};
-use reveille_core::{ConversationId, Observation, Task, WorkerName};
+use reveille_core::{ConversationId, Observation, Task, Warrant, WorkerName};
 use serde::{Deserialize, Serialize};
 
 /// A codec's state. This is the one place where agents are registered.
@@ -22,14 +25,18 @@ use serde::{Deserialize, Serialize};
 pub enum Session {
     Claude(claude::Claude),
     Command(command::Command),
+    Pane(pane::Pane),
 }
 
 impl Session {
     /// `seed` makes the ids of this launch's messages differ from any other's.
-    pub fn new(kind: AgentKind, seed: u64) -> Self {
-        match kind {
-            AgentKind::Claude => Self::Claude(claude::Claude::new(seed)),
-            AgentKind::Command => Self::Command(command::Command::default()),
+    pub fn new(spec: &WorkerSpec, seed: u64) -> Self {
+        match (spec.agent, &spec.pane) {
+            (AgentKind::Claude, None) => Self::Claude(claude::Claude::new(seed)),
+            (AgentKind::Command, _) => Self::Command(command::Command::default()),
+            (AgentKind::Claude | AgentKind::Codex | AgentKind::Gemini | AgentKind::Opencode, _) => {
+                Self::Pane(pane::Pane::default())
+            }
         }
     }
 
@@ -37,6 +44,7 @@ impl Session {
         match self {
             Self::Claude(codec) => codec,
             Self::Command(codec) => codec,
+            Self::Pane(codec) => codec,
         }
     }
 }
@@ -45,7 +53,7 @@ impl Session {
 pub fn tested_version(kind: AgentKind) -> Option<&'static str> {
     match kind {
         AgentKind::Claude => Some("2.1.358"),
-        AgentKind::Command => None,
+        AgentKind::Codex | AgentKind::Gemini | AgentKind::Opencode | AgentKind::Command => None,
     }
 }
 
@@ -58,7 +66,13 @@ pub trait Codec {
     /// What to add to the agent's command line and environment.
     fn launch(&mut self, launch: &Launch, out: &mut Out) -> Invocation;
     fn send(&mut self, input: Input, out: &mut Out);
-    fn started(&mut self, _out: &mut Out) {}
+    /// Returns whether the codec has seen to it. If not, it is the holder's to do.
+    fn tend(&mut self, _care: Care, _out: &mut Out) -> bool {
+        false
+    }
+    fn started(&mut self, pid: u32, out: &mut Out) {
+        out.observe(Observation::Started { pid });
+    }
     /// One line, with its newline if it had one.
     fn stdout(&mut self, line: &str, out: &mut Out);
     fn stderr(&mut self, text: &str, out: &mut Out);
@@ -81,6 +95,15 @@ pub struct Launch<'a> {
 pub struct Speech<'a> {
     pub prompt: &'a Prompt,
     pub task: Option<(&'a Task, &'a str)>,
+}
+
+/// What is done to an agent's processes, rather than said to it.
+#[derive(Clone, Copy, Debug)]
+pub enum Care {
+    Measure,
+    Sweep,
+    Retire { for_good: bool },
+    Kill(Warrant),
 }
 
 pub enum Input<'a> {

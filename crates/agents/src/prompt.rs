@@ -86,3 +86,9 @@ pub(crate) fn note(note: &Note) -> String {
         Note::Probe => "This is Reveille checking that a turn can run. Use no tools, and reply with: OK".to_owned(),
     }
 }
+
+pub(crate) fn tools_as_commands(reveille: &str) -> String {
+    format!(
+        "The reveille tools are shell commands here: {reveille} done \"summary\", and likewise fail, ask, tell and post."
+    )
+}

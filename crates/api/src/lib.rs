@@ -79,6 +79,12 @@ pub enum Command {
     Post {
         text: String,
     },
+    /// Logs that `pane tell` would not type into a pane.
+    NoteRefusal {
+        target: String,
+        state: String,
+        evidence: String,
+    },
     Pause(WorkerName),
     Resume(WorkerName),
     Restart {

@@ -40,6 +40,7 @@ pub struct Worker {
     pub account: AccountName,
     pub hold: Option<Hold>,
     pub agent: AgentKind,
+    pub in_pane: bool,
     pub queues: Vec<QueueName>,
     /// These are true from the order on, while `state` waits for the work in hand to end.
     pub paused: bool,

@@ -79,15 +79,25 @@ impl Config {
 
 /// The config that the user means: the one named, or else the first usual one that exists.
 pub fn locate(named: Option<&Path>) -> Option<PathBuf> {
-    let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let user_dir = set("XDG_CONFIG_HOME").or_else(|| Some(env::home_dir()?.join(".config")));
-    let usual =
-        [Some(PathBuf::from(FILE_NAME)), user_dir.map(|dir| dir.join("reveille").join(FILE_NAME))];
+    let usual = [Some(PathBuf::from(FILE_NAME)), user_dir().map(|dir| dir.join(FILE_NAME))];
     let found = named
         .map(Path::to_owned)
-        .or_else(|| set(VARIABLE))
+        .or_else(|| path_in(VARIABLE))
         .or_else(|| usual.into_iter().flatten().find(|path| path.exists()));
     found.map(|path| resolve(&path))
+}
+
+/// Reveille's own directory among the user's configs.
+pub fn user_dir() -> Option<PathBuf> {
+    Some(
+        path_in("XDG_CONFIG_HOME")
+            .or_else(|| Some(env::home_dir()?.join(".config")))?
+            .join("reveille"),
+    )
+}
+
+fn path_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 /// One spelling for each config. The file itself may be a link, and stays relative to where it is.

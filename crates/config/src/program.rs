@@ -16,6 +16,10 @@ pub struct Program {
     pub workdir: PathBuf,
     /// A directory that is named after its worker is made for it.
     pub creates_workdir: bool,
+    /// For a worker in a pane: the shell command that resumes `{conversation}`.
+    pub relaunch: Option<String>,
+    /// Whether it is in a pane of the user's, and so is found on that pane's PATH and not ours.
+    pub adopted: bool,
     /// The account's, and then the worker's. A later one wins.
     pub(crate) env: Vec<Variables>,
 }
@@ -43,6 +47,9 @@ impl Program {
 
     /// Where the program is, given the worker's [`Program::variables`].
     pub fn find(&self, variables: &BTreeMap<String, String>) -> Result<PathBuf, String> {
+        if self.adopted {
+            return Ok(PathBuf::from(&self.name));
+        }
         let path = variables
             .get("PATH")
             .map(OsString::from)

@@ -57,6 +57,9 @@ fn each_mistake_gets_its_line_and_a_suggestion() {
             "rename",
         ),
         ("args = [\"open", "not TOML", ":4:", "missing quote"),
+        ("pane = \"fleet:0\"", "for a worker in tmux", ":4:8", "driver = \"pane\""),
+        ("driver = \"pane\"", "no screen to read", ":4:10", "remove"),
+        ("[worker.x]\nagent = \"codex\"", "only in a tmux pane", ":5:9", "driver = \"pane\""),
         ("[notify]\nwebhook = \"example.org\"", "not a URL", ":5:11", "https://"),
     ];
     for (addition, what, place, help) in cases {

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use reveille_core::settings::{AgentKind, Heal, WorkerSpec};
+use reveille_core::settings::{
+    AgentKind, Context, Driver, Heal, PaneSpec, Permissions, WorkerSpec,
+};
 use reveille_core::text::suggest;
 use reveille_core::{AccountName, WorkerName};
 
@@ -26,12 +28,12 @@ pub(crate) fn add(
     shared: &Shared,
     config: &mut Config,
 ) -> Result<()> {
-    section.unsupported(&["driver", "pane", "tmux_socket", "relaunch"], "tmux driver")?;
     let agent: Option<AgentKind> = section.word("agent")?;
     let count = section.number("count", 0..=MOST_WORKERS)?;
     let (command, args) =
         (section.command("command")?, section.strings("args")?.unwrap_or_default());
     let workdir = section.string("workdir")?.unwrap_or_default();
+    let relaunch = section.string("relaunch")?;
     let own_variables = parse::variables(&mut section, shared.presence)?;
     let spec = spec(&mut section, agent.unwrap_or(AgentKind::Claude), shared)?;
     section.finish()?;
@@ -41,6 +43,7 @@ pub(crate) fn add(
             .error("agent", format!("worker {name:?} has no `agent`"))
             .help("add agent = \"claude\""));
     }
+    check_driver(&section, &spec, count, relaunch.is_some())?;
     if !shared.accounts.contains_key(&spec.account) && spec.account.as_str() != spec.agent.as_str()
     {
         let error = section.error(
@@ -59,7 +62,9 @@ pub(crate) fn add(
     }
     let mut words = match (command, spec.agent) {
         (Some(words), _) => words,
-        (None, AgentKind::Claude) => vec!["claude".to_owned()],
+        (None, AgentKind::Claude | AgentKind::Codex | AgentKind::Gemini | AgentKind::Opencode) => {
+            vec![spec.agent.to_string()]
+        }
         (None, AgentKind::Command) => {
             let error = section.error("agent", format!("worker {name:?} has no `command` to run"));
             return Err(error.help("add one, such as command = [\"./task.sh\"]"));
@@ -78,6 +83,8 @@ pub(crate) fn add(
             workdir: section.source.resolve(&workdir.replace("{name}", &name)),
             creates_workdir: workdir.contains("{name}"),
             env: env.clone(),
+            relaunch: relaunch.clone(),
+            adopted: spec.pane.as_ref().is_some_and(|pane| pane.target.is_some()),
         };
         enlist(name.as_str().into(), spec.clone(), program, &section, shared.presence, config)?;
     }
@@ -92,13 +99,26 @@ fn spec(section: &mut Section, agent: AgentKind, shared: &Shared) -> Result<Work
     {
         return Err(section.error("queues", "this is not a list of queues' names").help(help));
     }
+    let pane = PaneSpec { target: section.string("pane")?, socket: section.string("tmux_socket")? };
+    let in_pane = section.word("driver")? == Some(Driver::Pane);
+    if !in_pane && pane != PaneSpec::default() {
+        let key = if pane.target.is_some() { "pane" } else { "tmux_socket" };
+        return Err(section
+            .error(key, format!("`{key}` is for a worker in tmux"))
+            .help("add driver = \"pane\""));
+    }
     Ok(WorkerSpec {
+        pane: in_pane.then_some(pane),
         account: section.string("account")?.map_or(base.account, |name| name.as_str().into()),
         queues: queues
             .map_or(base.queues, |names| names.iter().map(|name| name.as_str().into()).collect()),
         instructions: instructions(section)?,
         finish: section.word("finish")?.unwrap_or(base.finish),
-        context: section.word("context")?.unwrap_or(base.context),
+        context: section.word("context")?.unwrap_or(if in_pane {
+            Context::Keep
+        } else {
+            base.context
+        }),
         permissions: section.word("permissions")?.unwrap_or(base.permissions),
         messages_per_hour: section
             .number("messages_per_hour", 0..=1_000_000)?
@@ -106,6 +126,36 @@ fn spec(section: &mut Section, agent: AgentKind, shared: &Shared) -> Result<Work
         heal: parse::heal(section, shared.heal)?,
         ..base
     })
+}
+
+fn check_driver(
+    section: &Section,
+    spec: &WorkerSpec,
+    count: Option<u32>,
+    has_relaunch: bool,
+) -> Result<()> {
+    const ADD_DRIVER: &str = "add driver = \"pane\"";
+    let (key, mistake, help) = match (&spec.pane, spec.agent) {
+        (None, AgentKind::Codex | AgentKind::Gemini | AgentKind::Opencode) => {
+            ("agent", "this agent runs only in a tmux pane", ADD_DRIVER)
+        }
+        (None, _) if has_relaunch => ("relaunch", "`relaunch` is for a worker in tmux", ADD_DRIVER),
+        (Some(_), AgentKind::Command) => {
+            ("driver", "a command has no screen to read", "remove `driver`")
+        }
+        (Some(pane), _) if pane.target.is_some() && count.is_some_and(|count| count > 1) => (
+            "count",
+            "several workers cannot adopt one pane",
+            "give each pane a [worker.NAME] of its own",
+        ),
+        (Some(_), _) if spec.permissions != Permissions::Ask => (
+            "permissions",
+            "Reveille never answers a dialog in a pane",
+            "set the agent's own permissions in `args`",
+        ),
+        (_, _) => return Ok(()),
+    };
+    Err(section.error(key, mistake).help(help))
 }
 
 fn instructions(section: &mut Section) -> Result<String> {
@@ -153,11 +203,30 @@ fn enlist(
             AgentKind::Claude => {
                 "install it with `npm install -g @anthropic-ai/claude-code`, or give its path in `command`"
             }
-            AgentKind::Command => {
+            AgentKind::Codex | AgentKind::Gemini | AgentKind::Opencode | AgentKind::Command => {
                 "install it, or correct `command`; each argument is a string of its own"
             }
         };
         program.find(&program.variables()?).map_err(|why| missing("command", why).help(help))?;
+    }
+    if presence == Presence::Required
+        && spec.pane.is_some()
+        && reveille_os::find_program(
+            "tmux",
+            &std::env::var_os("PATH").unwrap_or_default(),
+            &program.workdir,
+        )
+        .is_none()
+    {
+        return Err(section
+            .error("driver", "tmux is not on PATH")
+            .help("install tmux 3.2 or later"));
+    }
+    let adopts = |other: &WorkerSpec| program.adopted && other.pane == spec.pane;
+    if let Some((other, _)) = config.settings.workers.iter().find(|(_, other)| adopts(other)) {
+        return Err(section
+            .error("pane", format!("worker {other} adopts this pane too"))
+            .help("give each worker a pane of its own"));
     }
     spec.workdir = program.workdir.display().to_string();
     spec.digest = digest(&(
@@ -168,6 +237,7 @@ fn enlist(
         spec.finish,
         spec.keeps_context(),
         spec.is_resident(),
+        &spec.pane,
     ));
     let settings = &mut config.settings;
     settings.accounts.entry(spec.account.clone()).or_default();
@@ -195,7 +265,7 @@ fn digest(value: &impl serde::Serialize) -> u64 {
 pub(crate) fn warnings(config: &Config) -> Vec<String> {
     let mut warnings = Vec::new();
     let mut sharing: BTreeMap<&Path, Vec<&str>> = BTreeMap::new();
-    for (name, program) in &config.programs {
+    for (name, program) in config.programs.iter().filter(|(_, program)| !program.adopted) {
         sharing.entry(&program.workdir).or_default().push(name.as_str());
         if program.args.iter().any(|arg| arg.starts_with("--append-system-prompt")) {
             warnings.push(format!(

@@ -42,8 +42,10 @@ pub enum Action {
         grace: Duration,
     },
     MeasureVitals,
-    /// Close an idle agent's input, so that it exits by itself.
-    Retire,
+    /// Close an idle agent's input, so that it exits by itself. With `for_good`, no other follows it.
+    Retire {
+        for_good: bool,
+    },
     /// End the agent and everything that it started.
     Kill(Warrant),
 }

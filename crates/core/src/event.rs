@@ -56,6 +56,7 @@ words! {
         MessageStored = "message.stored",
         MessageDelayed = "message.delayed",
         MessageDelivered = "message.delivered",
+        MessageRefused = "message.refused",
         Post = "post",
 
         IncidentOpened = "incident.opened",

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ConversationId, Lease, Timestamp, Usd};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Observation {
     /// The agent's process exists.
     Started {
@@ -58,6 +59,8 @@ pub enum Observation {
         report: Report,
     },
     Vitals(Vitals),
+    /// With the evidence, in words. `None` means that the way is clear again.
+    Obstructed(Option<(Obstacle, String)>),
     /// What the last task left running is gone; `ended` processes had to be signalled.
     Swept {
         ended: u32,
@@ -69,7 +72,8 @@ pub enum Observation {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Completed {
         last_words: String,
@@ -148,7 +152,7 @@ impl fmt::Display for Call {
 }
 
 /// What can be measured of an agent that says nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Vitals {
     /// The CPU time of the whole process tree so far.
     pub cpu: Duration,
@@ -156,13 +160,35 @@ pub struct Vitals {
     pub suspended: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What keeps a living agent in a pane from being spoken to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    Dialog,
+    /// A person is typing there, or reading in copy mode.
+    Person,
+    Unreadable,
+}
+
+/// What is where an agent in a pane used to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remains {
+    Shell,
+    DeadPane,
+    Nothing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Exit {
     Code(i32),
     Signal(i32),
     /// Its holder was killed, or the machine went down.
     Lost,
     NotStarted(String),
+    /// It was in a pane, where no status is to be had.
+    Left(Remains),
 }
 
 impl fmt::Display for Exit {
@@ -170,6 +196,11 @@ impl fmt::Display for Exit {
         match self {
             Self::Code(code) => write!(f, "exited with status {code}"),
             Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Self::Left(Remains::Shell) => f.write_str("has exited, and left its pane at a shell"),
+            Self::Left(Remains::DeadPane) => f.write_str("has exited, and its pane is dead"),
+            Self::Left(Remains::Nothing) => {
+                f.write_str("has gone with its pane, or with its tmux server")
+            }
             Self::Lost => f.write_str("was lost with its holder"),
             Self::NotStarted(why) => write!(f, "could not be started: {why}"),
         }

@@ -20,6 +20,11 @@ words! {
         Paused = "paused",
         Unreachable = "unreachable",
         Stopped = "stopped",
+        DeadShell = "dead-shell",
+        Absent = "absent",
+        Dialog = "dialog",
+        InUse = "in-use",
+        Unreadable = "unreadable",
 
         UsageLimit = "usage-limit",
         LoginLost = "login-lost",
@@ -57,6 +62,8 @@ impl Reason {
     pub const fn remedy(self) -> Remedy {
         use Subject::{Account, Task, Worker};
         const LATER: &str = "after `escalate_after`";
+        const RELAUNCH: &str = "a timer: at once the first time, then `cooldown`";
+        const GIVING_UP: &str = "after `max_relaunches`, or `escalate_after`";
         const AT_ONCE: &str = "at once";
         const NO_PROGRESS: &str = "when the queue has finished nothing for `progress_within`";
         const CREDENTIALS: &str =
@@ -80,15 +87,15 @@ impl Reason {
                 Worker,
                 "The agent died",
                 "Reveille, which relaunches it and resumes its conversation",
-                "a timer: at once the first time, then `cooldown`",
-                "after `max_relaunches`, or `escalate_after`",
+                RELAUNCH,
+                GIVING_UP,
             ),
             Self::StaleLogin => (
                 Worker,
                 "The agent's login was refused",
                 "Reveille, which relaunches one agent of the account at a time and confirms with a real turn",
                 "the agent ahead of it, or `cooldown`",
-                "after `max_relaunches`, or `escalate_after`",
+                GIVING_UP,
             ),
             Self::Overloaded => (
                 Worker,
@@ -141,6 +148,41 @@ impl Reason {
                 "a person",
                 "`reveille up`",
                 "when `heartbeat_url` falls silent",
+            ),
+            Self::DeadShell => (
+                Worker,
+                "The agent has exited, and its pane is at a shell",
+                "Reveille, which relaunches it there and resumes its conversation",
+                RELAUNCH,
+                GIVING_UP,
+            ),
+            Self::Absent => (
+                Worker,
+                "The pane, or its tmux server, has gone",
+                "Reveille, which makes another and resumes the conversation there",
+                RELAUNCH,
+                GIVING_UP,
+            ),
+            Self::Dialog => (
+                Worker,
+                "The pane shows a dialog, which Reveille never answers",
+                "a person, in the pane",
+                "a change to the screen",
+                "after `park_after`",
+            ),
+            Self::InUse => (
+                Worker,
+                "A person is typing in the pane, or has it in copy mode",
+                "that person",
+                "a change to the screen",
+                LATER,
+            ),
+            Self::Unreadable => (
+                Worker,
+                "tmux does not answer, the agent is suspended, or its screen is not recognised",
+                "whatever caused it; else a person",
+                "a change to the screen, or a new look every second",
+                "after 1 min",
             ),
             Self::UsageLimit => (
                 Account,

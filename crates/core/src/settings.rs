@@ -57,8 +57,29 @@ words! {
 words! {
     pub enum AgentKind {
         Claude = "claude",
+        Codex = "codex",
+        Gemini = "gemini",
+        Opencode = "opencode",
         Command = "command",
     }
+}
+
+words! {
+    /// How an agent is run.
+    pub enum Driver {
+        Headless = "headless",
+        Pane = "pane",
+    }
+}
+
+/// Where an interactive agent is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PaneSpec {
+    /// A pane of the user's to adopt. Without one, Reveille makes its own.
+    pub target: Option<String>,
+    /// As for `tmux -L`.
+    pub socket: Option<String>,
 }
 
 impl AgentKind {
@@ -106,6 +127,7 @@ pub struct WorkerSpec {
     /// How many messages, posts and proposals the agent may send in an hour.
     pub messages_per_hour: u32,
     pub heal: Heal,
+    pub pane: Option<PaneSpec>,
     /// A digest of all that goes into a launch. An agent started under another is out of date.
     pub digest: u64,
 }
@@ -123,6 +145,7 @@ impl WorkerSpec {
             permissions: Permissions::Ask,
             messages_per_hour: 30,
             heal: Heal::default(),
+            pane: None,
             digest: 0,
         }
     }

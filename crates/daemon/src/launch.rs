@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use reveille_agents::Invocation;
+use reveille_agents::pane::Launcher;
 use reveille_api::Home;
 use reveille_config::Config;
 use reveille_core::{Lease, WorkerName};
@@ -26,7 +27,7 @@ pub(crate) fn translate(
     let stamp = |lease: Option<Lease>| lease.and_then(|lease| serde_json::to_value(lease).ok());
     let millis = |span: Duration| span.as_millis().try_into().unwrap_or(u64::MAX);
     Ok(match order {
-        Order::Spawn { invocation: Invocation { args, env }, token, lease, linger } => {
+        Order::Spawn { invocation: Invocation { args, mut env }, token, lease, linger } => {
             let program = config.programs.get(worker).ok_or("its worker has left the config")?;
             if program.creates_workdir {
                 std::fs::create_dir_all(&program.workdir)
@@ -34,14 +35,34 @@ pub(crate) fn translate(
             }
             program.check_workdir()?;
             let variables = program.variables().map_err(|error| error.to_string())?;
+            let (mut path, mut args) =
+                (program.find(&variables)?, [program.args.clone(), args].concat());
+            let in_pane =
+                config.settings.workers.get(worker).is_some_and(|spec| spec.pane.is_some());
+            if in_pane {
+                // The holder runs a bridge, which runs the agent in tmux.
+                let launcher = Launcher {
+                    program: path,
+                    args,
+                    relaunch: program.relaunch.clone(),
+                    variables: variables.keys().cloned().collect(),
+                };
+                env.push((
+                    Launcher::VARIABLE.to_owned(),
+                    serde_json::to_string(&launcher).map_err(|error| error.to_string())?,
+                ));
+                (path, args) =
+                    (home.bin().join("reveille"), vec!["pane".to_owned(), "bridge".to_owned()]);
+            }
             protocol::Order::Spawn(Box::new(Spawn {
-                program: program.find(&variables)?,
-                args: [program.args.clone(), args].concat(),
+                program: path,
+                args,
                 env: environment(variables.into_iter().chain(env), worker, home),
                 workdir: program.workdir.clone(),
                 token,
                 lease: stamp(lease),
                 linger_ms: millis(linger),
+                owns_orphans: !in_pane,
             }))
         }
         Order::Write(text) => protocol::Order::Write(text),

@@ -50,6 +50,7 @@ impl Job {
     pub(crate) fn spawn(spawn: Spawn, journal: &mut Journal) -> io::Result<Self> {
         // Without its token on disk, a launch could not be found if this holder died.
         journal.flush()?;
+        reveille_os::adopt_orphans(spawn.owns_orphans)?;
         let mut child = Command::new(&spawn.program)
             .args(&spawn.args)
             .env_clear()
@@ -225,7 +226,7 @@ impl Job {
     fn roots(&self, table: &Table) -> Vec<Process> {
         let mut roots = Table::own_children();
         if !cfg!(target_os = "linux") {
-            roots.extend(table.marked(&marker(&self.token)));
+            roots.extend(table.marked(TOKEN_VARIABLE, &self.token));
         }
         roots
     }
@@ -234,12 +235,8 @@ impl Job {
 /// Ends what a holder that was killed has left.
 pub(crate) fn end_orphans(trace: &Trace) {
     end_all(TERM_GRACE, |table| {
-        table.marked(&marker(&trace.token)).into_iter().chain(trace.process).collect()
+        table.marked(TOKEN_VARIABLE, &trace.token).into_iter().chain(trace.process).collect()
     });
-}
-
-fn marker(token: &str) -> String {
-    format!("{TOKEN_VARIABLE}={token}")
 }
 
 fn record(stream: Stream, piece: Option<Piece>, journal: &mut Journal) {

@@ -61,6 +61,8 @@ pub struct Spawn {
     pub lease: Option<Value>,
     /// How long what it leaves running may last after it exits with success.
     pub linger_ms: u64,
+    /// Whether what leaves its tree is still ended with it. A tmux server that it starts is not.
+    pub owns_orphans: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -36,7 +36,6 @@ pub fn serve(dir: &Dir) -> io::Result<()> {
     reveille_os::detach();
     let Some(lock) = Lock::try_take(&dir.lock())? else { return Ok(()) };
     lock.sign()?;
-    reveille_os::adopt_orphans()?;
 
     let (mut signals, handler) = UnixStream::pair()?;
     let terminated = Arc::new(AtomicBool::new(false));

@@ -21,7 +21,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 pub use lock::Lock;
-pub use process::{Process, Sample, Signal};
+pub use process::{Process, Program, Sample, Signal};
 pub use table::adopt_orphans;
 pub use tree::{Table, end_all};
 

@@ -23,8 +23,19 @@ pub struct Sample {
     /// It has exited, and waits only to be reaped.
     pub zombie: bool,
     pub suspended: bool,
+    /// Whether what is typed at its terminal goes to it.
+    pub foreground: bool,
     /// Its own CPU time, and that of the children that it has reaped.
     pub cpu: Duration,
+}
+
+/// What a process runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Program {
+    /// The kernel's short name for it, which is not taken from its arguments.
+    pub name: String,
+    pub executable: String,
+    pub args: Vec<String>,
 }
 
 impl Process {
@@ -48,6 +59,37 @@ impl Process {
 
     pub fn is_suspended(self) -> bool {
         self.sample().is_some_and(|sample| sample.suspended)
+    }
+
+    pub fn program(self) -> Program {
+        table::program(self.pid)
+    }
+
+    /// A variable of the environment that it started with.
+    pub fn variable(self, name: &str) -> Option<String> {
+        table::variable(self.pid, name)
+    }
+
+    /// It and all that descend from it, parents first.
+    pub fn family(self) -> Vec<Sample> {
+        let (mut family, mut next) = (Vec::from_iter(self.sample()), 0);
+        while let Some(member) = family.get(next) {
+            let Some(children) = table::children(member.process.pid) else {
+                return crate::Table::read().family(&[self]);
+            };
+            family.extend(
+                children.into_iter().filter_map(table::sample).filter(|child| !child.zombie),
+            );
+            next += 1;
+        }
+        family
+    }
+
+    pub fn is_ancestor_of_current(self) -> bool {
+        let mut line = std::iter::successors(table::sample(std::process::id()), |sample| {
+            table::sample(sample.parent).filter(|_| sample.parent > 1)
+        });
+        line.any(|sample| sample.process == self)
     }
 
     /// Returns whether the signal was sent. It never reaches a later process with the same id.

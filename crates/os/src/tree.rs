@@ -14,9 +14,9 @@ impl Table {
         Self(table::all().into_iter().filter(|sample| !sample.zombie).collect())
     }
 
-    /// The children of this process, which must have one thread.
+    /// The children of this process.
     pub fn own_children() -> Vec<Process> {
-        let samples = match table::own_children() {
+        let samples = match table::children(std::process::id()) {
             Some(pids) => pids.into_iter().filter_map(table::sample).collect(),
             None => table::all(),
         };
@@ -26,14 +26,16 @@ impl Table {
         mine.map(|sample| sample.process).collect()
     }
 
-    /// Those whose environment had exactly this `NAME=value` when they started.
-    pub fn marked(&self, entry: &str) -> Vec<Process> {
+    /// Those whose environment had this variable, with exactly this value, when they started.
+    pub fn marked(&self, name: &str, value: &str) -> Vec<Process> {
         let others = self
             .0
             .iter()
             .map(|sample| sample.process)
             .filter(|process| process.pid != std::process::id());
-        others.filter(|process| table::has_variable(process.pid, entry)).collect()
+        others
+            .filter(|process| process.variable(name).is_some_and(|found| found == value))
+            .collect()
     }
 
     /// Those of `roots` that are alive, and all that descend from them.

@@ -2,6 +2,7 @@
 
 mod fault;
 mod read;
+pub mod records;
 #[cfg(test)]
 mod tests;
 
@@ -109,24 +110,9 @@ impl Claude {
 
 impl Codec for Claude {
     fn launch(&mut self, launch: &Launch, out: &mut Out) -> Invocation {
-        let tools = json!({"mcpServers": {"reveille": {"command": launch.reveille, "args": ["mcp"], "alwaysLoad": true}}});
-        let allowed = ["done", "fail", "ask", "tell", "post"]
-            .map(|verb| format!("Bash(reveille {verb}:*)"))
-            .join(",");
-        let mut args = [
-            ["-p", "--verbose"],
-            ["--input-format", "stream-json"],
-            ["--output-format", "stream-json"],
-            ["--permission-prompt-tool", "stdio"],
-            ["--mcp-config", &tools.to_string()],
-            ["--allowedTools", &format!("mcp__reveille,{allowed}")],
-            // It would wait for a dialog that nobody can see. `ask` does its job.
-            ["--disallowedTools", "AskUserQuestion"],
-        ]
-        .concat()
-        .into_iter()
-        .map(str::to_owned)
-        .collect::<Vec<_>>();
+        let protocol = "-p --verbose --input-format stream-json --output-format stream-json --permission-prompt-tool stdio";
+        let mut args: Vec<String> =
+            protocol.split(' ').map(str::to_owned).chain(tool_args(launch.reveille)).collect();
         // Without this a slow reply is as silent as a hung one.
         args.push("--include-partial-messages".to_owned());
         args.extend(launch.resume.map(|id| format!("--resume={id}")));
@@ -195,6 +181,24 @@ impl Codec for Claude {
     fn exited(&mut self, exit: Exit, out: &mut Out) {
         out.observe(Observation::Exited { exit, last_words: self.stderr.text().to_owned() });
     }
+}
+
+/// Gives the agent Reveille's tools, with no need to ask for them.
+pub(crate) fn tool_args(reveille: &str) -> [String; 6] {
+    let tools = json!({"mcpServers": {"reveille": {"command": reveille, "args": ["mcp"], "alwaysLoad": true}}});
+    let commands = ["done", "fail", "ask", "tell", "post"]
+        .map(|verb| format!("Bash(reveille {verb}:*)"))
+        .join(",");
+    // Its own way of asking would wait at a dialog that nobody is watching. `ask` does its job.
+    [
+        "--mcp-config",
+        &tools.to_string(),
+        "--allowedTools",
+        &format!("mcp__reveille,{commands}"),
+        "--disallowedTools",
+        "AskUserQuestion",
+    ]
+    .map(str::to_owned)
 }
 
 fn respond(request: &str, response: Value, out: &mut Out) {

@@ -310,7 +310,7 @@ impl Claude {
 }
 
 /// Leaves out the description, which a model words differently each time that it makes a call.
-fn call(tool: &str, input: &Value) -> Call {
+pub(super) fn call(tool: &str, input: &Value) -> Call {
     let mut fields = input.as_object().cloned().unwrap_or_default();
     fields.retain(|name, value| {
         *value != false && (tool != "Bash" || !matches!(name.as_str(), "description" | "timeout"))

@@ -4,22 +4,20 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Severity::{Error, Warning};
-use super::{Alert, Finding, RECURRENCE_WINDOW, Survey};
+use super::{Alert, Finding, Survey};
 use crate::remedy::{Hold, Reason, Subject, Wake};
+use crate::settings::AgentKind;
 use crate::text::counted;
-use crate::time::span_in_words;
 use crate::worker::Cause;
-use crate::{AccountName, Alarm, TaskState, Timestamp, Worker};
+use crate::{AccountName, Alarm, TaskState, Worker};
 
 /// A timer that is this late is not going to fire.
 const OVERDUE: Duration = Duration::from_secs(60);
-const RECURRENCES: usize = 3;
 const RELAUNCHES_WORTH_A_WORD: u32 = 2;
 
 pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
     let mut found = held(survey, alarm);
     found.extend(waiting_for_people(survey));
-    found.extend(recurring(survey, alarm));
     for worker in &survey.workers {
         let name = worker.name();
         if let Some(Hold { wake: Wake::At(time), kind, .. }) = worker.hold()
@@ -115,7 +113,7 @@ fn finding(
         // These are told through their tasks and queues.
         Reason::Question | Reason::Paused | Reason::Stopped => return None,
         Reason::Proposed | Reason::Dependency | Reason::Backoff | Reason::Queued | Reason::NeedsHuman => return None,
-        Reason::Starting | Reason::Replacing if !alarm.reached(hold.escalates_at) => return None,
+        Reason::Starting | Reason::Replacing | Reason::InUse if !alarm.reached(hold.escalates_at) => return None,
         Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential => login_fix(survey, account, name),
         Reason::NoCredit => format!("add credit to the account, then run reveille resume {name}"),
         Reason::UsageLimit => "none is needed, as work resumes at the reset; a worker on another account would go on meanwhile".to_owned(),
@@ -125,8 +123,9 @@ fn finding(
             "name a model that the account can use in the worker's args, then run reveille reload".to_owned()
         }
         Reason::GaveUp => format!("find the cause with reveille logs {name}, mend it, then run reveille resume {name}"),
+        Reason::Dialog | Reason::InUse | Reason::Unreadable => format!("see to the pane with reveille attach {name}"),
         Reason::Unreachable => format!("see workers/{name}/holder.log in the state directory, and check the disk"),
-        Reason::Starting | Reason::Replacing | Reason::Crashed | Reason::Stalled | Reason::ContextFull => {
+        Reason::Starting | Reason::Replacing | Reason::Crashed | Reason::DeadShell | Reason::Absent | Reason::Stalled | Reason::ContextFull => {
             format!("see reveille logs {name}; reveille restart --now {name} starts it again")
         }
     };
@@ -141,7 +140,11 @@ fn finding(
         _ => format!(" ({})", names.join(", ")),
     };
     let problem = format!("{}{who}: {}", hold.kind.remedy().holds, hold.detail);
-    let severity = if escalated || kind == Reason::Unreachable { Error } else { Warning };
+    let severity = if escalated || [Reason::Unreachable, Reason::Unreadable].contains(&kind) {
+        Error
+    } else {
+        Warning
+    };
     let finding =
         Finding::new(severity, kind.as_str(), format!("account {account}"), problem).fix(fix);
     Some(finding.alert(if escalated { Alert::Incident } else { Alert::None }))
@@ -153,10 +156,18 @@ fn login_fix(survey: &Survey, account: &AccountName, worker: &str) -> String {
         .account(account)
         .env_file
         .unwrap_or(format!("an env_file for [account.{account}]"));
+    let how = match survey.settings.workers.get(worker).map_or(AgentKind::Claude, |spec| spec.agent)
+    {
+        AgentKind::Claude => {
+            "log in again (claude, then /login). For a lasting fix, put a long-lived token (claude setup-token, as \
+             CLAUDE_CODE_OAUTH_TOKEN) or an API key (ANTHROPIC_API_KEY)"
+        }
+        AgentKind::Codex | AgentKind::Gemini | AgentKind::Opencode | AgentKind::Command => {
+            "log the agent in again. For a lasting fix, put an API key"
+        }
+    };
     format!(
-        "log in again (claude, then /login). For a lasting fix, put a long-lived token (claude setup-token, as \
-         CLAUDE_CODE_OAUTH_TOKEN) or an API key (ANTHROPIC_API_KEY) in {place}. Work resumes by itself when the \
-         credentials change; reveille resume {worker} forces a try"
+        "{how} in {place}. Work resumes by itself when the credentials change; reveille resume {worker} forces a try"
     )
 }
 
@@ -193,38 +204,4 @@ fn waiting_for_people(survey: &Survey) -> Vec<Finding> {
         );
     }
     found
-}
-
-/// Each of these was healed and is too rare for any other alarm, which is how it gets missed.
-fn recurring(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
-    let mut episodes: BTreeMap<(AccountName, Cause), (usize, Option<Timestamp>)> = BTreeMap::new();
-    for heal in survey.heals.iter().filter(|heal| !alarm.reached(heal.at + RECURRENCE_WINDOW)) {
-        if let (Some(account), Some(cause)) = (heal.detail("account"), heal.detail("cause")) {
-            // Workers that were down together had one fault between them.
-            let (count, last_healed) = episodes.entry((account, cause)).or_default();
-            *count += usize::from(heal.detail("since") >= last_healed.replace(heal.at));
-        }
-    }
-    let recurring = episodes.into_iter().filter(|(_, (count, _))| *count >= RECURRENCES);
-    let findings = recurring.map(|((account, cause), (count, _))| {
-        let problem = format!(
-            "a {cause} fault came back {count} times in {}",
-            span_in_words(RECURRENCE_WINDOW)
-        );
-        let (fix, alert) = match cause {
-            Cause::Login => (
-                "give the account a long-lived token (claude setup-token) or an API key",
-                Alert::Once,
-            ),
-            Cause::Crash | Cause::Stall | Cause::Error | Cause::Model => {
-                ("look for what they share in reveille events --kind worker.fault", Alert::Once)
-            }
-            Cause::Overload => ("none is needed, unless it is your network", Alert::None),
-            Cause::Context => ("split the tasks into smaller ones", Alert::None),
-        };
-        Finding::new(Warning, &format!("recurring-{cause}"), format!("account {account}"), problem)
-            .fix(fix)
-            .alert(alert)
-    });
-    findings.collect()
 }

@@ -3,6 +3,7 @@
 mod holds;
 mod host;
 mod progress;
+mod recurrence;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -105,6 +106,8 @@ pub struct Survey {
     pub awaited: Vec<WorkerName>,
     /// The `worker.healed` events within [`RECURRENCE_WINDOW`].
     pub heals: Vec<Event>,
+    /// The `message.refused` events within it.
+    pub refusals: Vec<Event>,
     /// The last error of each route whose notifications are not getting through.
     pub failing_routes: Vec<(String, String)>,
     /// When the fleet last came up after a `down`.
@@ -136,6 +139,7 @@ pub fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
         findings.extend(holds::examine(survey, alarm));
         findings.extend(progress::examine(survey, alarm));
     }
+    findings.extend(recurrence::examine(survey, alarm));
     findings.sort_by_key(|finding| finding.severity);
     findings
 }

@@ -8,6 +8,7 @@ use super::tidy::Leftovers;
 use super::turn::Turn;
 use super::{Standing, Step, Worker, standing};
 use crate::action::{Grounds, Prompt};
+use crate::observation::Obstacle;
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::AgentKind;
 use crate::time::MINUTE;
@@ -32,6 +33,9 @@ pub(super) struct Agent {
     /// nothing is said to it, so that such a turn cannot be taken for the next task's.
     pub(super) calm_at: Timestamp,
     pub(super) leftovers: Leftovers,
+    /// In a pane a person shares the agent, and may be in the way or stop its turn.
+    pub(super) shared: bool,
+    pub(super) obstacle: Option<(Obstacle, String, Timestamp)>,
     /// Whether a model has answered it.
     pub(super) proven: bool,
     /// The digest of the spec, and the generation of the credentials, that it was launched with.
@@ -85,6 +89,8 @@ impl Worker {
             background: 0,
             calm_at: Timestamp::default(),
             leftovers: Leftovers::None,
+            shared: step.spec.pane.is_some(),
+            obstacle: None,
             proven: false,
             digest: step.spec.digest,
             credentials: step.account.credentials(),
@@ -100,7 +106,7 @@ impl Worker {
         if let Some(agent) = &mut self.agent {
             assert_eq!(agent.phase, Phase::Idle, "only an idle agent is retired");
             agent.phase = Phase::Retiring { since: now };
-            step.actions.push(Action::Retire);
+            step.actions.push(Action::Retire { for_good: self.duty != super::Duty::Serve });
             self.record(Kind::AgentRetired, why, step.log);
         }
         self.await_exit(now)

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::agent::{Phase, READY_WITHIN};
 use super::{Duty, Standing, Step, Worker, standing};
-use crate::remedy::{Hold, Reason, Wake};
+use crate::observation::Obstacle;
+use crate::remedy::{Hold, Reason, Subject, Wake};
 use crate::time::MINUTE;
 
 /// A daemon's restart loses contact for a moment, which is not worth a state of its own.
@@ -20,14 +21,15 @@ impl Worker {
         let standing = self.check(step).break_value();
         // A canary that is not about to try would keep the whole account waiting.
         let trying = match &standing {
-            Some(Standing::Held(hold)) => !matches!(
-                hold.kind,
-                Reason::Question
-                    | Reason::Paused
-                    | Reason::Stopped
-                    | Reason::Crashed
-                    | Reason::Unreachable
-            ),
+            Some(Standing::Held(hold)) => {
+                let about_its_account = hold.kind.remedy().subject == Subject::Account;
+                let on_its_way =
+                    [Reason::Starting, Reason::Replacing, Reason::ContextFull].contains(&hold.kind);
+                about_its_account
+                    || on_its_way
+                    || self.awaits_credentials()
+                        && [Reason::StaleLogin, Reason::GaveUp].contains(&hold.kind)
+            }
             Some(Standing::Idle | Standing::Working | Standing::Unchanged) | None => true,
         };
         if !trying {
@@ -42,6 +44,7 @@ impl Worker {
             self.kill(grounds, step);
         }
         self.enforce_limits(step);
+        self.check_obstacle(step)?;
         self.check_phase(step)?;
 
         // From here on the agent is idle, or there is none.
@@ -82,6 +85,37 @@ impl Worker {
             since,
             wake: Wake::OnEvent,
             escalates_at: since + MINUTE,
+        }))
+    }
+
+    /// No timer runs against an agent that a dialog or a person is holding up.
+    fn check_obstacle(&mut self, step: &mut Step) -> Check {
+        let living = self
+            .agent
+            .as_ref()
+            .filter(|agent| !matches!(agent.phase, Phase::Retiring { .. } | Phase::Killed { .. }));
+        let Some((obstacle, detail, since)) = living.and_then(|agent| agent.obstacle.clone())
+        else {
+            return Continue(());
+        };
+        // A turn at a dialog is going nowhere. One that cannot be seen may be going well.
+        let nothing_to_wait_for = obstacle != Obstacle::Unreadable || self.turn().is_none();
+        if (self.duty == Duty::Stop || self.restart) && nothing_to_wait_for {
+            self.cut_short("its worker was stopped", step);
+            self.agent.iter_mut().for_each(|agent| agent.phase = Phase::Idle);
+            return Break(self.retire("a person's order cannot wait for what is in the way", step));
+        }
+        let (kind, patience) = match obstacle {
+            Obstacle::Dialog => (Reason::Dialog, step.spec.heal.park_after),
+            Obstacle::Person => (Reason::InUse, step.spec.heal.escalate_after),
+            Obstacle::Unreadable => (Reason::Unreadable, MINUTE.min(step.spec.heal.escalate_after)),
+        };
+        Break(Standing::Held(Hold {
+            kind,
+            detail,
+            since,
+            wake: Wake::OnEvent,
+            escalates_at: since + patience,
         }))
     }
 

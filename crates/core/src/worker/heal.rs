@@ -10,7 +10,7 @@ use super::turn::Purpose;
 use super::{Duty, Standing, Step, Worker};
 use crate::account::Barrier;
 use crate::action::Grounds;
-use crate::observation::Fault;
+use crate::observation::{Fault, Remains};
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::Heal;
 use crate::text::{counted, quote};
@@ -46,6 +46,7 @@ pub(super) struct Trouble {
     stage: Stage,
     /// Only rare probes are made, and a person has been asked for.
     gave_up: bool,
+    remains: Option<Remains>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -256,7 +257,8 @@ impl Worker {
         let stage =
             if gave_up { Stage::Retry { at: now + step.spec.heal.probe_every } } else { stage };
         let since = ongoing.map_or(now, |trouble| trouble.since);
-        self.trouble = Some(Trouble { cause, detail: quote(detail), since, stage, gave_up });
+        self.trouble =
+            Some(Trouble { cause, detail: quote(detail), since, stage, gave_up, remains: None });
         if cause != Cause::Login {
             step.account.stand_down(&self.name);
         }
@@ -365,23 +367,27 @@ impl Worker {
     }
 
     fn trouble_hold(&self, wake: Wake, step: &Step) -> Option<Hold> {
-        let Trouble { cause, detail, since, stage, gave_up } = self.trouble.as_ref()?;
+        let Trouble { cause, detail, since, stage, gave_up, remains } = self.trouble.as_ref()?;
         let next = match (wake, stage) {
             (Wake::At(time), _) if *gave_up => format!("the next probe is at {}", time.in_words()),
             (Wake::At(time), Stage::Relaunch) => format!("it is relaunched at {}", time.in_words()),
             (Wake::At(time), _) => format!("it tries again at {}", time.in_words()),
-            (Wake::OnEvent, Stage::Confirm | Stage::Answering | Stage::Compact) => {
-                "a remedy is being tried".to_owned()
-            }
-            (Wake::OnEvent, Stage::Relaunch | Stage::Retry { .. }) => {
+            (Wake::OnEvent, _)
+                if step.account.canary().is_some_and(|canary| *canary != self.name) =>
+            {
                 "another worker of its account is trying first".to_owned()
             }
+            (Wake::OnEvent, _) => "a remedy is being tried".to_owned(),
         };
         let kind = match cause {
             _ if *gave_up => Reason::GaveUp,
             Cause::Model => Reason::GaveUp,
             Cause::Login => Reason::StaleLogin,
-            Cause::Crash => Reason::Crashed,
+            Cause::Crash => match remains {
+                Some(Remains::Shell) => Reason::DeadShell,
+                Some(Remains::Nothing) => Reason::Absent,
+                Some(Remains::DeadPane) | None => Reason::Crashed,
+            },
             Cause::Stall => Reason::Stalled,
             Cause::Overload | Cause::Error => Reason::Overloaded,
             Cause::Context => Reason::ContextFull,
@@ -404,7 +410,11 @@ impl Worker {
         // A command has no answer to wait for, and its next turn may be a long time coming.
         let unproven =
             self.needs_proof() && (!self.is_one_shot(step) || self.gave_up_on().is_some());
-        match self.trouble_hold(Wake::OnEvent, step) {
+        let wake = match self.trouble {
+            Some(Trouble { stage: Stage::Retry { at }, .. }) if at > step.now() => Wake::At(at),
+            Some(_) | None => Wake::OnEvent,
+        };
+        match self.trouble_hold(wake, step) {
             Some(hold) if in_motion && unproven && self.duty == Duty::Serve => Standing::Held(hold),
             Some(_) | None => standing,
         }
@@ -468,6 +478,12 @@ impl Worker {
     /// How often it has been relaunched since its last good turn.
     pub fn relaunches(&self) -> u32 {
         self.tries.relaunches
+    }
+
+    pub(super) fn note_remains(&mut self, remains: Option<Remains>) {
+        if let Some(trouble) = &mut self.trouble {
+            trouble.remains = remains;
+        }
     }
 
     fn set_stage(&mut self, stage: Stage) {

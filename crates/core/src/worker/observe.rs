@@ -99,6 +99,15 @@ impl Worker {
             Observation::TurnEnded { outcome, more } => self.end_turn(outcome, more, step),
             Observation::Reported { lease, report } => self.reported(lease, report, step),
             Observation::Vitals(vitals) => self.measured(vitals, step),
+            Observation::Obstructed(found) => {
+                let earlier = agent
+                    .obstacle
+                    .take()
+                    .filter(|(was, ..)| found.as_ref().is_some_and(|(is, _)| is == was));
+                let since = earlier.map_or(now, |(.., since)| since);
+                agent.obstacle = found.map(|(obstacle, detail)| (obstacle, quote(&detail), since));
+                self.restart_timers(now);
+            }
             Observation::Swept { ended } => {
                 if agent.leftovers == Leftovers::Sweeping {
                     agent.leftovers = Leftovers::Swept;
@@ -160,18 +169,20 @@ impl Worker {
     }
 
     fn conversation_named(&mut self, id: ConversationId, step: &mut Step) {
-        let Some(purpose) =
-            self.turn().map(|turn| turn.purpose).filter(|purpose| *purpose != Purpose::Clear)
-        else {
+        // An agent that is adopted comes with a conversation, before any turn.
+        let purpose = self.turn().map_or(Purpose::Probe, |turn| turn.purpose);
+        if purpose == Purpose::Clear {
             return;
-        };
+        }
         if let Some(agent) = &mut self.agent {
             agent.loaded = Loaded::Used(Some(id.clone()));
         }
         if step.spec.keeps_context() || purpose == Purpose::Chat && !self.is_tidying() {
             self.chat.conversation = Some(id.clone());
         }
-        if let Some(task) = step.task.as_mut().filter(|_| self.job.is_some()) {
+        if let Some(task) =
+            step.task.as_mut().filter(|_| self.job.is_some() && purpose != Purpose::Probe)
+        {
             let briefed = task.conversation.as_ref().is_some_and(|known| known.briefed);
             task.conversation =
                 Some(Conversation { id, account: step.account.name.clone(), briefed });
@@ -281,8 +292,9 @@ impl Worker {
             job.clock.take_if(|_| *exit == Exit::Lost);
             // An agent saves its conversation a moment late. One that spans tasks would resume
             // without complaint, and without this task in it.
-            let maybe_unsaved =
-                step.spec.keeps_context() && step.alarm.now() < task.since + SAVED_WITHIN;
+            let maybe_unsaved = !asked_for
+                && step.spec.keeps_context()
+                && step.alarm.now() < task.since + SAVED_WITHIN;
             if let Some(conversation) = task.conversation.as_mut().filter(|_| maybe_unsaved) {
                 conversation.briefed = false;
             }
@@ -293,6 +305,7 @@ impl Worker {
         }
         if !asked_for {
             self.crashed(&how, on_task, step);
+            self.note_remains(if let Exit::Left(remains) = exit { Some(*remains) } else { None });
         }
     }
 }

@@ -257,7 +257,8 @@ impl Worker {
     pub(super) fn end_turn(&mut self, outcome: Outcome, more: bool, step: &mut Step) {
         let Some(turn) = self.turn().cloned() else { return };
         // Starting such a turn again at once could loop without end.
-        let outcome = if outcome == Outcome::Interrupted && turn.interrupted.is_none() {
+        let shared = self.agent.as_ref().is_some_and(|agent| agent.shared);
+        let outcome = if outcome == Outcome::Interrupted && turn.interrupted.is_none() && !shared {
             Outcome::Fault {
                 fault: Fault::Other,
                 detail: "the turn was aborted, and not by Reveille".to_owned(),
@@ -271,6 +272,9 @@ impl Worker {
                 if turn.interrupted.is_some_and(|(_, grounds)| grounds == Grounds::Stall) =>
             {
                 self.cut_short("it made no progress for too long", step);
+            }
+            // A person who stops a turn of their own does not want it taken up again.
+            Outcome::Interrupted if turn.interrupted.is_none() && turn.purpose != Purpose::Task => {
             }
             Outcome::Interrupted => self.cut_short("it was interrupted", step),
             Outcome::Fault { detail, .. } => {

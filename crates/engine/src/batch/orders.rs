@@ -3,7 +3,7 @@
 use reveille_api::{Caller, Command, Error, NewTask, Order, Reply, Subject, reply};
 use reveille_core::limits::{DEPENDENCIES, KEY_BYTES, MESSAGE_BYTES, RESULT_BYTES, TASK_BYTES};
 use reveille_core::task::{Decision, Dependencies, Terms};
-use reveille_core::text::{clip, suggest};
+use reveille_core::text::{clip, quote, suggest};
 use reveille_core::worker::Message;
 use reveille_core::{Kind, Log, QueueName, Settings, Task, TaskId, Worker, WorkerName};
 
@@ -93,6 +93,17 @@ impl Batch<'_> {
                     .with("from", &sender.name)
                     .worker
                     .clone_from(&sender.worker);
+            }
+            Command::NoteRefusal { target, state, evidence } => {
+                let message = quote(&format!(
+                    "a message from {} to pane {target} was refused, because it is {state}: {evidence}",
+                    sender.name
+                ));
+                self.log
+                    .record(Kind::MessageRefused, message)
+                    .with("pane", quote(&target))
+                    .with("state", quote(&state))
+                    .with("from", &sender.name);
             }
             _ if sender.worker.is_some() => {
                 return Err(Error::refused(

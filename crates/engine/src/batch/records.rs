@@ -117,10 +117,7 @@ impl Batch<'_> {
         let mut out = Out::default();
         match entry {
             Entry::Checkpoint(_) | Entry::Applied | Entry::StaleReport { .. } => return Ok(()),
-            Entry::Started(process) => {
-                out.observations.push(Observation::Started { pid: process.pid });
-                codec.started(&mut out);
-            }
+            Entry::Started(process) => codec.started(process.pid, &mut out),
             Entry::Output { stream, text, cut } => {
                 match stream {
                     Stream::Stdout => {

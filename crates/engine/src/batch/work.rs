@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use reveille_agents::{Input, Launch, Out, Session, Speech};
+use reveille_agents::{Care, Codec, Input, Launch, Out, Session, Speech};
 use reveille_core::settings::WorkerSpec;
 use reveille_core::transcript::Line;
 use reveille_core::worker::{Next, Step};
@@ -147,7 +147,7 @@ impl Batch<'_> {
         let mut out = Out::default();
         if let Action::Launch { launch, resume, prompt, lease } = &action {
             let (mut session, token) = (
-                Session::new(spec.agent, self.around.rng.u64(..)),
+                Session::new(spec, self.around.rng.u64(..)),
                 format!("{:032x}", self.around.rng.u128(..)),
             );
             let speech = prompt.as_ref().map(|prompt| Speech { prompt, task: about });
@@ -172,21 +172,32 @@ impl Batch<'_> {
             });
         }
         let Some(Run { session, orders, .. }) = &mut seat.link.run else { return Ok(()) };
-        let mut send = |input| session.codec().send(input, &mut out);
+        let codec = session.codec();
+        let mut tend = |codec: &mut dyn Codec, care, order, out: &mut Out| {
+            orders.extend((!codec.tend(care, out)).then_some(order))
+        };
         match &action {
             Action::Launch { .. } => {}
-            Action::Say(prompt) => send(Input::Say(Speech { prompt, task: about })),
-            Action::Allow { request } => send(Input::Allow { request }),
-            Action::Deny { request, why, stop } => send(Input::Deny { request, why, stop: *stop }),
-            Action::Interrupt => send(Input::Interrupt),
-            Action::Clear => send(Input::Clear),
-            Action::Compact => send(Input::Compact),
-            Action::StopBackground => send(Input::StopBackground),
+            Action::Say(prompt) => codec.send(Input::Say(Speech { prompt, task: about }), &mut out),
+            Action::Allow { request } => codec.send(Input::Allow { request }, &mut out),
+            Action::Deny { request, why, stop } => {
+                codec.send(Input::Deny { request, why, stop: *stop }, &mut out)
+            }
+            Action::Interrupt => codec.send(Input::Interrupt, &mut out),
+            Action::Clear => codec.send(Input::Clear, &mut out),
+            Action::Compact => codec.send(Input::Compact, &mut out),
+            Action::StopBackground => codec.send(Input::StopBackground, &mut out),
+            Action::Sweep { grace } => {
+                tend(codec, Care::Sweep, Order::Sweep { grace: *grace }, &mut out)
+            }
+            Action::MeasureVitals => tend(codec, Care::Measure, Order::Measure, &mut out),
+            Action::Retire { for_good } => {
+                tend(codec, Care::Retire { for_good: *for_good }, Order::CloseInput, &mut out)
+            }
+            Action::Kill(warrant) => {
+                tend(codec, Care::Kill(*warrant), Order::Kill(*warrant), &mut out)
+            }
             Action::Lease(lease) => orders.push_back(Order::Lease(*lease)),
-            Action::Sweep { grace } => orders.push_back(Order::Sweep { grace: *grace }),
-            Action::MeasureVitals => orders.push_back(Order::Measure),
-            Action::Retire => orders.push_back(Order::CloseInput),
-            Action::Kill(warrant) => orders.push_back(Order::Kill(*warrant)),
         }
         self.keep_output(name, task.map(|task| task.id), &mut out)
     }

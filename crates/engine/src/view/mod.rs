@@ -169,6 +169,7 @@ impl Reader<'_> {
             account: worker.account(spec).clone(),
             hold: self.hold(worker.hold()),
             agent: spec.agent,
+            in_pane: spec.pane.is_some(),
             queues: spec.queues.clone(),
             paused: worker.is_paused(),
             restarting: worker.is_restarting(),
@@ -276,10 +277,13 @@ pub(crate) fn survey(
             counts,
         });
     }
-    let heals = EventFilter {
-        kind: Some(Kind::WorkerHealed),
-        since: Some(now - RECURRENCE_WINDOW),
-        ..Page::Last(PAGE).into()
+    let recent = |kind| {
+        let filter = EventFilter {
+            kind: Some(kind),
+            since: Some(now - RECURRENCE_WINDOW),
+            ..Page::Last(PAGE).into()
+        };
+        store.events(&filter).map(|events| events.into_iter().map(|(_, event)| event).collect())
     };
     Ok(Survey {
         settings: fact(store, SETTINGS)?,
@@ -288,7 +292,8 @@ pub(crate) fn survey(
         queues,
         waiting: store.tasks(Some(TaskState::NeedsHuman), TaskId(0), WAITING)?,
         awaited: store.awaited_workers()?,
-        heals: store.events(&heals)?.into_iter().map(|(_, event)| event).collect(),
+        heals: recent(Kind::WorkerHealed)?,
+        refusals: recent(Kind::MessageRefused)?,
         failing_routes: fact::<Alerts>(store, ALERTS)?.failing_routes(),
         up_at: fact::<Standing>(store, STANDING)?.up_at,
         host,

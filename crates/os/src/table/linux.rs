@@ -7,7 +7,7 @@ use std::{fs, io};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, Signal};
 
-use crate::{Process, Sample};
+use crate::{Process, Program, Sample};
 
 /// Start times count from boot, so a process of an earlier boot could share one.
 static BOOT: LazyLock<u64> = LazyLock::new(|| {
@@ -15,9 +15,9 @@ static BOOT: LazyLock<u64> = LazyLock::new(|| {
     id.get(..6).and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0) << 40
 });
 
-/// Makes this process the parent of any descendant whose own parent exits.
-pub fn adopt_orphans() -> io::Result<()> {
-    Ok(process::set_child_subreaper(Some(process::getpid()))?)
+/// Sets whether this process becomes the parent of any descendant whose own parent exits.
+pub fn adopt_orphans(adopt: bool) -> io::Result<()> {
+    Ok(process::set_child_subreaper(adopt.then(process::getpid))?)
 }
 
 pub(crate) fn sample(pid: u32) -> Option<Sample> {
@@ -36,6 +36,7 @@ pub(crate) fn sample(pid: u32) -> Option<Sample> {
         // The first thread can exit before the rest, which still hold the process's files.
         zombie: matches!(state, "Z" | "X") && field(20)? <= 1,
         suspended: state == "T",
+        foreground: field(5) == field(8),
         cpu: Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second()),
     })
 }
@@ -45,15 +46,35 @@ pub(crate) fn all() -> Vec<Sample> {
     entries.filter_map(|entry| sample(entry.file_name().to_str()?.parse().ok()?)).collect()
 }
 
-/// The children of this process, which has one thread, without reading the whole table.
-pub(crate) fn own_children() -> Option<Vec<u32>> {
-    let children = fs::read_to_string("/proc/thread-self/children").ok()?;
-    Some(children.split_ascii_whitespace().filter_map(|pid| pid.parse().ok()).collect())
+/// Without reading the whole table. `None` if this kernel does not list them.
+pub(crate) fn children(pid: u32) -> Option<Vec<u32>> {
+    static LISTED: LazyLock<bool> =
+        LazyLock::new(|| fs::exists("/proc/thread-self/children").unwrap_or(false));
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists: String =
+        threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
+    LISTED.then(|| lists.split_ascii_whitespace().filter_map(|pid| pid.parse().ok()).collect())
 }
 
-pub(crate) fn has_variable(pid: u32, entry: &str) -> bool {
-    let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-    environment.split(|byte| *byte == 0).any(|each| each == entry.as_bytes())
+pub(crate) fn program(pid: u32) -> Program {
+    let executable =
+        fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default().display().to_string();
+    Program {
+        name: strings(pid, "comm").concat().trim_end().to_owned(),
+        executable: executable.trim_end_matches(" (deleted)").to_owned(),
+        args: strings(pid, "cmdline"),
+    }
+}
+
+pub(crate) fn variable(pid: u32, name: &str) -> Option<String> {
+    strings(pid, "environ")
+        .iter()
+        .find_map(|entry| Some(entry.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+}
+
+fn strings(pid: u32, file: &str) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
 }
 
 /// The descriptor pins the process, so that it cannot change between the check and the signal.

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
 
-use crate::{Process, Sample};
+use crate::{Process, Program, Sample};
 
 /// There is no subreaper here. Orphans are found by the marker in their environment.
-pub fn adopt_orphans() -> io::Result<()> {
+pub fn adopt_orphans(_adopt: bool) -> io::Result<()> {
     Ok(())
 }
 
@@ -23,14 +23,25 @@ pub(crate) fn all() -> Vec<Sample> {
     list(&["-A"])
 }
 
-pub(crate) fn own_children() -> Option<Vec<u32>> {
+pub(crate) fn children(_pid: u32) -> Option<Vec<u32>> {
     None
 }
 
-pub(crate) fn has_variable(pid: u32, entry: &str) -> bool {
-    ps(&["-E", "-ww", "-o", "command=", "-p", &pid.to_string()])
+pub(crate) fn program(pid: u32) -> Program {
+    let column = |name| ps(&["-ww", "-o", name, "-p", &pid.to_string()]).trim().to_owned();
+    Program {
+        name: column("ucomm="),
+        executable: column("comm="),
+        args: column("args=").split(' ').map(str::to_owned).collect(),
+    }
+}
+
+pub(crate) fn variable(pid: u32, name: &str) -> Option<String> {
+    let words = ps(&["-E", "-ww", "-o", "command=", "-p", &pid.to_string()]);
+    words
         .split_whitespace()
-        .any(|word| word == entry)
+        .rev()
+        .find_map(|word| Some(word.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
 }
 
 pub(crate) fn signal(pid: Pid, signal: Signal, is_intended: impl Fn() -> bool) -> bool {
@@ -58,6 +69,7 @@ fn parse(line: &str) -> Option<Sample> {
         parent: parent.parse().ok()?,
         zombie: state.starts_with('Z'),
         suspended: state.starts_with('T'),
+        foreground: state.contains('+'),
         cpu: Duration::try_from_secs_f64(seconds).ok()?,
     })
 }

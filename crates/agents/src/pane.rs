@@ -1,0 +1,191 @@
+//! An interactive agent in tmux, by way of a bridge.
+//!
+//! The holder runs the bridge as it would any agent, and the bridge watches the pane. So a pane gets
+//! the journal, the numbered orders and the fencing of any other worker. This is their protocol.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use reveille_core::action::Grounds;
+use reveille_core::observation::{Exit, Outcome};
+use reveille_core::settings::{AgentKind, PaneSpec};
+use reveille_core::transcript::Speaker;
+use reveille_core::{ConversationId, Observation, WorkerName};
+use serde::{Deserialize, Serialize};
+
+use crate::{Care, Codec, Input, Invocation, Launch, Out, Tail, claude, prompt};
+
+/// To the bridge.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Told {
+    Start(Box<Setup>),
+    Say(String),
+    Clear,
+    Compact,
+    Interrupt,
+    Measure,
+    Echo(Observation),
+    /// End the agent, and exit. With `for_good`, an adopted one is left running instead.
+    End {
+        for_good: bool,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setup {
+    pub worker: WorkerName,
+    pub agent: AgentKind,
+    pub pane: PaneSpec,
+    pub resume: Option<ConversationId>,
+    pub confirm_after: Duration,
+    pub reveille: String,
+    /// The standing role, and the arguments that give an agent our tools, if it takes any.
+    pub role: String,
+    pub tool_args: Vec<String>,
+    /// The same role, for an agent that can only be told it, and has our tools only as commands.
+    pub spoken_role: String,
+}
+
+/// How the agent is started. It comes from the daemon by the bridge's environment, and is not stored.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launcher {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    pub relaunch: Option<String>,
+    /// The names of the variables that the config sets.
+    pub variables: Vec<String>,
+}
+
+impl Launcher {
+    pub const VARIABLE: &str = "REVEILLE_LAUNCHER";
+}
+
+/// From the bridge.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Heard {
+    Seen(Observation),
+    Said(Speaker, String),
+    /// `taken` is how many inputs it has dealt with so far.
+    TurnEnded {
+        outcome: Outcome,
+        taken: u64,
+    },
+    /// Its last line.
+    Gone(Exit),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pane {
+    sent: u64,
+    exit: Option<Exit>,
+    stderr: Tail,
+}
+
+/// `word` as one word of a POSIX shell's command.
+pub fn shell_word(word: &str) -> String {
+    let plain =
+        !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+fn tell(told: &Told, out: &mut Out) {
+    out.written.extend(serde_json::to_string(told));
+    out.written.push('\n');
+}
+
+impl Codec for Pane {
+    fn launch(
+        &mut self,
+        &Launch { worker, spec, reveille, resume, .. }: &Launch,
+        out: &mut Out,
+    ) -> Invocation {
+        let role = prompt::role(worker, spec);
+        let setup = Setup {
+            worker: worker.clone(),
+            agent: spec.agent,
+            pane: spec.pane.clone().unwrap_or_default(),
+            resume: resume.cloned(),
+            confirm_after: spec.heal.confirm_after,
+            reveille: reveille.to_owned(),
+            tool_args: if spec.agent == AgentKind::Claude {
+                claude::tool_args(reveille).into()
+            } else {
+                Vec::new()
+            },
+            spoken_role: format!("{role}\n\n{}", prompt::tools_as_commands(&shell_word(reveille))),
+            role,
+        };
+        tell(&Told::Start(Box::new(setup)), out);
+        Invocation::default()
+    }
+
+    fn send(&mut self, input: Input, out: &mut Out) {
+        let told = match input {
+            Input::Say(speech) => {
+                let text = prompt::render(speech);
+                out.show(Speaker::Prompt, &text);
+                Told::Say(text)
+            }
+            Input::Clear => Told::Clear,
+            Input::Compact => Told::Compact,
+            Input::Interrupt => return tell(&Told::Interrupt, out),
+            // Whatever runs on in a pane may be a person's, so it is left alone.
+            Input::StopBackground => return tell_seen(Observation::Background(0), out),
+            Input::Allow { .. } | Input::Deny { .. } => return,
+        };
+        self.sent += 1;
+        tell(&told, out);
+    }
+
+    fn tend(&mut self, care: Care, out: &mut Out) -> bool {
+        match care {
+            Care::Measure => tell(&Told::Measure, out),
+            Care::Sweep => tell_seen(Observation::Swept { ended: 0 }, out),
+            Care::Retire { for_good } => tell(&Told::End { for_good }, out),
+            // It is the bridge that has not gone.
+            Care::Kill(warrant) if warrant.grounds() == Grounds::WouldNotExit => return false,
+            Care::Kill(warrant) => {
+                tell(&Told::End { for_good: warrant.grounds() == Grounds::DownNow }, out)
+            }
+        }
+        true
+    }
+
+    /// That is the bridge, which will say when there is an agent.
+    fn started(&mut self, _pid: u32, _out: &mut Out) {}
+
+    fn stdout(&mut self, line: &str, out: &mut Out) {
+        match serde_json::from_str(line) {
+            Ok(Heard::Seen(observation)) => out.observe(observation),
+            Ok(Heard::Said(speaker, text)) => out.show(speaker, &text),
+            Ok(Heard::TurnEnded { outcome, taken }) => {
+                out.observe(Observation::TurnEnded { outcome, more: taken < self.sent })
+            }
+            Ok(Heard::Gone(exit)) => self.exit = Some(exit),
+            Err(_) => self.stderr(line, out),
+        }
+    }
+
+    fn stderr(&mut self, text: &str, out: &mut Out) {
+        self.stderr.push(text);
+        out.show(Speaker::System, text);
+    }
+
+    /// A bridge that dies without a word has lost its agent, which the next one may find alive.
+    fn exited(&mut self, exit: Exit, out: &mut Out) {
+        let exit = self.exit.take().unwrap_or(if let Exit::NotStarted(_) = exit {
+            exit
+        } else {
+            Exit::Lost
+        });
+        out.observe(Observation::Exited { exit, last_words: self.stderr.text().to_owned() });
+    }
+}
+
+/// Observations come only from the journal, so even a foregone one makes the round trip.
+fn tell_seen(observation: Observation, out: &mut Out) {
+    tell(&Told::Echo(observation), out);
+}

@@ -1,0 +1,243 @@
+//! What each agent looks like and how it is run, as data. `docs/panes.md` describes the format.
+
+use regex_lite::Regex;
+use reveille_core::text::suggest;
+use serde::Deserialize;
+
+use super::PaneState;
+
+const COMMON: &str = include_str!("rules/common.toml");
+const BUILT_IN: [&str; 5] = [
+    include_str!("rules/claude.toml"),
+    include_str!("rules/codex.toml"),
+    include_str!("rules/gemini.toml"),
+    include_str!("rules/opencode.toml"),
+    include_str!("rules/agy.toml"),
+];
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Manifest {
+    pub name: String,
+    /// What its process is called.
+    pub programs: Vec<String>,
+    /// Parts of the path of its executable or script, for when the process is called something else.
+    pub paths: Vec<String>,
+    /// Text that tells its screen from the other agents'.
+    signatures: Vec<String>,
+    /// The arguments that resume `{conversation}`.
+    pub resume: Vec<String>,
+    pub clear: String,
+    pub compact: String,
+    /// The keys that stop a turn.
+    pub interrupt: Vec<String>,
+
+    inputs: Vec<String>,
+    loose_inputs: Vec<String>,
+    placeholders: Vec<String>,
+    prompts: Vec<String>,
+    replies: Vec<String>,
+    notices: Vec<String>,
+    asides: Vec<String>,
+    pub(super) replies_pass_for_banners: bool,
+    pub(super) wraps_to_margin: bool,
+    #[serde(rename = "rule")]
+    rules: Vec<Rule<String>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rule<Pattern = Regex> {
+    pub(super) id: String,
+    pub(super) state: PaneState,
+    pub(super) place: Place,
+    pub(super) pattern: Pattern,
+    #[serde(default = "usual_length")]
+    pub(super) max_chars: usize,
+    #[serde(default)]
+    pub(super) dismiss: Vec<String>,
+}
+
+fn usual_length() -> usize {
+    100
+}
+
+/// In the order in which they are looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Place {
+    /// Any line in place of the input box, or below it.
+    Dialog,
+    /// Any line below the input box.
+    Footer,
+    /// Any of the last turn's last lines.
+    Status,
+    /// The start of a block of the last turn's output, with no reply after it.
+    Banner,
+}
+
+/// A manifest with its patterns compiled.
+#[derive(Debug)]
+pub struct Reader {
+    pub manifest: Manifest,
+    pub(super) inputs: Vec<Regex>,
+    pub(super) loose_inputs: Vec<Regex>,
+    pub(super) placeholder: Regex,
+    pub(super) prompt: Regex,
+    pub(super) reply: Regex,
+    pub(super) notice: Regex,
+    pub(super) aside: Regex,
+    pub(super) rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Manifests {
+    agents: Vec<Manifest>,
+    common: Manifest,
+}
+
+impl Default for Manifests {
+    fn default() -> Self {
+        let parse = |text| toml::from_str(text).expect("the built-in manifests are tested");
+        Self { agents: BUILT_IN.map(parse).into(), common: parse(COMMON) }
+    }
+}
+
+impl Manifests {
+    /// Adds a user's manifest. One with a known name goes ahead of what is built in.
+    pub fn extend(&mut self, text: &str) -> Result<(), String> {
+        let added: Manifest = toml::from_str(text).map_err(|error| error.to_string())?;
+        let name = added.name.clone();
+        match self.agents.iter_mut().find(|known| known.name == name) {
+            _ if name.is_empty() => {
+                return Err("it has no `name`; add one, such as name = \"claude\"".to_owned());
+            }
+            Some(known) => *known = added.over(known.clone()),
+            None => self.agents.push(added),
+        }
+        self.reader(&name).map(drop)
+    }
+
+    pub fn reader(&self, agent: &str) -> Result<Reader, String> {
+        let unknown = || {
+            format!(
+                "there are no rules for agent {agent:?}; {}",
+                suggest(agent, self.agents.iter().map(|each| each.name.as_str()))
+            )
+        };
+        self.agents
+            .iter()
+            .find(|known| known.name == agent)
+            .ok_or_else(unknown)?
+            .clone()
+            .over(self.common.clone())
+            .compile()
+    }
+
+    /// The agent that a process is, from its name or from the path of what it runs.
+    pub fn by_program(&self, name: &str, paths: &[&str]) -> Option<&str> {
+        let in_paths = |part: &String| {
+            paths.iter().any(|path| format!("{path}\n").contains(part.replace('$', "\n").as_str()))
+        };
+        let is_it = |agent: &&Manifest| {
+            agent.programs.iter().any(|program| program == name) || agent.paths.iter().any(in_paths)
+        };
+        self.agents.iter().find(is_it).map(|agent| agent.name.as_str())
+    }
+
+    /// Whether a process of this name runs scripts, one of which may be an agent.
+    pub fn is_runtime(&self, name: &str) -> bool {
+        self.common.programs.iter().any(|program| program == name)
+    }
+
+    /// The agent whose signature is lowest on the screen, where what was only quoted is not.
+    pub fn by_screen(&self, capture: &str) -> &str {
+        let text: String =
+            super::text::lines(capture).iter().map(|line| format!("\n{}", line.text)).collect();
+        let lowest = |agent: &Manifest| {
+            agent.signatures.iter().filter_map(|signature| text.rfind(signature)).max()
+        };
+        let signed = self
+            .agents
+            .iter()
+            .filter_map(|agent| Some((lowest(agent)?, agent.name.as_str())))
+            .max();
+        signed.map_or(&self.agents[0].name, |(_, name)| name)
+    }
+}
+
+impl Manifest {
+    fn over(self, base: Self) -> Self {
+        let either = |own: String, base: String| if own.is_empty() { base } else { own };
+        let whole = |own: Vec<String>, base: Vec<String>| if own.is_empty() { base } else { own };
+        Self {
+            name: self.name,
+            programs: [self.programs, base.programs].concat(),
+            paths: [self.paths, base.paths].concat(),
+            signatures: [self.signatures, base.signatures].concat(),
+            resume: whole(self.resume, base.resume),
+            clear: either(self.clear, base.clear),
+            compact: either(self.compact, base.compact),
+            interrupt: whole(self.interrupt, base.interrupt),
+            inputs: [self.inputs, base.inputs].concat(),
+            loose_inputs: [self.loose_inputs, base.loose_inputs].concat(),
+            placeholders: [self.placeholders, base.placeholders].concat(),
+            prompts: [self.prompts, base.prompts].concat(),
+            replies: [self.replies, base.replies].concat(),
+            notices: [self.notices, base.notices].concat(),
+            asides: [self.asides, base.asides].concat(),
+            replies_pass_for_banners: self.replies_pass_for_banners
+                || base.replies_pass_for_banners,
+            wraps_to_margin: self.wraps_to_margin || base.wraps_to_margin,
+            rules: [self.rules, base.rules].concat(),
+        }
+    }
+
+    fn compile(self) -> Result<Reader, String> {
+        let one = |pattern: &str| {
+            Regex::new(pattern)
+                .map_err(|error| format!("the pattern {pattern:?} is wrong: {error}"))
+        };
+        let each = |patterns: &[String]| {
+            patterns
+                .iter()
+                .map(|pattern| one(&format!("(?m){pattern}")))
+                .collect::<Result<Vec<_>, _>>()
+        };
+        // With no alternatives, it is a pattern that nothing matches.
+        let any = |patterns: &[String]| {
+            one(&patterns
+                .iter()
+                .fold(r"\A\b\B".to_owned(), |all, pattern| format!("{all}|(?:{pattern})")))
+        };
+        let mut rules = Vec::new();
+        for Rule { id, state, place, pattern, max_chars, dismiss } in self.rules.clone() {
+            let pattern =
+                one(&if place == Place::Banner { format!("(?i)^(?:{pattern})") } else { pattern })?;
+            rules.push(Rule { id, state, place, pattern, max_chars, dismiss });
+        }
+        rules.sort_by_key(|rule| rule.place);
+        Ok(Reader {
+            inputs: each(&self.inputs)?,
+            loose_inputs: each(&self.loose_inputs)?,
+            placeholder: any(&self.placeholders)?,
+            prompt: any(&self.prompts)?,
+            reply: any(&self.replies)?,
+            notice: any(&self.notices)?,
+            aside: any(&self.asides)?,
+            rules,
+            manifest: self,
+        })
+    }
+}
+
+impl Reader {
+    pub fn rule_ids(&self) -> Vec<String> {
+        self.rules.iter().map(|rule| rule.id.clone()).collect()
+    }
+
+    /// For checking that each rule is needed.
+    pub fn remove_rule(&mut self, id: &str) {
+        self.rules.retain(|rule| rule.id != id);
+    }
+}

@@ -1,0 +1,77 @@
+//! From a capture with escape sequences to lines of text.
+
+use vte::{Params, Parser, Perform};
+
+/// A screen is the last this many lines, each of at most this many bytes.
+const ROWS: usize = 200;
+const ROW_BYTES: usize = 2048;
+
+#[derive(Debug, Default)]
+pub(super) struct Line {
+    pub(super) text: String,
+    /// The same, with a space for each character that is faint or under the cursor. That is how
+    /// agents draw a suggestion, as against what a person has typed.
+    pub(super) solid: String,
+}
+
+#[derive(Default)]
+struct Screen {
+    lines: Vec<Line>,
+    line: Line,
+    faint: bool,
+    inverse: bool,
+}
+
+pub(super) fn lines(capture: &str) -> Vec<Line> {
+    let mut screen = Screen::default();
+    Parser::new().advance(&mut screen, capture.trim_start_matches('\u{feff}').as_bytes());
+    screen.execute(b'\n');
+    let end =
+        screen.lines.iter().rposition(|line| !line.text.is_empty()).map_or(0, |last| last + 1);
+    screen.lines.drain(end.saturating_sub(ROWS)..end).collect()
+}
+
+impl Perform for Screen {
+    fn print(&mut self, c: char) {
+        let c = if c == '\u{a0}' { ' ' } else { c };
+        if self.line.text.len() < ROW_BYTES {
+            self.line.text.push(c);
+            // As many spaces as it has bytes, so that an offset in one is an offset in the other.
+            let hidden = self.faint || self.inverse;
+            self.line.solid.extend(std::iter::repeat_n(
+                if hidden { ' ' } else { c },
+                if hidden { c.len_utf8() } else { 1 },
+            ));
+        }
+    }
+
+    fn execute(&mut self, byte: u8) {
+        match byte {
+            b'\n' => {
+                let mut line = std::mem::take(&mut self.line);
+                line.text.truncate(line.text.trim_end().len());
+                line.solid.truncate(line.text.len());
+                self.lines.push(line);
+            }
+            b'\t' => self.print(' '),
+            _ => {}
+        }
+    }
+
+    fn csi_dispatch(&mut self, params: &Params, _: &[u8], _: bool, action: char) {
+        let mut params = params.iter().filter(|_| action == 'm');
+        while let Some(param) = params.next() {
+            match param {
+                [0] => (self.faint, self.inverse) = (false, false),
+                [2 | 22] => self.faint = param == [2],
+                [7 | 27] => self.inverse = param == [7],
+                // A colour's own numbers are not attributes.
+                [38 | 48 | 58] => {
+                    let numbers = if params.next() == Some(&[2]) { 3 } else { 1 };
+                    params.nth(numbers - 1);
+                }
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,328 @@
+//! The process that stands for a pane's agent under a holder: it reports what the agent does, and
+//! does to it what it is told.
+//!
+//! The agent is tmux's child and not the bridge's, so a bridge that dies takes nothing with it. The
+//! next one finds the agent where it was.
+
+mod launch;
+mod seat;
+mod turn;
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, Write};
+use std::path::{Path, PathBuf};
+use std::process::Child;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+pub use launch::exec_plan;
+use reveille_agents::pane::{Heard, Launcher, Setup, Told};
+use reveille_agents::screen::{Manifest, Manifests, PaneState};
+use reveille_core::Observation;
+use reveille_core::observation::{Exit, Obstacle, Remains};
+use reveille_os::{Process, end_all};
+pub use seat::Seat;
+
+use crate::{Inspector, Sight, Tmux};
+
+/// Between looks while something is happening, and while something is in the way.
+const BUSY_LOOK: Duration = Duration::from_millis(150);
+const HELD_LOOK: Duration = Duration::from_secs(1);
+/// While nothing is: the agent's process is checked this often, and tmux only this often.
+const PULSE: Duration = Duration::from_secs(3);
+const IDLE_LOOK: Duration = Duration::from_secs(120);
+/// A screen is unreadable for a moment whenever it is drawn, and for longer as its agent starts.
+const REDRAW: Duration = Duration::from_secs(3);
+const STARTUP: Duration = Duration::from_secs(30);
+const TERM_GRACE: Duration = Duration::from_secs(3);
+
+enum Wake {
+    Told(Told),
+    Changed,
+    Closed,
+}
+
+struct Bridge {
+    setup: Setup,
+    launcher: Launcher,
+    /// The worker's directory.
+    dir: PathBuf,
+    inspector: Inspector,
+    manifest: Manifest,
+    seat: Seat,
+    /// What has yet to be typed, and how much has been dealt with before it.
+    pending: VecDeque<Told>,
+    taken: u64,
+    follower: turn::Follower,
+    ready: bool,
+    started: Instant,
+    /// What seems to be in the way and since when; and what was last reported to be.
+    obstacle: Option<(Obstacle, Instant)>,
+    reported: Option<Obstacle>,
+}
+
+/// Serves one launch. `token` is what the agent's reports must carry.
+pub fn serve(
+    dir: &Path,
+    token: String,
+    withheld: &[&str],
+    manifests: Result<Manifests, String>,
+) -> Result<(), String> {
+    let (sender, wakes) = mpsc::channel();
+    listen(sender.clone());
+    let Ok(Wake::Told(Told::Start(setup))) = wakes.recv() else {
+        return Err("a bridge is started by the daemon".to_owned());
+    };
+    let exit = manifests
+        .and_then(|manifests| Bridge::new(*setup, dir, token, withheld, manifests))
+        .and_then(|mut bridge| {
+            let exit = bridge.run(&wakes, &sender);
+            bridge.seat.token = None;
+            bridge.seat.save(dir).and(exit)
+        });
+    say(&Heard::Gone(exit.unwrap_or_else(Exit::NotStarted)));
+    Ok(())
+}
+
+fn listen(sender: Sender<Wake>) {
+    std::thread::spawn(move || {
+        let told = io::stdin()
+            .lock()
+            .lines()
+            .map_while(Result::ok)
+            .filter_map(|line| serde_json::from_str(&line).ok());
+        told.map(Wake::Told).chain([Wake::Closed]).try_for_each(|wake| sender.send(wake)).ok();
+    });
+}
+
+fn say(heard: &Heard) {
+    // With its holder gone, a bridge has nobody to work for.
+    if serde_json::to_string(heard).is_ok_and(|line| writeln!(io::stdout(), "{line}").is_err()) {
+        std::process::exit(0);
+    }
+}
+
+fn see(observation: Observation) {
+    say(&Heard::Seen(observation));
+}
+
+/// A control-mode client, which is ended with the bridge.
+struct Watcher(Child);
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).ok();
+    }
+}
+
+impl Bridge {
+    fn new(
+        setup: Setup,
+        dir: &Path,
+        token: String,
+        withheld: &[&str],
+        manifests: Manifests,
+    ) -> Result<Self, String> {
+        let launcher: Launcher =
+            serde_json::from_str(&std::env::var(Launcher::VARIABLE).unwrap_or_default())
+                .map_err(|error| error.to_string())?;
+        let seat = Seat::resume(dir, &setup, token);
+        // A server that is started here may serve other panes, which must get none of this worker's secrets.
+        let secrets = launcher
+            .variables
+            .iter()
+            .map(String::as_str)
+            .filter(|name| !["PATH", "TMUX_TMPDIR"].contains(name));
+        let withheld = withheld
+            .iter()
+            .copied()
+            .chain([Launcher::VARIABLE, "TMUX"])
+            .chain(secrets)
+            .map(str::to_owned)
+            .collect();
+        let mut inspector =
+            Inspector::new(Tmux { socket: seat.socket.clone(), withheld }, manifests);
+        let manifest = inspector.reader(setup.agent.as_str())?.manifest.clone();
+        let (pending, follower, started) =
+            (VecDeque::new(), turn::Follower::default(), Instant::now());
+        let dir = dir.to_owned();
+        Ok(Self {
+            setup,
+            launcher,
+            dir,
+            inspector,
+            manifest,
+            seat,
+            pending,
+            taken: 0,
+            follower,
+            ready: false,
+            started,
+            obstacle: None,
+            reported: None,
+        })
+    }
+
+    fn run(&mut self, wakes: &Receiver<Wake>, sender: &Sender<Wake>) -> Result<Exit, String> {
+        let (dirty, mut watcher, mut launched) =
+            (Arc::new(AtomicBool::new(false)), None::<Watcher>, None);
+        loop {
+            dirty.store(false, Ordering::Relaxed);
+            let (sight, looked) = (self.inspector.look(&self.seat.pane), Instant::now());
+            match (self.seat.agent.filter(|agent| agent.is_alive()), self.seat.agent) {
+                (Some(_), _) => self.follow(&sight),
+                (None, Some(_)) => return Ok(self.exit()),
+                (None, None) => {
+                    if let Some(exit) = self.bring_up(&sight, &mut launched)? {
+                        return Ok(exit);
+                    }
+                }
+            }
+            self.report_obstacle(&sight);
+            watcher.take_if(|watcher| !matches!(watcher.0.try_wait(), Ok(None)));
+            if let Some(pane) =
+                sight.pane.as_ref().filter(|_| watcher.is_none() && self.seat.agent.is_some())
+            {
+                let (dirty, sender) = (dirty.clone(), sender.clone());
+                let changed = move || {
+                    drop((!dirty.swap(true, Ordering::Relaxed)).then(|| sender.send(Wake::Changed)))
+                };
+                watcher = self.inspector.tmux.watch(pane, changed).map(Watcher);
+            }
+            let busy = self.follower.is_busy() || !self.pending.is_empty() || !self.ready;
+            let rest = match (self.obstacle, self.reported) {
+                (_, Some(_)) => HELD_LOOK,
+                (Some(_), None) => BUSY_LOOK,
+                (None, None) if busy => BUSY_LOOK,
+                (None, None) if watcher.is_none() || self.follower.is_suspicious() => HELD_LOOK,
+                (None, None) => IDLE_LOOK,
+            };
+            if let Some(exit) = self.wait(wakes, looked, rest) {
+                return Ok(exit);
+            }
+        }
+    }
+
+    /// Until it is time for another look. Returns the bridge's end, if that is ordered.
+    fn wait(
+        &mut self,
+        wakes: &Receiver<Wake>,
+        looked: Instant,
+        mut rest: Duration,
+    ) -> Option<Exit> {
+        loop {
+            let left = rest.saturating_sub(looked.elapsed());
+            match wakes.recv_timeout(left.min(PULSE)) {
+                Ok(Wake::Changed) => rest = rest.min(BUSY_LOOK),
+                Ok(Wake::Closed) => return Some(Exit::Lost),
+                Ok(Wake::Told(Told::End { for_good })) => return Some(self.end(for_good)),
+                Ok(Wake::Told(told)) => {
+                    self.obey(told);
+                    rest = Duration::ZERO;
+                }
+                Err(_)
+                    if left <= PULSE
+                        || self.seat.agent.is_some_and(|agent| {
+                            agent.sample().is_none_or(|seen| seen.suspended)
+                        }) =>
+                {
+                    break;
+                }
+                Err(_) => {}
+            }
+        }
+        None
+    }
+
+    fn obey(&mut self, told: Told) {
+        match told {
+            Told::Say(_) | Told::Clear | Told::Compact => self.pending.push_back(told),
+            Told::Interrupt => self.interrupt(),
+            Told::Measure => self.measure(),
+            Told::Echo(observation) => see(observation),
+            Told::Start(_) | Told::End { .. } => {}
+        }
+    }
+
+    fn report_obstacle(&mut self, sight: &Sight) {
+        let starting =
+            !self.ready && self.started.elapsed() < STARTUP && sight.reading.rule != "tmux";
+        let (found, detail, patience) = match (sight.reading.state, sight.person()) {
+            (PaneState::NeedsInput, _) => (
+                Some(Obstacle::Dialog),
+                format!("its pane shows a dialog: {}", sight.evidence()),
+                BUSY_LOOK * 3,
+            ),
+            (
+                PaneState::Unknown | PaneState::DeadShell | PaneState::Absent | PaneState::Dead,
+                _,
+            ) if !starting => (
+                Some(Obstacle::Unreadable),
+                format!("its pane cannot be read: {}", sight.evidence()),
+                REDRAW,
+            ),
+            (_, Some(doing)) if sight.agent.is_some() && !self.follower.is_busy() => {
+                (Some(Obstacle::Person), doing.to_owned(), REDRAW)
+            }
+            (_, _) => (None, String::new(), Duration::ZERO),
+        };
+        let since = self
+            .obstacle
+            .filter(|(kind, _)| Some(*kind) == found)
+            .map_or_else(Instant::now, |(_, since)| since);
+        self.obstacle = found.map(|kind| (kind, since));
+        if self.reported != found && since.elapsed() >= patience {
+            self.reported = found;
+            see(Observation::Obstructed(found.map(|kind| (kind, detail))));
+        }
+    }
+
+    fn press(&self, keys: &[String]) {
+        for key in keys {
+            self.inspector.tmux.press(&self.seat.pane, key).ok();
+            // Two escapes together would be read as the start of a sequence.
+            std::thread::sleep(BUSY_LOOK * 2);
+        }
+    }
+
+    /// Ends the agent and its tools, and nothing else in the pane.
+    fn end(&mut self, for_good: bool) -> Exit {
+        let adopted = self.setup.pane.target.is_some();
+        if !(for_good && adopted) {
+            end_all(TERM_GRACE, |_| Vec::from_iter(self.seat.agent));
+        }
+        if for_good && !adopted {
+            // A pane that was never found may have an agent all the same.
+            let pane = self.inspector.tmux.snapshot(&self.seat.pane).ok();
+            end_all(TERM_GRACE, |_| {
+                pane.iter()
+                    .filter(|pane| !pane.dead)
+                    .filter_map(|pane| Process::with_pid(pane.pid))
+                    .collect()
+            });
+            pane.map(|pane| self.inspector.tmux.run(&["kill-pane", "-t", &pane.id], ""));
+        }
+        Exit::Code(0)
+    }
+
+    /// What the agent has left behind, once the pane has settled.
+    fn exit(&mut self) -> Exit {
+        std::thread::sleep(BUSY_LOOK);
+        let sight = self.inspector.look(&self.seat.pane);
+        let shown = self
+            .inspector
+            .tmux
+            .run(&["capture-pane", "-p", "-J", "-t", &self.seat.pane], "")
+            .unwrap_or_default();
+        let last_words: Vec<&str> =
+            shown.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect();
+        last_words.iter().rev().for_each(|line| eprintln!("{}", line.trim()));
+        Exit::Left(match sight.reading.state {
+            PaneState::Absent => Remains::Nothing,
+            PaneState::Dead => Remains::DeadPane,
+            _ => Remains::Shell,
+        })
+    }
+}

@@ -1,0 +1,383 @@
+//! Turns in a pane: starting them, seeing them end, and being sure of a fault before reporting one.
+//!
+//! Claude Code says how a turn ended, in its hooks and its transcript. For any other agent a banner
+//! is a suspicion, which a probe turn settles: a healthy agent answers, and a broken one fails again.
+
+use std::time::{Duration, Instant};
+
+use reveille_agents::pane::{Heard, Told};
+use reveille_agents::records::{Hook, Row, hook, transcript};
+use reveille_agents::screen::PaneState;
+use reveille_core::Observation;
+use reveille_core::observation::{Fault, Outcome, Vitals};
+use reveille_core::transcript::Speaker;
+use reveille_os::Process;
+
+use super::{Bridge, say, see};
+use crate::Sight;
+use crate::records::Tail;
+
+const PROBE: &str =
+    "This is Reveille checking that a turn can run. Use no tools, and reply with: OK";
+/// How long an agent must look idle for its turn to be over: after its own word, and without that.
+const QUIET_WHEN_RECORDED: Duration = Duration::from_millis(400);
+const QUIET: Duration = Duration::from_secs(2);
+/// Where a conversation has no id that we can learn, the agent resumes its latest.
+const LATEST: &str = "latest";
+
+#[derive(Default)]
+pub(super) struct Follower {
+    turn: Option<Turn>,
+    hooks: Option<Tail>,
+    transcript: Option<Tail>,
+    /// When a banner was first seen that nothing has yet confirmed.
+    suspicion: Option<Instant>,
+    /// The output in which a fault was last reported, so that its banner is not reported twice.
+    settled: Option<String>,
+    /// A person who has just stopped a turn is about to type.
+    hush_until: Option<Instant>,
+    role_spoken: bool,
+}
+
+struct Turn {
+    kind: Kind,
+    /// When it last showed signs of running.
+    alive_at: Instant,
+    /// Whether a hook has opened it, and none has closed it.
+    hook_open: bool,
+    /// How the agent's own records say that it stands.
+    recorded: Option<Outcome>,
+    tool_open: bool,
+    interrupted: bool,
+    output: String,
+    /// The agent's processes as it began. Any other is a tool.
+    processes: Vec<Process>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Ours,
+    Persons,
+    Probe,
+    Command,
+}
+
+impl Follower {
+    pub(super) fn is_busy(&self) -> bool {
+        self.turn.is_some()
+    }
+
+    pub(super) fn is_suspicious(&self) -> bool {
+        self.suspicion.is_some()
+    }
+}
+
+/// What is drawn anew each second is not output.
+fn steady(output: &str) -> String {
+    output.chars().filter(|c| c.is_alphabetic()).collect()
+}
+
+impl Bridge {
+    pub(super) fn follow(&mut self, sight: &Sight) {
+        let state = sight.reading.state;
+        if sight.agent.is_none()
+            || !self.ready && matches!(state, PaneState::Unknown | PaneState::NeedsInput)
+        {
+            return;
+        }
+        if !std::mem::replace(&mut self.ready, true) {
+            self.take_stock(sight);
+        }
+        let running = state == PaneState::Working
+            || sight.session.as_ref().is_some_and(|session| session.is_busy());
+        if running {
+            self.begin(Kind::Persons, sight).alive_at = Instant::now();
+        }
+        self.read_records(sight);
+        let recorded = sight.session.is_some();
+        let Some(turn) = &mut self.follower.turn else { return self.at_rest(sight) };
+        let output = steady(&sight.reading.output);
+        if std::mem::replace(&mut turn.output, output) != turn.output {
+            turn.alive_at = if recorded { turn.alive_at } else { Instant::now() };
+            see(Observation::Activity);
+        }
+        if matches!(state, PaneState::NeedsInput | PaneState::Unknown) {
+            turn.alive_at = Instant::now();
+        }
+        // Escape at a dialog ends a turn with no hook, so a screen that stays idle ends one too.
+        let sure = !turn.hook_open && turn.recorded.is_some();
+        if !running && turn.alive_at.elapsed() >= if sure { QUIET_WHEN_RECORDED } else { QUIET } {
+            self.conclude(sight);
+        }
+    }
+
+    /// Picks up an agent as it is, a fault that it is sitting at included.
+    fn take_stock(&mut self, sight: &Sight) {
+        self.follower.hooks = self.seat.hooked.map(|_| Tail::from_end(self.hooks_path()));
+        self.follower.transcript =
+            sight.session.as_ref().and_then(|session| session.transcript()).map(Tail::from_end);
+        if let Some(id) = self
+            .conversation(sight)
+            .filter(|_| self.follower.transcript.is_some() || self.setup.pane.target.is_some())
+        {
+            see(Observation::Conversation(id.as_str().into()));
+        }
+        // A conversation that was resumed still shows the fault that the relaunch was for.
+        if self.setup.resume.is_some() {
+            self.follower.settled = Some(steady(&sight.reading.output));
+        } else if let Some(Row::Fault(fault, detail)) =
+            sight.session.as_ref().and_then(|session| session.last_row())
+        {
+            self.begin(Kind::Persons, sight).recorded = Some(Outcome::Fault { fault, detail });
+        }
+        see(Observation::Ready);
+    }
+
+    fn conversation(&self, sight: &Sight) -> Option<String> {
+        match &sight.session {
+            Some(session) => session.transcript().map(|_| session.session_id.clone()),
+            None => (!self.manifest.resume.iter().any(|arg| arg.contains("{conversation}")))
+                .then(|| LATEST.to_owned()),
+        }
+    }
+
+    fn begin(&mut self, kind: Kind, sight: &Sight) -> &mut Turn {
+        let agent = self.seat.agent;
+        if self.follower.turn.is_none() {
+            see(Observation::TurnStarted);
+            self.conversation(sight)
+                .filter(|_| kind != Kind::Command)
+                .inspect(|id| see(Observation::Conversation(id.as_str().into())));
+        }
+        self.follower.turn.get_or_insert_with(|| Turn {
+            kind,
+            alive_at: Instant::now(),
+            hook_open: false,
+            recorded: None,
+            tool_open: false,
+            interrupted: false,
+            output: String::new(),
+            processes: agent
+                .map(Process::family)
+                .unwrap_or_default()
+                .iter()
+                .map(|member| member.process)
+                .collect(),
+        })
+    }
+
+    fn read_records(&mut self, sight: &Sight) {
+        let known = |tail: &Tail, id: &str| tail.path.file_stem().is_some_and(|stem| stem == id);
+        if let Some(session) = sight.session.as_ref().filter(|session| {
+            !self.follower.transcript.as_ref().is_some_and(|tail| known(tail, &session.session_id))
+        }) && let Some(path) = session.transcript()
+        {
+            // One that appears in mid-turn is that turn's. Any other is history that a person has resumed.
+            let is_new = self.follower.turn.is_some();
+            self.follower.transcript =
+                Some(if is_new { Tail::from_start(path) } else { Tail::from_end(path) });
+            see(Observation::Conversation(session.session_id.as_str().into()));
+        }
+        for row in self
+            .follower
+            .transcript
+            .iter_mut()
+            .flat_map(Tail::lines)
+            .flat_map(|line| transcript(&line))
+            .collect::<Vec<_>>()
+        {
+            self.take_row(row, sight);
+        }
+        for hook in self
+            .follower
+            .hooks
+            .iter_mut()
+            .flat_map(Tail::lines)
+            .filter_map(|line| hook(&line))
+            .collect::<Vec<_>>()
+        {
+            match (hook, &mut self.follower.turn) {
+                (Hook::Began, _) => self.begin(Kind::Persons, sight).hook_open = true,
+                (Hook::Ended { background }, turn) => {
+                    turn.iter_mut().for_each(|turn| turn.hook_open = false);
+                    see(Observation::Background(background));
+                }
+                // The transcript says more, but may be later.
+                (Hook::Failed(fault, detail), Some(turn))
+                    if !matches!(turn.recorded, Some(Outcome::Fault { .. })) =>
+                {
+                    (turn.hook_open, turn.recorded, turn.alive_at) =
+                        (false, Some(Outcome::Fault { fault, detail }), Instant::now());
+                }
+                (Hook::Failed(..), turn) => turn.iter_mut().for_each(|turn| turn.hook_open = false),
+            }
+        }
+    }
+
+    fn take_row(&mut self, row: Row, sight: &Sight) {
+        let turn = self.begin(Kind::Persons, sight);
+        (turn.alive_at, turn.tool_open) = (Instant::now(), matches!(row, Row::ToolCall(_)));
+        let (speaker, text, recorded) = match row {
+            Row::Prompt(text) if turn.kind == Kind::Persons => (Speaker::Prompt, text, None),
+            Row::Prompt(_) => return,
+            Row::Reply(text) => {
+                (Speaker::Agent, text.clone(), Some(Outcome::Completed { last_words: text }))
+            }
+            Row::ToolCall(call) => (Speaker::Tool, call, None),
+            Row::ToolResult(text) => (Speaker::Output, text, None),
+            Row::Fault(fault, detail) => {
+                (Speaker::System, detail.clone(), Some(Outcome::Fault { fault, detail }))
+            }
+            Row::Interrupted => {
+                (Speaker::System, "interrupted".to_owned(), Some(Outcome::Interrupted))
+            }
+        };
+        turn.recorded = recorded;
+        see(if matches!(speaker, Speaker::Agent | Speaker::Tool) {
+            Observation::Replied
+        } else {
+            Observation::Activity
+        });
+        see(Observation::Activity);
+        say(&Heard::Said(
+            speaker,
+            reveille_core::text::clip(&text, reveille_core::transcript::LINE_BYTES).into_owned(),
+        ));
+    }
+
+    /// With no turn under way: types what is waiting, or looks into a banner.
+    fn at_rest(&mut self, sight: &Sight) {
+        let unsettled = self.follower.settled != Some(steady(&sight.reading.output))
+            || !sight.reading.dismiss.is_empty();
+        if sight.reading.fault().is_some()
+            && unsettled
+            && (sight.session.is_none() || !sight.reading.dismiss.is_empty())
+        {
+            self.begin(Kind::Persons, sight);
+            return self.conclude(sight);
+        }
+        if !sight.is_ready_for_text()
+            || self.follower.hush_until.is_some_and(|until| Instant::now() < until)
+        {
+            return;
+        }
+        let Some(told) = self.pending.pop_front() else { return };
+        self.begin(if matches!(told, Told::Say(_)) { Kind::Ours } else { Kind::Command }, sight);
+        self.taken += 1;
+        // An agent that is only told its role forgets it with the conversation.
+        let knows_role =
+            std::mem::replace(&mut self.follower.role_spoken, matches!(told, Told::Say(_)))
+                || self.seat.hooked.is_some();
+        let sent = match told {
+            Told::Say(text) if knows_role => self.inspector.say(sight, &text),
+            Told::Say(text) => {
+                self.inspector.say(sight, &format!("{}\n\n{text}", self.setup.spoken_role))
+            }
+            Told::Clear => self.inspector.run_command(sight, &self.manifest.clear),
+            _ => self.inspector.run_command(sight, &self.manifest.compact),
+        };
+        self.sent(sent);
+    }
+
+    fn sent(&mut self, sent: Result<(), crate::Undelivered>) {
+        self.follower.turn.iter_mut().for_each(|turn| turn.alive_at = Instant::now());
+        if let Err(failure) = sent {
+            let sight = self.inspector.look(&self.seat.pane);
+            self.take_back_prompt(&sight);
+            self.finish(Outcome::Fault {
+                fault: Fault::Other,
+                detail: format!("nothing could be said in its pane: {}", failure.why),
+            });
+        }
+    }
+
+    fn conclude(&mut self, sight: &Sight) {
+        let Some(turn) = &mut self.follower.turn else { return };
+        let (reading, last_words) =
+            (&sight.reading, sight.reading.output.lines().last().unwrap_or_default().to_owned());
+        let on_screen =
+            reading.fault().map(|fault| Outcome::Fault { fault, detail: sight.evidence() });
+        let outcome = match (turn.recorded.take(), on_screen, turn.kind) {
+            (Some(fault @ Outcome::Fault { .. }), _, _) => fault,
+            (_, Some(fault), _) if !reading.dismiss.is_empty() => fault,
+            (_, _, _) if turn.interrupted => Outcome::Interrupted,
+            (Some(outcome), _, _) => outcome,
+            (None, None, Kind::Command) => Outcome::Completed { last_words: String::new() },
+            (None, Some(fault), Kind::Command) => fault,
+            // With records and no reply in them, someone stopped it.
+            (None, _, _) if sight.session.is_some() => Outcome::Interrupted,
+            (None, None, _) => {
+                see(Observation::Replied);
+                say(&Heard::Said(Speaker::Agent, reading.output.clone()));
+                Outcome::Completed { last_words }
+            }
+            (None, Some(fault), Kind::Probe) => {
+                // Only a login is remedied by a kill, so only that must also last.
+                let since = *self.follower.suspicion.get_or_insert_with(Instant::now);
+                if reading.state == PaneState::AuthDead
+                    && since.elapsed() < self.setup.confirm_after
+                {
+                    return see(Observation::Activity);
+                }
+                fault
+            }
+            (None, Some(_), Kind::Ours | Kind::Persons) => {
+                if sight.is_ready_for_text() {
+                    turn.kind = Kind::Probe;
+                    self.follower.suspicion = Some(Instant::now());
+                    say(&Heard::Said(
+                        Speaker::System,
+                        format!("probing, because the screen shows: {}", sight.evidence()),
+                    ));
+                    let sent = self.inspector.say(sight, PROBE);
+                    self.sent(sent);
+                }
+                return;
+            }
+        };
+        if outcome == Outcome::Interrupted && !turn.interrupted {
+            self.follower.hush_until = Some(Instant::now() + self.setup.confirm_after);
+        }
+        // Left counting down, the agent would do the task again after it had gone to another worker.
+        self.press(&reading.dismiss);
+        self.take_back_prompt(sight);
+        self.follower.settled = Some(steady(&self.inspector.look(&self.seat.pane).reading.output));
+        self.finish(outcome);
+    }
+
+    /// Our text is left in the input box if it could not be sent, or its turn was interrupted early.
+    fn take_back_prompt(&self, sight: &Sight) {
+        if sight.reading.typed.as_ref().is_some_and(|typed| typed.starts_with("[reveille ")) {
+            self.press(&["C-c".to_owned()]);
+        }
+    }
+
+    fn finish(&mut self, outcome: Outcome) {
+        (self.follower.turn, self.follower.suspicion) = (None, None);
+        say(&Heard::TurnEnded { outcome, taken: self.taken });
+    }
+
+    pub(super) fn interrupt(&mut self) {
+        self.taken += self.pending.drain(..).count() as u64;
+        let Some(turn) = &mut self.follower.turn else { return self.finish(Outcome::Interrupted) };
+        turn.interrupted = true;
+        let sight = self.inspector.look(&self.seat.pane);
+        if matches!(sight.reading.state, PaneState::Working | PaneState::NeedsInput)
+            && sight.pane.is_some_and(|pane| !pane.diverted)
+        {
+            self.press(&self.manifest.interrupt);
+        }
+    }
+
+    pub(super) fn measure(&self) {
+        let family = self.seat.agent.map(Process::family).unwrap_or_default();
+        let has_tool = |turn: &Turn| {
+            turn.tool_open || family.iter().any(|member| !turn.processes.contains(&member.process))
+        };
+        see(Observation::ToolsRunning(self.follower.turn.as_ref().is_some_and(has_tool)));
+        see(Observation::Vitals(Vitals {
+            cpu: family.iter().map(|member| member.cpu).sum(),
+            suspended: false,
+        }));
+    }
+}

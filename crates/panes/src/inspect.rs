@@ -1,0 +1,161 @@
+//! The state of a pane: from tmux, then its processes, then its screen, then the agent's own records.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use jiff::tz::TimeZone;
+use reveille_agents::records::Row;
+use reveille_agents::screen::{Manifests, PaneState, Reader, Reading};
+use reveille_core::observation::Fault;
+use serde::Serialize;
+
+use crate::liveness::{self, Found, Occupant};
+use crate::records::Session;
+use crate::tmux::{self, Snapshot, Tmux};
+
+pub struct Inspector {
+    pub(crate) tmux: Tmux,
+    manifests: Manifests,
+    readers: BTreeMap<String, Reader>,
+}
+
+/// A pane's state, with the evidence.
+#[derive(Clone, Debug, Serialize)]
+pub struct Sight {
+    #[serde(flatten)]
+    pub reading: Reading,
+    pub agent: Option<String>,
+    pub process: Option<Found>,
+    #[serde(skip)]
+    pub(crate) pane: Option<Snapshot>,
+    #[serde(skip)]
+    pub(crate) session: Option<Session>,
+}
+
+impl Sight {
+    fn bare(state: PaneState, rule: &str, line: impl Into<String>) -> Self {
+        let reading = Reading { certain: true, ..Reading::new(state, rule, line) };
+        Self { reading, agent: None, process: None, pane: None, session: None }
+    }
+
+    /// The evidence, in words.
+    pub fn evidence(&self) -> String {
+        let Reading { rule, line, .. } = &self.reading;
+        if line.is_empty() {
+            format!("rule {rule}")
+        } else {
+            line.split_whitespace().collect::<Vec<_>>().join(" ")
+        }
+    }
+}
+
+/// The built-in rules, under each `*.toml` in `dir`.
+pub fn load_manifests(
+    dir: Option<&Path>,
+    read: impl Fn(&Path) -> Result<String, String>,
+) -> Result<Manifests, String> {
+    let mut files: Vec<_> = dir
+        .into_iter()
+        .flat_map(std::fs::read_dir)
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
+    files.sort();
+    let mut manifests = Manifests::default();
+    for file in
+        files.iter().filter(|file| file.extension().is_some_and(|extension| extension == "toml"))
+    {
+        read(file)
+            .and_then(|text| manifests.extend(&text))
+            .map_err(|why| format!("{}: {why}", file.display()))?;
+    }
+    Ok(manifests)
+}
+
+impl Inspector {
+    pub fn new(tmux: Tmux, manifests: Manifests) -> Self {
+        Self { tmux, manifests, readers: BTreeMap::new() }
+    }
+
+    pub(crate) fn reader(&mut self, agent: &str) -> Result<&Reader, String> {
+        if !self.readers.contains_key(agent) {
+            self.readers.insert(agent.to_owned(), self.manifests.reader(agent)?);
+        }
+        Ok(&self.readers[agent])
+    }
+
+    /// Reads a screen alone, taking its agent to be alive.
+    pub fn classify(&mut self, screen: &str, agent: Option<&str>) -> Result<Sight, String> {
+        let agent = agent.unwrap_or_else(|| self.manifests.by_screen(screen)).to_owned();
+        let reading = self.reader(&agent)?.read(screen, crate::now(), TimeZone::system);
+        Ok(Sight { reading, agent: Some(agent), process: None, pane: None, session: None })
+    }
+
+    pub fn look(&mut self, target: &str) -> Sight {
+        let pane = match self.tmux.snapshot(target) {
+            Ok(pane) => pane,
+            Err(tmux::Error::Absent(why)) => return Sight::bare(PaneState::Absent, "tmux", why),
+            Err(tmux::Error::Unknown(why)) => return Sight::bare(PaneState::Unknown, "tmux", why),
+        };
+        let about = |state, rule, found: Found, what: &str| Sight {
+            process: Some(found.clone()),
+            ..Sight::bare(state, rule, format!("{} (process {}) {what}", found.comm, found.pid))
+        };
+        let sight = match liveness::occupant(pane.pid, &self.manifests) {
+            _ if pane.dead => {
+                Sight::bare(PaneState::Dead, "pane-dead", "the pane's program has exited")
+            }
+            Occupant::Nobody => {
+                Sight::bare(PaneState::Unknown, "no-process", "no process of the pane can be seen")
+            }
+            Occupant::Shell(found) => {
+                about(PaneState::DeadShell, "shell", found, "is all that is running")
+            }
+            Occupant::Suspended(found) => {
+                about(PaneState::Unknown, "suspended", found, "is suspended")
+            }
+            Occupant::Other(found) => {
+                about(PaneState::Unknown, "unrecognised", found, "is not a known agent")
+            }
+            Occupant::Agent(found, name) => match self.classify(&pane.screen, name.as_deref()) {
+                Ok(sight) if name.is_none() && sight.reading.state == PaneState::Unknown => {
+                    about(PaneState::Unknown, "unrecognised", found, "shows no agent's screen")
+                }
+                Ok(sight) => checked(Sight {
+                    session: Session::of(found.process),
+                    process: Some(found),
+                    ..sight
+                }),
+                Err(why) => Sight::bare(PaneState::Unknown, "rules", why),
+            },
+        };
+        Sight { pane: Some(pane), ..sight }
+    }
+}
+
+/// Sets a banner against the agent's own records, which a model cannot write.
+fn checked(mut sight: Sight) -> Sight {
+    let reading = &mut sight.reading;
+    let Some(session) =
+        sight.session.as_ref().filter(|_| reading.fault().is_some() && !reading.certain)
+    else {
+        return sight;
+    };
+    match session.last_row() {
+        Some(Row::Fault(fault, _)) => {
+            reading.certain = true;
+            if let Fault::UsageLimit { resets_at: Some(time) } = fault {
+                reading.resets_at = Some(time);
+            }
+        }
+        Some(Row::Reply(_) | Row::ToolCall(_) | Row::ToolResult(_) | Row::Interrupted) => {
+            reading.state = if session.is_busy() { PaneState::Working } else { PaneState::Idle };
+            (reading.rule, reading.resets_at, reading.certain) =
+                ("contradicted-by-records".to_owned(), None, true);
+        }
+        // The transcript is written a moment after the screen.
+        Some(Row::Prompt(_)) | None => {}
+    }
+    sight
+}

@@ -1,0 +1,87 @@
+//! What is running below a pane.
+//!
+//! A wrapper's arguments name the agent long after it has gone, so they are never read. A process is
+//! what its own name or executable says, or for a runtime the script that it was given.
+
+use reveille_agents::screen::Manifests;
+use reveille_os::{Process, Program, Sample};
+use serde::Serialize;
+
+const SHELLS: [&str; 13] = [
+    "sh", "bash", "dash", "ash", "zsh", "fish", "ksh", "mksh", "csh", "tcsh", "nu", "busybox",
+    "login",
+];
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Found {
+    pub pid: u32,
+    pub comm: String,
+    #[serde(skip)]
+    pub(crate) process: Process,
+}
+
+#[derive(Debug)]
+pub(crate) enum Occupant {
+    /// The agent's name is unknown for a runtime whose script says nothing. Its screen must tell.
+    Agent(Found, Option<String>),
+    Suspended(Found),
+    Shell(Found),
+    Other(Found),
+    Nobody,
+}
+
+pub(crate) fn occupant(pane_pid: u32, manifests: &Manifests) -> Occupant {
+    let family = Process::with_pid(pane_pid).map(Process::family).unwrap_or_default();
+    let members: Vec<(Sample, Program)> =
+        family.into_iter().map(|sample| (sample, sample.process.program())).collect();
+    let found = |(sample, program): &(Sample, Program)| Found {
+        pid: sample.process.pid,
+        comm: program.name.clone(),
+        process: sample.process,
+    };
+    let is_shell = |program: &Program| {
+        SHELLS.contains(&program.executable.rsplit('/').next().unwrap_or_default())
+    };
+    let agent = |program: &Program| {
+        let script = program
+            .args
+            .iter()
+            .skip(1)
+            .find(|arg| !arg.starts_with('-'))
+            .filter(|_| manifests.is_runtime(&program.name));
+        manifests
+            .by_program(&program.name, &[&program.executable, script.map_or("", String::as_str)])
+    };
+    // What runs in the background gets none of what is typed.
+    let in_front = || members.iter().filter(|(sample, _)| sample.foreground);
+    let mut agents = members
+        .iter()
+        .filter(|(sample, _)| sample.foreground || sample.suspended)
+        .filter_map(|member| Some((member, agent(&member.1)?)));
+    if let Some((member, name)) =
+        agents.clone().find(|((sample, _), _)| sample.foreground).or_else(|| agents.next())
+    {
+        // Some agents are a launcher and its child, and either can be stopped.
+        let stopped = agents
+            .chain([(member, name)])
+            .any(|((sample, _), _)| sample.suspended && sample.foreground == member.0.foreground);
+        return if stopped {
+            Occupant::Suspended(found(member))
+        } else {
+            Occupant::Agent(found(member), Some(name.to_owned()))
+        };
+    }
+    if let Some(member) = in_front().find(|(_, program)| manifests.is_runtime(&program.name)) {
+        return if member.0.suspended {
+            Occupant::Suspended(found(member))
+        } else {
+            Occupant::Agent(found(member), None)
+        };
+    }
+    match in_front().find(|(_, program)| !is_shell(program)) {
+        Some(member) => Occupant::Other(found(member)),
+        None => {
+            in_front().next_back().map_or(Occupant::Nobody, |member| Occupant::Shell(found(member)))
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The `pane` commands, which need no daemon, and `attach`.
+
+use std::io::{self, BufRead};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+
+use reveille_agents::screen::{Manifests, PaneState};
+use reveille_api::view::Status;
+use reveille_api::{Command, Query};
+use reveille_config::text_file;
+use reveille_core::WorkerName;
+use reveille_core::limits::{self, TASK_BYTES};
+use reveille_holder::protocol::{DIR_VARIABLE, TOKEN_VARIABLE};
+use reveille_panes::bridge::{self, Seat};
+use reveille_panes::{Inspector, Sight, Tmux};
+use serde_json::json;
+
+use crate::cli::PaneAction;
+use crate::exit::{Exit, Result};
+use crate::fleet::Fleet;
+use crate::print::{self, aside, say};
+
+pub(super) fn dispatch(
+    action: PaneAction,
+    fleet: impl Fn() -> Result<Fleet>,
+    json: bool,
+) -> Result {
+    let inspector =
+        |socket| Ok::<_, String>(Inspector::new(Tmux { socket, ..Tmux::default() }, manifests()?));
+    let sight = match action {
+        PaneAction::State { target, tmux_socket } => {
+            inspector(tmux_socket).map(|mut inspector| inspector.look(&target))
+        }
+        PaneAction::Classify { agent } => {
+            read_screen().and_then(|screen| inspector(None)?.classify(&screen, agent.as_deref()))
+        }
+        PaneAction::Tell { target, text, tmux_socket } => {
+            let text = super::or_stdin(text).map_err(|exit| exit.message.unwrap_or_default());
+            let checked =
+                text.and_then(|text| limits::check("message", &text, TASK_BYTES).map(|()| text));
+            match checked.and_then(|text| Ok(inspector(tmux_socket)?.tell(&target, &text))) {
+                Ok(Err(refusal)) => {
+                    return refuse(&target, refusal.state, refusal.why, fleet(), json);
+                }
+                Ok(Ok(sight)) => Ok(sight),
+                Err(why) => Err(why),
+            }
+        }
+        PaneAction::Bridge => {
+            let (dir, token) =
+                (std::env::var_os(DIR_VARIABLE).map(PathBuf::from), std::env::var(TOKEN_VARIABLE));
+            let withheld = [TOKEN_VARIABLE, DIR_VARIABLE, "REVEILLE_WORKER"];
+            return bridge::serve(
+                &dir.unwrap_or_default(),
+                token.unwrap_or_default(),
+                &withheld,
+                manifests(),
+            )
+            .map_err(Exit::usage);
+        }
+        PaneAction::Exec { plan } => return Err(bridge::exec_plan(&plan).into()),
+    };
+    let sight: Sight = sight.map_err(|why| cannot_tell(why, json))?;
+    super::present(&sight, json, |sight| say(sight.reading.state.as_str()));
+    match sight.reading.state.exit_code() {
+        0 => Ok(()),
+        code => Err(Exit {
+            code,
+            message: (sight.reading.state == PaneState::Unknown).then(|| sight.evidence()),
+        }),
+    }
+}
+
+/// A failure of our own must never look like a healthy pane, nor like a broken one.
+pub(crate) fn cannot_tell(why: String, json: bool) -> Exit {
+    let state = PaneState::Unknown;
+    super::present(&json!({"state": state, "rule": "failure", "line": why}), json, |_| {
+        say(state.as_str())
+    });
+    Exit { code: state.exit_code(), message: Some(why) }
+}
+
+fn manifests() -> std::result::Result<Manifests, String> {
+    reveille_panes::load_manifests(
+        reveille_config::user_dir().map(|dir| dir.join("screens")).as_deref(),
+        text_file::read,
+    )
+}
+
+/// A capture that was cut by bytes may end in half a character, which is no reason to refuse it.
+fn read_screen() -> std::result::Result<String, String> {
+    let mut bytes = Vec::new();
+    io::Read::read_to_end(
+        &mut io::Read::take(io::stdin(), limits::REQUEST_BYTES as u64),
+        &mut bytes,
+    )
+    .map_err(|error| error.to_string())?;
+    Ok(text_file::read_from(&bytes[..])
+        .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+/// The refusal goes in the log that people read, and not only to its sender.
+fn refuse(target: &str, state: PaneState, why: String, fleet: Result<Fleet>, json: bool) -> Result {
+    let note = Command::NoteRefusal {
+        target: target.to_owned(),
+        state: state.to_string(),
+        evidence: why.clone(),
+    };
+    if let Err(exit) = fleet.and_then(|mut fleet| Ok(fleet.order::<()>(note)?)) {
+        aside(format!("warning: the refusal was not logged: {}", exit.message.unwrap_or_default()));
+    }
+    super::present(&json!({"state": state, "rule": "refused", "line": why}), json, |_| {
+        say(state.as_str())
+    });
+    Err(Exit {
+        code: state.exit_code(),
+        message: Some(format!("not sent, because {target} is {state}: {why}")),
+    })
+}
+
+pub(super) fn attach(fleet: &mut Fleet, name: WorkerName, json: bool) -> Result {
+    let in_pane = fleet
+        .query::<Status>(Query::Status)?
+        .workers
+        .iter()
+        .any(|worker| worker.name == name && worker.in_pane);
+    if in_pane {
+        let missing =
+            || Exit::failure(format!("{name} has no pane yet; `reveille why {name}` says why"));
+        let Seat { socket, pane, .. } =
+            Seat::load(&fleet.home.worker(&name)).ok_or_else(missing)?;
+        // tmux refuses to nest, unless it cannot tell that it is.
+        let error = Tmux { socket, withheld: vec!["TMUX".to_owned()] }
+            .command()
+            .args(["attach-session", "-t", &pane])
+            .exec();
+        return Err(Exit::failure(format!("tmux cannot be run: {error}")));
+    }
+    fleet.query::<serde_json::Value>(Query::Transcript {
+        worker: name.clone(),
+        after: None,
+        last: 1,
+    })?;
+    aside(format!("Each line that you type is sent to {name}. Ctrl-D leaves, and it carries on."));
+    let (mut follower, worker) = (Fleet::new(fleet.home.clone(), None), name.clone());
+    std::thread::spawn(move || super::log::transcript(&mut follower, worker, 30, true, json));
+    for line in io::stdin().lock().lines() {
+        let text = line?;
+        if !text.trim().is_empty()
+            && let Err(error) = fleet.order::<()>(Command::Tell { worker: name.clone(), text })
+        {
+            print::aside(format!("error: {error}"));
+        }
+    }
+    Ok(())
+}

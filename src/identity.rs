@@ -1,0 +1,33 @@
+//! Whether this process was started by one of a fleet's agents.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use reveille_api::Home;
+use reveille_holder::protocol::{DIR_VARIABLE, TOKEN_VARIABLE};
+use reveille_panes::bridge::Seat;
+
+/// An agent in an adopted pane has none of our variables. It runs the link in the state directory.
+pub(crate) fn home() -> Result<Home, reveille_api::Error> {
+    let called = env::args_os()
+        .next()
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute() && path.ends_with("bin/reveille"));
+    let beside = called
+        .and_then(|path| Some(Home::at(path.parent()?.parent()?)))
+        .filter(|home| home.daemon_lock().exists());
+    beside.map_or_else(Home::from_env, Ok)
+}
+
+/// The directory of the agent's holder, and the token of its launch.
+pub(crate) fn agent() -> Option<(PathBuf, String)> {
+    let given = env::var_os(DIR_VARIABLE).map(PathBuf::from).zip(env::var(TOKEN_VARIABLE).ok());
+    let seated = |dir: &Path| Seat::load(dir).filter(Seat::is_current_agent)?.token;
+    let in_pane = || {
+        std::fs::read_dir(home().ok()?.workers())
+            .ok()?
+            .flatten()
+            .find_map(|dir| Some((dir.path(), seated(&dir.path())?)))
+    };
+    given.or_else(in_pane)
+}
