@@ -22,7 +22,11 @@ fn main() {
     row("add request to bytes at an idle agent", dispatches(), "2 ms");
     row("stale login to a confirmed good turn", login_heals(), "2 s");
     row("limit reset to work running", limit_heals(), "2 s");
-    row("between wake-ups of an idle daemon", idle_gaps(), "over 5 s");
+    row(
+        "shortest rest of an idle daemon",
+        Vec::from_iter(idle_gaps().into_iter().min()),
+        "over 5 s",
+    );
     row("pane state, on a real Claude Code", pane_states(), "10 ms");
     println!("watching 100 idle panes: {:.2}% of a core (target: 1%)", watching_share() * 100.0);
 }
@@ -157,14 +161,7 @@ fn idle_gaps() -> Vec<Duration> {
             wakes.push(Instant::now());
         }
     }
-    let gaps: Vec<Duration> = wakes.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    println!(
-        "{:<52} {:>5} {:>10.2?}",
-        "shortest gap between those wake-ups",
-        1,
-        gaps.iter().min().unwrap()
-    );
-    gaps
+    wakes.windows(2).map(|pair| pair[1] - pair[0]).collect()
 }
 
 /// From the start of the process to its exit.

@@ -10,7 +10,7 @@ use reveille_engine::Input;
 use reveille_os::{Lock, Signal};
 use serde_json::json;
 
-use super::{Daemon, Message};
+use super::{Daemon, Inbox, Message};
 use crate::credentials::{Credentials, LOOK_EVERY};
 use crate::{Options, Supervisor, guardian, notify, now};
 
@@ -23,7 +23,6 @@ const OUTAGE_WORTH_TELLING: Duration = Duration::from_secs(5);
 
 pub(super) struct Chores {
     pub(super) host: Host,
-    next_tick: Instant,
     ticks: u32,
     /// Both clocks when the loop last went to sleep.
     asleep: (Instant, Timestamp),
@@ -34,11 +33,22 @@ pub(super) struct Chores {
     outage_told: bool,
 }
 
+/// On a thread, because the runtime's timer wheel wakes several times on the way to a long deadline.
+pub(super) fn start_ticking(inbox: Inbox) {
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(TICK);
+            if inbox.blocking_send(Message::Tick).is_err() {
+                return;
+            }
+        }
+    });
+}
+
 impl Chores {
     pub(super) fn new(host: Host) -> Self {
         Self {
             host,
-            next_tick: Instant::now() + TICK,
             ticks: 0,
             asleep: (Instant::now(), now()),
             guardian_check: None,
@@ -56,8 +66,8 @@ impl Chores {
 }
 
 impl Daemon<'_> {
-    /// How long the loop may sleep.
-    pub(super) fn rest(&mut self) -> Duration {
+    /// How long the loop may sleep, if not simply until the next message.
+    pub(super) fn rest(&mut self) -> Option<Duration> {
         let (steady, wall) = (Instant::now(), now());
         self.chores.asleep = (steady, wall);
         let until = |time: Instant| time.saturating_duration_since(steady);
@@ -68,7 +78,7 @@ impl Daemon<'_> {
             self.heartbeat_due().map(until),
             (!self.engine.awaiting_credentials().is_empty()).then_some(LOOK_EVERY),
         ];
-        waits.into_iter().flatten().fold(until(self.chores.next_tick), Duration::min)
+        waits.into_iter().flatten().min()
     }
 
     pub(super) fn do_chores(&mut self) {
@@ -78,21 +88,21 @@ impl Daemon<'_> {
         if wall.since(expected).max(expected.since(wall)) > SKIP {
             self.inputs.insert(0, Input::TimeSkipped { from: expected });
         }
-        let tick = steady >= self.chores.next_tick;
-        if tick {
-            (self.chores.next_tick, self.chores.ticks) =
-                (steady + TICK, self.chores.ticks.wrapping_add(1));
-            self.answer_pulses();
-            sd_notify::notify(&[sd_notify::NotifyState::Watchdog]).ok();
-            if self.chores.ticks.is_multiple_of(TICKS_BETWEEN_LOOKS) {
-                self.look_at_host();
-            }
-        }
-        if self.chores.guardian_check.take_if(|time| *time <= steady).is_some() || tick {
+        if self.chores.guardian_check.take_if(|time| *time <= steady).is_some() {
             self.tend_guardian();
         }
         self.watch_credentials();
         self.send_heartbeat();
+    }
+
+    pub(super) fn tick(&mut self) {
+        self.answer_pulses();
+        sd_notify::notify(&[sd_notify::NotifyState::Watchdog]).ok();
+        self.tend_guardian();
+        self.chores.ticks = self.chores.ticks.wrapping_add(1);
+        if self.chores.ticks.is_multiple_of(TICKS_BETWEEN_LOOKS) {
+            self.look_at_host();
+        }
     }
 
     pub(super) fn after_step(&mut self) {

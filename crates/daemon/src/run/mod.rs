@@ -34,6 +34,7 @@ pub(crate) enum Message {
     Request(Box<Request>, oneshot::Sender<Reply>),
     Heartbeat(Result<(), String>),
     GuardianLeft,
+    Tick,
     /// The program on disk has passed its checks, and may take over.
     Replace(oneshot::Sender<Reply>),
 }
@@ -63,6 +64,7 @@ pub(crate) async fn run(options: &Options, lock: &Lock) -> Result<Ending, Error>
     let [mut terminate, mut interrupt, mut hang_up] =
         [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()]
             .map(|kind| signal(kind).expect("these signals can be handled"));
+    chores::start_ticking(inbox.clone());
     let mut daemon = Daemon::start(options, inbox)?;
     let mut received = Vec::new();
     loop {
@@ -79,13 +81,13 @@ pub(crate) async fn run(options: &Options, lock: &Lock) -> Result<Ending, Error>
         let rest = daemon.rest();
         tokio::select! {
             _ = messages.recv_many(&mut received, BATCH) => {}
-            () = tokio::time::sleep(rest) => {}
+            () = tokio::time::sleep(rest.unwrap_or_default()), if rest.is_some() => {}
             _ = terminate.recv() => daemon.ending = Some(Ending::Terminated),
             _ = hang_up.recv() => daemon.ending = Some(Ending::Terminated),
             _ = interrupt.recv() => daemon.interrupted(),
         }
-        daemon.do_chores();
         received.drain(..).for_each(|message| daemon.receive(message));
+        daemon.do_chores();
         daemon.step();
     }
 }
@@ -160,6 +162,7 @@ impl<'a> Daemon<'a> {
             Message::Input(input) => self.inputs.push(input),
             Message::Request(request, sender) => self.request(*request, sender),
             Message::Heartbeat(result) => self.heartbeat_ended(result),
+            Message::Tick => self.tick(),
             Message::GuardianLeft => self.chores.look_for_guardian_soon(),
             Message::Replace(sender) => self.replace(sender),
         }
