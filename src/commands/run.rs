@@ -100,6 +100,12 @@ fn follow(fleet: &mut Fleet, id: TaskId, timeout: Option<Duration>) -> Result<Ta
             .poll::<Why>(Query::Why(Subject::Task(id)))?
             .map(|why| why.chain)
             .unwrap_or_default();
+        if let Some(queue) = chain.last().filter(|link| link.state == "unserved") {
+            return Err(Exit::failure(format!(
+                "task {id} is stored, but waits in {}: {}",
+                queue.subject, queue.explanation
+            )));
+        }
         let passing = [
             Reason::Queued,
             Reason::Starting,

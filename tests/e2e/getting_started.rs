@@ -67,9 +67,12 @@ fn run_needs_no_config_and_works_where_it_is_run() {
 
 #[test]
 fn run_ends_as_its_task_does() {
-    let fleet = shell("[queue.default]\nmax_attempts = 1");
+    let fleet = shell("[queue.default]\nmax_attempts = 1\n[queue.orphans]");
     fleet.run(&["run", "echo broke >&2; false"]).fails(1, &["task 1 failed", "broke"]);
     fleet.run(&["run", WAITS, "--timeout", "100ms"]).fails(3, &["reveille wait 2"]);
+    fleet
+        .run(&["run", "true", "--queue", "orphans"])
+        .fails(1, &["no worker that may take the task"]);
 }
 
 #[test]

@@ -137,9 +137,7 @@ fn relaunches_are_counted_across_a_daemon_crash_and_forgotten_after_a_good_turn(
     refuse_stale(&fleet, Fault::Forbidden);
     fleet.done(&fleet.add("[[done]]"));
 
-    let remedies: Vec<Value> =
-        fleet.events("worker.remedy").iter().map(|event| event["message"].clone()).collect();
-    assert_eq!(remedies, ["relaunch 1 of 2", "relaunch 2 of 2", "relaunch 1 of 2"]);
+    assert_eq!(remedies(&fleet), ["relaunch 1 of 2", "relaunch 2 of 2", "relaunch 1 of 2"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bad_input;
+mod chaos;
 mod crashes;
 mod doctor;
 mod faults;
@@ -128,4 +129,9 @@ fn await_pane(sandbox: &Sandbox, state: &str) -> Value {
     reveille_testkit::eventually(&format!("the pane is {state}"), || {
         Some(pane_state(sandbox)).filter(|sight| sight["state"] == state)
     })
+}
+
+/// The remedies that have been logged, in order.
+fn remedies(sandbox: &Sandbox) -> Vec<String> {
+    sandbox.events("worker.remedy").iter().map(|event| text(&event["message"]).to_owned()).collect()
 }

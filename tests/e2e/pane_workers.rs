@@ -33,6 +33,17 @@ fn report(fleet: &Sandbox, result: &str) -> String {
     format!("[[sh {} done {result}]]", fleet.state.join("bin/reveille").display())
 }
 
+/// The conversation in which a task was last reported on.
+fn last_conversation(fleet: &Sandbox) -> String {
+    fleet
+        .model
+        .requests()
+        .into_iter()
+        .rfind(|request| request.text.contains("Recorded."))
+        .unwrap()
+        .text
+}
+
 /// Refuses every request until an agent other than `stale` is the worker's.
 fn stale_until_relaunch(fleet: &Sandbox, stale: Process) {
     fleet.model.fail_when(move |_| stale.is_alive().then_some(Fault::Forbidden));
@@ -226,16 +237,7 @@ fn a_dead_shell_a_dead_pane_and_a_lost_server_each_get_the_conversation_back() {
                 &[remains],
             );
             fleet.done(&fleet.add("[[done]]"));
-            assert!(
-                fleet
-                    .model
-                    .requests()
-                    .iter()
-                    .rfind(|request| request.text.contains("Recorded."))
-                    .unwrap()
-                    .text
-                    .contains("the heron")
-            );
+            assert!(last_conversation(fleet).contains("the heron"));
         }
     };
 
@@ -345,16 +347,7 @@ fn cancelling_interrupts_a_pane_and_a_fresh_context_is_cleared() {
 
     fleet.done(&fleet.add("[[done]]"));
     assert!(!tool.is_alive() && agent.is_alive());
-    assert!(
-        !fleet
-            .model
-            .requests()
-            .iter()
-            .rfind(|request| request.text.contains("Recorded."))
-            .unwrap()
-            .text
-            .contains("first secret")
-    );
+    assert!(!last_conversation(&fleet).contains("first secret"));
 }
 
 #[test]

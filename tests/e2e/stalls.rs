@@ -4,10 +4,6 @@ use reveille_testkit::{Fault, Sandbox, Signal, until};
 
 use crate::*;
 
-fn remedies(fleet: &Sandbox) -> Vec<String> {
-    fleet.events("worker.remedy").iter().map(|event| text(&event["message"]).to_owned()).collect()
-}
-
 /// The real agent behind a filter, for what it cannot be made to do by itself.
 fn behind(script: &str, more: &str) -> Sandbox {
     let fleet = with_api_key();

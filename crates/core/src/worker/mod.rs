@@ -7,6 +7,7 @@
 
 mod agent;
 mod decide;
+mod fault;
 mod heal;
 mod inbox;
 mod job;
@@ -47,7 +48,8 @@ pub struct Worker {
     restart: bool,
     /// A person wants the agent ended now.
     kill_order: Option<Grounds>,
-    /// Since when nothing can be told about the agent.
+    /// Since when nothing can be told about the agent. Each daemon finds that out for itself.
+    #[serde(skip)]
     unreachable_since: Option<Timestamp>,
     last_launch: LaunchId,
     agent: Option<Agent>,

@@ -1,0 +1,136 @@
+//! What a worker does to a task, from claiming it to each way of letting it go.
+
+use std::time::Duration;
+
+use super::{Note, Question, Stage, Task};
+use crate::settings::QueueSpec;
+use crate::text::{counted, quote};
+use crate::time::{MINUTE, backoff};
+use crate::{Kind, Lease, Log, WorkerName};
+
+const LONGEST_BACKOFF: Duration = MINUTE.saturating_mul(10);
+
+impl Task {
+    pub(crate) fn claim(&mut self, worker: &WorkerName, workdir: &str, log: &mut Log) -> Lease {
+        assert_eq!(
+            self.stage,
+            Stage::Queued { not_before: None },
+            "only a queued task can be claimed"
+        );
+        if self.begun && self.workdir.as_deref() != Some(workdir) {
+            self.hand_over();
+        }
+        self.attempts += u32::from(!self.attempt_open);
+        self.attempt_open = true;
+        self.reserved = false;
+        self.token += 1;
+        self.worker = Some(worker.clone());
+        self.workdir = Some(workdir.to_owned());
+        self.enter(Stage::Running, Kind::TaskClaimed, format!("attempt {}", self.attempts), log);
+        Lease { task: self.id, token: self.token }
+    }
+
+    /// Gives up the lease at no cost to the task. With `reserve`, work in progress waits for its worker.
+    pub(crate) fn release(&mut self, why: &str, reserve: bool, log: &mut Log) {
+        self.reserved = reserve && self.begun;
+        if !self.begun {
+            self.conversation = None;
+        }
+        if let Stage::NeedsHuman { parked, .. } = &mut self.stage {
+            *parked = true;
+            self.record(Kind::TaskParked, format!("parked until a person answers: {why}"), log);
+        } else {
+            self.enter(
+                Stage::Queued { not_before: None },
+                Kind::TaskReleased,
+                format!("back in the queue: {why}"),
+                log,
+            );
+        }
+    }
+
+    pub(crate) fn finish(&mut self, result: String, log: &mut Log) {
+        let message = quote(&result);
+        self.enter(Stage::Done { result }, Kind::TaskDone, message, log);
+    }
+
+    pub(crate) fn fail(&mut self, reason: String, log: &mut Log) {
+        let message = quote(&reason);
+        self.enter(Stage::Failed { reason, by_dependency: false }, Kind::TaskFailed, message, log);
+    }
+
+    /// Charges the task an attempt, and queues the next if one is left.
+    pub(crate) fn fail_attempt(
+        &mut self,
+        reason: String,
+        queue: &QueueSpec,
+        noise: u8,
+        log: &mut Log,
+    ) {
+        self.used.failures += 1;
+        if self.used.failures >= queue.max_attempts {
+            return self.fail(reason, log);
+        }
+        let wait = backoff(queue.backoff, self.used.failures - 1, LONGEST_BACKOFF, noise);
+        self.close_attempt(&reason);
+        let message = format!("attempt {} failed: {}", self.attempts, quote(&reason));
+        self.enter(
+            Stage::Queued { not_before: Some(log.now() + wait) },
+            Kind::TaskAttemptFailed,
+            message,
+            log,
+        );
+    }
+
+    /// Counts an agent that went down with this task, and sets the task aside after too many.
+    pub(crate) fn count_death(&mut self, how: &str, queue: &QueueSpec, log: &mut Log) {
+        self.used.deaths += 1;
+        if self.used.deaths >= queue.max_attempts {
+            let agents = counted(self.used.deaths, "agent");
+            self.fail(
+                format!("set aside: {agents} went down while working on it; the last time, {how}"),
+                log,
+            );
+        }
+    }
+
+    pub(crate) fn ask(&mut self, question: Question, log: &mut Log) {
+        let message = quote(&question.to_string());
+        self.enter(
+            Stage::NeedsHuman { question, parked: false },
+            Kind::TaskNeedsHuman,
+            message,
+            log,
+        );
+    }
+
+    /// The agent that wanted a permission no longer does.
+    pub(crate) fn withdraw_request(&mut self, log: &mut Log) {
+        if let Stage::NeedsHuman { question: Question::Permission(_), parked: false } = self.stage {
+            self.enter(Stage::Running, Kind::TaskSettled, "the permission request has lapsed", log);
+        }
+    }
+
+    /// Leaves the conversation behind. The next one is told what this one had reached.
+    pub(crate) fn restart_conversation(&mut self) {
+        self.conversation = None;
+        if self.begun {
+            self.hand_over();
+        }
+    }
+
+    fn hand_over(&mut self) {
+        if !self.notes.iter().any(|note| matches!(note, Note::HandOver { .. })) {
+            self.note(Note::HandOver {
+                last_words: self.last_words.clone(),
+                workdir: self.workdir.clone(),
+            });
+        }
+    }
+
+    /// Adds a note, in place of any earlier one of its kind.
+    pub(crate) fn note(&mut self, note: Note) {
+        self.notes.retain(|old| std::mem::discriminant(old) != std::mem::discriminant(&note));
+        self.notes.push(note);
+    }
+}
