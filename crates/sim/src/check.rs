@@ -1,0 +1,162 @@
+//! The invariants that the store and the log must keep. Those about kills are in `holder`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use reveille_core::remedy::Wake;
+use reveille_core::time::{DAY, MINUTE};
+use reveille_core::{Event, Kind, Lease, TaskId, TaskState, WorkerState};
+use reveille_store::{Page, Store};
+
+use crate::{Summary, World};
+
+/// What the world has been promised, and what it has read in the log.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    pub(crate) acknowledged: BTreeSet<TaskId>,
+    pub(crate) told: BTreeSet<u64>,
+    leases: BTreeMap<TaskId, u64>,
+    done: BTreeSet<TaskId>,
+    /// The tasks whose agents have reported a failure, which alone may cost an attempt.
+    reported_failure: BTreeSet<TaskId>,
+    open_incidents: BTreeSet<String>,
+    pub(crate) summary: Summary,
+}
+
+fn ensure(holds: bool, breach: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(breach()) }
+}
+
+impl World {
+    pub(crate) fn check(&mut self) -> Result<(), String> {
+        let (live, now) = (self.start_at.is_none() && self.engine.outage().is_none(), self.now);
+        let read = self.engine.store().read().unwrap();
+        let events = read
+            .events(&Page::After { seq: self.ledger.summary.events, limit: usize::MAX }.into())
+            .unwrap();
+        let mut held = BTreeSet::new();
+        for (worker, _) in read.workers().unwrap() {
+            let (name, state) = (worker.name(), worker.state());
+            let valid = worker.lease().filter(|lease| {
+                read.task(lease.task).unwrap().and_then(|task| task.lease()) == Some(*lease)
+            });
+            ensure(valid.is_none_or(|lease| held.insert(lease.task)), || {
+                format!("{name} shares its lease")
+            })?;
+            let waiting = !matches!(state, WorkerState::Idle | WorkerState::Working);
+            ensure(waiting == worker.hold().is_some(), || {
+                format!("{name} is {state}, with the hold {:?}", worker.hold())
+            })?;
+            if let Some(Wake::At(time)) = worker
+                .hold()
+                .map(|hold| hold.wake)
+                .filter(|_| live && self.holders[name].sent.is_some())
+            {
+                ensure(time + MINUTE > now, || {
+                    format!("{name}'s hold is overdue: {:?}", worker.hold())
+                })?;
+            }
+        }
+        for task in read.tasks(Some(TaskState::Running), TaskId(0), 100).unwrap() {
+            ensure(held.contains(&task.id), || {
+                format!("task {} is running, and no worker has it", task.id)
+            })?;
+        }
+        drop(read);
+        events.into_iter().try_for_each(|(seq, event)| {
+            self.ledger.summary.events = seq;
+            self.check_event(&event)
+        })
+    }
+
+    fn check_event(&mut self, event: &Event) -> Result<(), String> {
+        let (ledger, id) = (&mut self.ledger, event.task.unwrap_or(TaskId(0)));
+        let incident = || format!("{} {}", event.details["check"], event.details["subject"]);
+        match event.kind {
+            Kind::TaskAdded => ledger.summary.tasks += 1,
+            Kind::AgentKilled => ledger.summary.kills += 1,
+            Kind::DaemonStarted => ledger.summary.daemon_starts += 1,
+            Kind::TaskClaimed => {
+                let token = event.detail("lease");
+                ensure(ledger.leases.insert(id, token.unwrap()) < token, || {
+                    format!("task {id}'s token did not grow")
+                })?;
+            }
+            Kind::WorkerReported if event.message.starts_with("fail") => {
+                ledger.reported_failure.extend([id])
+            }
+            Kind::TaskAttemptFailed => ensure(ledger.reported_failure.remove(&id), || {
+                format!("a fault cost task {id} an attempt")
+            })?,
+            Kind::TaskDone => {
+                ensure(ledger.done.insert(id), || format!("task {id} was done twice"))?;
+                let lease = Lease { task: id, token: ledger.leases[&id] };
+                // A person may call a task done on its agent's last words.
+                let reported = self.holders.values().any(|holder| holder.finished.contains(&lease))
+                    || event.message == "OK";
+                ensure(reported, || {
+                    format!("task {id} was done, but not by a report under its lease")
+                })?;
+            }
+            Kind::IncidentOpened
+                if event.details["severity"] == "error" && event.details["check"] != "failing" =>
+            {
+                ensure(ledger.open_incidents.insert(incident()), || {
+                    format!("{} was told twice", incident())
+                })?;
+            }
+            Kind::IncidentCleared => ledger.open_incidents.retain(|open| *open != incident()),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Long after the last fault, nothing may be left to do, and nothing may be going on.
+    pub(crate) fn check_at_rest(&mut self) -> Result<(), String> {
+        let (calls, read) = (self.calls, self.engine.store().read().unwrap());
+        let tasks = read.tasks(None, TaskId(0), 1 << 30).unwrap();
+        let stored: BTreeSet<TaskId> = tasks.iter().map(|task| task.id).collect();
+        ensure(stored == self.ledger.acknowledged, || {
+            "the tasks stored are not those that were acknowledged".to_owned()
+        })?;
+        for task in tasks {
+            ensure(task.state().is_finished(), || {
+                format!("task {} is still {}: {task:?}", task.id, task.state())
+            })?;
+        }
+        for (worker, _) in read.workers().unwrap() {
+            ensure(worker.state() == WorkerState::Idle, || {
+                format!("a worker has not come to rest: {worker:?}")
+            })?;
+        }
+        for account in read.accounts().unwrap() {
+            ensure(!account.is_closed() && account.canary().is_none(), || {
+                format!("an account is still held: {account:?}")
+            })?;
+        }
+        drop(read);
+        let unread: Vec<_> = self.ledger.told.difference(&self.read).collect();
+        ensure(unread.is_empty(), || format!("these messages were never read: {unread:?}"))?;
+        ensure(self.ledger.open_incidents.is_empty(), || {
+            format!("these never cleared: {:?}", self.ledger.open_incidents)
+        })?;
+        self.live(DAY)?;
+        ensure(self.calls == calls && self.engine.is_healthy(), || {
+            "the idle fleet called a model, or is not healthy".to_owned()
+        })
+    }
+
+    pub(crate) fn timeline(&mut self) -> String {
+        let length =
+            std::env::var("TIMELINE").ok().and_then(|length| length.parse().ok()).unwrap_or(25);
+        let events =
+            self.engine.store().read().unwrap().events(&Page::Last(length).into()).unwrap();
+        let line = |(_, Event { at, kind, worker, task, message, .. }): &(u64, Event)| {
+            let (worker, task) = (
+                worker.as_ref().map_or("", |name| name.as_str()),
+                task.map_or(String::new(), |id| id.to_string()),
+            );
+            format!("{at} {kind:<20} {worker:<3}{task:<5}{message:.110}\n")
+        };
+        events.iter().map(line).collect()
+    }
+}
