@@ -1,4 +1,5 @@
-//! The figures in `docs/benchmarks.md`. Run `scripts/install-test-tools`, then `cargo bench`.
+//! The figures in `docs/benchmarks.md`. Run `scripts/install-test-tools`, then
+//! `cargo bench --bench speed`, with a word after it to pick rows by name.
 #![allow(clippy::unwrap_used)]
 
 use std::io::{BufRead, BufReader, Write};
@@ -18,17 +19,29 @@ fn main() {
         return tap();
     }
     println!("{:<52} {:>5} {:>10} {:>10} {:>10}", "", "n", "median", "p99", "target");
-    row("one 4 KiB write and fsync", fsyncs(), "");
-    row("add request to bytes at an idle agent", dispatches(), "2 ms");
-    row("stale login to a confirmed good turn", login_heals(), "2 s");
-    row("limit reset to work running", limit_heals(), "2 s");
-    row(
-        "shortest rest of an idle daemon",
-        Vec::from_iter(idle_gaps().into_iter().min()),
-        "over 5 s",
-    );
-    row("pane state, on a real Claude Code", pane_states(), "10 ms");
-    println!("watching 100 idle panes: {:.2}% of a core (target: 1%)", watching_share() * 100.0);
+    let wanted = |name: &str| {
+        std::env::args()
+            .skip(1)
+            .filter(|arg| !arg.starts_with('-'))
+            .all(|word| name.contains(&word))
+    };
+    let measure = |name, target, samples: fn() -> Vec<Duration>| {
+        wanted(name).then(|| row(name, samples(), target))
+    };
+    measure("one 4 KiB write and fsync", "", fsyncs);
+    measure("add request to bytes at an idle agent", "2 ms", dispatches);
+    measure("stale login to a confirmed good turn", "2 s", login_heals);
+    measure("limit reset to work running", "2 s", limit_heals);
+    measure("pane state, on a real Claude Code", "10 ms", pane_states);
+    measure("shortest rest of an idle daemon", "over 5 s", || {
+        Vec::from_iter(idle_gaps().into_iter().min())
+    });
+    if wanted("watching 100 idle panes") {
+        println!(
+            "watching 100 idle panes: {:.2}% of a core (target: 1%)",
+            watching_share() * 100.0
+        );
+    }
 }
 
 fn row(name: &str, mut samples: Vec<Duration>, target: &str) {
@@ -181,7 +194,7 @@ fn pane_states() -> Vec<Duration> {
 
 /// Counts every process of the fleet, and the tmux server. Each pane shows a captured idle screen.
 fn watching_share() -> f64 {
-    const WINDOW: Duration = Duration::from_secs(125);
+    const WINDOW: Duration = Duration::from_secs(60);
     let fleet = Sandbox::new(PROGRAM);
     fleet.write(
         "screen",

@@ -326,10 +326,10 @@ fn a_hung_tmux_is_unknown_reaches_a_person_and_kills_nothing() {
     )
     .unwrap();
     server.signal(Signal::STOP);
-    let id = fleet.add("[[done]]");
 
     fleet.await_worker("w", "unknown");
 
+    let id = fleet.add("[[done]]");
     assert_says(text(&notified(&fleet, 1)[0]["message"]), &["tmux did not answer"]);
     assert_eq!(fleet.run(&["doctor"]).code, 1);
     server.signal(Signal::CONT);

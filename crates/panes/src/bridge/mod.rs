@@ -30,9 +30,8 @@ use crate::{Inspector, Sight, Tmux};
 /// Between looks while something is happening, and while something is in the way.
 const BUSY_LOOK: Duration = Duration::from_millis(150);
 const HELD_LOOK: Duration = Duration::from_secs(1);
-/// While nothing is: the agent's process is checked this often, and tmux only this often.
-const PULSE: Duration = Duration::from_secs(3);
-const IDLE_LOOK: Duration = Duration::from_secs(120);
+/// While nothing is, tmux is left alone. What prints nothing when it happens is looked for this often.
+const PULSE: Duration = Duration::from_secs(5);
 /// A screen is unreadable for a moment whenever it is drawn, and for longer as its agent starts.
 const REDRAW: Duration = Duration::from_secs(3);
 const STARTUP: Duration = Duration::from_secs(30);
@@ -197,18 +196,22 @@ impl Bridge {
                 (Some(_), None) => BUSY_LOOK,
                 (None, None) if busy => BUSY_LOOK,
                 (None, None) if watcher.is_none() || self.follower.is_suspicious() => HELD_LOOK,
-                (None, None) => IDLE_LOOK,
+                (None, None) => Duration::MAX,
             };
-            if let Some(exit) = self.wait(wakes, looked, rest) {
+            let server =
+                || Process::with_pid(Process::with_pid(sight.pane.as_ref()?.pid)?.sample()?.parent);
+            let vital: Vec<Process> = self.seat.agent.into_iter().chain(server()).collect();
+            if let Some(exit) = self.wait(wakes, &vital, looked, rest) {
                 return Ok(exit);
             }
         }
     }
 
-    /// Until it is time for another look. Returns the bridge's end, if that is ordered.
+    /// Until it is time for another look, or one of `vital` stops. Returns the bridge's end, if that is ordered.
     fn wait(
         &mut self,
         wakes: &Receiver<Wake>,
+        vital: &[Process],
         looked: Instant,
         mut rest: Duration,
     ) -> Option<Exit> {
@@ -224,9 +227,9 @@ impl Bridge {
                 }
                 Err(_)
                     if left <= PULSE
-                        || self.seat.agent.is_some_and(|agent| {
-                            agent.sample().is_none_or(|seen| seen.suspended)
-                        }) =>
+                        || vital
+                            .iter()
+                            .any(|process| process.sample().is_none_or(|seen| seen.suspended)) =>
                 {
                     break;
                 }
