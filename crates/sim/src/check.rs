@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use reveille_core::remedy::Wake;
 use reveille_core::time::{DAY, MINUTE};
-use reveille_core::{Event, Kind, Lease, TaskId, TaskState, WorkerState};
+use reveille_core::{Event, Kind, Lease, TaskId, TaskState, Timestamp, WorkerState};
 use reveille_store::{Page, Store};
 
 use crate::{Summary, World};
+
+/// More than this is a loop that burns tokens.
+const CALLS_A_MINUTE: u64 = 150;
 
 /// What the world has been promised, and what it has read in the log.
 #[derive(Default)]
@@ -19,6 +22,8 @@ pub(crate) struct Ledger {
     /// The tasks whose agents have reported a failure, which alone may cost an attempt.
     reported_failure: BTreeSet<TaskId>,
     open_incidents: BTreeSet<String>,
+    /// The start of the present minute, and how many model calls had been made by then.
+    minute: (Timestamp, u64),
     pub(crate) summary: Summary,
 }
 
@@ -29,6 +34,12 @@ fn ensure(holds: bool, breach: impl FnOnce() -> String) -> Result<(), String> {
 impl World {
     pub(crate) fn check(&mut self) -> Result<(), String> {
         let (live, now) = (self.start_at.is_none() && self.engine.outage().is_none(), self.now);
+        if !(now - MINUTE..=now).contains(&self.ledger.minute.0) {
+            self.ledger.minute = (now, self.calls);
+        }
+        ensure(self.calls - self.ledger.minute.1 <= CALLS_A_MINUTE, || {
+            "the model is being called in a loop".to_owned()
+        })?;
         let read = self.engine.store().read().unwrap();
         let events = read
             .events(&Page::After { seq: self.ledger.summary.events, limit: usize::MAX }.into())
