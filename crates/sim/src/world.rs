@@ -305,6 +305,8 @@ impl World {
                     .map_err(|breach| format!("{worker}: {breach}"))?;
                 }
             }
+            // So that a holder always has something to send again.
+            Effect::Acknowledge { .. } if self.stormy && self.rng.u8(..20) > 0 => {}
             Effect::Acknowledge { worker, position } => {
                 self.holders.get_mut(&worker).unwrap().journal.retain(|record| record.at > position)
             }
