@@ -1,6 +1,7 @@
 //! The state directory, and where things are in it.
 
 use std::env;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use reveille_core::WorkerName;
@@ -28,7 +29,14 @@ impl Home {
 
     /// Whoever can reach the socket can run code as this user, so the directory is made private.
     pub fn create(&self) -> Result<(), Error> {
-        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        // The sticky bit marks one such as /tmp, which others would be locked out of.
+        if self.0.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o1000 != 0) {
+            return Err(Error::invalid(format!(
+                "{} is shared with others; set REVEILLE_HOME to a directory inside it",
+                self.0.display()
+            )));
+        }
+        let private = PermissionsExt::from_mode(0o700);
         reveille_os::create_private_dir(&self.0)
             .and_then(|()| std::fs::set_permissions(&self.0, private))
             .map_err(|error| {
