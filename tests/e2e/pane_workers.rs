@@ -263,6 +263,15 @@ fn a_pane_that_never_existed_is_named_and_not_made_up() {
 }
 
 #[test]
+fn down_ends_a_pane_of_ours_even_while_its_agent_is_dead() {
+    let fleet = made("max_relaunches = 0");
+    fleet.agent("w").signal(Signal::KILL);
+    fleet.await_worker("w", "gave-up");
+    fleet.ok(&["down"]);
+    until("nothing is left", || fleet.processes().is_empty());
+}
+
+#[test]
 fn a_killed_holder_takes_nothing_from_the_pane() {
     let fleet = made("");
     let id = fleet.add(&format!("[[sh {WAITS}]] [[done]] [[done]]"));

@@ -66,7 +66,10 @@ impl Holders {
         }
         while self.leaving.try_join_next().is_some() {}
         let dir = Dir(self.home.worker(worker));
-        self.leaving.spawn_blocking(move || see_off(&dir));
+        self.leaving.spawn_blocking(move || {
+            reveille_panes::bridge::Seat::vacate(&dir.0);
+            see_off(&dir);
+        });
     }
 
     pub(crate) async fn await_dismissed(&mut self) {

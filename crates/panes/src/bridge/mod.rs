@@ -291,21 +291,9 @@ impl Bridge {
     }
 
     /// Ends the agent and its tools, and nothing else in the pane.
-    fn end(&mut self, for_good: bool) -> Exit {
-        let adopted = self.setup.pane.target.is_some();
-        if !(for_good && adopted) {
+    fn end(&self, for_good: bool) -> Exit {
+        if !(for_good && self.setup.pane.target.is_some()) {
             end_all(TERM_GRACE, |_| Vec::from_iter(self.seat.agent));
-        }
-        if for_good && !adopted {
-            // A pane that was never found may have an agent all the same.
-            let pane = self.inspector.tmux.snapshot(&self.seat.pane).ok();
-            end_all(TERM_GRACE, |_| {
-                pane.iter()
-                    .filter(|pane| !pane.dead)
-                    .filter_map(|pane| Process::with_pid(pane.pid))
-                    .collect()
-            });
-            pane.map(|pane| self.inspector.tmux.run(&["kill-pane", "-t", &pane.id], ""));
         }
         Exit::Code(0)
     }

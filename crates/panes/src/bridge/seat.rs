@@ -6,8 +6,10 @@ use std::path::Path;
 
 use reveille_agents::pane::Setup;
 use reveille_core::settings::PaneSpec;
-use reveille_os::Process;
+use reveille_os::{Process, end_all};
 use serde::{Deserialize, Serialize};
+
+use crate::Tmux;
 
 const FILE: &str = "pane.json";
 
@@ -20,6 +22,8 @@ pub struct Seat {
     /// While a bridge is running.
     pub token: Option<String>,
     pub(super) agent: Option<Process>,
+    /// The session that Reveille makes for it, unless it adopts a pane.
+    made: Option<String>,
     /// The config under which the pane was last found. Only a pane that was once there is replaced.
     pub(super) found_under: Option<PaneSpec>,
     /// Where the agent last worked.
@@ -53,7 +57,8 @@ impl Seat {
             .clone()
             .or_else(|| setup.pane.target.is_none().then(|| format!("reveille-{digest:08x}")));
         let pane = setup.pane.target.clone().unwrap_or_else(|| own_session(setup));
-        Self { socket, pane, token: Some(token), agent: None, address: None, ..earlier }
+        let made = setup.pane.target.is_none().then(|| own_session(setup));
+        Self { made, socket, pane, token: Some(token), agent: None, address: None, ..earlier }
     }
 
     pub(super) fn save(&self, dir: &Path) -> Result<(), String> {
@@ -61,6 +66,17 @@ impl Seat {
         reveille_os::replace_file(&dir.join(FILE), &json)
             .map(drop)
             .map_err(|error| format!("{}: {error}", dir.display()))
+    }
+
+    /// Ends the pane that was made for a worker that has stopped, with or without an agent in it.
+    pub fn vacate(dir: &Path) {
+        let Some(Self { made: Some(session), socket, .. }) = Self::load(dir) else { return };
+        let tmux = Tmux { socket, withheld: vec!["TMUX".to_owned()] };
+        if let Ok(pane) = tmux.snapshot(&session) {
+            let root = Process::with_pid(pane.pid).filter(|_| !pane.dead);
+            end_all(super::TERM_GRACE, |_| Vec::from_iter(root));
+            tmux.run(&["kill-pane", "-t", &pane.id], "").ok();
+        }
     }
 
     /// Whether this process was started by the agent. Some agents run their tools from a server.
