@@ -138,6 +138,8 @@ fn a_worker_that_keeps_its_conversation_waits_for_the_answer() {
     let (first, second) = (fleet.add("[[ask Well?]] [[done]]"), fleet.add("[[done]]"));
     fleet.await_worker("w", "needs-input");
     assert_eq!(fleet.json(&["show", &second])["state"], "queued");
+    fleet.ok(&["restart", "w"]);
+    assert_eq!(fleet.worker("w")["state"], "needs-input");
     fleet.ok(&["answer", &first, "Yes."]);
     fleet.ok(&["wait", "--all"]);
     assert!(fleet.events("task.parked").is_empty());

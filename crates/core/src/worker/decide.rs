@@ -49,6 +49,7 @@ impl Worker {
 
         // From here on the agent is idle, or there is none.
         self.conclude(step);
+        self.check_restart(step)?;
         self.await_person(step)?;
         if self.duty != Duty::Serve {
             self.release("its worker is stopping", true, step);
@@ -134,9 +135,20 @@ impl Worker {
         }
     }
 
+    fn check_restart(&mut self, step: &mut Step) -> Check {
+        match &self.agent {
+            None => self.restart = false,
+            // Background work is part of the turn, as far as a restart is concerned.
+            Some(agent) if self.restart && agent.background == 0 => {
+                return Break(self.retire("a person asked for a restart", step));
+            }
+            Some(_) => {}
+        }
+        Continue(())
+    }
+
     fn check_orders(&mut self, step: &mut Step) -> Check {
         let Some(agent) = &self.agent else {
-            self.restart = false;
             return match self.duty {
                 Duty::Stop | Duty::Leave => {
                     Break(self.held_by_order(Reason::Stopped, "stopped by a person", step))
@@ -146,10 +158,6 @@ impl Worker {
         };
         if self.duty != Duty::Serve {
             return Break(self.retire("the worker is stopping", step));
-        }
-        // Background work is part of the turn, as far as a restart is concerned.
-        if self.restart && agent.background == 0 {
-            return Break(self.retire("a person asked for a restart", step));
         }
         if agent.digest != step.spec.digest && self.job.is_none() && agent.background == 0 {
             return Break(self.retire("its config has changed", step));
