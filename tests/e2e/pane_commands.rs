@@ -284,3 +284,15 @@ fn refusals_that_recur_are_a_finding_at_the_third() {
     }
     assert_eq!(fleet.finding("recurring-refusal").unwrap()["subject"], "panes that are auth-dead");
 }
+
+#[test]
+fn text_that_an_agent_is_slow_to_take_is_not_typed_again() {
+    let fleet = sandbox();
+    assert!(fleet.program_command("cp").args(["/bin/bash", "claude"]).status().unwrap().success());
+    // It takes its line only at the second Enter, as one that is still starting does.
+    fleet.write("slow", r#"printf '❯ '; read -r line; read -r; echo "$line" >> heard; printf '\n● OK\n\n❯ '; read -r"#);
+    let _pane = wrapped(&fleet, "./claude slow");
+    await_pane(&fleet, "idle");
+    assert_eq!(tell(&fleet, "only once").code, 0);
+    assert_eq!(fleet.await_file("heard").matches("only once").count(), 1);
+}

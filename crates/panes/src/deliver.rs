@@ -114,12 +114,19 @@ impl Inspector {
                 .map_err(|_| failed("the paste did not appear"))?;
         }
         // A second Enter is safe while the text is still there. The text itself is never sent again.
-        for _ in 0..3 {
+        for pressed in [false, true, true] {
             std::thread::sleep(PASTE_PAUSE);
-            self.await_sight(&pane, SENT_WITHIN, |sight| {
-                sight.takes_keys() && !typed(sight).is_empty()
-            })
-            .map_err(|sight| sight.refusal())?;
+            let before = self
+                .await_sight(&pane, SENT_WITHIN, Sight::takes_keys)
+                .map_err(|sight| sight.refusal())?;
+            // An agent that is still starting can take the last Enter late.
+            if typed(&before).is_empty() {
+                return if pressed {
+                    Ok(())
+                } else {
+                    Err(failed("something emptied the input box"))
+                };
+            }
             self.tmux.press(&pane, "Enter").map_err(unanswered)?;
             let recorded = |tail: &mut Tail| tail.lines().iter().any(|line| line.contains(mark));
             let shown =
@@ -135,7 +142,7 @@ impl Inspector {
             match self.await_sight(&pane, SENT_WITHIN, |sight| {
                 transcript.as_mut().is_some_and(recorded) || left_box(sight)
             }) {
-                Ok(()) => return Ok(()),
+                Ok(_) => return Ok(()),
                 Err(after) if after.reading.state == PaneState::NeedsInput => return Ok(()),
                 Err(_) => {}
             }
@@ -148,13 +155,13 @@ impl Inspector {
         pane: &str,
         patience: Duration,
         mut wanted: impl FnMut(&Sight) -> bool,
-    ) -> Result<(), Box<Sight>> {
+    ) -> Result<Sight, Box<Sight>> {
         let started = Instant::now();
         loop {
             std::thread::sleep(GLANCE);
             let sight = self.look(pane);
             if wanted(&sight) {
-                return Ok(());
+                return Ok(sight);
             }
             if started.elapsed() > patience {
                 return Err(Box::new(sight));
