@@ -239,7 +239,7 @@ fn a_full_disk_gives_a_clear_error_and_loses_nothing_acknowledged() {
 fn a_shared_directory_is_not_taken_for_the_state() {
     use std::os::unix::fs::PermissionsExt;
     let fleet = sandbox();
-    std::fs::create_dir(&fleet.state).unwrap();
+    std::fs::create_dir_all(fleet.state.join("someone-elses")).unwrap();
     std::fs::set_permissions(&fleet.state, PermissionsExt::from_mode(0o1777)).unwrap();
     fleet.run(&["add", "x"]).fails(2, &["shared with others"]);
     assert_eq!(fleet.state.metadata().unwrap().permissions().mode() & 0o7777, 0o1777);

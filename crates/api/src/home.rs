@@ -29,8 +29,10 @@ impl Home {
 
     /// Whoever can reach the socket can run code as this user, so the directory is made private.
     pub fn create(&self) -> Result<(), Error> {
-        // The sticky bit marks one such as /tmp, which others would be locked out of.
-        if self.0.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o1000 != 0) {
+        // Others would be locked out of one such as /tmp. A new tmpfs is sticky too, but empty.
+        let sticky =
+            self.0.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o1000 != 0);
+        if sticky && self.0.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(Error::invalid(format!(
                 "{} is shared with others; set REVEILLE_HOME to a directory inside it",
                 self.0.display()
