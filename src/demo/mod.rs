@@ -35,7 +35,12 @@ pub(crate) fn run() -> Result {
     let dir = tempfile::Builder::new().prefix("reveille-demo-").tempdir()?;
     let (config, program) =
         (dir.path().join(reveille_config::FILE_NAME), serde_json::json!(reveille_os::own_path()?));
-    let workers = "count = 3\naccount = \"demo\"\nworkdir = \"{name}\"\n[account.demo]";
+    // The login that is watched for changes must be the demo's, and not the user's own.
+    let account = format!(
+        "[account.demo]\nenv = {{ CLAUDE_CONFIG_DIR = {} }}",
+        serde_json::json!(dir.path())
+    );
+    let workers = format!("count = 3\naccount = \"demo\"\nworkdir = \"{{name}}\"\n{account}");
     std::fs::write(
         &config,
         format!(
