@@ -448,3 +448,19 @@ fn attach_without_a_pane_shows_the_transcript_and_sends_typed_lines() {
     terminal.press("C-d");
     terminal.await_text("exit 0");
 }
+
+#[test]
+fn in_a_pane_a_long_tool_is_no_stall_and_a_late_process_does_not_hide_one() {
+    let fleet = made("stall_after = \"4s\"");
+    let mut hung = false;
+    fleet.model.fail_when(move |request| {
+        (request.text.contains("waited\n") && !std::mem::replace(&mut hung, true))
+            .then_some(Fault::Hang)
+    });
+    let id = fleet.add(&format!("[[background {WAITS}]] [[sh sleep 9; echo wai''ted]] [[done]]"));
+
+    fleet.done(&id);
+
+    assert_eq!(remedies(&fleet), ["interrupting the turn, to retry in place"]);
+    assert!(fleet.model.heard("waited\n"));
+}

@@ -47,7 +47,8 @@ struct Turn {
     hook_open: bool,
     /// How the agent's own records say that it stands.
     recorded: Option<Outcome>,
-    tool_open: bool,
+    /// How many tool calls its transcript has no result for.
+    tools_open: u32,
     interrupted: bool,
     output: String,
     /// The agent's processes as it began. Any other is a tool.
@@ -154,7 +155,7 @@ impl Bridge {
             alive_at: Instant::now(),
             hook_open: false,
             recorded: None,
-            tool_open: false,
+            tools_open: 0,
             interrupted: false,
             output: String::new(),
             processes: agent
@@ -216,7 +217,13 @@ impl Bridge {
 
     fn take_row(&mut self, row: Row, sight: &Sight) {
         let turn = self.begin(Kind::Persons, sight);
-        (turn.alive_at, turn.tool_open) = (Instant::now(), matches!(row, Row::ToolCall(_)));
+        turn.alive_at = Instant::now();
+        turn.tools_open = match row {
+            Row::ToolCall(_) => turn.tools_open + 1,
+            Row::ToolResult(_) => turn.tools_open.saturating_sub(1),
+            Row::Prompt(_) | Row::Reply(_) => turn.tools_open,
+            Row::Fault(..) | Row::Interrupted => 0,
+        };
         let (speaker, text, recorded) = match row {
             Row::Prompt(text) if turn.kind == Kind::Persons => (Speaker::Prompt, text, None),
             Row::Prompt(_) => return,
@@ -371,8 +378,10 @@ impl Bridge {
 
     pub(super) fn measure(&self) {
         let family = self.seat.agent.map(Process::family).unwrap_or_default();
-        let has_tool = |turn: &Turn| {
-            turn.tool_open || family.iter().any(|member| !turn.processes.contains(&member.process))
+        // A new process is only a guess at a tool: it may be an MCP server that was slow to start.
+        let has_tool = |turn: &Turn| match self.follower.transcript {
+            Some(_) => turn.tools_open > 0,
+            None => family.iter().any(|member| !turn.processes.contains(&member.process)),
         };
         see(Observation::ToolsRunning(self.follower.turn.as_ref().is_some_and(has_tool)));
         see(Observation::Vitals(Vitals {
