@@ -64,7 +64,7 @@ impl Agent {
         print::json(&reply);
         let failed = reply["error"].is_string();
         if !failed
-            && !text.starts_with("This is Reveille checking")
+            && !text.starts_with(reveille_agents::PROBE)
             && !text.starts_with("A message from")
         {
             self.work(text);

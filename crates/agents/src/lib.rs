@@ -11,6 +11,7 @@ mod prompt;
 pub mod screen;
 
 pub use claude::records;
+pub use prompt::PROBE;
 use reveille_core::action::Prompt;
 use reveille_core::observation::Exit;
 use reveille_core::settings::{AgentKind, WorkerSpec};

@@ -10,6 +10,10 @@ use reveille_core::worker::Message;
 
 use crate::Speech;
 
+/// The least that shows whether a turn can run.
+pub const PROBE: &str =
+    "This is Reveille checking that a turn can run. Use no tools, and reply with: OK";
+
 /// The standing role, which the agent keeps through clears, compactions and relaunches.
 pub(crate) fn role(worker: &WorkerName, spec: &WorkerSpec) -> String {
     let duty = match (spec.is_resident(), spec.finish) {
@@ -83,7 +87,7 @@ pub(crate) fn note(note: &Note) -> String {
             format!("A person has rejected this tool call, so continue without it:\n{call}\n{why}").trim_end().to_owned()
         }
         Note::Continue => "Continue with your standing instructions. If there is nothing to do, say so.".to_owned(),
-        Note::Probe => "This is Reveille checking that a turn can run. Use no tools, and reply with: OK".to_owned(),
+        Note::Probe => PROBE.to_owned(),
     }
 }
 

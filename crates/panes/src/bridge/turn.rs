@@ -5,6 +5,7 @@
 
 use std::time::{Duration, Instant};
 
+use reveille_agents::PROBE;
 use reveille_agents::pane::{Heard, Told};
 use reveille_agents::records::{Hook, Row, hook, transcript};
 use reveille_agents::screen::PaneState;
@@ -17,8 +18,6 @@ use super::{Bridge, say, see};
 use crate::Sight;
 use crate::records::Tail;
 
-const PROBE: &str =
-    "This is Reveille checking that a turn can run. Use no tools, and reply with: OK";
 /// How long an agent must look idle for its turn to be over: after its own word, and without that.
 const QUIET_WHEN_RECORDED: Duration = Duration::from_millis(400);
 const QUIET: Duration = Duration::from_secs(2);
