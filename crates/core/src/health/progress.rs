@@ -57,13 +57,17 @@ fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Find
         return None;
     }
 
-    // A night lost to a limit is that hold's incident, and the queue gets a fresh start after it.
+    // A night lost to a hold is that hold's incident, and the queue gets a fresh start after it.
     let reopened = survey
         .accounts
         .iter()
         .filter(|account| serving.iter().any(|(_, spec)| spec.account == account.name));
-    let starts =
-        reopened.map(|account| account.opened_at).chain(queue.last_done).chain([survey.up_at]);
+    let recovered = serving.iter().map(|(worker, _)| worker.recovered_at());
+    let starts = reopened
+        .map(|account| account.opened_at)
+        .chain(recovered)
+        .chain(queue.last_done)
+        .chain([survey.up_at]);
     let since = starts.fold(due_since, Ord::max);
     let overdue = alarm.reached(since + survey.settings.queue(name).progress_within);
 

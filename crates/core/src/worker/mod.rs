@@ -62,6 +62,8 @@ pub struct Worker {
     state: WorkerState,
     since: Timestamp,
     hold: Option<Hold>,
+    /// When it last came out of a hold that a person had been told of.
+    recovered_at: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -138,6 +140,7 @@ impl Worker {
             state: WorkerState::Starting,
             since: now,
             hold: Some(standing::starting(now)),
+            recovered_at: Timestamp::default(),
         }
     }
 
@@ -176,6 +179,10 @@ impl Worker {
 
     pub fn hold(&self) -> Option<&Hold> {
         self.hold.as_ref()
+    }
+
+    pub fn recovered_at(&self) -> Timestamp {
+        self.recovered_at
     }
 
     pub fn duty(&self) -> Duty {

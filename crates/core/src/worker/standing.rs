@@ -65,7 +65,13 @@ impl Worker {
         if let Some(Hold { wake: Wake::At(time), .. }) = hold {
             step.alarm.reached(time);
         }
-        self.hold = hold;
+        let earlier = std::mem::replace(&mut self.hold, hold);
+        if state.is_available()
+            && !self.state.is_available()
+            && earlier.is_some_and(|hold| hold.escalates_at <= step.now())
+        {
+            self.recovered_at = step.now();
+        }
         if state != self.state {
             let message = self
                 .hold

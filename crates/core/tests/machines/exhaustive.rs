@@ -1,0 +1,84 @@
+//! Every order of events, with up to `DISTURBANCES` faults and orders at any point among them.
+//!
+//! States are the production types, whole and with their real times, so nothing is abstracted away.
+
+use reveille_core::TaskId;
+use reveille_core::settings::AgentKind::{Claude, Command};
+use reveille_core::settings::Context;
+use stateright::{Checker, Model, Property};
+
+use crate::fleet::{Fleet, Setup};
+use crate::moves::Move;
+
+struct Search {
+    setup: Setup,
+    disturbances: u8,
+}
+
+impl Model for Search {
+    type State = Fleet;
+    /// With whether it is a disturbance.
+    type Action = (Move, bool);
+
+    fn init_states(&self) -> Vec<Fleet> {
+        vec![Fleet::start(&self.setup, self.disturbances).fleet]
+    }
+
+    fn actions(&self, fleet: &Fleet, actions: &mut Vec<(Move, bool)>) {
+        actions.extend(fleet.free_moves().into_iter().map(|next| (next, false)));
+        if fleet.budget > 0 {
+            actions.extend(fleet.disturbances().into_iter().map(|next| (next, true)));
+        }
+    }
+
+    fn next_state(&self, fleet: &Fleet, (next, disturbs): (Move, bool)) -> Option<Fleet> {
+        Some(Fleet {
+            budget: fleet.budget - u8::from(disturbs),
+            ..fleet.after(&next, &self.setup).fleet
+        })
+    }
+
+    fn properties(&self) -> Vec<Property<Self>> {
+        vec![Property::always("no breach", |_, fleet: &Fleet| fleet.breach.is_none())]
+    }
+}
+
+fn search(name: &str, setup: Setup) {
+    // With one worker there are far fewer orders of events, so the search can go deeper.
+    let deeper = u8::from(setup.settings.workers.len() == 1);
+    let disturbances =
+        std::env::var("DISTURBANCES").map_or(1, |count| count.parse().unwrap()) + deeper;
+    let checker = Search { setup: setup.clone(), disturbances }.checker().spawn_dfs().join();
+    println!("{name}, {disturbances} disturbances: {} states", checker.unique_state_count());
+    if let Some(path) = checker.discovery("no breach") {
+        let breach = path.last_state().breach.clone().unwrap();
+        let moves = path.into_actions().into_iter().map(|(next, _)| next);
+        panic!("{breach}\n{}", crate::stories::replay(&setup, moves));
+    }
+}
+
+#[test]
+fn one_worker_has_no_dead_end() {
+    search("one worker", Setup::of(&[Claude], 1));
+}
+
+#[test]
+fn two_workers_on_one_account_have_no_dead_end() {
+    search("two workers", Setup::of(&[Claude, Claude], 2));
+}
+
+#[test]
+fn a_kept_conversation_beside_a_resident_has_no_dead_end() {
+    let setup = Setup::of(&[Claude, Claude], 2).with(|setup| {
+        setup.worker("a").context = Context::Keep;
+        setup.worker("b").queues.clear();
+    });
+    search("kept and resident", setup);
+}
+
+#[test]
+fn a_command_and_an_agent_with_dependent_tasks_have_no_dead_end() {
+    let setup =
+        Setup::of(&[Command, Claude], 2).with(|setup| setup.tasks[1].after = vec![TaskId(1)]);
+    search("command and dependency", setup);
+}

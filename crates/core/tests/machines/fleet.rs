@@ -1,0 +1,353 @@
+//! A fleet of the production state machines, and what must always be true of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use reveille_core::action::Grounds;
+use reveille_core::health::{self, Alert, Finding, Host, QueueSurvey, Survey};
+use reveille_core::settings::{AgentKind, Heal, Route, WorkerSpec};
+use reveille_core::task::{Dependencies, Terms};
+use reveille_core::time::MINUTE;
+use reveille_core::worker::{Next, Step};
+use reveille_core::{
+    Account, Action, Alarm, Event, Kind, Log, QueueName, Settings, Task, TaskId, TaskState,
+    Timestamp, Worker, WorkerName, WorkerState,
+};
+
+use crate::agent::Agent;
+use crate::moves::Trouble;
+
+/// After the last disturbance, a task finishes or a person has been told within this long.
+pub(crate) const BOUND: Duration = MINUTE.saturating_mul(12);
+/// Noon on a day, in UTC.
+pub(crate) const START: i64 = 1_800_014_400_000;
+
+/// What does not change: the config, and the tasks that are queued at the start.
+#[derive(Clone)]
+pub(crate) struct Setup {
+    pub(crate) settings: Settings,
+    pub(crate) tasks: Vec<Terms>,
+}
+
+impl Setup {
+    /// Workers `a` and `b`, on one account. Counters and timers are small, so that each runs out.
+    pub(crate) fn of(agents: &[AgentKind], tasks: usize) -> Self {
+        let heal = Heal {
+            stall_after: MINUTE,
+            cooldown: MINUTE,
+            max_relaunches: 2,
+            backoff: MINUTE / 2,
+            probe_every: MINUTE * 5,
+            escalate_after: MINUTE * 6,
+            ..Heal::default()
+        };
+        let mut settings = Settings { routes: vec![Route::Command], ..Settings::default() };
+        for (name, agent) in ["a", "b"].into_iter().zip(agents) {
+            let spec = WorkerSpec {
+                account: "main".into(),
+                workdir: name.to_owned(),
+                heal,
+                ..WorkerSpec::new(*agent)
+            };
+            settings.workers.insert(name.into(), spec);
+        }
+        settings.accounts.insert("main".into(), Default::default());
+        for queue in settings.queues.values_mut() {
+            (queue.max_attempts, queue.progress_within) = (2, BOUND - MINUTE);
+        }
+        Self { settings, tasks: vec![Terms::default(); tasks] }
+    }
+
+    pub(crate) fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+
+    pub(crate) fn worker(&mut self, name: &str) -> &mut WorkerSpec {
+        self.settings.workers.get_mut(name).unwrap()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub(crate) struct Fleet {
+    pub(crate) now: Timestamp,
+    pub(crate) seats: Vec<Seat>,
+    pub(crate) account: Account,
+    pub(crate) tasks: Vec<Task>,
+    pub(crate) trouble: Option<Trouble>,
+    /// How many more disturbances there may be.
+    pub(crate) budget: u8,
+    /// When there was last a disturbance, an end to one, or a finished task.
+    pub(crate) news_at: Timestamp,
+    pub(crate) up_at: Timestamp,
+    pub(crate) reloads: u64,
+    pub(crate) ordered: BTreeSet<Grounds>,
+    pub(crate) unread: BTreeSet<String>,
+    pub(crate) breach: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub(crate) struct Seat {
+    pub(crate) worker: Worker,
+    pub(crate) agent: Option<Agent>,
+    pub(crate) alarm: Option<Timestamp>,
+    pub(crate) conversations: u8,
+}
+
+/// What one move made happen, in order.
+pub(crate) enum Happening {
+    Event(Event),
+    Action(WorkerName, Action),
+}
+
+/// A fleet in the middle of a move.
+pub(crate) struct Run<'a> {
+    pub(crate) fleet: Fleet,
+    pub(crate) setup: &'a Setup,
+    pub(crate) log: Log,
+    pub(crate) happened: Vec<Happening>,
+}
+
+impl Fleet {
+    pub(crate) fn start(setup: &Setup, budget: u8) -> Run<'_> {
+        let now = Timestamp::from_millis(START);
+        let mut log = Log::at(now);
+        let seat = |name: &WorkerName| Seat {
+            worker: Worker::new(name.clone(), now),
+            agent: None,
+            alarm: None,
+            conversations: 0,
+        };
+        let add = |(terms, id): (&Terms, u64)| {
+            Task::add(TaskId(id), terms.clone(), Dependencies::Pending, &mut log)
+        };
+        let fleet = Self {
+            now,
+            seats: setup.settings.workers.keys().map(seat).collect(),
+            account: Account::new("main".into()),
+            tasks: setup.tasks.iter().zip(1..).map(add).collect(),
+            trouble: None,
+            budget,
+            news_at: now,
+            up_at: now,
+            reloads: 0,
+            ordered: [Grounds::TimeLimit, Grounds::CostLimit].into(),
+            unread: BTreeSet::new(),
+            breach: None,
+        };
+        let mut run = Run { fleet, setup, log, happened: Vec::new() };
+        run.settle();
+        run
+    }
+
+    pub(crate) fn dependencies(&self, task: &Task) -> Dependencies {
+        let earlier = || self.tasks.iter().filter(|each| task.terms.after.contains(&each.id));
+        match earlier().find(|each| each.state() != TaskState::Done) {
+            Some(other) if other.state().is_finished() => Dependencies::Broken(other.id),
+            Some(_) => Dependencies::Pending,
+            None => Dependencies::Done,
+        }
+    }
+
+    /// Nothing is left to do, and nothing is held.
+    pub(crate) fn is_at_rest(&self) -> bool {
+        let idle = |seat: &Seat| seat.worker.state() == WorkerState::Idle && seat.alarm.is_none();
+        self.tasks.iter().all(|task| task.state().is_finished())
+            && self.seats.iter().all(idle)
+            && self.unread.is_empty()
+            && !self.account.is_closed()
+            && self.account.canary().is_none()
+    }
+
+    pub(crate) fn awaits_person(&self) -> bool {
+        self.tasks
+            .iter()
+            .any(|task| task.question().is_some() || task.state() == TaskState::Proposed)
+            || self
+                .seats
+                .iter()
+                .any(|seat| seat.worker.is_paused() || seat.worker.question().is_some())
+    }
+
+    pub(crate) fn findings(&self, setup: &Setup, heals: Vec<Event>) -> Vec<Finding> {
+        let in_state = |state| self.tasks.iter().filter(move |task| task.state() == state);
+        let mut counts = BTreeMap::new();
+        self.tasks.iter().for_each(|task| *counts.entry(task.state()).or_default() += 1);
+        let queue = QueueSurvey {
+            name: QueueName::default(),
+            counts,
+            due_since: in_state(TaskState::Queued)
+                .chain(in_state(TaskState::Running))
+                .map(|task| task.due_since)
+                .min(),
+            last_done: in_state(TaskState::Done).map(|task| task.since).max(),
+            failures: in_state(TaskState::Failed).rev().cloned().collect(),
+        };
+        let survey = Survey {
+            settings: setup.settings.clone(),
+            workers: self.seats.iter().map(|seat| seat.worker.clone()).collect(),
+            accounts: vec![self.account.clone()],
+            queues: vec![queue],
+            waiting: in_state(TaskState::NeedsHuman).cloned().collect(),
+            awaited: in_state(TaskState::Queued)
+                .filter_map(|task| task.only_for().cloned())
+                .collect(),
+            heals,
+            up_at: self.up_at,
+            host: Host { daemon_running: true, service: true, ..Host::default() },
+            ..Survey::default()
+        };
+        health::examine(&survey, &mut Alarm::at(self.now))
+    }
+
+    /// The promise that no hold is a dead end, judged once [`BOUND`] has passed without news.
+    fn check_liveness(&self, setup: &Setup) -> Result<(), String> {
+        if self.now < self.news_at + BOUND || self.is_at_rest() {
+            return Ok(());
+        }
+        let findings = self.findings(setup, Vec::new());
+        let mut told = findings.iter().filter(|finding| finding.alert != Alert::None);
+        let has_work = !self.tasks.iter().all(|task| task.state().is_finished());
+        let kept = match self.trouble {
+            // Whoever ordered it knows.
+            Some(Trouble::Down { .. }) => {
+                self.seats.iter().all(|seat| seat.worker.state() == WorkerState::Stopped)
+            }
+            _ if self.awaits_person() => !has_work || told.next().is_some(),
+            // The queue's own alarm would hide a hold that never escalates.
+            Some(_) => !has_work || told.any(|finding| finding.check != "no-progress"),
+            None => {
+                self.account
+                    .hold(&setup.settings.account(&self.account.name), self.now)
+                    .is_some_and(|hold| hold.escalates_at <= self.now)
+                    && !self.account.is_closed()
+            }
+        };
+        kept.then_some(())
+            .ok_or_else(|| "no task has finished, and nobody has been told why".to_owned())
+    }
+
+    fn check_leases(&self) -> Result<(), String> {
+        for task in &self.tasks {
+            let holders = self
+                .seats
+                .iter()
+                .filter(|seat| seat.worker.lease().is_some_and(|lease| lease.task == task.id));
+            if !holders.map(|seat| seat.worker.lease()).eq(task.lease().map(Some)) {
+                return Err(format!("task {} and the workers disagree about its lease", task.id));
+            }
+            if task.result() == Some("stale") {
+                return Err(format!("task {} was finished under a lease that had ended", task.id));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Run<'_> {
+    /// Does what the engine does after any input: advances each worker until none has more to do.
+    pub(crate) fn settle(&mut self) {
+        for _ in 0..20 {
+            let before = self.happened.len();
+            self.follow_tasks();
+            let mut order: Vec<usize> = (0..self.fleet.seats.len()).collect();
+            order.sort_by_key(|seat| self.fleet.seats[*seat].worker.lease().is_none());
+            order.into_iter().for_each(|seat| self.advance(seat));
+            if self.happened.len() == before {
+                let breach =
+                    self.fleet.check_leases().and_then(|()| self.fleet.check_liveness(self.setup));
+                return self.judge(breach);
+            }
+        }
+        self.judge(Err("the fleet is spinning".to_owned()));
+    }
+
+    fn follow_tasks(&mut self) {
+        for index in 0..self.fleet.tasks.len() {
+            let dependencies = self.fleet.dependencies(&self.fleet.tasks[index]);
+            let task = &mut self.fleet.tasks[index];
+            task.follow(dependencies, &mut self.log);
+            task.ripen(self.fleet.now);
+            let lost = |seat: &Seat| {
+                task.reserved_for() == Some(seat.worker.name()) && !seat.worker.is_dependable()
+            };
+            if task.state() == TaskState::Queued && self.fleet.seats.iter().any(lost) {
+                task.unreserve(&mut self.log);
+            }
+        }
+        self.take_events();
+    }
+
+    fn advance(&mut self, seat: usize) {
+        let name = self.fleet.seats[seat].worker.name().clone();
+        let serves = !self.setup.settings.workers[&name].is_resident();
+        let claimable = |task: &Task| {
+            let free = task.state() == TaskState::Queued && task.not_before().is_none();
+            serves && free && task.only_for().is_none_or(|only| *only == name)
+        };
+        let mut next =
+            self.step(seat, None, |worker, step| (worker.advance(step), step.alarm.next()));
+        while next.0 == Next::Offer {
+            let offered = self.fleet.tasks.iter().position(claimable);
+            next = self.step(seat, offered, |worker, step| (worker.offer(step), step.alarm.next()));
+        }
+        self.fleet.seats[seat].alarm = next.1;
+    }
+
+    pub(crate) fn step<T>(
+        &mut self,
+        seat: usize,
+        offered: Option<usize>,
+        run: impl FnOnce(&mut Worker, &mut Step) -> T,
+    ) -> T {
+        let (fleet, settings) = (&mut self.fleet, &self.setup.settings);
+        let Seat { worker, agent, .. } = &mut fleet.seats[seat];
+        let task = worker.lease().map(|lease| lease.task.0 as usize - 1).or(offered);
+        let mut step = Step {
+            spec: &WorkerSpec { digest: fleet.reloads, ..settings.workers[worker.name()].clone() },
+            account_spec: &settings.account(&fleet.account.name),
+            account: &mut fleet.account,
+            task: task.map(|index| &mut fleet.tasks[index]),
+            queue: settings.queue(&QueueName::default()),
+            log: &mut self.log,
+            alarm: Alarm::at(fleet.now),
+            noise: 0,
+            actions: Vec::new(),
+        };
+        let (outcome, mut verdict) = (run(worker, &mut step), Ok(()));
+        let (name, actions) = (worker.name().clone(), step.actions);
+        for action in &actions {
+            match (&mut *agent, action) {
+                (Some(agent), _) => {
+                    verdict =
+                        verdict.and(agent.obey(action, |grounds| fleet.ordered.contains(&grounds)))
+                }
+                (None, Action::Launch { resume, prompt, lease, .. }) => {
+                    *agent = Some(Agent::launch(resume.clone(), prompt.as_ref(), *lease))
+                }
+                (None, _) => {}
+            }
+        }
+        self.judge(verdict);
+        self.take_events();
+        self.happened
+            .extend(actions.into_iter().map(|action| Happening::Action(name.clone(), action)));
+        outcome
+    }
+
+    fn take_events(&mut self) {
+        for event in self.log.take() {
+            if matches!(event.kind, Kind::TaskDone | Kind::TaskFailed | Kind::TaskNeedsHuman) {
+                self.fleet.news_at = self.fleet.now;
+            }
+            if event.kind == Kind::TaskAttemptFailed && !event.message.ends_with("no such target") {
+                self.judge(Err("a fault cost a task an attempt".to_owned()));
+            }
+            self.happened.push(Happening::Event(event));
+        }
+    }
+
+    fn judge(&mut self, verdict: Result<(), String>) {
+        self.fleet.breach = self.fleet.breach.take().or(verdict.err());
+    }
+}

@@ -1,0 +1,329 @@
+//! All that can happen to the fleet next.
+
+use reveille_core::action::Grounds;
+use reveille_core::observation::{Fault, Obstacle, Outcome};
+use reveille_core::task::Decision;
+use reveille_core::time::HOUR;
+use reveille_core::worker::Message;
+use reveille_core::{ConversationId, Log, Observation, Task, TaskState, Timestamp};
+
+use crate::agent::{Agent, Around};
+use crate::fleet::{BOUND, Fleet, Run, START, Seat, Setup};
+
+/// Workers and tasks are named by their place, from 0.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Move {
+    /// The agent does what it was going to.
+    Step(usize),
+    /// Time passes, until the next timer.
+    Wait,
+    /// The lasting trouble ends.
+    Mend,
+    Decide(usize, Decision),
+    DecideFor(usize, Decision),
+    Resume(usize),
+    // The rest are disturbances, of which there is a budget.
+    Suffer(usize, Mishap),
+    Begin(Trouble),
+    Cancel(usize),
+    Retry(usize),
+    Tell(usize),
+    Pause(usize),
+    Restart {
+        worker: usize,
+        now: bool,
+    },
+    Reload,
+    Sleep,
+}
+
+/// What befalls one agent, once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Mishap {
+    Dies,
+    LosesItsHolder,
+    Hangs,
+    HangsDeaf,
+    Spins,
+    IsSuspended,
+    Dawdles,
+    Meets(Fault),
+    LoginGoesStale,
+    RefusesToResume,
+    FailsToCompact,
+    AsksLeave,
+    WithdrawsItsRequest,
+    IsDeniedATool,
+    IsWarned,
+    Asks,
+    Fails,
+    DoesNotReport,
+    ReportsEarly,
+    ReportsLate,
+    GoesToBackground,
+    LeavesAServer,
+}
+
+/// What goes on until it is mended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Trouble {
+    Api(Fault),
+    Always(Mishap),
+    CannotStart,
+    OutOfTouch,
+    Obstructed(Obstacle),
+    Down { now: bool },
+}
+
+const MISHAPS: &[Mishap] = &[
+    Mishap::Dies,
+    Mishap::LosesItsHolder,
+    Mishap::Hangs,
+    Mishap::HangsDeaf,
+    Mishap::Spins,
+    Mishap::IsSuspended,
+    Mishap::Dawdles,
+    Mishap::Meets(Fault::ContextFull),
+    Mishap::Meets(Fault::Overloaded),
+    Mishap::Meets(Fault::UsageLimit { resets_at: None }),
+    Mishap::LoginGoesStale,
+    Mishap::RefusesToResume,
+    Mishap::FailsToCompact,
+    Mishap::AsksLeave,
+    Mishap::WithdrawsItsRequest,
+    Mishap::IsDeniedATool,
+    Mishap::Asks,
+    Mishap::Fails,
+    Mishap::DoesNotReport,
+    Mishap::ReportsEarly,
+    Mishap::ReportsLate,
+    Mishap::GoesToBackground,
+    Mishap::LeavesAServer,
+];
+
+pub(crate) fn limit_resetting_in(minutes: i64) -> Trouble {
+    Trouble::Api(Fault::UsageLimit {
+        resets_at: Some(Timestamp::from_millis(START + minutes * 60_000)),
+    })
+}
+
+fn troubles() -> impl Iterator<Item = Trouble> {
+    let faults = [
+        Fault::StaleLogin,
+        Fault::NoCredential,
+        Fault::NoCredit,
+        Fault::Overloaded,
+        Fault::ContextFull,
+        Fault::UnknownModel,
+        Fault::Other,
+    ];
+    let always = [Mishap::Dies, Mishap::Hangs, Mishap::DoesNotReport].map(Trouble::Always);
+    let others = [
+        limit_resetting_in(3),
+        Trouble::CannotStart,
+        Trouble::OutOfTouch,
+        Trouble::Obstructed(Obstacle::Unreadable),
+        Trouble::Down { now: false },
+        Trouble::Down { now: true },
+    ];
+    faults.map(Trouble::Api).into_iter().chain(always).chain(others)
+}
+
+impl Fleet {
+    /// What can happen without a disturbance, with what usually would first.
+    pub(crate) fn free_moves(&self) -> Vec<Move> {
+        let heard = |seat: usize| seat > 0 || self.trouble != Some(Trouble::OutOfTouch);
+        let has_step = |seat: &usize| {
+            heard(*seat)
+                && self.seats[*seat].agent.as_ref().is_some_and(|agent| agent.has_step(self.now))
+        };
+        let mut moves: Vec<Move> = (0..self.seats.len()).filter(has_step).map(Move::Step).collect();
+        // Agents are quicker than any timer, unless they dawdle or hang.
+        if moves.is_empty() {
+            moves.extend(
+                (!self.is_at_rest() && self.now < self.news_at + BOUND).then_some(Move::Wait),
+            );
+            moves.extend(self.trouble.map(|_| Move::Mend));
+        }
+        let decisions = || {
+            [
+                Decision::Answer("8080".to_owned()),
+                Decision::Approve,
+                Decision::Reject(String::new()),
+            ]
+        };
+        for (index, task) in self.tasks.iter().enumerate() {
+            // An agent that never reports would be answered for ever.
+            if task.question().is_some()
+                && self.trouble != Some(Trouble::Always(Mishap::DoesNotReport))
+            {
+                moves.extend(decisions().map(|decision| Move::Decide(index, decision)));
+            }
+        }
+        for (index, Seat { worker, .. }) in self.seats.iter().enumerate() {
+            if worker.question().is_some() {
+                moves.extend(decisions().map(|decision| Move::DecideFor(index, decision)));
+            }
+            moves.extend(worker.is_paused().then_some(Move::Resume(index)));
+        }
+        moves
+    }
+
+    pub(crate) fn disturbances(&self) -> Vec<Move> {
+        let mut moves = vec![Move::Reload, Move::Sleep];
+        moves.extend(troubles().filter(|_| self.trouble.is_none()).map(Move::Begin));
+        for (worker, seat) in self.seats.iter().enumerate() {
+            let heard = worker > 0 || self.trouble != Some(Trouble::OutOfTouch);
+            let possible = |mishap: &&Mishap| {
+                heard && seat.agent.as_ref().is_some_and(|agent| agent.can_suffer(**mishap))
+            };
+            moves.extend(
+                MISHAPS.iter().filter(possible).map(|mishap| Move::Suffer(worker, *mishap)),
+            );
+            moves.extend([Move::Tell(worker), Move::Pause(worker)]);
+            moves.extend([false, true].map(|now| Move::Restart { worker, now }));
+        }
+        for (index, task) in self.tasks.iter().enumerate() {
+            moves.extend((!task.state().is_finished()).then_some(Move::Cancel(index)));
+            let retriable = [TaskState::Failed, TaskState::Cancelled, TaskState::NeedsHuman];
+            moves.extend(retriable.contains(&task.state()).then_some(Move::Retry(index)));
+        }
+        moves
+    }
+
+    pub(crate) fn after<'a>(&self, next: &Move, setup: &'a Setup) -> Run<'a> {
+        let mut fleet = self.clone();
+        fleet.now = match next {
+            Move::Wait => self.next_timer(),
+            Move::Sleep => self.now + HOUR,
+            _ => self.now,
+        };
+        if !matches!(next, Move::Step(_) | Move::Wait) {
+            fleet.news_at = fleet.now;
+        }
+        let mut run = Run { log: Log::at(fleet.now), fleet, setup, happened: Vec::new() };
+        run.make(next, self.now);
+        run.settle();
+        run
+    }
+
+    fn next_timer(&self) -> Timestamp {
+        let agents =
+            self.seats.iter().filter_map(|seat| seat.agent.as_ref().map(|agent| agent.busy_until));
+        let timers = self
+            .seats
+            .iter()
+            .filter_map(|seat| seat.alarm)
+            .chain(self.tasks.iter().filter_map(Task::not_before));
+        timers.chain(agents).filter(|time| *time > self.now).fold(self.news_at + BOUND, Ord::min)
+    }
+}
+
+impl Run<'_> {
+    fn make(&mut self, next: &Move, then: Timestamp) {
+        let (fleet, log) = (&mut self.fleet, &mut self.log);
+        match next.clone() {
+            Move::Wait => {}
+            Move::Step(seat) => self.act(seat, Agent::step),
+            Move::Suffer(seat, mishap) => {
+                self.act(seat, |agent, around| agent.suffer(mishap, around))
+            }
+            Move::Begin(trouble) => self.set_trouble(trouble, true),
+            Move::Mend => {
+                fleet.trouble.into_iter().for_each(|trouble| self.set_trouble(trouble, false))
+            }
+            Move::Decide(task, decision) => {
+                let dependencies = fleet.dependencies(&fleet.tasks[task]);
+                fleet.tasks[task].decide(decision, dependencies, log).unwrap();
+            }
+            Move::DecideFor(seat, decision) => {
+                fleet.seats[seat].worker.decide_for(decision, "someone", log).unwrap()
+            }
+            Move::Cancel(task) => {
+                fleet.ordered.insert(Grounds::Cancelled);
+                fleet.tasks[task].cancel(log).unwrap();
+            }
+            Move::Retry(task) => {
+                fleet.ordered.insert(Grounds::Cancelled);
+                let dependencies = fleet.dependencies(&fleet.tasks[task]);
+                fleet.tasks[task].retry(dependencies, log).ok();
+            }
+            Move::Tell(seat) => {
+                let (worker, text) =
+                    (&mut fleet.seats[seat].worker, format!("note {}", fleet.budget));
+                // A command reads its messages with its next task, which may never come.
+                let reads = !self.setup.settings.workers[worker.name()].agent.is_one_shot();
+                fleet.unread.extend(reads.then(|| text.clone()));
+                worker.tell(Message { from: "someone".to_owned(), text }, log).unwrap();
+            }
+            Move::Pause(seat) => fleet.seats[seat].worker.pause(log),
+            Move::Resume(seat) => fleet.seats[seat].worker.resume(log),
+            Move::Restart { worker, now } => {
+                fleet.ordered.extend(now.then_some(Grounds::RestartNow));
+                fleet.seats[worker].worker.restart(now, log);
+            }
+            Move::Reload => fleet.reloads += 1,
+            Move::Sleep => {
+                fleet.up_at = fleet.now;
+                fleet.seats.iter_mut().for_each(|seat| seat.worker.skip_time(then, fleet.now));
+            }
+        }
+    }
+
+    fn act(&mut self, index: usize, act: impl FnOnce(&mut Agent, &mut Around) -> Vec<Observation>) {
+        let fleet = &mut self.fleet;
+        let Seat { worker, agent: Some(agent), conversations, .. } = &mut fleet.seats[index] else {
+            return;
+        };
+        let mut new_conversation = || {
+            *conversations += 1;
+            ConversationId::from(format!("{}{conversations}", worker.name()).as_str())
+        };
+        let mut around = Around {
+            now: fleet.now,
+            trouble: fleet.trouble,
+            new_conversation: &mut new_conversation,
+        };
+        for observation in act(agent, &mut around) {
+            let agent = &mut self.fleet.seats[index].agent;
+            match (&observation, &mut *agent) {
+                (Observation::Exited { .. }, _) => *agent = None,
+                (
+                    Observation::Replied
+                    | Observation::TurnEnded { outcome: Outcome::Completed { .. }, .. },
+                    Some(agent),
+                ) => {
+                    let read = std::mem::take(&mut agent.mail);
+                    self.fleet.unread.retain(|text| !read.contains(text));
+                }
+                (Observation::TurnEnded { .. }, Some(agent)) => agent.mail.clear(),
+                (_, _) => {}
+            }
+            self.step(index, None, |worker, step| worker.observe(observation, step));
+        }
+    }
+
+    fn set_trouble(&mut self, trouble: Trouble, on: bool) {
+        let (fleet, log) = (&mut self.fleet, &mut self.log);
+        fleet.trouble = on.then_some(trouble);
+        match trouble {
+            Trouble::Api(_) | Trouble::Always(_) | Trouble::CannotStart => {}
+            Trouble::OutOfTouch if on => fleet.seats[0].worker.lose_contact(fleet.now),
+            Trouble::OutOfTouch => fleet.seats[0].worker.regain_contact(fleet.now),
+            Trouble::Obstructed(obstacle) => {
+                let seen = Observation::Obstructed(
+                    on.then(|| (obstacle, "something is in the way".to_owned())),
+                );
+                self.step(0, None, |worker, step| worker.observe(seen, step));
+            }
+            Trouble::Down { now } if on => {
+                fleet.ordered.extend(now.then_some(Grounds::DownNow));
+                fleet.seats.iter_mut().for_each(|seat| seat.worker.stop(now));
+            }
+            Trouble::Down { .. } => {
+                fleet.up_at = fleet.now;
+                fleet.seats.iter_mut().for_each(|seat| seat.worker.serve(log));
+            }
+        }
+    }
+}
