@@ -30,7 +30,7 @@ pub(super) struct Agent {
     pub(super) loaded: Loaded,
     pub(super) background: u32,
     /// An agent may start a turn by itself just after its background work ends. Until this time,
-    /// nothing is said to it, so that such a turn cannot be taken for the next task's.
+    /// it is left alone, so that such a turn is neither cut short nor taken for the next task's.
     pub(super) calm_at: Timestamp,
     pub(super) leftovers: Leftovers,
     /// In a pane a person shares the agent, and may be in the way or stop its turn.

@@ -49,6 +49,7 @@ impl Worker {
 
         // From here on the agent is idle, or there is none.
         self.conclude(step);
+        self.await_calm(step)?;
         self.check_restart(step)?;
         self.await_person(step)?;
         if self.duty != Duty::Serve {
@@ -132,6 +133,14 @@ impl Worker {
             Phase::Busy(_) => Break(self.watch_turn(step)),
             Phase::Retiring { since } => Break(self.await_retirement(since, step)),
             Phase::Killed { since } => Break(self.await_exit(since)),
+        }
+    }
+
+    /// An agent that may be about to start a turn by itself is not yet idle.
+    fn await_calm(&self, step: &mut Step) -> Check {
+        match &self.agent {
+            Some(agent) if !step.alarm.reached(agent.calm_at) => Break(Standing::Working),
+            Some(_) | None => Continue(()),
         }
     }
 

@@ -165,7 +165,7 @@ impl Worker {
         let patient = unreported_since.is_some_and(|since| {
             agent.background > 0 && !step.alarm.reached(since + step.spec.heal.background_for)
         });
-        if patient && !self.inbox.has_unsent() || !step.alarm.reached(agent.calm_at) {
+        if patient && !self.inbox.has_unsent() {
             return Break(Standing::Working);
         }
         if patient { Continue(()) } else { self.nudge(step) }

@@ -59,7 +59,6 @@ impl Worker {
                 step.actions.push(Action::Sweep { grace: Duration::ZERO });
             }
             Leftovers::Sweeping => {}
-            Leftovers::Swept if !step.alarm.reached(agent.calm_at) => {}
             Leftovers::Swept => {
                 agent.leftovers = Leftovers::None;
                 // Clearing now, and not when the next task comes, keeps it off that task's path.
