@@ -1,28 +1,47 @@
-//! Runs a range of seeds: `cargo run --release -p reveille-sim --example soak -- FIRST COUNT`.
+//! Runs a range of seeds: `cargo run --release -p reveille-sim --example soak -- FIRST COUNT [everyday]`.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use reveille_core::time::DAY;
-use reveille_sim::World;
+use reveille_sim::{Climate, Summary, World};
 
 fn main() -> ExitCode {
-    let number = |index, default| {
-        std::env::args().nth(index).and_then(|word| word.parse().ok()).unwrap_or(default)
-    };
+    let word = |index| std::env::args().nth(index);
+    let number = |index, default| word(index).and_then(|word| word.parse().ok()).unwrap_or(default);
     let (first, count): (u64, u64) = (number(1, 0), number(2, 100));
-    let (runs, breaches): (Vec<_>, Vec<_>) =
-        (first..first + count).map(|seed| World::run(seed, DAY)).partition(Result::is_ok);
-    for (index, breach) in breaches.iter().filter_map(|run| run.as_ref().err()).enumerate() {
-        println!("{}", if index == 0 { breach } else { breach.lines().next().unwrap_or_default() });
+    let climate = if word(3).is_some_and(|word| word == "everyday") {
+        Climate::Everyday
+    } else {
+        Climate::Storm
+    };
+
+    let (mut runs, mut breaches) = (Vec::new(), 0);
+    for seed in first..first + count {
+        match World::run(seed, climate) {
+            Ok(summary) => runs.push(summary),
+            Err(breach) => {
+                breaches += 1;
+                println!(
+                    "{}",
+                    if breaches == 1 { &breach } else { breach.lines().next().unwrap_or_default() }
+                );
+            }
+        }
     }
-    let sum =
-        |part: fn(&reveille_sim::Summary) -> u64| runs.iter().flatten().map(part).sum::<u64>();
-    let years = sum(|run| run.worker_time.as_secs()) as f64 / (DAY * 365).as_secs_f64();
-    let (tasks, kills, starts) =
-        (sum(|run| run.tasks), sum(|run| run.kills), sum(|run| run.daemon_starts));
+    let sum = |part: fn(&Summary) -> u64| runs.iter().map(part).sum::<u64>();
+    let years = |part: fn(&Summary) -> Duration| {
+        runs.iter().map(part).sum::<Duration>().div_duration_f64(DAY * 365)
+    };
     println!(
-        "{years:.1} worker-years, {tasks} tasks, {kills} kills, {starts} daemon starts, {} breaches",
-        breaches.len()
+        "{:.1} worker-years, {} tasks, {} faults, {} kills, {} daemon starts, {breaches} breaches",
+        years(|run| run.worker_time),
+        sum(|run| run.tasks),
+        sum(|run| run.faults),
+        sum(|run| run.kills),
+        sum(|run| run.daemon_starts),
     );
-    if breaches.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let share = years(|run| run.working_time) / years(|run| run.usable_time);
+    println!("{:.3}% of the time in which an account was usable was spent on tasks", share * 100.0);
+    if breaches == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

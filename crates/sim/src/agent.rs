@@ -1,28 +1,99 @@
-//! A Claude Code that exists only as the lines that it would print.
+//! An agent that exists only as what it would be seen to do. `dialect` puts that into words.
 
 use std::collections::{BTreeSet, VecDeque};
 
 use fastrand::Rng;
-use reveille_core::Timestamp;
-use reveille_core::observation::Report;
+use reveille_core::observation::{Fault, Report};
 use reveille_core::time::{MINUTE, SECOND};
-use serde_json::{Value, json};
+use reveille_core::{Observation, Timestamp};
+use serde_json::Value;
+
+use crate::weather::Odds;
 
 /// How an account's API stands.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Vendor {
-    /// A fault that every turn meets, as the fields of its error, and when it ends.
-    pub(crate) outage: Option<(Value, Timestamp)>,
+    /// A fault that every turn meets, and when it ends.
+    pub(crate) outage: Option<(Fault, Timestamp)>,
     /// Agents that started before this have a stale login.
     pub(crate) logins_from: Timestamp,
 }
 
+impl Vendor {
+    pub(crate) fn fault(&self, now: Timestamp) -> Option<Fault> {
+        self.outage.filter(|(_, until)| now < *until).map(|(fault, _)| fault)
+    }
+}
+
+/// What an agent is told.
+pub(crate) enum Cue {
+    Message {
+        id: Value,
+        text: String,
+    },
+    Interrupt,
+    /// The answer to its request for a permission, whichever it is.
+    Ruling,
+    StopBackground,
+    /// Something that is answered at once.
+    Query(Sign),
+    Close,
+}
+
+/// What an agent shows.
+pub(crate) enum Sign {
+    Answer(Value),
+    Seen(Observation),
+    ResumeRefused,
+    Began {
+        conversation: String,
+    },
+    Cleared,
+    Compacted,
+    ToolStarted,
+    ToolEnded,
+    WantsPermission,
+    Background(bool),
+    /// One of several things that change nothing: a fallback, a warning, a retry, a broken line.
+    Noise(u8),
+    /// With no `id`, the agent began the turn itself.
+    Ended {
+        id: Option<Value>,
+        ending: Ending,
+        turns: u32,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Ending {
+    Good,
+    /// It ended well, and the message that says so never came.
+    ResultLost,
+    /// It ended well, and its screen was taken for this.
+    Misread(Fault),
+    Interrupted,
+    Fault(Fault),
+}
+
+pub(crate) enum Act {
+    Show(Sign),
+    Report(Report),
+    Exit(i32),
+}
+
+#[derive(Default)]
 pub(crate) struct Agent {
     started: Timestamp,
+    /// It hears nothing before it has started up.
+    ready: bool,
+    in_pane: bool,
     conversation: String,
-    inputs: VecDeque<(Value, String)>,
+    turns: u32,
+    cues: VecDeque<Cue>,
+    inputs: VecDeque<(Option<Value>, String)>,
     turn: Option<Turn>,
-    pub(crate) closing: bool,
+    background_until: Option<Timestamp>,
+    closing: bool,
     /// It has hung, and whether so badly that it hears nothing.
     pub(crate) hung: Option<bool>,
     pub(crate) refused_login: bool,
@@ -30,7 +101,7 @@ pub(crate) struct Agent {
 }
 
 struct Turn {
-    id: Value,
+    id: Option<Value>,
     /// `None` while it waits for a permission.
     ends_at: Option<Timestamp>,
     on_task: bool,
@@ -41,7 +112,7 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) now: Timestamp,
     pub(crate) rng: &'a mut Rng,
     pub(crate) vendor: &'a Vendor,
-    pub(crate) stormy: bool,
+    pub(crate) odds: &'a Odds,
     pub(crate) has_lease: bool,
     /// The messages that a model has read.
     pub(crate) read: &'a mut BTreeSet<u64>,
@@ -49,176 +120,189 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) out: Vec<Act>,
 }
 
-pub(crate) enum Act {
-    Print(Value),
-    Report(Report),
-    Exit(i32),
-}
-
 impl Surroundings<'_> {
-    fn print(&mut self, line: Value) {
-        self.out.push(Act::Print(line));
+    fn show(&mut self, sign: Sign) {
+        self.out.push(Act::Show(sign));
     }
 
-    /// One time in `odds`, and never in the calm.
-    fn mishap(&mut self, odds: u32) -> bool {
-        self.stormy && self.rng.u32(..odds) == 0
+    fn mishap(&mut self, odds: fn(&Odds) -> u32) -> bool {
+        Odds::strike(odds(self.odds), self.rng)
     }
 }
 
 impl Agent {
-    pub(crate) fn start(args: &[String], around: &mut Surroundings) -> Self {
-        let resumed = args.iter().find_map(|arg| arg.strip_prefix("--resume="));
-        if resumed.is_some() && around.mishap(10) {
-            around.print(
-                json!({"type": "result", "startup_failure_reason": "resume_target_not_found"}),
-            );
+    pub(crate) fn start(resumed: Option<&str>, in_pane: bool, around: &mut Surroundings) -> Self {
+        if resumed.is_some() && around.mishap(|odds| odds.resume_refused) {
+            around.show(Sign::ResumeRefused);
             around.out.push(Act::Exit(1));
         }
         let conversation = resumed.map_or_else(|| around.rng.u64(..).to_string(), str::to_owned);
-        let (inputs, turn, hung) = Default::default();
-        Self {
-            started: around.now,
-            conversation,
-            inputs,
-            turn,
-            closing: false,
-            hung,
-            refused_login: false,
-            erred: false,
-        }
+        Self { started: around.now, conversation, in_pane, ..Self::default() }
     }
 
     pub(crate) fn is_in_turn(&self) -> bool {
         self.turn.is_some()
     }
 
-    pub(crate) fn wake_at(&self) -> Option<Timestamp> {
-        self.turn.as_ref().filter(|_| self.hung.is_none())?.ends_at
+    /// Whether it is in a turn that it was asked for.
+    pub(crate) fn is_answering(&self) -> bool {
+        self.turn.as_ref().is_some_and(|turn| turn.id.is_some())
     }
 
-    pub(crate) fn hear(&mut self, text: &str, around: &mut Surroundings) {
-        for line in text.lines().filter(|_| self.hung != Some(true)).collect::<Vec<_>>() {
-            let input: Value = serde_json::from_str(line).unwrap();
-            let answer = &input["response"]["response"];
-            if let Some(text) = input["message"]["content"].as_str() {
-                self.inputs.push_back((input["uuid"].clone(), text.to_owned()));
-            } else if input["request"]["subtype"] == "interrupt" || answer["interrupt"] == true {
-                self.hung = None;
-                self.end_turn(
-                    json!({"is_error": true, "terminal_reason": "aborted_tools"}),
-                    around,
-                );
-            } else if let Some(turn) = self.turn.as_mut().filter(|_| answer.is_object()) {
-                turn.ends_at.get_or_insert(around.now + MINUTE);
-            } else {
-                around.print(json!({"type": "control_response", "response": {"request_id": input["request_id"]}}));
-            }
-        }
+    pub(crate) fn is_working_on_task(&self) -> bool {
+        self.hung.is_none() && self.turn.as_ref().is_some_and(|t| t.on_task && t.ends_at.is_some())
+    }
+
+    pub(crate) fn wake_at(&self) -> Option<Timestamp> {
+        let times = [
+            (!self.ready).then_some(self.started + SECOND),
+            self.turn.as_ref().and_then(|turn| turn.ends_at),
+            self.background_until,
+        ];
+        times.into_iter().flatten().min().filter(|_| self.hung.is_none())
+    }
+
+    pub(crate) fn hear(&mut self, cue: Cue, around: &mut Surroundings) {
+        self.cues.extend((self.hung != Some(true)).then_some(cue));
         self.run(around);
     }
 
     pub(crate) fn run(&mut self, around: &mut Surroundings) {
-        if self.wake_at().is_some_and(|time| time <= around.now) {
+        let now = around.now;
+        self.ready |= !(self.started..self.started + SECOND).contains(&now);
+        while let Some(cue) = self.cues.pop_front_if(|_| self.ready) {
+            self.obey(cue, around);
+        }
+        if self.hung.is_some() {
+            return;
+        }
+        if self.turn.as_ref().is_some_and(|turn| turn.ends_at.is_some_and(|end| end <= now)) {
             self.finish_work(around);
         }
-        while self.turn.is_none()
-            && let Some((id, text)) = self.inputs.pop_front()
-        {
+        if self.background_until.take_if(|end| *end <= now).is_some() {
+            around.show(Sign::Background(false));
+            self.inputs.push_back((None, String::new()));
+        }
+        while let Some((id, text)) = self.inputs.pop_front_if(|_| self.turn.is_none()) {
             self.begin_turn(id, &text, around);
         }
-        if self.closing && self.turn.is_none() && self.hung.is_none() {
-            if around.mishap(20) { self.hung = Some(true) } else { around.out.push(Act::Exit(0)) }
+        if self.closing && self.turn.is_none() {
+            match around.mishap(|odds| odds.lingers) {
+                true => self.hung = Some(true),
+                false => around.out.push(Act::Exit(0)),
+            }
         }
     }
 
-    fn begin_turn(&mut self, id: Value, text: &str, around: &mut Surroundings) {
+    fn obey(&mut self, cue: Cue, around: &mut Surroundings) {
+        match cue {
+            Cue::Message { id, text } => self.inputs.push_back((Some(id), text)),
+            Cue::Interrupt => {
+                self.hung = None;
+                self.end_turn(Ending::Interrupted, around);
+            }
+            Cue::Ruling => {
+                if let Some(turn) = &mut self.turn {
+                    turn.ends_at.get_or_insert(around.now + MINUTE);
+                }
+            }
+            Cue::StopBackground => {
+                self.background_until = None;
+                around.show(Sign::Background(false));
+            }
+            Cue::Query(answer) => around.show(answer),
+            Cue::Close => (self.closing, self.background_until) = (true, None),
+        }
+    }
+
+    fn begin_turn(&mut self, id: Option<Value>, text: &str, around: &mut Surroundings) {
         let on_task = around.has_lease && !text.starts_with("A message");
         self.turn = Some(Turn { id, ends_at: Some(around.now), on_task });
         if text == "/clear" {
-            self.conversation = around.rng.u64(..).to_string();
-            around.print(json!({"type": "conversation_reset"}));
-            return self.end_turn(json!({}), around);
+            (self.conversation, self.turns) = (around.rng.u64(..).to_string(), 0);
+            around.show(Sign::Cleared);
+            return self.end_turn(Ending::Good, around);
         }
-        around.print(json!({"type": "system", "subtype": "init", "session_id": self.conversation}));
-        *around.calls += 1;
+        around.show(Sign::Began { conversation: self.conversation.clone() });
+        (*around.calls, self.turns) = (*around.calls + 1, self.turns + 1);
         if text == "/compact" {
-            if !around.mishap(3) {
-                around.print(json!({"type": "system", "subtype": "compact_boundary"}));
+            if !around.mishap(|odds| odds.compaction_fails) {
+                around.show(Sign::Compacted);
             }
-            return self.end_turn(json!({}), around);
+            return self.end_turn(Ending::Good, around);
         }
         if self.meets_fault(around) {
             return;
         }
-        around.read.extend(
-            text.split("note-")
-                .skip(1)
-                .filter_map(|rest| rest.split_whitespace().next()?.parse::<u64>().ok()),
-        );
-        around.print(json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": "t", "name": "Bash"}]}}));
+        let number = |rest: &str| rest.split_whitespace().next()?.parse::<u64>().ok();
+        around.read.extend(text.split("note-").skip(1).filter_map(number));
+        around.show(Sign::ToolStarted);
+        if around.mishap(|odds| odds.noise) {
+            let which = around.rng.u8(..);
+            around.show(Sign::Noise(which));
+        }
         let ends_at = around.now + if on_task { SECOND * around.rng.u32(1..2400) } else { SECOND };
-        let asks = around.mishap(30);
+        let asks = !self.in_pane && around.mishap(|odds| odds.permission);
         if asks {
-            let request = json!({"subtype": "can_use_tool", "tool_name": "Bash", "input": {"command": "make"}});
-            around.print(json!({"type": "control_request", "request_id": "r", "request": request}));
+            around.show(Sign::WantsPermission);
         }
         self.turn.iter_mut().for_each(|turn| turn.ends_at = (!asks).then_some(ends_at));
     }
 
     /// Whether the API has ended the turn, or will never answer.
     fn meets_fault(&mut self, around: &mut Surroundings) -> bool {
-        let outage = around
-            .vendor
-            .outage
-            .as_ref()
-            .filter(|(_, until)| around.now < *until)
-            .map(|(fields, _)| fields.clone());
-        let mut fields = match outage {
-            Some(fields) => fields,
-            None if self.started < around.vendor.logins_from => {
-                json!({"error": "authentication_failed"})
-            }
-            None if around.mishap(60) => {
-                json!({"error": "invalid_request", "api_error": "prompt_too_long"})
-            }
-            None if around.mishap(100) => json!({"error": "unknown"}),
+        let fault = match around.vendor.fault(around.now) {
+            Some(fault) => fault,
+            None if self.started < around.vendor.logins_from => Fault::StaleLogin,
+            None if around.mishap(|odds| odds.context_full) => Fault::ContextFull,
+            None if around.mishap(|odds| odds.unknown_error) => Fault::Other,
             None => {
-                self.hung = around.mishap(80).then(|| around.rng.bool());
+                self.hung = around.mishap(|odds| odds.hang).then(|| around.rng.bool());
                 return self.hung.is_some();
             }
         };
-        self.refused_login |= fields["error"] == "authentication_failed";
-        self.erred |= fields["error"] == "unknown";
-        fields["type"] = "assistant".into();
-        around.print(fields);
-        self.end_turn(json!({"is_error": true, "result": "API Error"}), around);
+        self.end_turn(Ending::Fault(fault), around);
         true
     }
 
     fn finish_work(&mut self, around: &mut Surroundings) {
-        around.print(json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "t"}]}}));
+        around.show(Sign::ToolEnded);
         if self.meets_fault(around) {
             return;
         }
         let text = "said the agent".to_owned();
-        if self.turn.as_ref().is_some_and(|turn| turn.on_task) && !around.mishap(10) {
-            let report = if around.mishap(20) {
+        if !self.in_pane && around.mishap(|odds| odds.background) {
+            self.background_until = Some(around.now + SECOND * around.rng.u32(1..600));
+            around.show(Sign::Background(true));
+        }
+        let on_task = self.turn.as_ref().is_some_and(|turn| turn.on_task);
+        // With work in the background, it reports either now or when that has ended.
+        let later = self.background_until.is_some() && around.rng.bool();
+        if on_task && !later && !around.mishap(|odds| odds.no_report) {
+            let report = if around.mishap(|odds| odds.failure) {
                 Report::Fail(text)
-            } else if around.mishap(20) {
+            } else if around.mishap(|odds| odds.question) {
                 Report::Ask(text)
             } else {
                 Report::Done(text)
             };
             around.out.push(Act::Report(report));
         }
-        self.end_turn(json!({"result": "OK"}), around);
+        let seeming =
+            [Fault::StaleLogin, Fault::UsageLimit { resets_at: None }, Fault::ContextFull];
+        let ending = match around.mishap(|odds| odds.misleads) {
+            true if self.in_pane => Ending::Misread(around.rng.choice(seeming).unwrap()),
+            true => Ending::ResultLost,
+            false => Ending::Good,
+        };
+        self.end_turn(ending, around);
     }
 
-    fn end_turn(&mut self, mut result: Value, around: &mut Surroundings) {
+    fn end_turn(&mut self, ending: Ending, around: &mut Surroundings) {
         if let Some(Turn { id, .. }) = self.turn.take() {
-            (result["type"], result["user_message_uuids"]) = ("result".into(), json!([id]));
-            around.print(result);
+            self.refused_login |= matches!(ending, Ending::Fault(Fault::StaleLogin));
+            self.erred |= matches!(ending, Ending::Fault(Fault::Other));
+            around.show(Sign::Ended { id, ending, turns: self.turns });
         }
     }
 }

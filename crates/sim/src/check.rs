@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use reveille_core::remedy::Wake;
 use reveille_core::time::{DAY, MINUTE};
-use reveille_core::{Event, Kind, Lease, TaskId, TaskState, Timestamp, WorkerState};
+use reveille_core::{
+    AccountName, Event, Kind, Lease, TaskId, TaskState, Timestamp, WorkerName, WorkerState,
+};
 use reveille_store::{Page, Store};
 
 use crate::{Summary, World};
@@ -24,6 +26,11 @@ pub(crate) struct Ledger {
     open_incidents: BTreeSet<String>,
     /// The start of the present minute, and how many model calls had been made by then.
     minute: (Timestamp, u64),
+    /// For each account at a usage limit, the workers that have been chosen to try for it.
+    canaries: BTreeMap<AccountName, BTreeSet<WorkerName>>,
+    /// Whether the store has changed since it was checked, and if not, when its next hold is due.
+    pub(crate) unchecked: bool,
+    next_wake: Option<Timestamp>,
     pub(crate) summary: Summary,
 }
 
@@ -40,6 +47,10 @@ impl World {
         ensure(self.calls - self.ledger.minute.1 <= CALLS_A_MINUTE, || {
             "the model is being called in a loop".to_owned()
         })?;
+        let due = self.ledger.next_wake.take_if(|time| *time <= now).is_some();
+        if !std::mem::take(&mut self.ledger.unchecked) && !due {
+            return Ok(());
+        }
         let read = self.engine.store().read().unwrap();
         let events = read
             .events(&Page::After { seq: self.ledger.summary.events, limit: usize::MAX }.into())
@@ -57,14 +68,19 @@ impl World {
             ensure(waiting == worker.hold().is_some(), || {
                 format!("{name} is {state}, with the hold {:?}", worker.hold())
             })?;
+            let obeyed = self.unanswered.is_empty() && live && self.holders[name].sent.is_some();
+            if state == WorkerState::Idle && obeyed {
+                self.holders.get_mut(name).unwrap().ordered.clear();
+            }
             if let Some(Wake::At(time)) = worker
                 .hold()
                 .map(|hold| hold.wake)
                 .filter(|_| live && self.holders[name].sent.is_some())
             {
-                ensure(time + MINUTE > now, || {
-                    format!("{name}'s hold is overdue: {:?}", worker.hold())
-                })?;
+                let late = time + MINUTE;
+                self.ledger.next_wake =
+                    Some(self.ledger.next_wake.map_or(late, |next| next.min(late)));
+                ensure(late > now, || format!("{name}'s hold is overdue: {:?}", worker.hold()))?;
             }
         }
         for task in read.tasks(Some(TaskState::Running), TaskId(0), 100).unwrap() {
@@ -86,7 +102,23 @@ impl World {
             Kind::TaskAdded => ledger.summary.tasks += 1,
             Kind::AgentKilled => ledger.summary.kills += 1,
             Kind::DaemonStarted => ledger.summary.daemon_starts += 1,
+            Kind::AccountClosed if event.details["hold"] == "usage-limit" => {
+                ledger.canaries.entry(event.detail("account").unwrap()).or_default();
+            }
+            Kind::AccountClosed | Kind::AccountOpened => {
+                ledger.canaries.remove(event.detail::<&str>("account").unwrap());
+            }
+            // A worker that mends its login does so as the canary.
+            Kind::AccountCanary | Kind::WorkerRemedy => {
+                ledger.canaries.values_mut().for_each(|chosen| chosen.extend(event.worker.clone()))
+            }
             Kind::TaskClaimed => {
+                let worker = event.worker.as_ref().unwrap();
+                let chosen = ledger.canaries.get(&self.settings.workers[worker].account);
+                ensure(chosen.is_none_or(|chosen| chosen.contains(worker)), || {
+                    format!("{worker} claimed a task while its account was at its limit")
+                })?;
+
                 let token = event.detail("lease");
                 ensure(ledger.leases.insert(id, token.unwrap()) < token, || {
                     format!("task {id}'s token did not grow")
@@ -103,7 +135,7 @@ impl World {
                 let lease = Lease { task: id, token: ledger.leases[&id] };
                 // A person may call a task done on its agent's last words.
                 let reported = self.holders.values().any(|holder| holder.finished.contains(&lease))
-                    || event.message == "OK";
+                    || ["OK", ""].contains(&event.message.as_str());
                 ensure(reported, || {
                     format!("task {id} was done, but not by a report under its lease")
                 })?;

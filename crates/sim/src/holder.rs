@@ -1,29 +1,40 @@
 //! A holder's side of the protocol, without processes. It also judges each order that it is given.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
+use reveille_agents::pane::Told;
 use reveille_core::action::Grounds;
 use reveille_core::observation::Report;
-use reveille_core::{Lease, Timestamp};
+use reveille_core::{Lease, Observation, Timestamp};
 use reveille_engine::Order;
 use reveille_holder::protocol::{Entry, Exit, Position, Record, Stream};
 use serde_json::json;
 
-use crate::agent::{Act, Agent, Surroundings};
+use crate::agent::{Act, Agent, Cue, Sign, Surroundings};
+use crate::dialect::{self, Bridge};
 
 #[derive(Default)]
 pub(crate) struct Holder {
     pub(crate) agent: Option<Agent>,
+    /// For a worker in a pane.
+    pub(crate) bridge: Option<Bridge>,
     pub(crate) lease: Option<Lease>,
-    /// The account that the agent was launched with.
     pub(crate) account: usize,
     pub(crate) journal: VecDeque<Record>,
     pub(crate) end: Position,
     applied: u64,
+    /// The orders on their way to it, each with its launch and number.
+    pub(crate) post: VecDeque<(u64, u64, Order)>,
+    /// Until then, nothing gets through in either direction.
+    pub(crate) slow_until: Timestamp,
     /// While a daemon is attached, the last record that it has been sent.
     pub(crate) sent: Option<Position>,
     /// When the daemon's next connection gets through.
     pub(crate) attach_at: Option<Timestamp>,
+    /// When its screen can be read again.
+    pub(crate) unreadable_until: Option<Timestamp>,
+    /// The grounds for a kill that a person has given since it last rested.
+    pub(crate) ordered: BTreeSet<Grounds>,
     /// Each lease under which its agent has reported a task done.
     pub(crate) finished: Vec<Lease>,
 }
@@ -36,17 +47,48 @@ impl Holder {
 
     pub(crate) fn end_agent(&mut self, exit: Exit) {
         if self.agent.take().is_some() {
-            self.lease = None;
+            (self.lease, self.unreadable_until) = (None, None);
             self.append(Entry::Exited(exit));
         }
     }
 
-    /// An `Err` is a breach of an invariant. `ordered` says whether a person gave some grounds.
-    pub(crate) fn obey(
+    pub(crate) fn disconnect(&mut self, attach_at: Option<Timestamp>) {
+        (self.sent, self.attach_at) = (None, attach_at);
+        self.post.clear();
+    }
+
+    pub(crate) fn wake_at(&self, now: Timestamp) -> Option<Timestamp> {
+        let agent = self.agent.as_ref().and_then(Agent::wake_at);
+        let slow = Some(self.slow_until).filter(|time| *time > now);
+        [agent, slow, self.attach_at, self.unreadable_until].into_iter().flatten().min()
+    }
+
+    /// Does what is due. An `Err` is a breach of an invariant.
+    pub(crate) fn run(&mut self, around: &mut Surroundings) -> Result<(), String> {
+        let now = around.now;
+        if let Some(agent) = self.agent.as_mut().filter(|a| a.wake_at().is_some_and(|at| at <= now))
+        {
+            agent.run(around);
+            self.take_acts(around);
+        }
+        if self.unreadable_until.take_if(|time| *time <= now).is_some() {
+            self.show(Sign::Seen(Observation::Obstructed(None)));
+        }
+        while let Some((launch, number, order)) = self.post.pop_front_if(|_| self.slow_until <= now)
+        {
+            around.has_lease = self.lease.is_some();
+            self.obey(launch, number, order, around)?;
+            self.append(Entry::Applied);
+            self.take_acts(around);
+        }
+        Ok(())
+    }
+
+    fn obey(
         &mut self,
-        (launch, number): (u64, u64),
+        launch: u64,
+        number: u64,
         order: Order,
-        ordered: impl Fn(Grounds) -> bool,
         around: &mut Surroundings,
     ) -> Result<(), String> {
         if let Order::Spawn { invocation, .. } = &order
@@ -56,52 +98,37 @@ impl Holder {
                 return Err("a second agent was launched beside a living one".to_owned());
             }
             (self.end, self.applied) = (Position { launch, seq: 0 }, 1);
-            self.agent = Some(Agent::start(&invocation.args, around));
+            self.bridge = self.bridge.take().map(|_| Bridge::default());
+            let resumed = invocation.args.iter().find_map(|arg| arg.strip_prefix("--resume="));
+            self.agent = Some(Agent::start(resumed, self.bridge.is_some(), around));
         } else if (launch, number) == (self.end.launch, self.applied + 1) {
             self.applied += 1;
-            self.carry_out(order, ordered, around)?;
+            self.carry_out(order, around)?;
         }
-        self.append(Entry::Applied);
-        self.take_acts(around);
         Ok(())
     }
 
-    fn carry_out(
-        &mut self,
-        order: Order,
-        ordered: impl Fn(Grounds) -> bool,
-        around: &mut Surroundings,
-    ) -> Result<(), String> {
+    fn carry_out(&mut self, order: Order, around: &mut Surroundings) -> Result<(), String> {
         let Some(agent) = &mut self.agent else { return Ok(()) };
         match order {
             Order::Spawn { .. } => return Err("a launch was spawned twice".to_owned()),
-            Order::Write(text) => agent.hear(&text, around),
+            Order::Write(text) if self.bridge.is_some() => {
+                return text.lines().try_for_each(|line| self.tell_bridge(line, around));
+            }
+            Order::Write(text) => {
+                text.lines().for_each(|line| agent.hear(dialect::hear_stream(line), around))
+            }
             Order::Lease(lease) => self.lease = lease,
             Order::Measure => self.append(Entry::Vitals { cpu_ms: 0, suspended: false }),
             Order::Sweep { .. } => self.append(Entry::Swept { ended: 0 }),
-            Order::CloseInput if agent.is_in_turn() => {
+            Order::CloseInput if agent.is_answering() => {
                 return Err("an agent was retired in mid-turn".to_owned());
             }
-            Order::CloseInput => {
-                agent.closing = true;
-                agent.run(around);
-            }
+            Order::CloseInput => agent.hear(Cue::Close, around),
             Order::Kill(warrant) => {
-                let justified = match warrant.grounds() {
-                    Grounds::StaleLogin => agent.refused_login || !agent.is_in_turn(),
-                    Grounds::RepeatedError => agent.erred,
-                    Grounds::Stall | Grounds::WouldNotExit => agent.hung.is_some(),
-                    Grounds::Cancelled => agent.hung.is_some() && ordered(Grounds::Cancelled),
-                    grounds @ (Grounds::RestartNow
-                    | Grounds::DownNow
-                    | Grounds::TimeLimit
-                    | Grounds::CostLimit) => ordered(grounds),
-                };
-                if !justified || warrant.launch().0 != self.end.launch {
-                    return Err(format!(
-                        "an agent was killed on the grounds {}, which were not true of it",
-                        warrant.grounds()
-                    ));
+                let grounds = warrant.grounds();
+                if !self.justifies(grounds) || warrant.launch().0 != self.end.launch {
+                    return Err(format!("an agent was killed on the false grounds {grounds}"));
                 }
                 self.end_agent(Exit::Signal(15));
             }
@@ -109,20 +136,51 @@ impl Holder {
         Ok(())
     }
 
-    pub(crate) fn take_acts(&mut self, around: &mut Surroundings) {
+    /// A bridge outlives the agent's hang, and is not told why it is to end the agent.
+    fn tell_bridge(&mut self, line: &str, around: &mut Surroundings) -> Result<(), String> {
+        let told: Told = serde_json::from_str(line).unwrap();
+        let justified = Grounds::ALL.iter().any(|grounds| self.justifies(*grounds));
+        let (Some(bridge), Some(agent)) = (&mut self.bridge, &mut self.agent) else {
+            return Ok(());
+        };
+        let starting = matches!(told, Told::Start(_));
+        match bridge.hear(told) {
+            Cue::Close if !justified => return Err("a healthy turn in a pane was ended".to_owned()),
+            Cue::Close => self.end_agent(Exit::Code(0)),
+            Cue::Query(answer) if !starting => self.show(answer),
+            cue => agent.hear(cue, around),
+        }
+        Ok(())
+    }
+
+    fn justifies(&self, grounds: Grounds) -> bool {
+        let Some(agent) = &self.agent else { return true };
+        match grounds {
+            Grounds::StaleLogin => agent.refused_login || !agent.is_in_turn(),
+            Grounds::RepeatedError => agent.erred,
+            Grounds::Stall | Grounds::WouldNotExit => agent.hung.is_some(),
+            // Each of these is an interrupt first.
+            Grounds::Cancelled | Grounds::TimeLimit | Grounds::CostLimit => agent.hung.is_some(),
+            Grounds::RestartNow | Grounds::DownNow => self.ordered.contains(&grounds),
+        }
+    }
+
+    pub(crate) fn show(&mut self, sign: Sign) {
+        let text = match &mut self.bridge {
+            Some(bridge) => bridge.print(sign),
+            None => dialect::print_stream(sign),
+        };
+        self.append(Entry::Output { stream: Stream::Stdout, text, cut: false });
+    }
+
+    fn take_acts(&mut self, around: &mut Surroundings) {
         for act in std::mem::take(&mut around.out) {
             match act {
-                Act::Print(line) => self.append(Entry::Output {
-                    stream: Stream::Stdout,
-                    text: format!("{line}\n"),
-                    cut: false,
-                }),
+                Act::Show(sign) => self.show(sign),
                 Act::Report(report) => {
                     self.finished.extend(self.lease.filter(|_| matches!(report, Report::Done(_))));
-                    self.append(Entry::Report {
-                        lease: self.lease.map(|lease| json!(lease)),
-                        report: json!(report),
-                    });
+                    let lease = self.lease.map(|lease| json!(lease));
+                    self.append(Entry::Report { lease, report: json!(report) });
                 }
                 Act::Exit(code) => self.end_agent(Exit::Code(code)),
             }

@@ -1,15 +1,19 @@
 //! The production engine, codec and store, under a virtual clock, among simulated holders, agents,
 //! vendors and people.
 //!
-//! A run is a stormy day and then a calm one. The invariants are checked throughout, against what
+//! A run is a spell of faults and then a calm. The invariants are checked throughout, against what
 //! the world knows to be true. In the calm, all work must finish and the fleet must fall silent.
 //! Everything follows from the seed, so a failure replays exactly.
 #![allow(clippy::unwrap_used)]
 
 mod agent;
 mod check;
+mod dialect;
+mod everyday;
 mod holder;
 mod storm;
+mod weather;
 mod world;
 
+pub use weather::Climate;
 pub use world::{Summary, World};

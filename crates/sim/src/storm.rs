@@ -4,23 +4,29 @@ use std::time::Duration;
 
 use reveille_api::{Command, NewTask, Subject};
 use reveille_core::action::Grounds;
+use reveille_core::observation::{Fault, Obstacle};
 use reveille_core::task::Decision;
 use reveille_core::time::{HOUR, MINUTE, SECOND};
-use reveille_core::{TaskId, TaskState, WorkerName};
+use reveille_core::{Observation, TaskId, TaskState, WorkerName};
 use reveille_engine::Input;
 use reveille_holder::protocol::Exit;
 use reveille_store::Store;
-use serde_json::json;
 
-use crate::World;
+use crate::agent::Sign;
 use crate::world::{ACCOUNTS, WORKERS};
+use crate::{Climate, World};
 
 impl World {
     /// Makes one thing happen, and returns how long it is until the next.
     pub(crate) fn fate(&mut self) -> Duration {
-        if !self.stormy {
-            self.attend();
-            return MINUTE * 30;
+        match self.weather.climate {
+            Some(Climate::Storm) => {}
+            Some(Climate::Everyday) => return self.everyday_round(),
+            None => {
+                self.attend();
+                self.calm();
+                return HOUR;
+            }
         }
         let worker: WorkerName = format!("w{}", self.rng.usize(..WORKERS)).as_str().into();
         match self.rng.u32(..100) {
@@ -34,25 +40,16 @@ impl World {
         if self.rng.u8(..3) == 0 {
             Duration::from_millis(self.rng.u64(1..3000))
         } else {
-            SECOND * self.rng.u32(1..600)
+            SECOND * self.rng.u32(1..600) * self.weather.stretch
         }
     }
 
     /// The faults stop. People undo their pauses, and nothing else: the rest must heal by itself.
     pub(crate) fn calm(&mut self) {
-        self.stormy = false;
-        self.holders
-            .keys()
-            .cloned()
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|worker| self.unpause(worker));
-    }
-
-    fn unpause(&mut self, worker: WorkerName) {
+        self.weather.calm();
         let workers = self.engine.store().read().unwrap().workers().unwrap();
-        if workers.iter().any(|(each, _)| *each.name() == worker && each.is_paused()) {
-            self.order(Command::Resume(worker));
+        for (worker, _) in workers.iter().filter(|(worker, _)| worker.is_paused()) {
+            self.order(Command::Resume(worker.name().clone()));
         }
     }
 
@@ -70,7 +67,7 @@ impl World {
     }
 
     /// Someone settles whatever has been put to them.
-    fn attend(&mut self) {
+    pub(crate) fn attend(&mut self) {
         let read = self.engine.store().read().unwrap();
         let tasks = read
             .tasks(Some(TaskState::NeedsHuman), TaskId(0), 100)
@@ -93,9 +90,6 @@ impl World {
                 .unwrap();
             self.order(Command::Decide { subject, decision });
         }
-        if !self.stormy {
-            self.calm();
-        }
     }
 
     fn meddle(&mut self, worker: WorkerName) {
@@ -112,17 +106,24 @@ impl World {
             .filter(|_| self.rng.bool())
             .map_or(recent, |lease| lease.task);
         let now = self.rng.bool();
-        let (command, grounds) = match self.rng.u32(..25) {
-            ..3 => (Command::Cancel(task), Some(Grounds::Cancelled)),
-            3..6 => (Command::Retry(task), Some(Grounds::Cancelled)),
-            6..12 => (Command::Tell { worker, text: format!("note-{}", self.serial + 1) }, None),
-            12..14 => (Command::Pause(worker), None),
-            14..19 => (Command::Resume(worker), None),
-            19..21 => (Command::Restart { worker, now }, now.then_some(Grounds::RestartNow)),
-            21 => (Command::Down { now }, now.then_some(Grounds::DownNow)),
+        let command = match self.rng.u32(..25) {
+            ..3 => Command::Cancel(task),
+            3..6 => Command::Retry(task),
+            6..12 => Command::Tell { worker, text: format!("note-{}", self.serial + 1) },
+            12..14 => Command::Pause(worker),
+            14..19 => Command::Resume(worker),
+            19..21 => {
+                self.holder(&worker).ordered.extend(now.then_some(Grounds::RestartNow));
+                Command::Restart { worker, now }
+            }
+            21 => {
+                for holder in self.holders.values_mut() {
+                    holder.ordered.extend(now.then_some(Grounds::DownNow));
+                }
+                Command::Down { now }
+            }
             22.. => return self.reload(&worker),
         };
-        self.ordered.extend(grounds);
         self.order(command);
     }
 
@@ -135,7 +136,7 @@ impl World {
     fn vendor_fault(&mut self) {
         let (now, lasts) = (self.now, SECOND * self.rng.u32(1..7200));
         // The stated reset is right, early, past, absurd or missing.
-        let reset = self
+        let resets_at = self
             .rng
             .choice([
                 Some(now + lasts),
@@ -145,30 +146,27 @@ impl World {
                 None,
             ])
             .unwrap();
-        let limit =
-            json!({"rate_limit_info": {"resetsAt": reset.map(|time| time.as_millis() / 1000 + 1)}});
+        self.ledger.summary.faults += 1;
         let vendor = &mut self.vendors[self.rng.usize(..ACCOUNTS.len())];
-        let fields = match self.rng.u32(..12) {
+        let fault = match self.rng.u32(..12) {
             ..3 => return vendor.logins_from = now,
-            3..6 => json!({"error": "rate_limit", "api_error_params": limit}),
-            6 => json!({"error": "server_error"}),
-            7 => json!({"error": "authentication_failed"}),
-            8 => json!({"error": "authentication_failed", "api_error": "no_credential"}),
-            9 => json!({"error": "billing_error"}),
-            10 => json!({"error": "unknown"}),
-            11.. => json!({"error": "model_not_found"}),
+            3..6 => Fault::UsageLimit { resets_at },
+            6 => Fault::Overloaded,
+            7 => Fault::StaleLogin,
+            8 => Fault::NoCredential,
+            9 => Fault::NoCredit,
+            10 => Fault::Other,
+            11.. => Fault::UnknownModel,
         };
-        vendor.outage = Some((fields, now + lasts));
+        vendor.outage = Some((fault, now + lasts));
     }
 
     fn machine_fault(&mut self, worker: &WorkerName) {
         let (now, span) = (self.now, SECOND * self.rng.u32(1..1800));
-        match self.rng.u32(..16) {
-            ..5 => self.holders.get_mut(worker).unwrap().end_agent(Exit::Signal(9)),
-            5..7 => {
-                self.holders.get_mut(worker).unwrap().end_agent(Exit::Lost);
-                self.break_connection(worker, SECOND);
-            }
+        self.ledger.summary.faults += 1;
+        match self.rng.u32(..22) {
+            ..5 => self.holder(worker).end_agent(Exit::Signal(9)),
+            5..7 => self.kill_holder(worker),
             7..10 => self.break_connection(worker, span / 10),
             10..12 => self.end_daemon(span / 10, false),
             12 => {
@@ -176,17 +174,38 @@ impl World {
                 self.end_daemon(span, true);
             }
             13 => (self.engine.store().full, self.disk_frees_at) = (true, Some(now + span / 30)),
-            14.. => {
+            14..16 => {
                 self.now = if self.rng.u8(..4) == 0 { now - span } else { now + span * 4 };
+                self.holders.values_mut().for_each(|holder| holder.slow_until = Default::default());
                 self.inputs.insert(0, Input::TimeSkipped { from: now });
             }
+            // After ten seconds of this the daemon drops the connection, which is another fault here.
+            16..20 if self.holders[worker].slow_until + MINUTE < now => {
+                self.holder(worker).slow_until = now + span / 225
+            }
+            16.. => self.garble_screens(span),
         }
+    }
+
+    pub(crate) fn kill_holder(&mut self, worker: &WorkerName) {
+        self.holder(worker).end_agent(Exit::Lost);
+        self.break_connection(worker, SECOND);
     }
 
     fn break_connection(&mut self, worker: &WorkerName, span: Duration) {
         if self.holders[worker].sent.is_some() {
             self.inputs.push(Input::Detached { worker: worker.clone() });
-            self.reconnect(worker, span);
+            let until = self.now + span;
+            self.holder(worker).disconnect(Some(until));
+        }
+    }
+
+    fn garble_screens(&mut self, span: Duration) {
+        let panes = self.holders.values_mut();
+        for holder in panes.filter(|holder| holder.bridge.is_some() && holder.agent.is_some()) {
+            holder.unreadable_until = Some(self.now + span);
+            let obstacle = (Obstacle::Unreadable, "the screen is not recognised".to_owned());
+            holder.show(Sign::Seen(Observation::Obstructed(Some(obstacle))));
         }
     }
 }

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use reveille_api::{Caller, Command, Order};
-use reveille_core::action::Grounds;
 use reveille_core::health::Host;
-use reveille_core::settings::{AgentKind, Context, Route, WorkerSpec};
-use reveille_core::time::{DAY, SECOND};
+use reveille_core::settings::{AccountSpec, AgentKind, Context, PaneSpec, Route, WorkerSpec};
+use reveille_core::time::{DAY, MINUTE, SECOND};
 use reveille_core::{Settings, TaskId, Timestamp, WorkerName};
 use reveille_engine::{Effect, Engine, Input};
 use reveille_holder::protocol::Position;
@@ -16,7 +15,9 @@ use reveille_store::{Error, Read, Sqlite, Store, Write};
 
 use crate::agent::{Surroundings, Vendor};
 use crate::check::Ledger;
+use crate::dialect::Bridge;
 use crate::holder::Holder;
+use crate::weather::{Climate, Weather};
 
 pub(crate) const WORKERS: usize = 5;
 pub(crate) const ACCOUNTS: [&str; 2] = ["main", "spare"];
@@ -24,25 +25,27 @@ pub(crate) const ACCOUNTS: [&str; 2] = ["main", "spare"];
 const STEPS_AT_ONCE: u32 = 2000;
 
 /// A store that can refuse to begin a write. One that fails later is a crash before the commit.
+#[derive(Default)]
 pub(crate) struct Disk {
-    sqlite: Sqlite,
+    /// Taken from a daemon that has ended.
+    sqlite: Option<Sqlite>,
     pub(crate) full: bool,
 }
 
 impl Store for Disk {
     fn read(&mut self) -> reveille_store::Result<Box<dyn Read + '_>> {
-        self.sqlite.read()
+        self.sqlite.as_mut().unwrap().read()
     }
 
     fn write(&mut self) -> reveille_store::Result<Box<dyn Write + '_>> {
-        if self.full { Err(Error::Full) } else { self.sqlite.write() }
+        if self.full { Err(Error::Full) } else { self.sqlite.as_mut().unwrap().write() }
     }
 }
 
 pub struct World {
     pub(crate) now: Timestamp,
     pub(crate) rng: Rng,
-    pub(crate) stormy: bool,
+    pub(crate) weather: Weather,
     pub(crate) settings: Settings,
     pub(crate) engine: Engine<Disk>,
     /// While there is no daemon: when the next starts, and whether by `up`.
@@ -53,7 +56,7 @@ pub struct World {
     pub(crate) vendors: [Vendor; ACCOUNTS.len()],
     /// Orders that have had no answer, which a client sends again.
     pub(crate) unanswered: BTreeMap<u64, Order>,
-    pub(crate) ordered: BTreeSet<Grounds>,
+
     pub(crate) ledger: Ledger,
     pub(crate) read: BTreeSet<u64>,
     pub(crate) calls: u64,
@@ -63,8 +66,14 @@ pub struct World {
 /// What one run did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
-    /// Summed over workers, and counting only the storm.
+    /// These are summed over workers, and leave out the calm.
     pub worker_time: Duration,
+    /// The part of it in which the worker's account would have answered.
+    pub usable_time: Duration,
+    /// The part of that in which its agent was at work on a task.
+    pub working_time: Duration,
+    /// Those of vendors and machines. The agents' own mishaps are not counted.
+    pub faults: u64,
     pub tasks: u64,
     pub events: u64,
     pub kills: u64,
@@ -73,54 +82,45 @@ pub struct Summary {
 
 impl World {
     /// An `Err` names the breach and the seed, and ends with the last of the log.
-    pub fn run(seed: u64, storm: Duration) -> Result<Summary, String> {
-        let mut world = Self::new(seed);
-        let outcome = world.live(storm).and_then(|()| {
+    pub fn run(seed: u64, climate: Climate) -> Result<Summary, String> {
+        let mut world = Self::new(seed, Weather::new(climate, seed));
+        let span = world.weather.lasts();
+        let outcome = world.live(span).and_then(|()| {
+            let summary = Summary { worker_time: span * WORKERS as u32, ..world.ledger.summary };
             world.calm();
             world.live(DAY * 4)?;
-            world.check_at_rest()
+            world.check_at_rest().map(|()| summary)
         });
-        let (summary, now) = (world.ledger.summary, world.now);
-        outcome
-            .map(|()| Summary { worker_time: storm * WORKERS as u32, ..summary })
-            .map_err(|breach| format!("seed {seed}, at {now}: {breach}\n{}", world.timeline()))
+        let now = world.now;
+        outcome.map_err(|breach| format!("seed {seed}, at {now}: {breach}\n{}", world.timeline()))
     }
 
-    fn new(seed: u64) -> Self {
+    fn new(seed: u64, weather: Weather) -> Self {
         let (mut rng, now) = (Rng::with_seed(seed), Timestamp::from_millis(1_800_000_000_000));
-        let mut settings = Settings { routes: vec![Route::Command], ..Settings::default() };
-        settings.accounts.extend(ACCOUNTS.map(|name| (name.into(), Default::default())));
-        for number in 0..WORKERS {
-            let mut spec = WorkerSpec {
-                account: ACCOUNTS[usize::from(number > 2)].into(),
-                workdir: number.to_string(),
-                ..WorkerSpec::new(AgentKind::Claude)
-            };
-            spec.context = if rng.u8(..4) == 0 { Context::Keep } else { Context::Fresh };
-            spec.queues.truncate(usize::from(number > 0 || rng.bool()));
-            settings.workers.insert(format!("w{number}").as_str().into(), spec);
-        }
+        let settings = settings(weather.is_stormy(), &mut rng);
+        let holder = |(name, spec): (&WorkerName, &WorkerSpec)| {
+            let mut holder = Holder::default();
+            holder.account = usize::from(spec.account.as_str() == ACCOUNTS[1]);
+            holder.bridge = spec.pane.as_ref().map(|_| Bridge::default());
+            (name.clone(), holder)
+        };
         Self {
             now,
             engine: Engine::new(
-                Disk { sqlite: Sqlite::in_memory().unwrap(), full: false },
+                Disk { sqlite: Some(Sqlite::in_memory().unwrap()), full: false },
                 String::new(),
                 rng.u64(..),
             ),
             rng,
-            stormy: true,
-            holders: settings
-                .workers
-                .keys()
-                .map(|name| (name.clone(), Holder::default()))
-                .collect(),
+            weather,
+            holders: settings.workers.iter().map(holder).collect(),
             settings,
             start_at: Some((now, true)),
             disk_frees_at: None,
             inputs: Vec::new(),
             vendors: Default::default(),
             unanswered: BTreeMap::new(),
-            ordered: BTreeSet::new(),
+
             ledger: Ledger::default(),
             read: BTreeSet::new(),
             calls: 0,
@@ -137,15 +137,15 @@ impl World {
             }
             self.settle()?;
             self.check()?;
-            let holders = self.holders.values().flat_map(|holder| {
-                [holder.attach_at, holder.agent.as_ref().and_then(|agent| agent.wake_at())]
-            });
+            let holders = self.holders.values().map(|holder| holder.wake_at(self.now));
             let daemon = self.start_at.map(|(time, _)| time).or_else(|| self.engine.wake_at());
             let due = holders
                 .chain([daemon, self.disk_frees_at])
                 .flatten()
                 .fold(end.min(next_turn_of_fate), Ord::min);
-            self.now = due.max(self.now + Duration::from_millis(1));
+            let due = due.max(self.now + Duration::from_millis(1));
+            self.spend_time(due);
+            self.now = due;
         }
         Ok(())
     }
@@ -171,7 +171,7 @@ impl World {
             );
         }
         for _ in 0..STEPS_AT_ONCE {
-            self.run_holders();
+            self.run_holders()?;
             if self.start_at.is_some()
                 || self.inputs.is_empty() && self.engine.wake_at().is_none_or(|time| time > now)
             {
@@ -182,8 +182,9 @@ impl World {
                 if let Input::Start { up, .. } = input { Some(*up) } else { None }
             });
             let mut effects = self.engine.step(now, inputs);
-            let crashed = self.stormy && self.rng.u32(..300) == 0;
+            let crashed = self.weather.is_stormy() && self.rng.u32(..300) == 0;
             if crashed {
+                self.ledger.unchecked = true;
                 effects.truncate(self.rng.usize(..=effects.len()));
             }
             effects.into_iter().try_for_each(|effect| self.carry_out(effect))?;
@@ -198,69 +199,44 @@ impl World {
     }
 
     pub(crate) fn end_daemon(&mut self, absence: Duration, up: bool) {
-        let placeholder = Disk { sqlite: Sqlite::in_memory().unwrap(), full: false };
-        let disk = std::mem::replace(self.engine.store(), placeholder);
+        let disk = std::mem::take(self.engine.store());
         self.engine = Engine::new(disk, String::new(), self.rng.u64(..));
         self.start_at = Some((self.now + absence, up || self.start_at.is_some_and(|(_, up)| up)));
         self.inputs.clear();
-        self.holders.values_mut().for_each(|holder| (holder.sent, holder.attach_at) = (None, None));
+        self.holders.values_mut().for_each(|holder| holder.disconnect(None));
     }
 
-    fn run_holders(&mut self) {
-        for name in self.holders.keys().cloned().collect::<Vec<_>>() {
-            self.with_holder(&name, |holder, around| {
-                if let Some(agent) = holder
-                    .agent
-                    .as_mut()
-                    .filter(|agent| agent.wake_at().is_some_and(|time| time <= around.now))
-                {
-                    agent.run(around);
-                    holder.take_acts(around);
-                }
-            });
-            let holder = self.holders.get_mut(&name).unwrap();
+    fn run_holders(&mut self) -> Result<(), String> {
+        for (name, holder) in &mut self.holders {
+            let mut around = Surroundings {
+                now: self.now,
+                rng: &mut self.rng,
+                vendor: &self.vendors[holder.account],
+                odds: &self.weather.odds,
+                has_lease: holder.lease.is_some(),
+                read: &mut self.read,
+                calls: &mut self.calls,
+                out: Vec::new(),
+            };
+            holder.run(&mut around).map_err(|breach| format!("{name}: {breach}"))?;
             if holder.attach_at.take_if(|time| *time <= self.now).is_some() {
                 holder.sent = Some(Position::default());
                 self.inputs.push(Input::Attached { worker: name.clone(), end: holder.end });
             }
-            if let Some(sent) = holder.sent {
+            if let Some(sent) = holder.sent.filter(|_| holder.slow_until <= self.now) {
                 // A few at a time, so that a batch can end anywhere.
-                let unsent: Vec<_> = holder
-                    .journal
-                    .iter()
-                    .filter(|record| record.at > sent)
-                    .take(self.rng.usize(1..12))
-                    .cloned()
-                    .collect();
-                holder.sent = Some(unsent.last().map_or(sent, |record| record.at));
-                self.inputs.extend(
-                    unsent.into_iter().map(|record| Input::Record { worker: name.clone(), record }),
-                );
+                let unsent = holder.journal.iter().filter(|record| record.at > sent);
+                for record in unsent.take(self.rng.usize(1..12)).cloned() {
+                    holder.sent = Some(record.at);
+                    self.inputs.push(Input::Record { worker: name.clone(), record });
+                }
             }
         }
+        Ok(())
     }
 
-    fn with_holder<T>(
-        &mut self,
-        name: &WorkerName,
-        act: impl FnOnce(&mut Holder, &mut Surroundings) -> T,
-    ) -> T {
-        let holder = self.holders.get_mut(name).unwrap();
-        let (now, stormy, has_lease, vendor) =
-            (self.now, self.stormy, holder.lease.is_some(), &self.vendors[holder.account]);
-        act(
-            holder,
-            &mut Surroundings {
-                now,
-                rng: &mut self.rng,
-                vendor,
-                stormy,
-                has_lease,
-                read: &mut self.read,
-                calls: &mut self.calls,
-                out: Vec::new(),
-            },
-        )
+    pub(crate) fn holder(&mut self, name: &WorkerName) -> &mut Holder {
+        self.holders.get_mut(name).unwrap()
     }
 
     fn carry_out(&mut self, effect: Effect) -> Result<(), String> {
@@ -270,63 +246,40 @@ impl World {
             {
                 return Err(format!("{worker} is nobody"));
             }
-            Effect::Attach(worker) => self.reconnect(&worker, Duration::ZERO),
+            Effect::Attach(worker) => {
+                let now = self.now;
+                self.holder(&worker).disconnect(Some(now));
+            }
             Effect::Dismiss(worker) if self.holders[&worker].agent.is_some() => {
                 return Err(format!("{worker} stopped, and left its agent"));
             }
-            Effect::Dismiss(worker) => {
-                self.holders
-                    .entry(worker)
-                    .and_modify(|holder| (holder.sent, holder.attach_at) = (None, None))
-                    .or_default()
-                    .lease = None
-            }
+            Effect::Dismiss(worker) => self.holder(&worker).disconnect(None),
             // What is sent on a connection that has broken is lost.
             Effect::Order { worker, .. } | Effect::Acknowledge { worker, .. }
                 if self.holders[&worker].sent.is_none() => {}
             Effect::Order { worker, launch, number, order } => {
-                let (ordered, repeats) =
-                    (self.ordered.clone(), 1 + usize::from(self.stormy && self.rng.u8(..20) == 0));
-                if let (reveille_engine::Order::Spawn { .. }, Some(spec)) =
-                    (&order, self.settings.workers.get(&worker))
-                {
-                    self.holders.get_mut(&worker).unwrap().account =
-                        usize::from(spec.account.as_str() == ACCOUNTS[1]);
-                }
-                for order in std::iter::repeat_n(order, repeats) {
-                    self.with_holder(&worker, |holder, around| {
-                        holder.obey(
-                            (launch.0, number),
-                            order,
-                            |grounds| ordered.contains(&grounds),
-                            around,
-                        )
-                    })
-                    .map_err(|breach| format!("{worker}: {breach}"))?;
-                }
+                let repeats = 1 + usize::from(self.weather.is_stormy() && self.rng.u8(..20) == 0);
+                self.holder(&worker)
+                    .post
+                    .extend(std::iter::repeat_n((launch.0, number, order), repeats));
             }
             // So that a holder always has something to send again.
-            Effect::Acknowledge { .. } if self.stormy && self.rng.u8(..20) > 0 => {}
+            Effect::Acknowledge { .. } if self.weather.is_stormy() && self.rng.u8(..20) > 0 => {}
             Effect::Acknowledge { worker, position } => {
-                self.holders.get_mut(&worker).unwrap().journal.retain(|record| record.at > position)
+                self.holder(&worker).journal.retain(|record| record.at > position)
             }
             Effect::Reply { ticket, reply } => self.answered(ticket, reply),
             Effect::Notify { notice, .. } => {
-                let result = if self.stormy && self.rng.u8(..5) == 0 {
+                let result = if self.weather.is_stormy() && self.rng.u8(..5) == 0 {
                     Err("no answer".to_owned())
                 } else {
                     Ok(())
                 };
                 self.inputs.push(Input::Delivered { notice, result });
             }
-            Effect::Changed => {}
+            Effect::Changed => self.ledger.unchecked = true,
         }
         Ok(())
-    }
-
-    pub(crate) fn reconnect(&mut self, worker: &WorkerName, after: Duration) {
-        let holder = self.holders.get_mut(worker).unwrap();
-        (holder.sent, holder.attach_at) = (None, Some(self.now + after));
     }
 
     pub(crate) fn order(&mut self, command: Command) {
@@ -349,4 +302,32 @@ impl World {
             (_, _) => {}
         }
     }
+}
+
+/// Five workers on two accounts. For a storm, their kinds and limits vary with the seed.
+fn settings(varied: bool, rng: &mut Rng) -> Settings {
+    let mut one_in = |odds| varied && rng.u8(..odds) == 0;
+    let mut settings = Settings { routes: vec![Route::Command], ..Settings::default() };
+    for name in ACCOUNTS {
+        let max_daily_cost = one_in(6).then(|| 20.0.into());
+        settings.accounts.insert(name.into(), AccountSpec { max_daily_cost, env_file: None });
+    }
+    for queue in settings.queues.values_mut() {
+        queue.max_time = one_in(4).then_some(MINUTE * 45);
+        queue.max_cost = one_in(4).then(|| 0.8.into());
+    }
+    for number in 0..WORKERS {
+        let mut spec = WorkerSpec::new(AgentKind::Claude);
+        (spec.account, spec.workdir) =
+            (ACCOUNTS[usize::from(number > 2)].into(), number.to_string());
+        spec.pane = (number == 2 && one_in(2)).then(PaneSpec::default);
+        if spec.pane.is_some() || one_in(4) {
+            spec.context = Context::Keep;
+        }
+        if number == 0 && one_in(2) {
+            spec.queues.clear();
+        }
+        settings.workers.insert(format!("w{number}").as_str().into(), spec);
+    }
+    settings
 }

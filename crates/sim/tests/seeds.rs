@@ -1,11 +1,10 @@
 //! A slice of the simulator. `examples/soak.rs` runs as many seeds as it is given.
 
-use reveille_core::time::DAY;
-use reveille_sim::World;
+use reveille_sim::{Climate, World};
 
 fn survive(seeds: impl IntoIterator<Item = u64>) {
     for seed in seeds {
-        let summary = World::run(seed, DAY).unwrap_or_else(|breach| panic!("{breach}"));
+        let summary = World::run(seed, Climate::Storm).unwrap_or_else(|breach| panic!("{breach}"));
         assert!(
             summary.tasks > 0 && summary.daemon_starts > 1,
             "seed {seed} was no storm: {summary:?}"
@@ -15,10 +14,21 @@ fn survive(seeds: impl IntoIterator<Item = u64>) {
 
 #[test]
 fn no_storm_breaks_an_invariant_or_leaves_a_hold_without_an_end() {
-    survive(0..8);
+    survive(0..21);
+}
+
+#[test]
+fn a_restart_spares_the_turn_that_an_agent_starts_about_its_background_work() {
+    survive([95]);
+}
+
+#[test]
+fn an_everyday_month_is_spent_working() {
+    let month = World::run(0, Climate::Everyday).unwrap_or_else(|breach| panic!("{breach}"));
+    assert!(month.working_time.div_duration_f64(month.usable_time) > 0.999, "{month:?}");
 }
 
 #[test]
 fn a_seed_replays_exactly() {
-    assert_eq!(World::run(99, DAY / 4), World::run(99, DAY / 4));
+    assert_eq!(World::run(99, Climate::Storm), World::run(99, Climate::Storm));
 }
