@@ -1,9 +1,9 @@
 //! A scripted stand-in for Claude Code, for the demo and the benchmarks. It calls no model.
 //!
-//! It speaks as much of stream-json as Reveille uses. A task's text may hold `(takes DURATION)` and
-//! `(asks QUESTION)`. Faults come from files beside the working directory, named below.
+//! It speaks as much of stream-json as Reveille uses. A task's text may hold `(takes DURATION)`,
+//! `(asks QUESTION)` and `(logs MARK)`. Faults come from files beside the working directory, named below.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Write};
 use std::time::Duration;
 
 use reveille_core::Timestamp;
@@ -19,6 +19,11 @@ pub(super) const LIMIT_FILE: &str = "limited-until";
 /// Holds a time. An agent that started before it has a stale login.
 pub(super) const LOGIN_FILE: &str = "logins-stale-before";
 
+/// Gets the mark of each task that has one. The mark is also that task's result.
+const LEDGER: &str = "../ledger";
+/// Keeps such a task for an agent that resumes it.
+const MEMORY: &str = "task";
+
 struct Agent {
     started: Timestamp,
     conversation: String,
@@ -31,7 +36,8 @@ pub(crate) fn run(args: &[String]) -> Result {
     let resumed = args.iter().find_map(|arg| arg.strip_prefix("--resume="));
     let conversation =
         resumed.map_or_else(|| format!("scripted-{}", std::process::id()), str::to_owned);
-    let mut agent = Agent { started: print::now(), conversation, cleared: 0, task: String::new() };
+    let task = resumed.and_then(|_| std::fs::read_to_string(MEMORY).ok()).unwrap_or_default();
+    let mut agent = Agent { started: print::now(), conversation, cleared: 0, task };
     for line in io::stdin().lock().lines() {
         let message: Value = serde_json::from_str(&line?).unwrap_or_default();
         match message["message"]["content"].as_str() {
@@ -57,6 +63,9 @@ impl Agent {
         print::json(&json!({"type": "system", "subtype": "init", "session_id": self.conversation}));
         if text.contains("<task>") {
             text.clone_into(&mut self.task);
+            if text.contains("(logs ") {
+                std::fs::write(MEMORY, text).ok();
+            }
         }
         let (words, mut reply) = self.fault().unwrap_or(("Working on it. (scripted)", json!({})));
         reply["type"] = "assistant".into();
@@ -107,8 +116,12 @@ impl Agent {
         );
         let report = match cue("asks").filter(|_| !prompt.contains("<answer>")) {
             Some(question) => Report::Ask(question.to_owned()),
-            None => Report::Done("finished by a scripted agent".to_owned()),
+            None => Report::Done(cue("logs").unwrap_or("finished by a scripted agent").to_owned()),
         };
+        if let Some(mark) = cue("logs") {
+            let ledger = std::fs::File::options().append(true).create(true).open(LEDGER);
+            ledger.and_then(|mut file| file.write_all(format!("{mark}\n").as_bytes())).ok();
+        }
         // Like a real agent, it carries on if its report is refused.
         crate::commands::report(&report).ok();
     }

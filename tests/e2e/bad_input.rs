@@ -189,33 +189,13 @@ fn a_database_from_a_later_version_is_refused() {
     }
 }
 
-/// Runs itself again in a mount namespace of its own, where it can have a small disk.
 #[test]
 fn a_full_disk_gives_a_clear_error_and_loses_nothing_acknowledged() {
-    const INSIDE: &str = "REVEILLE_TEST_HAS_MOUNTS";
-    if std::env::var_os(INSIDE).is_none() {
-        let mut again = std::process::Command::new("unshare");
-        again.args(["--user", "--map-root-user", "--mount"]).arg(std::env::current_exe().unwrap());
-        let ran = Ran::of(
-            again.args(["--exact", std::thread::current().name().unwrap()]).env(INSIDE, "1"),
-            b"",
-        );
-        return assert_says(&format!("{}{}", ran.out, ran.err), &["ok. 1 passed"]);
+    if !has_own_mounts() {
+        return;
     }
     let fleet = sandbox();
-    std::fs::create_dir(&fleet.state).unwrap();
-    let mount = |args: &[&str]| {
-        assert!(
-            fleet
-                .program_command(args[0])
-                .args(&args[1..])
-                .arg(&fleet.state)
-                .status()
-                .unwrap()
-                .success()
-        )
-    };
-    mount(&["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs"]);
+    mount_state(&fleet, 8);
     fleet.up(&format!("{SHELL}{NOTIFY}"));
     let (running, queued) =
         (fleet.add(&format!("{WAITS}; seq 9999; echo x >> ledger")), fleet.add("echo queued"));
@@ -232,7 +212,7 @@ fn a_full_disk_gives_a_clear_error_and_loses_nothing_acknowledged() {
     assert_eq!((fleet.done(&queued).as_str(), fleet.read("ledger").as_str()), ("queued\n", "x\n"));
     assert_eq!(fleet.json(&["tasks"]).as_array().unwrap().len(), 2);
     fleet.ok(&["down"]);
-    mount(&["umount", "--lazy"]);
+    unmount_state(&fleet);
 }
 
 #[test]

@@ -135,3 +135,40 @@ fn await_pane(sandbox: &Sandbox, state: &str) -> Value {
 fn remedies(sandbox: &Sandbox) -> Vec<String> {
     sandbox.events("worker.remedy").iter().map(|event| text(&event["message"]).to_owned()).collect()
 }
+
+/// If this test is not yet in a mount namespace of its own, runs it in one, which must pass.
+fn has_own_mounts() -> bool {
+    const INSIDE: &str = "REVEILLE_TEST_HAS_MOUNTS";
+    let inside = std::env::var_os(INSIDE).is_some();
+    if !inside {
+        let mut again = std::process::Command::new("unshare");
+        again.args(["--user", "--map-root-user", "--mount"]).arg(std::env::current_exe().unwrap());
+        again.args(["--nocapture", "--exact", std::thread::current().name().unwrap()]);
+        let ran = again.env(INSIDE, "1").output().unwrap();
+        let printed = String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap();
+        assert_says(&printed, &["ok. 1 passed"]);
+        println!("{printed}");
+    }
+    inside
+}
+
+/// Puts the state directory on a small disk.
+fn mount_state(sandbox: &Sandbox, mib: usize) {
+    std::fs::create_dir(&sandbox.state).unwrap();
+    let args = ["-t", "tmpfs", "-o", &format!("size={mib}m"), "tmpfs"];
+    assert!(
+        sandbox.program_command("mount").args(args).arg(&sandbox.state).status().unwrap().success()
+    );
+}
+
+fn unmount_state(sandbox: &Sandbox) {
+    assert!(
+        sandbox
+            .program_command("umount")
+            .arg("--lazy")
+            .arg(&sandbox.state)
+            .status()
+            .unwrap()
+            .success()
+    );
+}
