@@ -179,7 +179,7 @@ fn idle_gaps() -> Vec<Duration> {
 
 /// From the start of the process to its exit.
 fn pane_states() -> Vec<Duration> {
-    let fleet = Sandbox::new(PROGRAM).with_interactive("claude", true);
+    let fleet = Sandbox::new(PROGRAM).with_agent("claude", true);
     Terminal::open(&fleet, "fleet", 120, &["sh", "-c", "claude; exec sh"]);
     let mut command = fleet.command(&["pane", "state", "fleet", "--tmux-socket", Terminal::SOCKET]);
     until("it is idle", || command.output().unwrap().status.success());

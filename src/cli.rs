@@ -29,7 +29,11 @@ pub(crate) enum Command {
     /// Watch a scripted fleet work and heal; needs no account
     Demo,
     /// Write a config to start from
-    Init,
+    Init {
+        /// claude, codex, gemini or opencode [default: the first that is installed]
+        #[arg(long)]
+        agent: Option<String>,
+    },
     /// Validate the config
     Check,
     /// Start what is missing, queue a task, follow it and print its result
@@ -166,7 +170,11 @@ pub(crate) enum Command {
         subject: String,
     },
     /// Judge whether work is finishing; exits 0 only when healthy
-    Doctor,
+    Doctor {
+        /// Also run one real turn on each account
+        #[arg(long)]
+        probe: bool,
+    },
     /// Show the shared log
     Events(EventArgs),
     /// Sum up what finished, what it cost, and what needs you

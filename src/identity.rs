@@ -21,7 +21,12 @@ pub(crate) fn home() -> Result<Home, reveille_api::Error> {
 
 /// The directory of the agent's holder, and the token of its launch.
 pub(crate) fn agent() -> Option<(PathBuf, String)> {
-    let given = env::var_os(DIR_VARIABLE).map(PathBuf::from).zip(env::var(TOKEN_VARIABLE).ok());
+    // An MCP server may be given only the worker's name.
+    let named = || Some(home().ok()?.worker(&env::var("REVEILLE_WORKER").ok()?.as_str().into()));
+    let given = env::var_os(DIR_VARIABLE)
+        .map(PathBuf::from)
+        .or_else(named)
+        .zip(env::var(TOKEN_VARIABLE).ok());
     let seated = |dir: &Path| Seat::load(dir).filter(Seat::is_current_agent)?.token;
     let in_pane = || {
         std::fs::read_dir(home().ok()?.workers())

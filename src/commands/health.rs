@@ -40,10 +40,17 @@ pub(super) fn why(fleet: &mut Fleet, subject: Subject, json: bool) -> Result {
     Ok(())
 }
 
-pub(super) fn doctor(fleet: &mut Fleet, json: bool) -> Result {
-    let doctor: Doctor = fleet.query(Query::Doctor)?;
+pub(super) fn doctor(fleet: &mut Fleet, probe: bool, json: bool) -> Result {
+    let probes = if probe { super::probe::each_account(fleet)? } else { Vec::new() };
+    let mut doctor: Doctor = fleet.query(Query::Doctor)?;
+    doctor.findings.splice(..0, probes.iter().filter_map(super::probe::finding));
+    doctor.healthy &= probes.iter().all(|probe| probe.error.is_none());
+    doctor.probes = probes;
     super::present(&doctor, json, |doctor| {
         say(if doctor.healthy { "healthy" } else { "NOT healthy" });
+        for probe in doctor.probes.iter().filter(|probe| probe.error.is_none()) {
+            say(format!("account {}: {} ran a real turn", probe.account, probe.worker));
+        }
         for finding in &doctor.findings {
             say(format!("\n{}: {}", finding.severity, in_words(finding)));
         }

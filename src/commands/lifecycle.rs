@@ -116,7 +116,7 @@ fn same_config(pong: &Pong, wanted: &Path) -> Result {
     }
 }
 
-fn start(fleet: &mut Fleet, options: &Options) -> Result<Pong> {
+pub(super) fn start(fleet: &mut Fleet, options: &Options) -> Result<Pong> {
     fleet.home.create()?;
     let (started, logged) =
         (Instant::now(), fleet.home.log().metadata().map_or(0, |log| log.len()));

@@ -7,6 +7,7 @@ pub(crate) mod lifecycle;
 mod log;
 mod mcp;
 mod pane;
+mod probe;
 mod run;
 mod setup;
 mod status;
@@ -41,7 +42,7 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         |subject: &str, decision| tasks::decide(&mut fleet()?, subject.into(), decision, json);
     match command {
         Command::Demo => demo::run(),
-        Command::Init => setup::init(config.as_deref(), json),
+        Command::Init { agent } => setup::init(config.as_deref(), agent.as_deref(), json),
         Command::Check => setup::check(&fleet()?, json),
         Command::Run { text, terms, timeout } => {
             run::run(&mut fleet()?, add::new_task(or_stdin(text)?, &terms), timeout, json)
@@ -100,7 +101,7 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
 
         Command::Status => status::status(&mut fleet()?, json),
         Command::Why { subject } => health::why(&mut fleet()?, subject.as_str().into(), json),
-        Command::Doctor => health::doctor(&mut fleet()?, json),
+        Command::Doctor { probe } => health::doctor(&mut fleet()?, probe, json),
         Command::Events(args) => log::events(&mut fleet()?, args, json),
         Command::Report { since } => health::report(&mut fleet()?, since, json),
 

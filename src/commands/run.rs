@@ -53,7 +53,8 @@ fn imply_config(fleet: &mut Fleet) -> Result {
         fleet.config = running;
         return Ok(());
     }
-    let text = template::implicit(&here);
+    let agent = super::setup::usual_agent();
+    let text = template::implicit(agent, &here);
     let moved = running.is_some() && std::fs::read_to_string(&path).ok().as_ref() != Some(&text);
     if moved || running.is_none() {
         // Tasks that were queued for one directory must never be done in another.
@@ -73,7 +74,8 @@ fn imply_config(fleet: &mut Fleet) -> Result {
         fleet.home.create()?;
         reveille_os::replace_file(&path, text.as_bytes())?;
         aside(format!(
-            "no config, so Claude Code works in {}, where it may edit files and run commands",
+            "no config, so {} works in {}, where it may edit files and run commands",
+            agent.name,
             here.display()
         ));
     }

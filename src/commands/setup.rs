@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
+use reveille_agents::{AGENTS, Profile};
 use reveille_config::{Config, FILE_NAME, Presence, template};
 use reveille_core::text::counted;
 use reveille_daemon::service::{LAUNCHD_LABEL, Manager};
@@ -15,29 +16,57 @@ use crate::fleet::Fleet;
 use crate::print::{aside, say};
 
 const PERMISSIONS: &str = "\
-It has one Claude Code worker, with permissions fit for unattended work: it may read, edit files
+It has permissions fit for unattended work: it may read, edit files
 in its directory, and run any shell command as you. Any other tool call waits for your approval.
 The file says how to narrow that, and how to be notified.
 
 Next: reveille up, then reveille add \"a task\"";
 
-pub(super) fn init(named: Option<&Path>, json: bool) -> Result {
+/// The first that is installed. With none, the first that there is, whose error will say how to install it.
+pub(super) fn usual_agent() -> &'static Profile {
+    template::installed().first().copied().unwrap_or(AGENTS[0])
+}
+
+pub(super) fn init(named: Option<&Path>, agent: Option<&str>, json: bool) -> Result {
+    let agent = match agent.map(reveille_agents::profile) {
+        None => usual_agent(),
+        Some(Ok(agent)) if agent.package.is_some() => agent,
+        Some(Ok(agent)) => {
+            return Err(Exit::usage(format!(
+                "{} needs a `command`; run `reveille init`, and edit the file",
+                agent.name
+            )));
+        }
+        Some(Err(help)) => return Err(Exit::usage(format!("there is no such agent; {help}"))),
+    };
+    let mut others = template::installed();
+    let installed: Vec<&str> = others.iter().map(|each| each.name).collect();
+    others.retain(|other| other.name != agent.name);
     let from_env = std::env::var_os(reveille_config::VARIABLE).filter(|path| !path.is_empty());
     let path = named.or(from_env.as_deref().map(Path::new)).unwrap_or(Path::new(FILE_NAME));
     let written =
         path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::File::create_new(path));
-    written.and_then(|mut file| file.write_all(template::STARTER.as_bytes())).map_err(|error| {
-        match error.kind() {
+    written
+        .and_then(|mut file| file.write_all(template::starter(agent, &others).as_bytes()))
+        .map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => Exit::usage(format!(
                 "{} already exists; edit it, or move it away first",
                 path.display()
             )),
             _ => Exit::failure(format!("{} cannot be written: {error}", path.display())),
-        }
-    })?;
-    super::present(&json!({"config": path}), json, |_| {
-        say(format!("Wrote {}.\n\n{PERMISSIONS}", path.display()))
-    });
+        })?;
+    super::present(
+        &json!({"config": path, "agent": agent.name, "installed": installed}),
+        json,
+        |_| {
+            let found = if installed.is_empty() { "none".to_owned() } else { installed.join(", ") };
+            say(format!(
+                "Wrote {}, with one {} worker. Agents found: {found}.\n\n{PERMISSIONS}",
+                path.display(),
+                agent.name
+            ))
+        },
+    );
     Ok(())
 }
 

@@ -68,6 +68,11 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
                 "cost",
                 Some(task.cost_usd).filter(|cost| *cost > Usd::ZERO).map(|cost| cost.to_string()),
             ),
+            (
+                "tokens",
+                (task.tokens != Default::default())
+                    .then(|| format!("{} in, {} out", task.tokens.input, task.tokens.output)),
+            ),
             ("text", Some(task.text.clone())),
             (
                 "waiting",

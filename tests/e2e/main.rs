@@ -6,6 +6,7 @@
 
 mod bad_input;
 mod chaos;
+mod conformance;
 mod crashes;
 mod doctor;
 mod faults;
@@ -21,6 +22,7 @@ mod pane_workers;
 mod queue;
 mod stalls;
 mod turns;
+mod vendors;
 mod wakes;
 
 use std::time::{Duration, SystemTime};

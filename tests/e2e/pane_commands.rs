@@ -102,7 +102,7 @@ fn a_users_rules_are_read_from_their_config_directory() {
 
 #[test]
 fn a_shell_a_dead_pane_and_no_pane_are_told_apart_and_never_typed_into() {
-    let fleet = sandbox().with_interactive("claude", true);
+    let fleet = sandbox().with_agent("claude", true);
     assert_eq!(state_code(&fleet, "fleet"), (7, "absent".to_owned()));
     let terminal = claude_pane(&fleet);
     assert_eq!(
@@ -175,7 +175,7 @@ fn a_leftover_a_zombie_and_a_suspended_process_are_not_a_working_agent() {
 
 #[test]
 fn any_text_is_submitted_once_and_as_text() {
-    let fleet = sandbox().with_interactive("claude", true);
+    let fleet = sandbox().with_agent("claude", true);
     let _pane = claude_pane(&fleet);
     let long = format!("first line\n{}last line", "filler; $(touch hacked)\n".repeat(300));
     let cases = [
@@ -204,7 +204,7 @@ fn any_text_is_submitted_once_and_as_text() {
 
 #[test]
 fn nothing_is_typed_over_a_person_or_into_a_dialog() {
-    let fleet = sandbox().with_interactive("claude", true);
+    let fleet = sandbox().with_agent("claude", true);
     let terminal = wrapped(&fleet, "claude --permission-mode default");
     await_pane(&fleet, "idle");
     terminal.type_text("half a thought");
@@ -227,7 +227,7 @@ fn nothing_is_typed_over_a_person_or_into_a_dialog() {
 
 #[test]
 fn a_banner_counts_only_if_the_agents_own_records_bear_it_out() {
-    let fleet = sandbox().with_interactive("claude", true);
+    let fleet = sandbox().with_agent("claude", true);
     let terminal = claude_pane(&fleet);
     assert_eq!(tell(&fleet, &format!("[[say {BANNER}]]")).code, 0);
     until("it is contradicted", || pane_state(&fleet)["rule"] == "contradicted-by-records");

@@ -11,7 +11,7 @@ const PANE: &str = "[worker.w]\nagent = \"claude\"\ndriver = \"pane\"\ntmux_sock
 const ADOPT: &str = "pane = \"fleet:0.0\"\n";
 
 fn made(more: &str) -> Sandbox {
-    let fleet = sandbox().with_interactive("claude", true);
+    let fleet = sandbox().with_agent("claude", true);
     fleet.up(&format!("{PANE}{more}"));
     fleet
 }
@@ -160,7 +160,7 @@ fn an_agent_that_shows_or_says_a_banner_is_never_killed_and_gets_its_next_task()
 
 #[test]
 fn an_adopted_agent_is_not_restarted_takes_tasks_and_outlives_down() {
-    let fleet = sandbox().with_interactive("claude", true);
+    let fleet = sandbox().with_agent("claude", true);
     let _pane = wrapped(&fleet, INTERACTIVE);
     let agent = adopt(&fleet, "instructions = \"You mend clocks.\"");
 
@@ -175,7 +175,7 @@ fn an_adopted_agent_is_not_restarted_takes_tasks_and_outlives_down() {
 
 #[test]
 fn an_agent_that_is_adopted_logged_out_is_healed_in_its_shell_by_the_users_command() {
-    let fleet = sandbox().with_interactive("claude", true);
+    let fleet = sandbox().with_agent("claude", true);
     let terminal = wrapped(&fleet, INTERACTIVE);
     let sight = await_pane(&fleet, "idle");
     let stale = Process::with_pid(sight["process"]["pid"].as_u64().unwrap() as u32).unwrap();
@@ -225,7 +225,7 @@ fn a_login_that_is_gone_in_a_pane_is_given_up_on_and_its_messages_are_logged_as_
 
 #[test]
 fn a_dead_shell_a_dead_pane_and_a_lost_server_each_get_the_conversation_back() {
-    let fleet = sandbox().with_interactive("claude", true);
+    let fleet = sandbox().with_agent("claude", true);
     let terminal = wrapped(&fleet, INTERACTIVE);
     adopt(&fleet, "cooldown = \"0s\"");
     fleet.done(&fleet.add(&format!("Remember the heron. {}", report(&fleet, "first"))));
@@ -256,7 +256,7 @@ fn a_dead_shell_a_dead_pane_and_a_lost_server_each_get_the_conversation_back() {
 
 #[test]
 fn a_pane_that_never_existed_is_named_and_not_made_up() {
-    let fleet = sandbox().with_interactive("claude", true);
+    let fleet = sandbox().with_agent("claude", true);
     fleet.up(&format!("{PANE}{ADOPT}"));
     let worker = fleet.await_worker("w", "absent");
     assert_says(text(&worker["hold"]["reason"]), &["there is no pane fleet:0.0"]);
@@ -287,7 +287,7 @@ fn a_killed_holder_takes_nothing_from_the_pane() {
 
 #[test]
 fn a_dialog_is_left_to_a_person_who_is_told_and_can_attach() {
-    let fleet = sandbox().with_interactive("claude", false);
+    let fleet = sandbox().with_agent("claude", false);
     fleet.up(&format!("{PANE}park_after = \"0s\"\n{NOTIFY}"));
     let id = fleet.add("[[done]]");
     assert_says(text(&notified(&fleet, 1)[0]["message"]), &["dialog", "reveille attach w"]);
@@ -387,7 +387,7 @@ fn a_hang_in_a_pane_is_interrupted_and_a_full_context_is_compacted() {
 
 /// These agents keep no records that we read, so a probe turn is what settles a banner.
 fn works_and_heals(agent: &str, args: &str) {
-    let fleet = sandbox().with_interactive(agent, true);
+    let fleet = sandbox().with_agent(agent, true);
     fleet.up(&format!("[worker.w]\nagent = {agent:?}\ndriver = \"pane\"\ntmux_socket = \"test\"\nconfirm_after = \"4s\"\nargs = [{args}]"));
     assert_eq!(
         fleet.done(&fleet.add(&format!("Remember the heron. {}", report(&fleet, "first")))),

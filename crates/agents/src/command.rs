@@ -8,7 +8,10 @@ use reveille_core::text::clip;
 use reveille_core::transcript::Speaker;
 use serde::{Deserialize, Serialize};
 
-use crate::{Codec, Input, Invocation, Launch, Out, Speech, Tail, prompt};
+use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Speech, Tail, prompt};
+
+pub(crate) const PROFILE: Profile =
+    Profile { one_shot: true, ..Profile::new("command", |_| Session::Command(Command::default())) };
 
 /// Linux refuses to start a program with a variable longer than 128 KiB.
 const VARIABLE_BYTES: usize = 120 * 1024;
@@ -24,7 +27,7 @@ pub struct Command {
 impl Codec for Command {
     fn launch(&mut self, launch: &Launch, out: &mut Out) -> Invocation {
         let mut env = vec![("REVEILLE_INSTRUCTIONS", launch.spec.instructions.clone())];
-        if let Some(Speech { prompt, task }) = launch.speech {
+        if let Some(Speech { prompt, task, .. }) = launch.speech {
             if let Some((task, text)) = task {
                 env.push(("REVEILLE_TASK", task.id.to_string()));
                 env.push(("REVEILLE_QUEUE", task.terms.queue.to_string()));

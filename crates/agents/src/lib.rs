@@ -4,59 +4,29 @@
 //! reflects, so a new daemon carries on in mid-turn. Faults are read from typed fields only, so
 //! that nothing a model or a tool prints can pass for one.
 
+mod acp;
 mod claude;
+mod codex;
 mod command;
 pub mod pane;
 mod prompt;
+mod registry;
+mod rpc;
 pub mod screen;
 
 pub use claude::records;
 pub use prompt::PROBE;
+pub use registry::{AGENTS, Profile, Session, profile};
 use reveille_core::action::Prompt;
-use reveille_core::observation::Exit;
-use reveille_core::settings::{AgentKind, WorkerSpec};
+use reveille_core::observation::{Exit, Outcome};
+use reveille_core::settings::WorkerSpec;
 use reveille_core::text::clip;
-use reveille_core::transcript::{LINE_BYTES, Speaker};
+use reveille_core::transcript::{LINE_BYTES, Line, Speaker};
 use reveille_core::{ConversationId, Observation, Task, Warrant, WorkerName};
 use serde::{Deserialize, Serialize};
 
-/// A codec's state. This is the one place where agents are registered.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Session {
-    Claude(claude::Claude),
-    Command(command::Command),
-    Pane(pane::Pane),
-}
-
-impl Session {
-    /// `seed` makes the ids of this launch's messages differ from any other's.
-    pub fn new(spec: &WorkerSpec, seed: u64) -> Self {
-        match (spec.agent, &spec.pane) {
-            (AgentKind::Claude, None) => Self::Claude(claude::Claude::new(seed)),
-            (AgentKind::Command, _) => Self::Command(command::Command::default()),
-            (AgentKind::Claude | AgentKind::Codex | AgentKind::Gemini | AgentKind::Opencode, _) => {
-                Self::Pane(pane::Pane::default())
-            }
-        }
-    }
-
-    pub fn codec(&mut self) -> &mut dyn Codec {
-        match self {
-            Self::Claude(codec) => codec,
-            Self::Command(codec) => codec,
-            Self::Pane(codec) => codec,
-        }
-    }
-}
-
-/// The version of each agent that the tests run against.
-pub fn tested_version(kind: AgentKind) -> Option<&'static str> {
-    match kind {
-        AgentKind::Claude => Some("2.1.358"),
-        AgentKind::Codex | AgentKind::Gemini | AgentKind::Opencode | AgentKind::Command => None,
-    }
-}
+/// The most tool calls, requests or background jobs that a codec tracks at once.
+const TRACKED: usize = 256;
 
 /// Whether a variable tells a program that it runs inside an agent. One that inherits it may hang.
 pub fn marks_parent_agent(variable: &str) -> bool {
@@ -86,9 +56,18 @@ pub struct Launch<'a> {
     pub spec: &'a WorkerSpec,
     /// The path of this program, which serves the agent's MCP tools.
     pub reveille: &'a str,
+    /// What those tools report under.
+    pub token: &'a str,
     pub resume: Option<&'a ConversationId>,
     /// All the input that a one-shot agent gets.
     pub speech: Option<Speech<'a>>,
+}
+
+impl Launch<'_> {
+    /// For an agent that does not pass its own environment on to MCP servers.
+    fn tool_variables(&self) -> [(&'static str, &str); 2] {
+        [("REVEILLE_WORKER", self.worker.as_str()), ("REVEILLE_TOKEN", self.token)]
+    }
 }
 
 /// A prompt, with the task that it is about and that task's text.
@@ -96,6 +75,8 @@ pub struct Launch<'a> {
 pub struct Speech<'a> {
     pub prompt: &'a Prompt,
     pub task: Option<(&'a Task, &'a str)>,
+    /// For a hand-over, the end of the earlier conversation.
+    pub trail: &'a [Line],
 }
 
 /// What is done to an agent's processes, rather than said to it.
@@ -140,6 +121,17 @@ impl Out {
         }
     }
 
+    fn write(&mut self, message: &serde_json::Value) {
+        self.written.push_str(&message.to_string());
+        self.written.push('\n');
+    }
+
+    /// Ends a turn that asked nothing of the model.
+    fn end_turn_quietly(&mut self) {
+        let outcome = Outcome::Completed { last_words: String::new() };
+        self.observe(Observation::TurnEnded { outcome, more: false });
+    }
+
     /// Lines that come together from one speaker are one utterance, so that a flood stays small.
     fn show(&mut self, speaker: Speaker, text: &str) {
         match self.transcript.last_mut() {
@@ -168,5 +160,28 @@ impl Tail {
 
     fn text(&self) -> &str {
         self.0.trim()
+    }
+}
+
+fn text(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn list(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+#[cfg(test)]
+impl Out {
+    /// How each turn ended, and whether another followed.
+    fn endings(&self) -> Vec<(Outcome, bool)> {
+        let ending = |each: &Observation| {
+            if let Observation::TurnEnded { outcome, more } = each {
+                Some((outcome.clone(), *more))
+            } else {
+                None
+            }
+        };
+        self.observations.iter().filter_map(ending).collect()
     }
 }

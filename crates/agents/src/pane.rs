@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use reveille_core::action::Grounds;
 use reveille_core::observation::{Exit, Outcome};
-use reveille_core::settings::{AgentKind, PaneSpec};
+use reveille_core::settings::PaneSpec;
 use reveille_core::transcript::Speaker;
-use reveille_core::{ConversationId, Observation, WorkerName};
+use reveille_core::{AgentName, ConversationId, Observation, WorkerName};
 use serde::{Deserialize, Serialize};
 
 use crate::{Care, Codec, Input, Invocation, Launch, Out, Tail, claude, prompt};
@@ -35,7 +35,7 @@ pub enum Told {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Setup {
     pub worker: WorkerName,
-    pub agent: AgentKind,
+    pub agent: AgentName,
     pub pane: PaneSpec,
     pub resume: Option<ConversationId>,
     pub confirm_after: Duration,
@@ -105,12 +105,12 @@ impl Codec for Pane {
         let role = prompt::role(worker, spec);
         let setup = Setup {
             worker: worker.clone(),
-            agent: spec.agent,
+            agent: spec.agent.clone(),
             pane: spec.pane.clone().unwrap_or_default(),
             resume: resume.cloned(),
             confirm_after: spec.heal.confirm_after,
             reveille: reveille.to_owned(),
-            tool_args: if spec.agent == AgentKind::Claude {
+            tool_args: if spec.agent.as_str() == claude::PROFILE.name {
                 claude::tool_args(reveille).into()
             } else {
                 Vec::new()

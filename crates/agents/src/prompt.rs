@@ -6,6 +6,8 @@
 use reveille_core::WorkerName;
 use reveille_core::settings::{Finish, WorkerSpec};
 use reveille_core::task::Note;
+use reveille_core::text::clip;
+use reveille_core::transcript::{Line, Speaker};
 use reveille_core::worker::Message;
 
 use crate::Speech;
@@ -39,17 +41,30 @@ pub(crate) fn role(worker: &WorkerName, spec: &WorkerSpec) -> String {
     role.trim_end().to_owned()
 }
 
-pub(crate) fn render(Speech { prompt, task }: Speech) -> String {
+pub(crate) fn render(Speech { prompt, task, trail }: Speech) -> String {
     let mut parts = Vec::new();
     if let Some((task, text)) = task.filter(|_| prompt.brief) {
         parts.push(format!("Your task is task {}.\n\n<task>\n{text}\n</task>", task.id));
     }
     parts.extend(prompt.notes.iter().map(note));
+    parts.extend(steps_so_far(trail));
     parts.extend(prompt.messages.iter().map(message));
     if parts.is_empty() {
         parts.push("Carry on with your task from where you stopped.".to_owned());
     }
     parts.join("\n\n")
+}
+
+/// Short enough for a conversation that is fresh because the last one overflowed.
+fn steps_so_far(trail: &[Line]) -> Option<String> {
+    const STEPS: usize = 20;
+    const STEP_BYTES: usize = 300;
+    let own = trail.iter().filter(|line| matches!(line.speaker, Speaker::Agent | Speaker::Tool));
+    let steps: Vec<String> =
+        own.map(|line| format!("{}: {}", line.speaker, clip(&line.text, STEP_BYTES))).collect();
+    let last = steps[steps.len().saturating_sub(STEPS)..].join("\n");
+    (!last.is_empty())
+        .then(|| format!("The last that was said and done there:\n\n<earlier>\n{last}\n</earlier>"))
 }
 
 pub(crate) fn message(Message { from, text }: &Message) -> String {
@@ -66,7 +81,7 @@ pub(crate) fn note(note: &Note) -> String {
              It ended like this:\n{reason}",
             place(workdir)
         ),
-        Note::HandOver { last_words, workdir } => format!(
+        Note::HandOver { last_words, workdir, from: _ } => format!(
             "Hand-over: this task was begun in a conversation that cannot go on. Its changes so far are still{}; \
              look before you repeat anything.{}",
             Some(place(workdir)).filter(|place| !place.is_empty()).unwrap_or(" there".to_owned()),

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use reveille_core::health::Finding;
 use reveille_core::remedy::Reason;
-use reveille_core::settings::AgentKind;
 use reveille_core::transcript::Line;
 use reveille_core::{
-    AccountName, QueueName, TaskId, TaskState, Timestamp, Usd, WorkerName, WorkerState,
+    AccountName, AgentName, QueueName, TaskId, TaskState, Timestamp, Tokens, Usd, WorkerName,
+    WorkerState,
 };
 use serde::{Deserialize, Serialize};
 
@@ -39,13 +39,15 @@ pub struct Worker {
     pub agent_pid: Option<u32>,
     pub account: AccountName,
     pub hold: Option<Hold>,
-    pub agent: AgentKind,
+    pub agent: AgentName,
     pub in_pane: bool,
     pub queues: Vec<QueueName>,
     /// These are true from the order on, while `state` waits for the work in hand to end.
     pub paused: bool,
     pub restarting: bool,
     pub messages_waiting: usize,
+    /// How many messages of unknown kinds its agents have sent. They are ignored.
+    pub unrecognised_messages: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -111,6 +113,7 @@ pub struct Task {
     pub question: Option<Question>,
     pub hold: Option<Hold>,
     pub cost_usd: Usd,
+    pub tokens: Tokens,
     pub added_at: Timestamp,
     pub since: Timestamp,
 }
@@ -173,6 +176,17 @@ pub struct Link {
 pub struct Doctor {
     pub healthy: bool,
     pub findings: Vec<Finding>,
+    /// Filled in by `doctor --probe`.
+    #[serde(default)]
+    pub probes: Vec<Probe>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Probe {
+    pub account: AccountName,
+    pub worker: WorkerName,
+    /// Why the turn did not run.
+    pub error: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use reveille_core::settings::{AccountSpec, Heal, QueueSpec, Route};
+use reveille_core::text::suggest;
 use reveille_core::time::SECOND;
-use reveille_core::{AccountName, Settings};
+use reveille_core::{AccountName, Settings, WorkerName};
 use toml::de::DeTable;
 
 use crate::program::Variables;
@@ -41,9 +42,7 @@ pub(crate) fn config(source: &Source, presence: Presence) -> Result<Config> {
     let heal = heal(&mut healing, Heal::default())?;
     healing.finish()?;
     config.notify = notify(notifying, &mut config.settings)?;
-    for (name, section) in queues {
-        config.settings.queues.insert(name.into(), queue(section)?);
-    }
+
     let mut variables: BTreeMap<AccountName, Variables> = BTreeMap::new();
     for (name, mut section) in accounts {
         let env = self::variables(&mut section, presence)?;
@@ -60,6 +59,10 @@ pub(crate) fn config(source: &Source, presence: Presence) -> Result<Config> {
             &worker::Shared { heal, accounts: &variables, presence },
             &mut config,
         )?;
+    }
+    for (name, section) in queues {
+        let spec = queue(name, section, &config.settings)?;
+        config.settings.queues.insert(name.into(), spec);
     }
     config.warnings.extend(worker::warnings(&config));
     Ok(config)
@@ -101,7 +104,36 @@ pub(crate) fn variables(section: &mut Section, presence: Presence) -> Result<Var
     Ok(Variables { file, inline: section.variables("env")? })
 }
 
-fn queue(mut section: Section) -> Result<QueueSpec> {
+/// The workers that a name stands for: one, or all that a table with `count` makes.
+fn members<'a>(name: &'a str, settings: &'a Settings) -> impl Iterator<Item = &'a WorkerName> {
+    let numbered = move |worker: &str| {
+        worker.rsplit_once('-').is_some_and(|(stem, n)| stem == name && n.parse::<u32>().is_ok())
+    };
+    settings
+        .workers
+        .keys()
+        .filter(move |worker| worker.as_str() == name || numbered(worker.as_str()))
+}
+
+fn preferred(queue: &str, section: &mut Section, settings: &Settings) -> Result<Vec<WorkerName>> {
+    let mut preferred = Vec::new();
+    for name in section.strings("prefer")?.unwrap_or_default() {
+        let serves =
+            |worker: &&WorkerName| settings.workers[*worker].queues.contains(&queue.into());
+        let serving: Vec<WorkerName> = members(&name, settings).filter(serves).cloned().collect();
+        if serving.is_empty() {
+            let help =
+                suggest(&name, settings.workers.keys().filter(serves).map(WorkerName::as_str));
+            return Err(section
+                .error("prefer", format!("no worker named {name:?} serves queue {queue}"))
+                .help(help));
+        }
+        preferred.extend(serving);
+    }
+    Ok(preferred)
+}
+
+fn queue(name: &str, mut section: Section, settings: &Settings) -> Result<QueueSpec> {
     section
         .unsupported(&["repo", "base", "verify", "land"], "worktrees, verification or landing")?;
     let base = QueueSpec::default();
@@ -111,6 +143,8 @@ fn queue(mut section: Section) -> Result<QueueSpec> {
         max_time: section.span("max_time", BRIEFEST)?,
         max_cost: section.dollars("max_cost")?,
         progress_within: section.span("progress_within", BRIEFEST)?.unwrap_or(base.progress_within),
+        prefer: preferred(name, &mut section, settings)?,
+        spill_after: section.span("spill_after", Duration::ZERO)?.unwrap_or(base.spill_after),
     };
     section.finish().map(|()| spec)
 }

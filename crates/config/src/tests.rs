@@ -59,7 +59,14 @@ fn each_mistake_gets_its_line_and_a_suggestion() {
         ("args = [\"open", "not TOML", ":4:", "missing quote"),
         ("pane = \"fleet:0\"", "for a worker in tmux", ":4:8", "driver = \"pane\""),
         ("driver = \"pane\"", "no screen to read", ":4:10", "remove"),
-        ("[worker.x]\nagent = \"codex\"", "only in a tmux pane", ":5:9", "driver = \"pane\""),
+        ("[worker.x]\nagent = \"acp\"", "no `command`", ":5:9", "add one"),
+        (
+            "[worker.x]\nagent = \"codex\"\nprice = { input = 1 }",
+            "two parts",
+            ":6:9",
+            "output = 10",
+        ),
+        ("[queue.q]\nprefer = [\"x\"]", "serves queue q", ":5:10", "there are none"),
         ("[notify]\nwebhook = \"example.org\"", "not a URL", ":5:11", "https://"),
     ];
     for (addition, what, place, help) in cases {
@@ -126,7 +133,11 @@ fn the_starter_is_valid_with_every_option_switched_on() {
     };
     fs::write(
         dir.path().join(FILE_NAME),
-        template::STARTER.lines().map(option).collect::<Vec<_>>().join("\n"),
+        &template::starter(reveille_agents::AGENTS[0], &reveille_agents::AGENTS[1..4])
+            .lines()
+            .map(option)
+            .collect::<Vec<_>>()
+            .join("\n"),
     )
     .unwrap();
     let config = Config::load(&dir.path().join(FILE_NAME), Presence::Ignored).unwrap();

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use reveille_core::settings::{
-    AgentKind, Context, Driver, Heal, PaneSpec, Permissions, WorkerSpec,
-};
+use reveille_agents::{AGENTS, Profile};
+use reveille_core::money::Price;
+use reveille_core::settings::{Context, Driver, Heal, PaneSpec, Permissions, WorkerSpec};
 use reveille_core::text::suggest;
 use reveille_core::{AccountName, WorkerName};
 
@@ -28,22 +28,25 @@ pub(crate) fn add(
     shared: &Shared,
     config: &mut Config,
 ) -> Result<()> {
-    let agent: Option<AgentKind> = section.word("agent")?;
+    let known = |name: String| reveille_agents::profile(&name).map_err(|help| (name, help));
+    let agent = section.string("agent")?.map(known).transpose().map_err(|(name, help)| {
+        section.error("agent", format!("`agent` cannot be {name:?}")).help(help)
+    })?;
     let count = section.number("count", 0..=MOST_WORKERS)?;
     let (command, args) =
         (section.command("command")?, section.strings("args")?.unwrap_or_default());
     let workdir = section.string("workdir")?.unwrap_or_default();
     let relaunch = section.string("relaunch")?;
     let own_variables = parse::variables(&mut section, shared.presence)?;
-    let spec = spec(&mut section, agent.unwrap_or(AgentKind::Claude), shared)?;
+    let spec = spec(&mut section, agent.unwrap_or(AGENTS[0]), shared)?;
     section.finish()?;
 
-    if agent.is_none() {
+    let Some(agent) = agent else {
         return Err(section
             .error("agent", format!("worker {name:?} has no `agent`"))
             .help("add agent = \"claude\""));
-    }
-    check_driver(&section, &spec, count, relaunch.is_some())?;
+    };
+    check_driver(&section, &spec, agent, count, relaunch.is_some())?;
     if !shared.accounts.contains_key(&spec.account) && spec.account.as_str() != spec.agent.as_str()
     {
         let error = section.error(
@@ -60,12 +63,10 @@ pub(crate) fn add(
             }
         }));
     }
-    let mut words = match (command, spec.agent) {
+    let mut words = match (command, agent.package) {
         (Some(words), _) => words,
-        (None, AgentKind::Claude | AgentKind::Codex | AgentKind::Gemini | AgentKind::Opencode) => {
-            vec![spec.agent.to_string()]
-        }
-        (None, AgentKind::Command) => {
+        (None, Some(_)) => vec![agent.name.to_owned()],
+        (None, None) => {
             let error = section.error("agent", format!("worker {name:?} has no `command` to run"));
             return Err(error.help("add one, such as command = [\"./task.sh\"]"));
         }
@@ -91,8 +92,7 @@ pub(crate) fn add(
     Ok(())
 }
 
-fn spec(section: &mut Section, agent: AgentKind, shared: &Shared) -> Result<WorkerSpec> {
-    let base = WorkerSpec::new(agent);
+fn spec(section: &mut Section, agent: &Profile, shared: &Shared) -> Result<WorkerSpec> {
     let queues = section.strings("queues")?;
     if let Some(Err(help)) =
         queues.iter().flatten().map(|name| check_name(name)).find(std::result::Result::is_err)
@@ -107,7 +107,9 @@ fn spec(section: &mut Section, agent: AgentKind, shared: &Shared) -> Result<Work
             .error(key, format!("`{key}` is for a worker in tmux"))
             .help("add driver = \"pane\""));
     }
+    let base = agent.worker(in_pane);
     Ok(WorkerSpec {
+        price: price(section, agent)?,
         pane: in_pane.then_some(pane),
         account: section.string("account")?.map_or(base.account, |name| name.as_str().into()),
         queues: queues
@@ -128,20 +130,34 @@ fn spec(section: &mut Section, agent: AgentKind, shared: &Shared) -> Result<Work
     })
 }
 
+fn price(section: &mut Section, agent: &Profile) -> Result<Option<Price>> {
+    let mut table = section.section("price")?;
+    let (input, output) = (table.dollars("input")?, table.dollars("output")?);
+    table.finish()?;
+    match (input, output) {
+        (None, None) => Ok(None),
+        (_, _) if agent.reports_cost => Err(section
+            .error("price", format!("{} reports its own cost", agent.name))
+            .help("remove `price`")),
+        (Some(input), Some(output)) => Ok(Some(Price { input, output })),
+        (_, _) => Err(section
+            .error("price", "a price has two parts")
+            .help("write it like { input = 1.25, output = 10 }, for a million tokens")),
+    }
+}
+
 fn check_driver(
     section: &Section,
     spec: &WorkerSpec,
+    agent: &Profile,
     count: Option<u32>,
     has_relaunch: bool,
 ) -> Result<()> {
     const ADD_DRIVER: &str = "add driver = \"pane\"";
-    let (key, mistake, help) = match (&spec.pane, spec.agent) {
-        (None, AgentKind::Codex | AgentKind::Gemini | AgentKind::Opencode) => {
-            ("agent", "this agent runs only in a tmux pane", ADD_DRIVER)
-        }
+    let (key, mistake, help) = match (&spec.pane, agent.package) {
         (None, _) if has_relaunch => ("relaunch", "`relaunch` is for a worker in tmux", ADD_DRIVER),
-        (Some(_), AgentKind::Command) => {
-            ("driver", "a command has no screen to read", "remove `driver`")
+        (Some(_), None) => {
+            ("driver", "this kind of agent has no screen to read", "remove `driver`")
         }
         (Some(pane), _) if pane.target.is_some() && count.is_some_and(|count| count > 1) => (
             "count",
@@ -199,12 +215,15 @@ fn enlist(
             missing("workdir", why)
                 .help("create it, or correct the path, which is relative to the config")
         })?;
-        let help = match spec.agent {
-            AgentKind::Claude => {
-                "install it with `npm install -g @anthropic-ai/claude-code`, or give its path in `command`"
+        let help = match reveille_agents::profile(spec.agent.as_str())
+            .ok()
+            .and_then(|agent| agent.package)
+        {
+            Some(package) => {
+                format!("install it with `npm install -g {package}`, or give its path in `command`")
             }
-            AgentKind::Codex | AgentKind::Gemini | AgentKind::Opencode | AgentKind::Command => {
-                "install it, or correct `command`; each argument is a string of its own"
+            None => {
+                "install it, or correct `command`; each argument is a string of its own".to_owned()
             }
         };
         program.find(&program.variables()?).map_err(|why| missing("command", why).help(help))?;
@@ -231,7 +250,7 @@ fn enlist(
     spec.workdir = program.workdir.display().to_string();
     spec.digest = digest(&(
         &program,
-        spec.agent,
+        &spec.agent,
         &spec.account,
         &spec.instructions,
         spec.finish,
@@ -284,6 +303,20 @@ pub(crate) fn warnings(config: &Config) -> Vec<String> {
             dir.display()
         ));
     }
+    let settings = &config.settings;
+    let unmetered = settings.workers.iter().find(|(_, spec)| {
+        let costs_known =
+            reveille_agents::profile(spec.agent.as_str()).is_ok_and(|agent| agent.reports_cost);
+        let limited = settings.account(&spec.account).max_daily_cost.is_some()
+            || spec.queues.iter().any(|queue| settings.queue(queue).max_cost.is_some());
+        limited && !costs_known && !spec.one_shot && spec.price.is_none()
+    });
+    warnings.extend(unmetered.map(|(name, spec)| {
+        format!(
+            "{name} has a cost limit, and {} may report no cost; give the worker a `price`",
+            spec.agent
+        )
+    }));
     if config.programs.is_empty() {
         warnings.push("there is no worker; add [worker.NAME] with agent = \"claude\"".to_owned());
     }

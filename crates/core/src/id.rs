@@ -47,6 +47,10 @@ name!(
 );
 name!(QueueName);
 name!(
+/// A kind of agent, as the config names it.
+AgentName
+);
+name!(
     /// What shares a login and a rate limit.
     AccountName
 );

@@ -26,8 +26,10 @@ pub mod worker;
 pub use account::Account;
 pub use action::{Action, Warrant};
 pub use event::{Event, Kind, Log};
-pub use id::{AccountName, ConversationId, LaunchId, Lease, QueueName, TaskId, WorkerName};
-pub use money::Usd;
+pub use id::{
+    AccountName, AgentName, ConversationId, LaunchId, Lease, QueueName, TaskId, WorkerName,
+};
+pub use money::{Tokens, Usd};
 pub use observation::Observation;
 pub use remedy::Hold;
 pub use settings::Settings;

@@ -45,3 +45,31 @@ impl fmt::Display for Usd {
         write!(f, "${:.digits$}", f64::from(*self))
     }
 }
+
+/// What a model has read and written. Input includes what was cached.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Tokens {
+    pub input: u64,
+    pub output: u64,
+}
+
+impl AddAssign for Tokens {
+    fn add_assign(&mut self, more: Self) {
+        self.input = self.input.saturating_add(more.input);
+        self.output = self.output.saturating_add(more.output);
+    }
+}
+
+/// What a million tokens cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Price {
+    pub input: Usd,
+    pub output: Usd,
+}
+
+impl Price {
+    pub fn of(self, tokens: Tokens) -> Usd {
+        let part = |price: Usd, count: u64| price.0.saturating_mul(count) / 1_000_000;
+        Usd(part(self.input, tokens.input) + part(self.output, tokens.output))
+    }
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ConversationId, Lease, Timestamp, Usd};
+use crate::{ConversationId, Lease, Timestamp, Tokens, Usd};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -39,6 +39,9 @@ pub enum Observation {
         tool: String,
     },
     Spent(Usd),
+    Used(Tokens),
+    /// The agent sent a message of a kind that its codec does not know.
+    Unrecognised,
     /// The vendor warns that the account is near its limit.
     NearLimit {
         used_percent: Option<u8>,

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::money::Price;
 use crate::time::{HOUR, MINUTE, SECOND};
-use crate::{AccountName, QueueName, Usd, WorkerName, words};
+use crate::{AccountName, AgentName, QueueName, Usd, WorkerName, words};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -37,7 +38,7 @@ impl Default for Settings {
 impl Settings {
     /// A queue that has left the config keeps its tasks, under the default rules.
     pub fn queue(&self, name: &QueueName) -> QueueSpec {
-        self.queues.get(name).copied().unwrap_or_default()
+        self.queues.get(name).cloned().unwrap_or_default()
     }
 
     pub fn account(&self, name: &AccountName) -> AccountSpec {
@@ -51,16 +52,6 @@ words! {
         Command = "command",
         Webhook = "webhook",
         Desktop = "desktop",
-    }
-}
-
-words! {
-    pub enum AgentKind {
-        Claude = "claude",
-        Codex = "codex",
-        Gemini = "gemini",
-        Opencode = "opencode",
-        Command = "command",
     }
 }
 
@@ -80,13 +71,6 @@ pub struct PaneSpec {
     pub target: Option<String>,
     /// As for `tmux -L`.
     pub socket: Option<String>,
-}
-
-impl AgentKind {
-    /// Whether each task gets a process of its own, with no conversation.
-    pub fn is_one_shot(self) -> bool {
-        self == Self::Command
-    }
 }
 
 words! {
@@ -116,7 +100,15 @@ words! {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WorkerSpec {
-    pub agent: AgentKind,
+    pub agent: AgentName,
+    /// Whether each task gets a process of its own, with no conversation.
+    pub one_shot: bool,
+    /// How long the agent may take to exit once its input is closed.
+    pub exit_within: Duration,
+    /// How a person mends its login. It ends with the kind of credential that would last.
+    pub login_advice: String,
+    /// For an agent that reports tokens and no cost.
+    pub price: Option<Price>,
     pub account: AccountName,
     pub queues: Vec<QueueName>,
     pub workdir: String,
@@ -133,10 +125,14 @@ pub struct WorkerSpec {
 }
 
 impl WorkerSpec {
-    pub fn new(agent: AgentKind) -> Self {
+    pub fn new(agent: &str) -> Self {
         Self {
-            agent,
-            account: agent.as_str().into(),
+            agent: agent.into(),
+            one_shot: false,
+            exit_within: SECOND * 10,
+            login_advice: "log the agent in again. For a lasting fix, put an API key".to_owned(),
+            price: None,
+            account: agent.into(),
             queues: vec![QueueName::default()],
             workdir: String::new(),
             instructions: String::new(),
@@ -194,7 +190,7 @@ impl Default for Heal {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct QueueSpec {
     pub max_attempts: u32,
@@ -204,6 +200,10 @@ pub struct QueueSpec {
     pub max_cost: Option<Usd>,
     /// How long the queue may have work and finish none before that is ill health.
     pub progress_within: Duration,
+    /// Unless this is empty, other workers take its tasks only while all of these are held.
+    pub prefer: Vec<WorkerName>,
+    /// How long work in progress waits for a held worker before one on another account may take it.
+    pub spill_after: Duration,
 }
 
 impl Default for QueueSpec {
@@ -214,6 +214,8 @@ impl Default for QueueSpec {
             max_time: None,
             max_cost: None,
             progress_within: HOUR,
+            prefer: Vec::new(),
+            spill_after: MINUTE * 5,
         }
     }
 }

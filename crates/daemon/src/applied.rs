@@ -12,7 +12,7 @@ pub(crate) fn load(home: &Home) -> Option<Config> {
     serde_json::from_slice(&std::fs::read(home.applied_config()).ok()?).ok()
 }
 
-pub(crate) fn save(home: &Home, config: &Config) -> Result<(), Error> {
+pub fn save(home: &Home, config: &Config) -> Result<(), Error> {
     if load(home).as_ref() == Some(config) {
         return Ok(());
     }

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use reveille_config::{Config, Program};
-use reveille_core::AccountName;
 use reveille_core::time::{MINUTE, SECOND, backoff};
+use reveille_core::{AccountName, AgentName};
 
 /// Files are looked at this often, and only while an account is held for its credentials.
 pub(crate) const LOOK_EVERY: Duration = SECOND;
@@ -63,11 +63,11 @@ impl Credentials {
 
 /// From the files' sizes and times. What is in the agent's own login file is none of our business.
 fn fingerprint(account: &AccountName, config: &Config) -> u64 {
-    let of_account =
-        |name| config.settings.workers.get(name).is_some_and(|spec| spec.account == *account);
     let mut digest = DefaultHasher::new();
-    for (_, program) in config.programs.iter().filter(|(name, _)| of_account(*name)) {
-        for file in program.env_files().map(PathBuf::from).chain(login_file(program)) {
+    for (name, spec) in config.settings.workers.iter().filter(|(_, spec)| spec.account == *account)
+    {
+        let Some(program) = config.programs.get(name) else { continue };
+        for file in program.env_files().map(PathBuf::from).chain(login_file(&spec.agent, program)) {
             file.metadata()
                 .ok()
                 .map(|metadata| (metadata.len(), metadata.modified().ok()))
@@ -77,15 +77,13 @@ fn fingerprint(account: &AccountName, config: &Config) -> u64 {
     digest.finish()
 }
 
-/// Where Claude Code's `/login` writes, other than on macOS.
-fn login_file(program: &Program) -> Option<PathBuf> {
+/// Where the agent's own login is written, unless that is to a keychain.
+fn login_file(agent: &AgentName, program: &Program) -> Option<PathBuf> {
+    let [dir_variable, usual_dir, file] =
+        reveille_agents::profile(agent.as_str()).ok()?.login_file?;
     let variables = program.variables().unwrap_or_default();
     let variable = |name: &str| {
         variables.get(name).map(PathBuf::from).or_else(|| std::env::var_os(name).map(PathBuf::from))
     };
-    Some(
-        variable("CLAUDE_CONFIG_DIR")
-            .or_else(|| Some(variable("HOME")?.join(".claude")))?
-            .join(".credentials.json"),
-    )
+    Some(variable(dir_variable).or_else(|| Some(variable("HOME")?.join(usual_dir)))?.join(file))
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use reveille_agents::{AGENTS, Profile};
 use reveille_api::Home;
 use reveille_config::{Config, Presence};
 use reveille_core::health::Host;
-use reveille_core::settings::AgentKind;
 
 use crate::Supervisor;
 
@@ -27,8 +27,7 @@ pub(crate) struct Observer {
 
 impl Observer {
     pub(crate) fn look(&self) -> Host {
-        let tested =
-            |kind: &AgentKind| Some((*kind, reveille_agents::tested_version(*kind)?.to_owned()));
+        let tested = |agent: &&Profile| Some((agent.name.into(), agent.tested_version?.to_owned()));
         let free = reveille_os::free_bytes(self.home.path()).ok();
         Host {
             daemon_running: self.supervisor.is_some(),
@@ -40,7 +39,7 @@ impl Observer {
             heartbeat_error: self.heartbeat_error.clone(),
             drift: self.supervisor.and_then(|_| self.drift()),
             missing: self.missing(),
-            tested_versions: AgentKind::ALL.iter().filter_map(tested).collect(),
+            tested_versions: AGENTS.iter().filter_map(tested).collect(),
         }
     }
 

@@ -3,7 +3,7 @@
 //! The daemon is never an agent's parent, and keeps nothing that matters only in memory, so it may
 //! be killed or replaced at any moment.
 
-mod applied;
+pub mod applied;
 mod credentials;
 pub mod guardian;
 mod holders;

@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use reveille_core::{Account, AccountName, Settings, Timestamp, Worker, WorkerName, WorkerState};
+use reveille_core::settings::WorkerSpec;
+use reveille_core::{
+    Account, AccountName, QueueName, Settings, Task, Timestamp, Worker, WorkerName, WorkerState,
+};
 use reveille_holder::protocol::Position;
 use reveille_store::{Read, Result};
 use serde::de::DeserializeOwned;
@@ -26,6 +29,8 @@ pub(crate) struct Fleet {
     pub(crate) alarms: BTreeSet<(Timestamp, WorkerName)>,
     /// The workers that found no task when they last asked.
     pub(crate) hungry: BTreeSet<WorkerName>,
+    /// The workers that are held with a task in hand.
+    pub(crate) stranded: BTreeSet<WorkerName>,
     pub(crate) backoff_ends: Option<Timestamp>,
     pub(crate) review_at: Option<Timestamp>,
     pub(crate) healthy: bool,
@@ -104,6 +109,7 @@ impl Fleet {
             alerts: fact(store, ALERTS)?,
             alarms: BTreeSet::new(),
             hungry: BTreeSet::new(),
+            stranded: BTreeSet::new(),
             backoff_ends: Some(now),
             review_at: Some(now),
             healthy: false,
@@ -135,6 +141,29 @@ impl Fleet {
             .filter(|worker| self.account_of(worker).as_ref() == Some(account))
             .map(|worker| worker.name().clone())
             .collect()
+    }
+
+    /// Whether it is one that the queue prefers, or all of those are held.
+    pub(crate) fn may_serve(&self, name: &WorkerName, queue: &QueueName) -> bool {
+        let preferred = self.settings.queues.get(queue).map_or(&[][..], |queue| &queue.prefer);
+        let available = |name| {
+            self.seats.get(name).is_some_and(|seat: &Seat| seat.worker.state().is_available())
+        };
+        preferred.contains(name) || !preferred.iter().any(available)
+    }
+
+    /// Whether an idle worker on another account than `held` could take a task over.
+    pub(crate) fn has_relief(&self, task: &Task, held: &AccountName) -> bool {
+        let could = |name: &WorkerName| {
+            let idle =
+                self.seats.get(name).is_some_and(|seat| seat.worker.state() == WorkerState::Idle);
+            let fits = |spec: &WorkerSpec| {
+                spec.account != *held && spec.queues.contains(&task.terms.queue)
+            };
+            idle && self.settings.workers.get(name).is_some_and(fits)
+                && self.may_serve(name, &task.terms.queue)
+        };
+        task.terms.pinned_to.is_none() && self.hungry.iter().any(could)
     }
 
     pub(crate) fn awaiting_credentials(&self) -> Vec<AccountName> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use reveille_api::{Caller, Command, Order};
 use reveille_core::health::Host;
-use reveille_core::settings::{AccountSpec, AgentKind, Context, PaneSpec, Route, WorkerSpec};
+use reveille_core::settings::{AccountSpec, Context, PaneSpec, Route, WorkerSpec};
 use reveille_core::time::{DAY, MINUTE, SECOND};
 use reveille_core::{Settings, TaskId, Timestamp, WorkerName};
 use reveille_engine::{Effect, Engine, Input};
@@ -314,10 +314,11 @@ fn settings(varied: bool, rng: &mut Rng) -> Settings {
     }
     for queue in settings.queues.values_mut() {
         queue.max_time = one_in(4).then_some(MINUTE * 45);
+        queue.prefer.extend(one_in(4).then(|| "w1".into()));
         queue.max_cost = one_in(4).then(|| 0.8.into());
     }
     for number in 0..WORKERS {
-        let mut spec = WorkerSpec::new(AgentKind::Claude);
+        let mut spec = WorkerSpec::new("claude");
         (spec.account, spec.workdir) =
             (ACCOUNTS[usize::from(number > 2)].into(), number.to_string());
         spec.pane = (number == 2 && one_in(2)).then(PaneSpec::default);

@@ -35,12 +35,12 @@ fn main() {
 fn capture(agent: &str, columns: usize) {
     // opencode has no such dialog.
     if agent != "opencode" {
-        let sandbox = Sandbox::new("false").with_interactive(agent, false);
+        let sandbox = Sandbox::new("false").with_agent(agent, false);
         // Codex asks only about a repository.
         assert!(sandbox.program_command("git").args(["init", "-q"]).status().unwrap().success());
         Studio::open(&sandbox, agent, columns).save("needs-input.trust");
         drop(sandbox);
-        let mut sandbox = Sandbox::new("false").with_interactive(agent, true);
+        let mut sandbox = Sandbox::new("false").with_agent(agent, true);
         sandbox.set("CLAUDE_CODE_OAUTH_TOKEN", "").set("GEMINI_API_KEY", "");
         for file in [".codex/config.toml", ".gemini/settings.json"] {
             std::fs::remove_file(sandbox.path("../home").join(file)).ok();
@@ -51,7 +51,7 @@ fn capture(agent: &str, columns: usize) {
         }
         studio.save("needs-input.login");
     }
-    let sandbox = Sandbox::new("false").with_interactive(agent, true);
+    let sandbox = Sandbox::new("false").with_agent(agent, true);
     let studio = Studio::open(&sandbox, agent, columns);
     studio.healthy();
     studio.faults();

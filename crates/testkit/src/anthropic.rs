@@ -91,10 +91,17 @@ fn send_reply(
 ) -> io::Result<()> {
     let mut blocks: Vec<Value> =
         reply.texts.iter().map(|text| json!({"type": "text", "text": text})).collect();
-    // opencode speaks this API too, and has its own name for the shell.
-    let lower_case =
+    // opencode speaks this API too, and has its own names for tools.
+    let is_opencode =
         body["tools"].as_array().into_iter().flatten().any(|tool| tool["name"] == "bash");
-    let call = |(name, input): &(String, Value)| json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": if lower_case { name.to_lowercase() } else { name.clone() }, "input": input});
+    let call = |(name, input): &(String, Value)| {
+        let name = if is_opencode {
+            name.to_lowercase().replace("mcp__reveille__", "reveille_")
+        } else {
+            name.clone()
+        };
+        json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": input})
+    };
     blocks.extend(reply.tool.as_ref().map(call));
     let stop_reason = if reply.tool.is_some() { "tool_use" } else { "end_turn" };
     let usage = json!({"input_tokens": 1000, "output_tokens": 10});

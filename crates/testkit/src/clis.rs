@@ -15,8 +15,8 @@ impl Sandbox {
         self
     }
 
-    /// Sets an agent up to be run in a terminal. With `trusted`, it asks nothing as it starts.
-    pub fn with_interactive(mut self, agent: &str, trusted: bool) -> Self {
+    /// Sets an agent up with a key. With `trusted`, it asks nothing as it starts in a terminal.
+    pub fn with_agent(mut self, agent: &str, trusted: bool) -> Self {
         self.link(agent);
         let (url, work) = (
             self.model.url(),
@@ -64,13 +64,14 @@ impl Sandbox {
             }
             "opencode" => {
                 let config = json!({
-                    "provider": {"anthropic": {"options": {"baseURL": format!("{url}/v1"), "apiKey": "made-up"}}},
+                    "provider": {"anthropic": {"options": {"baseURL": format!("{url}/v1"), "apiKey": "{env:MADE_UP_KEY}"}}},
                     "permission": {"bash": {"*": "allow", "*needs-approval*": "ask"}},
                     "model": "anthropic/claude-sonnet-4-5",
                 "enabled_providers": ["anthropic"],
                 "autoupdate": false,
                 });
-                self.set("OPENCODE_CONFIG_CONTENT", config.to_string())
+                self.set("MADE_UP_KEY", "made-up")
+                    .set("OPENCODE_CONFIG_CONTENT", config.to_string())
                     .set("OPENCODE_DISABLE_MODELS_FETCH", "1");
             }
             _ => panic!("{agent} is not an agent that the tests know"),

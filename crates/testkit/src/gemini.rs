@@ -44,11 +44,14 @@ pub(crate) fn answer(
         return respond(stream, code, "application/json", &[])
             .and_then(|()| write!(stream, "{}", json!({"error": error})));
     }
-    let part = match reply.shell_command() {
-        Some(command) => {
-            json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}})
+    let part = match (reply.shell_command(), reply.report()) {
+        (None, Some((name, input))) => {
+            json!({"functionCall": {"name": format!("mcp_reveille_{name}"), "args": input}})
         }
-        None => json!({"text": reply.texts.concat()}),
+        (Some(command), _) => {
+            json!({"functionCall": {"name": "run_shell_command", "args": {"command": command, "is_background": reply.is_background()}}})
+        }
+        (None, None) => json!({"text": reply.texts.concat()}),
     };
     let response = json!({
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],

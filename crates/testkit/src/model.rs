@@ -56,11 +56,19 @@ pub struct Request {
     pub at: SystemTime,
     /// The API key or bearer token.
     pub key: String,
+    /// Which says whose API it is.
+    pub path: String,
     pub model: String,
     pub system: String,
     /// The whole conversation.
     pub text: String,
     pub fault: Option<Fault>,
+}
+
+impl Request {
+    pub fn asks_for_summary(&self) -> bool {
+        script::SUMMARY_REQUESTS.iter().any(|request| self.text.contains(request))
+    }
 }
 
 type Rule = Box<dyn FnMut(&Request) -> Option<Fault> + Send>;
@@ -181,10 +189,12 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let key = headers
         .get("x-api-key")
         .or(headers.get("authorization"))
+        .or(headers.get("x-goog-api-key"))
         .map_or("", |key| key.trim_start_matches("Bearer "));
     let mut request = Request {
         at,
         key: key.to_owned(),
+        path: path.clone(),
         model: body["model"].as_str().unwrap_or_default().to_owned(),
         system: anthropic::flatten(&body["system"]),
         text: conversation.iter().map(|said| said.text.as_str()).collect(),

@@ -28,6 +28,11 @@ pub(crate) fn answer(
         Some(Fault::UsageLimit { reset }) => {
             Some(json!({"type": "usage_limit_reached", "resets_at": reset, "plan_type": "plus"}))
         }
+        Some(Fault::NoCredit) => {
+            let error = json!({"type": "insufficient_quota", "code": "insufficient_quota", "message": "You exceeded your current quota."});
+            return respond(stream, 429, "application/json", &[])
+                .and_then(|()| write!(stream, "{}", json!({"error": error})));
+        }
         Some(Fault::ContextFull) | None => None,
         Some(fault) => {
             fault.status().map(|(_, message)| json!({"type": "error", "message": message}))
@@ -44,12 +49,15 @@ pub(crate) fn answer(
         let error = json!({"code": "context_length_exceeded", "message": "Your input exceeds the context window of this model."});
         return event("response.failed", json!({"response": {"error": error}}));
     }
-    let item = match reply.shell_command() {
-        Some(command) => {
-            let arguments = json!({"cmd": command, "yield_time_ms": 30_000}).to_string();
+    let item = match (reply.shell_command(), reply.report()) {
+        (None, Some((name, input))) => {
+            json!({"type": "function_call", "call_id": format!("call_{id}"), "namespace": "mcp__reveille", "name": name, "arguments": input.to_string()})
+        }
+        (Some(command), _) => {
+            let arguments = json!({"cmd": command, "yield_time_ms": if reply.is_background() { 250 } else { 30_000 }}).to_string();
             json!({"type": "function_call", "call_id": format!("call_{id}"), "name": "exec_command", "arguments": arguments})
         }
-        None => {
+        (None, None) => {
             json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.texts.concat()}]})
         }
     };

@@ -9,6 +9,10 @@ use serde_json::{Value, json};
 /// What is said without taking a step: by this script, and by Claude Code on the model's behalf.
 const ASIDES: [&str; 2] = ["OK", "No response requested."];
 
+/// How each agent asks for a conversation to be compacted.
+pub(crate) const SUMMARY_REQUESTS: [&str; 3] =
+    ["Do NOT call any tools", "CONTEXT CHECKPOINT COMPACTION", "anchored summary"];
+
 pub(crate) struct Reply {
     pub(crate) texts: Vec<String>,
     pub(crate) tool: Option<(String, Value)>,
@@ -19,6 +23,16 @@ pub(crate) struct Reply {
 impl Reply {
     pub(crate) fn shell_command(&self) -> Option<&str> {
         self.tool.as_ref()?.1["command"].as_str()
+    }
+
+    pub(crate) fn is_background(&self) -> bool {
+        self.tool.as_ref().is_some_and(|(_, input)| input["run_in_background"] == true)
+    }
+
+    /// Which of Reveille's tools it calls, and with what.
+    pub(crate) fn report(&self) -> Option<(&str, &Value)> {
+        let (name, input) = self.tool.as_ref()?;
+        Some((name.strip_prefix("mcp__reveille__")?, input))
     }
 }
 
@@ -39,7 +53,7 @@ pub(crate) fn next(conversation: &[Said]) -> Reply {
     let last = |words: &str| fresh.rfind(words);
     let prompted =
         ["<task>", "<answer>", "<message>", "without a report"].into_iter().filter_map(last).max();
-    if fresh.contains("Do NOT call any tools") {
+    if SUMMARY_REQUESTS.iter().any(|request| fresh.contains(request)) {
         return say("<summary>The <task> is under way.</summary>");
     }
     if fresh.contains("Write the title") {

@@ -14,7 +14,20 @@ use reveille_core::{Observation, Timestamp, Usd};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Codec, Input, Invocation, Launch, Out, Tail, prompt};
+use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Tail, prompt};
+
+pub(crate) const PROFILE: Profile = Profile {
+    package: Some("@anthropic-ai/claude-code"),
+    tested_version: Some("2.1.358"),
+    unattended_args: &["--permission-mode", "acceptEdits", "--allowedTools", "Bash", "Read"],
+    login_file: Some(["CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"]),
+    login_advice: Some(
+        "log in again (claude, then /login). For a lasting fix, put a long-lived token (claude setup-token, as \
+         CLAUDE_CODE_OAUTH_TOKEN) or an API key (ANTHROPIC_API_KEY)",
+    ),
+    reports_cost: true,
+    ..Profile::new("claude", |seed| Session::Claude(Claude::new(seed)))
+};
 
 /// What Claude Code sets for the tools that it runs, as against what a user sets for it.
 pub(crate) const PARENT_VARIABLES: &[&str] = &[
@@ -89,7 +102,7 @@ impl Claude {
             message["client_composed"] = true.into();
         }
         self.unanswered.insert(id);
-        write(&message, out);
+        out.write(&message);
     }
 
     fn slash(&mut self, name: &str, out: &mut Out) {
@@ -100,7 +113,7 @@ impl Claude {
     fn control(&mut self, purpose: &str, request: Value, out: &mut Out) {
         self.sent += 1;
         let id = format!("{purpose}:{}", self.sent);
-        write(&json!({"type": "control_request", "request_id": id, "request": request}), out);
+        out.write(&json!({"type": "control_request", "request_id": id, "request": request}));
     }
 
     fn ask_cost(&mut self, purpose: &str, out: &mut Out) {
@@ -203,10 +216,5 @@ pub(crate) fn tool_args(reveille: &str) -> [String; 6] {
 
 fn respond(request: &str, response: Value, out: &mut Out) {
     let response = json!({"subtype": "success", "request_id": request, "response": response});
-    write(&json!({"type": "control_response", "response": response}), out);
-}
-
-fn write(message: &Value, out: &mut Out) {
-    out.written.push_str(&message.to_string());
-    out.written.push('\n');
+    out.write(&json!({"type": "control_response", "response": response}));
 }

@@ -4,24 +4,14 @@ use reveille_core::limits::RESULT_BYTES;
 use reveille_core::observation::{Call, Fault, Outcome, Request};
 use reveille_core::text::{clip, quote};
 use reveille_core::transcript::Speaker;
-use reveille_core::{Observation, Usd};
+use reveille_core::{Observation, Tokens, Usd};
 use serde_json::{Value, json};
 
-use super::{COST, COST_SO_FAR, Claude, INITIALIZE, fault, respond, write};
-use crate::Out;
+use super::{COST, COST_SO_FAR, Claude, INITIALIZE, fault, respond};
+use crate::{Out, TRACKED, list, text};
 
-/// The most tool calls, requests or background jobs that are tracked at once.
-const TRACKED: usize = 256;
 /// These run a model of their own, whose silence is no different from the agent's.
 const SUBAGENT_TOOLS: [&str; 2] = ["Agent", "Task"];
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
 
 impl Claude {
     pub(super) fn read(&mut self, message: &Value, out: &mut Out) {
@@ -46,7 +36,8 @@ impl Claude {
                 self.took_effect("clear");
             }
             "tool_progress" => out.observe(Observation::Activity),
-            _ => {}
+            "keep_alive" | "stream_event" => {}
+            _ => out.observe(Observation::Unrecognised),
         }
     }
 
@@ -202,7 +193,7 @@ impl Claude {
         if request["subtype"] != "can_use_tool" || self.requests.len() >= TRACKED {
             // Left unanswered, it would wait for ever.
             let response = json!({"subtype": "error", "request_id": id, "error": "Reveille cannot answer this"});
-            write(&json!({"type": "control_response", "response": response}), out);
+            out.write(&json!({"type": "control_response", "response": response}));
         } else if tool.starts_with("mcp__reveille__") {
             respond(id, json!({"behavior": "allow", "updatedInput": request["input"]}), out);
         } else {
@@ -259,7 +250,15 @@ impl Claude {
             return self.stderr.push(&errors.join("\n"));
         }
         self.count_cost(result["total_cost_usd"].as_f64().map(Usd::from), out);
+        let count = |field: &str| result["usage"][field].as_u64().unwrap_or(0);
+        let input =
+            ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"].map(count);
+        out.observe(Observation::Used(Tokens {
+            input: input.into_iter().fold(0, u64::saturating_add),
+            output: count("output_tokens"),
+        }));
         self.requests.clear();
+
         // One result can answer several messages, or none if the agent began the turn itself.
         match result["user_message_uuids"].as_array() {
             Some(ids) => self.unanswered.retain(|sent| !ids.iter().any(|id| id == sent)),
@@ -315,6 +314,7 @@ pub(super) fn call(tool: &str, input: &Value) -> Call {
     fields.retain(|name, value| {
         *value != false && (tool != "Bash" || !matches!(name.as_str(), "description" | "timeout"))
     });
+    fields.sort_keys();
     let input = match fields.get("command").and_then(Value::as_str) {
         Some(command) if fields.len() == 1 => command.to_owned(),
         Some(_) | None => Value::Object(fields).to_string(),

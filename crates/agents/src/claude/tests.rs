@@ -11,21 +11,15 @@ use crate::Speech;
 /// Says something, and returns the id that it went under.
 fn say(claude: &mut Claude) -> Value {
     let mut out = Out::default();
-    claude.send(Input::Say(Speech { prompt: &Prompt::default(), task: None }), &mut out);
+    claude
+        .send(Input::Say(Speech { prompt: &Prompt::default(), task: None, trail: &[] }), &mut out);
     serde_json::from_str::<Value>(&out.written).unwrap()["uuid"].clone()
 }
 
 fn endings(claude: &mut Claude, lines: &[Value]) -> Vec<(Outcome, bool)> {
     let mut out = Out::default();
     lines.iter().for_each(|line| claude.stdout(&line.to_string(), &mut out));
-    let ending = |each| {
-        if let Observation::TurnEnded { outcome, more } = each {
-            Some((outcome, more))
-        } else {
-            None
-        }
-    };
-    out.observations.into_iter().filter_map(ending).collect()
+    out.endings()
 }
 
 fn init() -> Value {

@@ -6,7 +6,7 @@
 
 mod layout;
 mod manifest;
-mod reset;
+pub(crate) mod reset;
 mod text;
 
 use jiff::tz::TimeZone;

@@ -12,7 +12,7 @@ const LEAD: &str = r"(?i)\b(?:resets?|again|retrying|automatically)\s+";
 const SPAN: &str = r"in\s+((?:\d+\s*[dhms][a-z]*,?\s*){1,4})";
 const CLOCK: &str = r"(?:(?:at|on)\s+)?(?:(?<month>[a-z]{3})[a-z]*\.?\s+(?<day>\d{1,2})(?:st|nd|rd|th)?\b(?:,?\s+(?<year>\d{4}))?,?\s*(?:at\s+)?)?(?:(?<hour>\d{1,2})(?::(?<minute>\d\d))?\s*(?<half>[ap]m)?\b)?(?:\s*\((?<zone>[\w/+\- ]+)\))?";
 
-pub(super) fn find(text: &str, now: Timestamp, local: impl Fn() -> TimeZone) -> Option<Timestamp> {
+pub(crate) fn find(text: &str, now: Timestamp, local: impl Fn() -> TimeZone) -> Option<Timestamp> {
     if let Some(span) = Regex::new(&format!("{LEAD}{SPAN}")).ok()?.captures(text) {
         return parse_span(span[1].trim_end_matches([',', ' '])).ok().map(|span| now + span);
     }

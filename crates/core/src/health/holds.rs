@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::Severity::{Error, Warning};
 use super::{Alert, Finding, Survey};
 use crate::remedy::{Hold, Reason, Subject, Wake};
-use crate::settings::AgentKind;
 use crate::text::counted;
 use crate::worker::Cause;
 use crate::{AccountName, Alarm, TaskState, Worker};
@@ -156,16 +155,11 @@ fn login_fix(survey: &Survey, account: &AccountName, worker: &str) -> String {
         .account(account)
         .env_file
         .unwrap_or(format!("an env_file for [account.{account}]"));
-    let how = match survey.settings.workers.get(worker).map_or(AgentKind::Claude, |spec| spec.agent)
-    {
-        AgentKind::Claude => {
-            "log in again (claude, then /login). For a lasting fix, put a long-lived token (claude setup-token, as \
-             CLAUDE_CODE_OAUTH_TOKEN) or an API key (ANTHROPIC_API_KEY)"
-        }
-        AgentKind::Codex | AgentKind::Gemini | AgentKind::Opencode | AgentKind::Command => {
-            "log the agent in again. For a lasting fix, put an API key"
-        }
-    };
+    let how = survey
+        .settings
+        .workers
+        .get(worker)
+        .map_or("put a working credential", |spec| &spec.login_advice);
     format!(
         "{how} in {place}. Work resumes by itself when the credentials change; reveille resume {worker} forces a try"
     )

@@ -26,7 +26,7 @@ pub struct Host {
     /// What the running config names that no longer exists.
     pub missing: Vec<String>,
     /// For each kind of agent, the version that Reveille's tests ran against.
-    pub tested_versions: Vec<(crate::settings::AgentKind, String)>,
+    pub tested_versions: Vec<(crate::AgentName, String)>,
 }
 
 pub(super) fn examine(survey: &Survey) -> Vec<Finding> {

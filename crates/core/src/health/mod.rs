@@ -62,7 +62,7 @@ pub enum Alert {
 }
 
 impl Finding {
-    fn new(
+    pub fn new(
         severity: Severity,
         check: &str,
         subject: impl Into<String>,
@@ -80,7 +80,7 @@ impl Finding {
         }
     }
 
-    fn fix(self, fix: impl Into<String>) -> Self {
+    pub fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: fix.into(), ..self }
     }
 

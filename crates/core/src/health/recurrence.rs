@@ -31,7 +31,7 @@ fn heals(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
         );
         let (fix, alert) = match cause {
             Cause::Login => (
-                "give the account a long-lived token (claude setup-token) or an API key",
+                "give the account an API key, or a long-lived token such as `claude setup-token` makes",
                 Alert::Once,
             ),
             Cause::Crash | Cause::Stall | Cause::Error | Cause::Model => {

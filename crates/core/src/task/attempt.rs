@@ -122,6 +122,7 @@ impl Task {
     fn hand_over(&mut self) {
         if !self.notes.iter().any(|note| matches!(note, Note::HandOver { .. })) {
             self.note(Note::HandOver {
+                from: self.worker.clone(),
                 last_words: self.last_words.clone(),
                 workdir: self.workdir.clone(),
             });

@@ -15,8 +15,8 @@ use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::QueueSpec;
 use crate::text::quote;
 use crate::{
-    AccountName, ConversationId, Kind, Lease, Log, QueueName, TaskId, Timestamp, Usd, WorkerName,
-    words,
+    AccountName, ConversationId, Kind, Lease, Log, QueueName, TaskId, Timestamp, Tokens, Usd,
+    WorkerName, words,
 };
 
 words! {
@@ -117,6 +117,7 @@ pub struct Task {
     /// What has been used of its limits since it was added or a person retried it.
     pub(crate) used: Used,
     pub cost: Usd,
+    pub tokens: Tokens,
     /// Whether a model has answered during this attempt, so that there is work to lose.
     pub(crate) begun: bool,
     /// Whether it waits for `worker`, whose directory holds its work so far.
@@ -163,6 +164,7 @@ impl Task {
             attempt_open: false,
             used: Used::default(),
             cost: Usd::ZERO,
+            tokens: Tokens::default(),
             begun: false,
             reserved: false,
             conversation: None,

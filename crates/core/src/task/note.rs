@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::WorkerName;
 use crate::observation::Call;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -16,6 +17,7 @@ pub enum Note {
     },
     /// Work was under way in a conversation that cannot go on.
     HandOver {
+        from: Option<WorkerName>,
         last_words: String,
         workdir: Option<String>,
     },

@@ -10,19 +10,18 @@ use super::{Standing, Step, Worker, standing};
 use crate::action::{Grounds, Prompt};
 use crate::observation::Obstacle;
 use crate::remedy::{Hold, Reason, Wake};
-use crate::settings::AgentKind;
 use crate::time::MINUTE;
 use crate::{AccountName, Action, ConversationId, Kind, LaunchId, Timestamp, Warrant};
 
 /// An agent that has not answered by then may just be one that prints nothing before its first
 /// input. If it has hung, the stall ladder finds out.
 pub(super) const READY_WITHIN: Duration = Duration::from_secs(10);
-const EXIT_WITHIN: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Agent {
     pub(super) launch: LaunchId,
-    pub(super) kind: AgentKind,
+    pub(super) one_shot: bool,
+    exit_within: Duration,
     pub(super) account: AccountName,
     pub(super) launched_at: Timestamp,
     pub(super) pid: Option<u32>,
@@ -80,7 +79,8 @@ impl Worker {
         self.restart = false;
         self.agent = Some(Agent {
             launch: self.last_launch,
-            kind: step.spec.agent,
+            one_shot: step.spec.one_shot,
+            exit_within: step.spec.exit_within,
             account: step.spec.account.clone(),
             launched_at: now,
             pid: None,
@@ -113,19 +113,27 @@ impl Worker {
     }
 
     pub(super) fn await_retirement(&mut self, since: Timestamp, step: &mut Step) -> Standing {
-        if step.alarm.reached(since + EXIT_WITHIN) {
+        if self.exit_deadline().is_some_and(|deadline| step.alarm.reached(deadline)) {
             self.kill(Grounds::WouldNotExit, step);
         }
         self.await_exit(since)
     }
 
+    fn exit_deadline(&self) -> Option<Timestamp> {
+        let agent = self.agent.as_ref()?;
+        if let Phase::Retiring { since } = agent.phase {
+            Some(since + agent.exit_within)
+        } else {
+            None
+        }
+    }
+
     pub(super) fn await_exit(&self, since: Timestamp) -> Standing {
-        let retiring = matches!(self.agent, Some(Agent { phase: Phase::Retiring { .. }, .. }));
         Standing::Held(Hold {
             kind: Reason::Replacing,
             detail: "waiting for the agent to exit".to_owned(),
             since,
-            wake: if retiring { Wake::At(since + EXIT_WITHIN) } else { Wake::OnEvent },
+            wake: self.exit_deadline().map_or(Wake::OnEvent, Wake::At),
             escalates_at: since + MINUTE,
         })
     }
@@ -158,6 +166,6 @@ impl Worker {
     }
 
     pub(super) fn is_one_shot(&self, step: &Step) -> bool {
-        self.agent.as_ref().map_or(step.spec.agent, |agent| agent.kind).is_one_shot()
+        self.agent.as_ref().map_or(step.spec.one_shot, |agent| agent.one_shot)
     }
 }

@@ -189,7 +189,8 @@ impl Worker {
             || !step.account.admit(&self.name, step.log)
         {
             step.account.stand_down(&self.name);
-            self.shed("its account is held", step);
+            let since = step.account.hold(step.account_spec, now).map_or(now, |hold| hold.since);
+            self.shed("its account is held", since, step);
             self.tidy(step)?;
         }
         if let Some(hold) = step

@@ -91,7 +91,7 @@ impl Worker {
         else {
             return;
         };
-        task.count_death(how, &step.queue, step.log);
+        task.count_death(how, step.queue, step.log);
         if task.lease().is_none() {
             self.drop_job(step);
             // The task explains the deaths, once. A broken agent must not set a whole queue aside.

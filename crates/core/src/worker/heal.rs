@@ -216,8 +216,10 @@ impl Worker {
         };
         if self.gave_up_on().is_some() {
             self.release("its worker has given up", false, step);
-        } else if long {
-            self.shed("its worker is waiting out a fault", step);
+        } else if let Some(since) =
+            self.trouble.as_ref().map(|trouble| trouble.since).filter(|_| long)
+        {
+            self.shed("its worker is waiting out a fault", since, step);
         }
         self.tidy(step)?;
         self.trouble_hold(wake, step).map_or(Continue(()), |hold| Break(Standing::Held(hold)))

@@ -109,7 +109,7 @@ impl Worker {
                 task.finish(task.last_words.clone(), step.log)
             }
             Report::Done(result) => task.finish(result, step.log),
-            Report::Fail(reason) => task.fail_attempt(reason, &step.queue, step.noise, step.log),
+            Report::Fail(reason) => task.fail_attempt(reason, step.queue, step.noise, step.log),
             Report::Ask(question) => return task.ask(Question::Asked(question), step.log),
         }
         self.drop_job(step);
@@ -190,9 +190,11 @@ impl Worker {
         Continue(())
     }
 
-    /// Offers the task to other workers, unless that would abandon work in progress.
-    pub(super) fn shed(&mut self, why: &str, step: &mut Step) {
-        if step.task.as_ref().is_some_and(|task| !task.begun) {
+    /// Offers the task to other workers. Work in progress moves only to one that can go on with it
+    /// now, and only once the hold, which began at `since`, has shown that it is no passing one.
+    pub(super) fn shed(&mut self, why: &str, since: Timestamp, step: &mut Step) {
+        let Some(task) = &step.task else { return };
+        if !task.begun || step.relief && step.alarm.reached(since + step.queue.spill_after) {
             self.release(why, false, step);
         }
     }

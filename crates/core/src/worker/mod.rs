@@ -54,6 +54,8 @@ pub struct Worker {
     last_launch: LaunchId,
     agent: Option<Agent>,
     version: Option<String>,
+    /// How many messages of unknown kinds its agents have sent.
+    unrecognised: u64,
     job: Option<Job>,
     chat: Chat,
     inbox: Inbox,
@@ -96,7 +98,9 @@ pub struct Step<'a> {
     /// The task of [`Worker::lease`], or for [`Worker::offer`] the one to claim.
     pub task: Option<&'a mut Task>,
     /// The rules of that task's queue.
-    pub queue: QueueSpec,
+    pub queue: &'a QueueSpec,
+    /// Whether an idle worker on another account could take that task over.
+    pub relief: bool,
     pub log: &'a mut Log,
     pub alarm: Alarm,
     /// Jitter for backoffs.
@@ -132,6 +136,7 @@ impl Worker {
             last_launch: LaunchId::default(),
             agent: None,
             version: None,
+            unrecognised: 0,
             job: None,
             chat: Chat::default(),
             inbox: Inbox::default(),
@@ -203,6 +208,10 @@ impl Worker {
 
     pub fn agent_pid(&self) -> Option<u32> {
         self.agent.as_ref()?.pid
+    }
+
+    pub fn unrecognised(&self) -> u64 {
+        self.unrecognised
     }
 
     pub fn version(&self) -> Option<&str> {

@@ -83,6 +83,13 @@ impl Worker {
                 );
             }
             Observation::Spent(cost) => self.spent(cost, step),
+            Observation::Used(tokens) => {
+                if let Some(task) = step.task.as_mut().filter(|_| self.job.is_some()) {
+                    task.tokens += tokens;
+                }
+                step.spec.price.iter().for_each(|price| self.spent(price.of(tokens), step));
+            }
+            Observation::Unrecognised => self.unrecognised = self.unrecognised.saturating_add(1),
             Observation::NearLimit { used_percent, resets_at } => {
                 step.account.warn(used_percent, resets_at, step.log)
             }
@@ -278,7 +285,7 @@ impl Worker {
             Phase::Starting => (false, false),
         };
         let lost_background = agent.background > 0;
-        if !agent.kind.is_one_shot() || !asked_for {
+        if !agent.one_shot || !asked_for {
             self.record(Kind::AgentExited, &how, step.log)
                 .with("pid", agent.pid)
                 .with("expected", asked_for);

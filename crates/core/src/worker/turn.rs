@@ -315,7 +315,7 @@ impl Worker {
         let now = step.now();
         self.chat.last_turn = now;
         let Some(agent) = &mut self.agent else { return };
-        agent.phase = match (more, agent.kind.is_one_shot()) {
+        agent.phase = match (more, agent.one_shot) {
             (_, true) => Phase::Retiring { since: now },
             (true, false) => Phase::Busy(Turn::new(turn.purpose, now)),
             (false, false) => Phase::Idle,

@@ -3,7 +3,6 @@
 //! States are the production types, whole and with their real times, so nothing is abstracted away.
 
 use reveille_core::TaskId;
-use reveille_core::settings::AgentKind::{Claude, Command};
 use reveille_core::settings::Context;
 use stateright::{Checker, Model, Property};
 
@@ -59,17 +58,17 @@ fn search(name: &str, setup: Setup) {
 
 #[test]
 fn one_worker_has_no_dead_end() {
-    search("one worker", Setup::of(&[Claude], 1));
+    search("one worker", Setup::of(&["claude"], 1));
 }
 
 #[test]
 fn two_workers_on_one_account_have_no_dead_end() {
-    search("two workers", Setup::of(&[Claude, Claude], 2));
+    search("two workers", Setup::of(&["claude", "claude"], 2));
 }
 
 #[test]
 fn a_kept_conversation_beside_a_resident_has_no_dead_end() {
-    let setup = Setup::of(&[Claude, Claude], 2).with(|setup| {
+    let setup = Setup::of(&["claude", "claude"], 2).with(|setup| {
         setup.worker("a").context = Context::Keep;
         setup.worker("b").queues.clear();
     });
@@ -79,6 +78,6 @@ fn a_kept_conversation_beside_a_resident_has_no_dead_end() {
 #[test]
 fn a_command_and_an_agent_with_dependent_tasks_have_no_dead_end() {
     let setup =
-        Setup::of(&[Command, Claude], 2).with(|setup| setup.tasks[1].after = vec![TaskId(1)]);
+        Setup::of(&["command", "claude"], 2).with(|setup| setup.tasks[1].after = vec![TaskId(1)]);
     search("command and dependency", setup);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use reveille_core::action::Grounds;
 use reveille_core::health::{self, Alert, Finding, Host, QueueSurvey, Survey};
-use reveille_core::settings::{AgentKind, Heal, Route, WorkerSpec};
+use reveille_core::settings::{Heal, Route, WorkerSpec};
 use reveille_core::task::{Dependencies, Terms};
 use reveille_core::time::MINUTE;
 use reveille_core::worker::{Next, Step};
@@ -31,7 +31,7 @@ pub(crate) struct Setup {
 
 impl Setup {
     /// Workers `a` and `b`, on one account. Counters and timers are small, so that each runs out.
-    pub(crate) fn of(agents: &[AgentKind], tasks: usize) -> Self {
+    pub(crate) fn of(agents: &[&str], tasks: usize) -> Self {
         let heal = Heal {
             stall_after: MINUTE,
             cooldown: MINUTE,
@@ -47,7 +47,8 @@ impl Setup {
                 account: "main".into(),
                 workdir: name.to_owned(),
                 heal,
-                ..WorkerSpec::new(*agent)
+                one_shot: *agent == "command",
+                ..WorkerSpec::new(agent)
             };
             settings.workers.insert(name.into(), spec);
         }
@@ -308,7 +309,8 @@ impl Run<'_> {
             account_spec: &settings.account(&fleet.account.name),
             account: &mut fleet.account,
             task: task.map(|index| &mut fleet.tasks[index]),
-            queue: settings.queue(&QueueName::default()),
+            queue: &settings.queues[&QueueName::default()],
+            relief: false,
             log: &mut self.log,
             alarm: Alarm::at(fleet.now),
             noise: 0,

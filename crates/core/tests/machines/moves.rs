@@ -252,7 +252,7 @@ impl Run<'_> {
                 let (worker, text) =
                     (&mut fleet.seats[seat].worker, format!("note {}", fleet.budget));
                 // A command reads its messages with its next task, which may never come.
-                let reads = !self.setup.settings.workers[worker.name()].agent.is_one_shot();
+                let reads = !self.setup.settings.workers[worker.name()].one_shot;
                 fleet.unread.extend(reads.then(|| text.clone()));
                 worker.tell(Message { from: "someone".to_owned(), text }, log).unwrap();
             }

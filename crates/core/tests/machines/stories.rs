@@ -8,7 +8,6 @@ use std::fmt::Write;
 use reveille_core::health::Alert;
 use reveille_core::observation::{Fault, Obstacle};
 use reveille_core::remedy::{Reason, Wake};
-use reveille_core::settings::AgentKind::{Claude, Command};
 use reveille_core::settings::{Context, Finish, Permissions, QueueSpec};
 use reveille_core::task::Decision;
 use reveille_core::time::{MINUTE, span_in_words};
@@ -222,23 +221,23 @@ impl Book {
 }
 
 fn one() -> Setup {
-    Setup::of(&[Claude], 1)
+    Setup::of(&["claude"], 1)
 }
 
 fn two() -> Setup {
-    Setup::of(&[Claude, Claude], 1)
+    Setup::of(&["claude", "claude"], 1)
 }
 
 fn command() -> Setup {
-    Setup::of(&[Command], 1)
+    Setup::of(&["command"], 1)
 }
 
 fn keeping(tasks: usize) -> Setup {
-    Setup::of(&[Claude], tasks).with(|setup| setup.worker("a").context = Context::Keep)
+    Setup::of(&["claude"], tasks).with(|setup| setup.worker("a").context = Context::Keep)
 }
 
 fn resident() -> Setup {
-    Setup::of(&[Claude], 0).with(|setup| setup.worker("a").queues.clear())
+    Setup::of(&["claude"], 0).with(|setup| setup.worker("a").queues.clear())
 }
 
 fn queue(mut setup: Setup, change: impl FnOnce(&mut QueueSpec)) -> Setup {
@@ -263,7 +262,7 @@ fn deaths_and_stalls() {
     );
     book.story(
         "A task that kills agents is set aside",
-        Setup::of(&[Claude], 3),
+        Setup::of(&["claude"], 3),
         &[begin(Trouble::Always(Dies))],
     );
     book.story("A command that dies is run again", command(), &[At(Tool), it(Dies)]);
@@ -312,7 +311,7 @@ fn faults_of_the_api() {
     book.story("A stale login is relaunched", one(), &[At(Tool), it(Meets(Fault::StaleLogin))]);
     book.story(
         "A lost one is tried by one worker, and told",
-        Setup::of(&[Claude, Claude], 2),
+        Setup::of(&["claude", "claude"], 2),
         &[api(Fault::StaleLogin)],
     );
     book.story(
@@ -363,7 +362,7 @@ fn faults_of_the_api() {
     let stale = [At(Tool), it(Meets(Fault::StaleLogin)), At(Clearing)];
     book.story(
         "A fault that recurs is told",
-        Setup::of(&[Claude], 3),
+        Setup::of(&["claude"], 3),
         &[stale.clone(), stale.clone(), stale].concat(),
     );
     insta::assert_snapshot!(book.0);
@@ -375,7 +374,7 @@ fn reports_and_questions() {
     let decide = |decision| Do(Move::Decide(0, decision));
     let permissions = |permissions| one().with(|setup| setup.worker("a").permissions = permissions);
     let by_turn = || one().with(|setup| setup.worker("a").finish = Finish::Turn);
-    book.story("Each task has a conversation", Setup::of(&[Claude], 2), &[]);
+    book.story("Each task has a conversation", Setup::of(&["claude"], 2), &[]);
     book.story("Unless it is kept", keeping(2), &[]);
     book.story(
         "A failure uses an attempt",
@@ -400,7 +399,7 @@ fn reports_and_questions() {
         &[At(Tool), it(GoesToBackground), it(Dies)],
     );
     book.story("What a task leaves running is stopped", one(), &[At(Tool), it(LeavesAServer)]);
-    book.story("A question parks its task", Setup::of(&[Claude], 2), &[At(Tool), it(Asks)]);
+    book.story("A question parks its task", Setup::of(&["claude"], 2), &[At(Tool), it(Asks)]);
     book.story("A kept conversation waits instead", keeping(1), &[At(Tool), it(Asks)]);
     book.story("Another worker may take it over", two(), &[At(Tool), it(Asks), Do(Move::Pause(0))]);
     book.story(
@@ -436,7 +435,7 @@ fn reports_and_questions() {
 fn orders_and_limits() {
     let mut book = Book::default();
     let restart = |now| Do(Move::Restart { worker: 0, now });
-    let chain = || Setup::of(&[Claude], 2).with(|setup| setup.tasks[1].after = vec![TaskId(1)]);
+    let chain = || Setup::of(&["claude"], 2).with(|setup| setup.tasks[1].after = vec![TaskId(1)]);
     book.story("A message joins the turn", one(), &[At(Tool), Do(Move::Tell(0))]);
     book.story(
         "Or waits for a hold to end",
@@ -446,7 +445,7 @@ fn orders_and_limits() {
     book.story("Or for a command's next run", command(), &[At(Tool), Do(Move::Tell(0))]);
     book.story(
         "A pause lets the task finish",
-        Setup::of(&[Claude], 2),
+        Setup::of(&["claude"], 2),
         &[At(Tool), Do(Move::Pause(0))],
     );
     book.story("So does a reload", one(), &[At(Tool), Do(Move::Reload)]);
@@ -454,7 +453,7 @@ fn orders_and_limits() {
     book.story("Unless it is for now", one(), &[At(Tool), restart(true)]);
     book.story(
         "And down",
-        Setup::of(&[Claude], 2),
+        Setup::of(&["claude"], 2),
         &[At(Tool), begin(Trouble::Down { now: false })],
     );
     book.story("Unless it is for now", one(), &[At(Tool), begin(Trouble::Down { now: true })]);
@@ -466,7 +465,7 @@ fn orders_and_limits() {
     book.story("And kills a command", command(), &[At(Tool), Do(Move::Cancel(0))]);
     let pinned = two().with(|setup| setup.tasks[0].pinned_to = Some("a".into()));
     book.story("A task for a paused worker is told", pinned, &[Do(Move::Pause(0))]);
-    let proposed = Setup::of(&[Claude], 2).with(|setup| {
+    let proposed = Setup::of(&["claude"], 2).with(|setup| {
         setup.tasks.iter_mut().for_each(|terms| terms.proposed_by = Some("a".into()))
     });
     let verdicts = [
@@ -492,7 +491,7 @@ fn orders_and_limits() {
         queue(one(), |queue| queue.max_cost = Some(Usd::from(1.0))),
         &[At(Tool), it(DoesNotReport)],
     );
-    let budget = Setup::of(&[Claude], 3).with(|setup| {
+    let budget = Setup::of(&["claude"], 3).with(|setup| {
         setup
             .settings
             .accounts

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use reveille_core::settings::{AgentKind, WorkerSpec};
+use reveille_core::settings::WorkerSpec;
 use reveille_core::time::span_in_words;
 use reveille_core::worker::Duty;
 use reveille_core::{AccountName, Kind, Settings, Timestamp, Worker, WorkerName};
@@ -44,10 +44,9 @@ impl Batch<'_> {
                 removed.extend((seat.worker.duty() != Duty::Leave).then(|| name.to_string()));
                 seat.worker.leave();
                 let spec = old.workers.get(name).cloned();
-                settings.workers.insert(
-                    name.clone(),
-                    spec.unwrap_or_else(|| WorkerSpec::new(AgentKind::Command)),
-                );
+                settings
+                    .workers
+                    .insert(name.clone(), spec.unwrap_or_else(|| WorkerSpec::new("command")));
             } else if self.fleet.standing.down {
                 seat.worker.stop(false);
             } else {
@@ -99,6 +98,7 @@ impl Batch<'_> {
 
     pub(super) fn forget(&mut self, name: &WorkerName) -> Result<()> {
         self.fleet.seats.remove(name);
+        self.fleet.stranded.remove(name);
         let mut settings = Settings::clone(&self.fleet.settings);
         settings.workers.remove(name);
         self.set_settings(settings)?;

@@ -131,7 +131,7 @@ impl Batch<'_> {
             if awaited {
                 candidates.extend(self.store.next_task(queue, Some(name))?);
             }
-            if !self.offers.empty.contains(queue) {
+            if !self.offers.empty.contains(queue) && self.fleet.may_serve(name, queue) {
                 match self.store.next_task(queue, None)? {
                     Some(task) => candidates.push(task),
                     None => self.offers.empty.extend([queue.clone()]),

@@ -3,25 +3,24 @@
 use std::collections::VecDeque;
 
 use reveille_agents::{Care, Codec, Input, Launch, Out, Session, Speech};
-use reveille_core::settings::WorkerSpec;
+use reveille_core::action::Prompt;
+use reveille_core::settings::{QueueSpec, WorkerSpec};
+use reveille_core::task::Note;
 use reveille_core::transcript::Line;
 use reveille_core::worker::{Next, Step};
 use reveille_core::{Account, Action, Alarm, Task, TaskId, Timestamp, Worker, WorkerName};
-use reveille_store::Result;
+use reveille_store::{Page, Read, Result};
 
 use super::Batch;
 use crate::link::{Order, Run};
 
 impl Batch<'_> {
     pub(super) fn advance(&mut self, name: &WorkerName) -> Result<()> {
-        let Some(before) = self
-            .fleet
-            .seats
-            .get(name)
-            .map(|seat| (seat.worker.hold().cloned(), seat.worker.is_dependable()))
-        else {
+        let prospects = |worker: &Worker| (worker.is_dependable(), worker.state().is_available());
+        let Some(worker) = self.fleet.seats.get(name).map(|seat| &seat.worker) else {
             return Ok(());
         };
+        let before = (worker.hold().cloned(), prospects(worker));
         self.fleet.hungry.remove(name);
         let mut step =
             self.step(name, None, |worker, step| (worker.advance(step), step.alarm.next()))?;
@@ -37,8 +36,16 @@ impl Batch<'_> {
         if worker.hold() != before.0.as_ref() {
             self.unsaved.insert(name.clone());
         }
-        if worker.is_dependable() != before.1 {
+        if prospects(worker) != before.1 {
             self.offers.reconsider();
+        }
+        if worker.lease().is_none() || worker.state().is_available() {
+            self.fleet.stranded.remove(name);
+        } else if self.fleet.stranded.insert(name.clone()) {
+            self.stir(name);
+        }
+        if self.fleet.hungry.contains(name) {
+            self.fleet.stranded.clone().iter().for_each(|stranded| self.stir(stranded));
         }
         Ok(())
     }
@@ -59,7 +66,7 @@ impl Batch<'_> {
         run: impl FnOnce(&mut Worker, &mut Step) -> T,
     ) -> Result<Option<T>> {
         let settings = self.fleet.settings.clone();
-        let (Some(seat), Some(spec)) = (self.fleet.seats.get_mut(name), settings.workers.get(name))
+        let (Some(seat), Some(spec)) = (self.fleet.seats.get(name), settings.workers.get(name))
         else {
             return Ok(None);
         };
@@ -69,6 +76,9 @@ impl Batch<'_> {
         };
         let mut task = stored.clone();
         let account_name = seat.worker.account(spec).clone();
+        let relief = self.fleet.stranded.contains(name)
+            && task.as_ref().is_some_and(|task| self.fleet.has_relief(task, &account_name));
+        let Some(seat) = self.fleet.seats.get_mut(name) else { return Ok(None) };
         let account = self
             .fleet
             .accounts
@@ -76,11 +86,13 @@ impl Batch<'_> {
             .or_insert_with(|| Account::new(account_name.clone()));
         let (account_before, logged) = (account.clone(), self.log.events().len());
         let queue = task.as_ref().map(|task| &task.terms.queue).or(spec.queues.first());
+        let unlisted = QueueSpec::default();
         let mut step = Step {
             spec,
             account,
             account_spec: &settings.account(&account_name),
-            queue: queue.map(|queue| settings.queue(queue)).unwrap_or_default(),
+            queue: queue.and_then(|queue| settings.queues.get(queue)).unwrap_or(&unlisted),
+            relief,
             task: task.as_mut(),
             log: &mut self.log,
             alarm: Alarm::at(self.now),
@@ -135,13 +147,13 @@ impl Batch<'_> {
         let Some(seat) = self.fleet.seats.get_mut(name) else { return Ok(()) };
         let task =
             task.filter(|task| task.lease().is_some() && task.lease() == seat.worker.lease());
-        let text = match (&action, task) {
+        let (text, trail) = match (&action, task) {
             (Action::Say(prompt) | Action::Launch { prompt: Some(prompt), .. }, Some(task))
                 if prompt.brief =>
             {
-                self.store.task_text(task.id, usize::MAX)?
+                (self.store.task_text(task.id, usize::MAX)?, trail(&*self.store, prompt, task.id)?)
             }
-            (_, _) => String::new(),
+            (_, _) => Default::default(),
         };
         let about = task.map(|task| (task, text.as_str()));
         let mut out = Out::default();
@@ -150,10 +162,18 @@ impl Batch<'_> {
                 Session::new(spec, self.around.rng.u64(..)),
                 format!("{:032x}", self.around.rng.u128(..)),
             );
-            let speech = prompt.as_ref().map(|prompt| Speech { prompt, task: about });
+            let speech =
+                prompt.as_ref().map(|prompt| Speech { prompt, task: about, trail: &trail });
             let reveille = self.around.reveille.as_deref().unwrap_or_default();
             let invocation = session.codec().launch(
-                &Launch { worker: name, spec, reveille, resume: resume.as_ref(), speech },
+                &Launch {
+                    worker: name,
+                    spec,
+                    reveille,
+                    token: &token,
+                    resume: resume.as_ref(),
+                    speech,
+                },
                 &mut out,
             );
             let spawn = Order::Spawn {
@@ -178,7 +198,9 @@ impl Batch<'_> {
         };
         match &action {
             Action::Launch { .. } => {}
-            Action::Say(prompt) => codec.send(Input::Say(Speech { prompt, task: about }), &mut out),
+            Action::Say(prompt) => {
+                codec.send(Input::Say(Speech { prompt, task: about, trail: &trail }), &mut out)
+            }
             Action::Allow { request } => codec.send(Input::Allow { request }, &mut out),
             Action::Deny { request, why, stop } => {
                 codec.send(Input::Deny { request, why, stop: *stop }, &mut out)
@@ -224,4 +246,18 @@ impl Batch<'_> {
             self.store.append_transcript(name, &Line::new(self.now, task, *speaker, text))
         })
     }
+}
+
+/// For a hand-over, the last of what the earlier conversation did about the task.
+fn trail(store: &dyn Read, prompt: &Prompt, task: TaskId) -> Result<Vec<Line>> {
+    const SEARCHED: usize = 200;
+    let Some(from) = prompt
+        .notes
+        .iter()
+        .find_map(|note| if let Note::HandOver { from, .. } = note { from.as_ref() } else { None })
+    else {
+        return Ok(Vec::new());
+    };
+    let lines = store.transcript(from, Page::Last(SEARCHED))?.into_iter().map(|(_, line)| line);
+    Ok(lines.filter(|line| line.task == Some(task)).collect())
 }

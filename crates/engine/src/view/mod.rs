@@ -83,7 +83,11 @@ pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Reply {
                 &stored(survey(store, (context.host)(), now))?,
                 &mut Alarm::at(now),
             );
-            reply(view::Doctor { healthy: health::is_healthy(&findings), findings })
+            reply(view::Doctor {
+                healthy: health::is_healthy(&findings),
+                findings,
+                probes: Vec::new(),
+            })
         }
         Query::Report { since } => reply(reader.report(since, (context.host)())?),
     }
@@ -168,12 +172,13 @@ impl Reader<'_> {
             agent_pid: worker.agent_pid(),
             account: worker.account(spec).clone(),
             hold: self.hold(worker.hold()),
-            agent: spec.agent,
+            agent: spec.agent.clone(),
             in_pane: spec.pane.is_some(),
             queues: spec.queues.clone(),
             paused: worker.is_paused(),
             restarting: worker.is_restarting(),
             messages_waiting: worker.messages_waiting(),
+            unrecognised_messages: worker.unrecognised(),
         })
     }
 
@@ -207,6 +212,7 @@ impl Reader<'_> {
             question,
             hold: self.hold(task.hold(&self.settings()?.queue(&task.terms.queue)).as_ref()),
             cost_usd: task.cost,
+            tokens: task.tokens,
             added_at: task.added_at,
             since: task.since,
         })

@@ -12,7 +12,6 @@ use reveille_agents::records::HOOKS;
 use reveille_agents::screen::PaneState;
 use reveille_core::Observation;
 use reveille_core::observation::Exit;
-use reveille_core::settings::AgentKind;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -158,7 +157,7 @@ impl Bridge {
     }
 
     fn plan(&self, from_shell: bool) -> io::Result<(Plan, bool)> {
-        let is_claude = self.setup.agent == AgentKind::Claude;
+        let is_claude = self.setup.agent.as_str() == "claude";
         // Claude Code exits if it is asked for a conversation that it has not saved.
         let saved = |id: &&str| {
             !is_claude

@@ -1,0 +1,312 @@
+//! Reading what an ACP agent sends.
+
+use agent_client_protocol_schema::v1::{
+    ContentBlock, InitializeResponse, NewSessionResponse, PermissionOptionKind, PromptResponse,
+    RequestPermissionRequest, SessionNotification, SessionUpdate, StopReason, ToolCallContent,
+    ToolCallStatus, ToolCallUpdate, ToolKind, UsageUpdate,
+};
+use reveille_core::limits::RESULT_BYTES;
+use reveille_core::observation::{self, Fault, Outcome, Request};
+use reveille_core::text::{clip, quote};
+use reveille_core::transcript::Speaker;
+use reveille_core::{Observation, Tokens, Usd};
+use serde_json::{Value, from_value};
+
+use super::{Acp, Call, Turn, choose, fault};
+use crate::rpc::{self, Incoming};
+use crate::{Out, TRACKED, text};
+
+/// One error may pass by the agent's own retry.
+const LOGGED_ERRORS: u32 = 2;
+
+impl Acp {
+    pub(super) fn read(&mut self, message: Incoming<Call>, out: &mut Out) {
+        match message {
+            Incoming::Response(call, result) => self.response(call, result, out),
+            Incoming::Request { id, method, params } => match from_value(params) {
+                Ok(request)
+                    if method == "session/request_permission" && self.requests.len() < TRACKED =>
+                {
+                    self.request(id, request, out)
+                }
+                Ok(_) | Err(_) => {
+                    out.observe(Observation::Unrecognised);
+                    rpc::decline(&id, out);
+                }
+            },
+            Incoming::Notification { method, params } => match from_value(params) {
+                Ok(notification) if method == "session/update" => self.update(notification, out),
+                Ok(_) | Err(_) => out.observe(Observation::Unrecognised),
+            },
+            Incoming::Stray => out.observe(Observation::Unrecognised),
+        }
+    }
+
+    fn response(&mut self, call: Call, result: Result<Value, Value>, out: &mut Out) {
+        match call {
+            Call::Initialize => {
+                if let Some(agent) =
+                    result.ok().and_then(|result| from_value::<InitializeResponse>(result).ok())
+                {
+                    self.can_close = agent.agent_capabilities.session_capabilities.close.is_some();
+                    out.observations
+                        .extend(agent.agent_info.map(|info| Observation::Version(info.version)));
+                }
+                self.open(out);
+            }
+            Call::Open => self.opened(result, out),
+            Call::Prompt => self.end_turn(result, out),
+            Call::Impossible => {
+                let outcome = Outcome::Failed { reason: "this agent cannot do that".to_owned() };
+                out.observe(Observation::TurnEnded { outcome, more: false });
+            }
+            Call::Ignored => {}
+        }
+    }
+
+    fn opened(&mut self, result: Result<Value, Value>, out: &mut Out) {
+        let named = |opened: Value| {
+            from_value::<NewSessionResponse>(opened.clone())
+                .map(|new| new.session_id.to_string())
+                .map_err(|_| opened)
+        };
+        match result.and_then(|opened| self.resume.clone().map_or_else(|| named(opened), Ok)) {
+            Ok(session) => {
+                self.session = Some(session);
+                out.observe(Observation::Ready);
+                self.grant_wishes(out);
+            }
+            Err(error) if self.resume.is_some() && fault::classify(&error) == Fault::Other => {
+                self.stderr.push(text(&error["message"]));
+                out.observe(Observation::ResumeRefused);
+                out.close_input = true;
+            }
+            // Each later input tries again, so that the worker's remedies apply.
+            Err(error) => {
+                self.wishes.clear();
+                out.observe(Observation::Ready);
+                out.observe(Observation::TurnEnded { outcome: failure(&error), more: false });
+            }
+        }
+    }
+
+    fn update(
+        &mut self,
+        SessionNotification { session_id, update, .. }: SessionNotification,
+        out: &mut Out,
+    ) {
+        let is_ours = self
+            .session
+            .as_ref()
+            .or(self.resume.as_ref())
+            .is_some_and(|ours| **ours == *session_id.0);
+        match (update, &mut self.turn) {
+            (SessionUpdate::AvailableCommandsUpdate(offer), _) => {
+                self.can_compact |=
+                    offer.available_commands.iter().any(|command| command.name == "compact");
+            }
+            (_, _) if !is_ours => out.observe(Observation::Activity),
+            (SessionUpdate::UsageUpdate(usage), _) => self.count_cost(usage, out),
+            // A session that is being loaded replays its history.
+            (_, None) | (SessionUpdate::UserMessageChunk(_), _) => {}
+            (SessionUpdate::AgentMessageChunk(chunk), Some(turn)) => {
+                let room = RESULT_BYTES.saturating_sub(turn.words.len());
+                turn.words.extend((room > 0).then(|| clip(words(&chunk.content), room)));
+                self.replied(out);
+            }
+            (SessionUpdate::ToolCall(call), Some(turn)) => {
+                turn.follow_tool(call.into(), out);
+                self.replied(out);
+            }
+            (SessionUpdate::ToolCallUpdate(call), Some(turn)) => turn.follow_tool(call, out),
+            (_, Some(_)) => out.observe(Observation::Activity),
+        }
+    }
+
+    fn replied(&mut self, out: &mut Out) {
+        let Some(turn) = &mut self.turn else { return };
+        turn.errors = 0;
+        out.observe(Observation::Activity);
+        if !std::mem::replace(&mut turn.replied, true) {
+            self.knows_role = !turn.compacting;
+            out.observations
+                .extend(self.session.as_deref().map(|id| Observation::Conversation(id.into())));
+            out.observe(Observation::Replied);
+        }
+    }
+
+    fn count_cost(&mut self, usage: UsageUpdate, out: &mut Out) {
+        let Some(total) =
+            usage.cost.filter(|cost| cost.currency == "USD").map(|cost| Usd::from(cost.amount))
+        else {
+            return;
+        };
+        if let Some(earlier) = self.cost.replace(total).filter(|earlier| *earlier < total) {
+            out.observe(Observation::Spent(total.saturating_sub(earlier)));
+        }
+    }
+
+    fn request(
+        &mut self,
+        id: String,
+        RequestPermissionRequest { tool_call, options, .. }: RequestPermissionRequest,
+        out: &mut Out,
+    ) {
+        let option = |kind| {
+            options
+                .iter()
+                .find(|option| option.kind == kind)
+                .map(|option| option.option_id.to_string())
+        };
+        let [allow, deny] =
+            [PermissionOptionKind::AllowOnce, PermissionOptionKind::RejectOnce].map(option);
+        let (call, is_our_tool) = (call(&tool_call), is_our_tool(&tool_call));
+        self.turn.iter_mut().for_each(|turn| turn.follow_tool(tool_call.clone(), out));
+        self.replied(out);
+        if is_our_tool {
+            return choose(&id, allow, out);
+        }
+        self.requests.insert(id.clone(), [allow, deny]);
+        out.observe(Observation::PermissionAsked(Request { id, call }));
+    }
+
+    /// opencode retries a limit or an overload for ever, and tells its client nothing.
+    pub(super) fn read_log(&mut self, line: &str, out: &mut Out) {
+        let is_main_turn = line.starts_with("timestamp=")
+            && line.contains(r#" message="stream error" "#)
+            && line.contains(" small=false ");
+        let (Some(turn), Some((_, error))) =
+            (&mut self.turn, line.split_once(" error.error=").filter(|_| is_main_turn))
+        else {
+            return;
+        };
+        let fault = match fault::by_wording(error) {
+            fault @ Fault::UsageLimit { .. } => fault,
+            // It does not retry these, and answers with the error itself.
+            Fault::ContextFull
+            | Fault::StaleLogin
+            | Fault::NoCredential
+            | Fault::NoCredit
+            | Fault::UnknownModel => return,
+            Fault::Overloaded | Fault::Other => Fault::Overloaded,
+        };
+        turn.errors += 1;
+        if turn.errors == LOGGED_ERRORS && !turn.cancelled {
+            turn.fault = Some((fault, quote(error.trim().trim_matches('"'))));
+            self.cancel(out);
+        }
+    }
+
+    fn end_turn(&mut self, result: Result<Value, Value>, out: &mut Out) {
+        let Some(mut turn) = self.turn.take() else { return };
+        turn.end_message(out);
+        self.requests.clear();
+        let response =
+            result.and_then(|value| from_value::<PromptResponse>(value.clone()).map_err(|_| value));
+        if let Some(usage) = response.as_ref().ok().and_then(|response| response.usage.as_ref()) {
+            let input = usage.total_tokens.saturating_sub(usage.output_tokens);
+            out.observe(Observation::Used(Tokens { input, output: usage.output_tokens }));
+        }
+        let fault = |fault, detail: &str| Outcome::Fault { fault, detail: detail.to_owned() };
+        let outcome = match (turn.fault, response.map(|response| response.stop_reason)) {
+            (Some((fault, detail)), _) => Outcome::Fault { fault, detail },
+            // One that is cancelled while it retries says that its turn ended well.
+            (None, _) if turn.cancelled => Outcome::Interrupted,
+            (None, Err(error)) => match failure(&error) {
+                Outcome::Fault { fault: Fault::ContextFull, detail } if turn.compacting => {
+                    Outcome::Failed { reason: detail }
+                }
+                other => other,
+            },
+            (None, Ok(StopReason::EndTurn)) if turn.replied || turn.compacting => {
+                Outcome::Completed { last_words: turn.last_words }
+            }
+            (None, Ok(StopReason::Cancelled)) => Outcome::Interrupted,
+            (None, Ok(StopReason::MaxTokens)) => {
+                fault(Fault::ContextFull, "the agent reached its limit of tokens")
+            }
+            (None, Ok(StopReason::MaxTurnRequests)) => {
+                Outcome::Failed { reason: "the agent stopped at its own limit of steps".to_owned() }
+            }
+            (None, Ok(StopReason::Refusal)) => {
+                Outcome::Failed { reason: "the model refused".to_owned() }
+            }
+            (None, Ok(_)) => fault(Fault::Other, "the turn produced nothing"),
+        };
+        // After any other end, the worker sends again whatever was not read.
+        self.wishes
+            .retain(|_| matches!(outcome, Outcome::Completed { .. } | Outcome::Failed { .. }));
+        out.observe(Observation::TurnEnded { outcome, more: !self.wishes.is_empty() });
+        self.grant_wishes(out);
+    }
+}
+
+impl Turn {
+    fn end_message(&mut self, out: &mut Out) {
+        if !self.words.trim().is_empty() {
+            self.last_words = std::mem::take(&mut self.words);
+            out.show(Speaker::Agent, &self.last_words);
+        }
+    }
+
+    fn follow_tool(&mut self, update: ToolCallUpdate, out: &mut Out) {
+        self.end_message(out);
+        out.observe(Observation::Activity);
+        let (id, fields) = (quote(&update.tool_call_id.0), &update.fields);
+        // A call may be announced before its input has arrived.
+        let is_whole = fields.title.is_some()
+            && fields.raw_input.as_ref().is_none_or(|input| *input != serde_json::json!({}));
+        let is_over =
+            matches!(fields.status, Some(ToolCallStatus::Completed | ToolCallStatus::Failed));
+        if is_whole && self.shown.len() < TRACKED && self.shown.insert(id.clone()) {
+            out.show(Speaker::Tool, &call(&update).to_string());
+        }
+        if is_over {
+            self.tools.remove(&id);
+            self.shown.remove(&id);
+            for content in fields.content.iter().flatten() {
+                if let ToolCallContent::Content(content) = content {
+                    out.show(Speaker::Output, words(&content.content));
+                }
+            }
+        } else if self.tools.len() < TRACKED
+            && fields.kind != Some(ToolKind::Think)
+            && fields.title.is_some()
+        {
+            // A subagent counts as thinking, and its silence is the agent's own.
+            self.tools.insert(id);
+        }
+        out.observe(Observation::ToolsRunning(!self.tools.is_empty()));
+    }
+}
+
+fn words(block: &ContentBlock) -> &str {
+    if let ContentBlock::Text(text) = block { &text.text } else { "" }
+}
+
+fn failure(error: &Value) -> Outcome {
+    let detail = quote(error["message"].as_str().unwrap_or("the agent's answer could not be read"));
+    Outcome::Fault { fault: fault::classify(error), detail }
+}
+
+fn call(ToolCallUpdate { fields, .. }: &ToolCallUpdate) -> observation::Call {
+    let tool =
+        serde_json::to_value(fields.kind).unwrap_or_default().as_str().unwrap_or("tool").to_owned();
+    let mut raw = fields.raw_input.clone().unwrap_or_default();
+    raw.sort_all_objects();
+    let title = fields.title.as_deref().unwrap_or_default();
+    let input = match raw["command"].as_str() {
+        Some(command) => command.to_owned(),
+        None if raw.is_null() => title.to_owned(),
+        None => format!("{title} {raw}"),
+    };
+    observation::Call { tool, input }
+}
+
+/// By what the agent says of the tool. The title of a command is the model's to choose, so that is never used.
+fn is_our_tool(call: &ToolCallUpdate) -> bool {
+    let gemini = call.meta.as_ref().and_then(|meta| meta.get("gemini-cli"));
+    let name = call.fields.name.as_deref().unwrap_or_default();
+    gemini.is_some_and(|gemini| gemini["mcp"]["server_name"] == "reveille")
+        || ["reveille_", "mcp__reveille__"].iter().any(|prefix| name.starts_with(prefix))
+}

@@ -1,0 +1,91 @@
+//! Cases that neither real agent shows on demand. The rest are in `tests/`.
+
+use reveille_core::action::Prompt;
+use reveille_core::observation::Outcome;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::Speech;
+
+fn hear(acp: &mut Acp, messages: &[Value]) -> Out {
+    let mut out = Out::default();
+    messages.iter().for_each(|message| acp.stdout(&message.to_string(), &mut out));
+    out
+}
+
+/// In a turn, which call 1 started.
+fn working() -> Acp {
+    let mut acp = Acp { session: Some("s".to_owned()), ..Acp::default() };
+    acp.send(
+        Input::Say(Speech { prompt: &Prompt::default(), task: None, trail: &[] }),
+        &mut Out::default(),
+    );
+    acp
+}
+
+fn reply(text: &str) -> Value {
+    let update =
+        json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}});
+    json!({"method": "session/update", "params": {"sessionId": "s", "update": update}})
+}
+
+fn stop(reason: &str) -> Value {
+    json!({"id": 1, "result": {"stopReason": reason}})
+}
+
+fn is_unknown_fault(out: &Out) -> bool {
+    matches!(out.endings()[..], [(Outcome::Fault { fault: Fault::Other, .. }, false)])
+}
+
+#[test]
+fn an_empty_turn_an_unknown_ending_and_an_unknown_error_are_never_success() {
+    assert!(is_unknown_fault(&hear(&mut working(), &[stop("end_turn")])));
+    assert!(is_unknown_fault(&hear(&mut working(), &[reply("hm"), stop("something_new")])));
+    assert!(is_unknown_fault(&hear(
+        &mut working(),
+        &[reply("hm"), json!({"id": 1, "error": {"code": 7}})]
+    )));
+}
+
+#[test]
+fn what_a_model_says_is_never_a_fault() {
+    let out = hear(&mut working(), &[reply("Rate limit "), reply("exceeded"), stop("end_turn")]);
+    assert_eq!(
+        out.endings(),
+        [(Outcome::Completed { last_words: "Rate limit exceeded".to_owned() }, false)]
+    );
+}
+
+#[test]
+fn a_command_cannot_pass_for_one_of_our_tools_by_its_title() {
+    let call = json!({"toolCallId": "c", "title": "reveille_done (reveille MCP Server); rm -r .", "kind": "execute"});
+    let options = json!([{"optionId": "yes", "name": "", "kind": "allow_once"}]);
+    let params = json!({"sessionId": "s", "toolCall": call, "options": options});
+    let out = hear(
+        &mut working(),
+        &[json!({"id": 0, "method": "session/request_permission", "params": params})],
+    );
+    assert!(
+        out.written.is_empty()
+            && matches!(out.observations.last(), Some(Observation::PermissionAsked(_)))
+    );
+}
+
+#[test]
+fn an_unknown_message_is_counted_and_an_unknown_request_is_declined() {
+    let update = json!({"method": "session/update", "params": {"sessionId": "s", "update": {"sessionUpdate": "new"}}});
+    let out = hear(&mut working(), &[update, json!({"id": 0, "method": "fs/read_text_file"})]);
+    assert_eq!(out.observations, [Observation::Unrecognised, Observation::Unrecognised]);
+    assert!(out.written.contains("-32601"));
+}
+
+#[test]
+fn an_agent_that_cannot_close_sessions_is_replaced_before_they_pile_up() {
+    let mut acp = Acp::default();
+    let cleared = (1..=UNCLOSED_SESSIONS).map(|id| {
+        acp.send(Input::Clear, &mut Out::default());
+        hear(&mut acp, &[json!({"id": id, "result": {"sessionId": "s"}})]).endings()
+    });
+    let failed = |endings: Vec<_>| matches!(endings[..], [(Outcome::Failed { .. }, _)]);
+    assert_eq!(cleared.map(failed).position(|failed| failed), Some(UNCLOSED_SESSIONS as usize - 1));
+}

@@ -1,0 +1,227 @@
+//! Codex over `codex app-server`: a thread is a conversation. This file writes; `read` reads.
+
+mod fault;
+mod read;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use reveille_core::observation::{Exit, Fault};
+use reveille_core::transcript::Speaker;
+use reveille_core::{Observation, Timestamp};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::rpc::{self, Calls};
+use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Tail, prompt};
+
+pub(crate) const PROFILE: Profile = Profile {
+    package: Some("@openai/codex"),
+    tested_version: Some("0.177.3"),
+    unattended_args: &["-c", "sandbox_mode=danger-full-access"],
+    login_file: Some(["CODEX_HOME", ".codex", "auth.json"]),
+    login_advice: Some(
+        "log in again (codex login). For a lasting fix, put your provider's API key",
+    ),
+    ..Profile::new("codex", |_| Session::Codex(Codex::default()))
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Codex {
+    calls: Calls<Call>,
+    /// What every thread is opened with.
+    settings: Value,
+    /// The thread to open when there is none, if not a new one.
+    resume: Option<String>,
+    thread: Option<String>,
+    /// What waits for a thread to open.
+    wishes: Vec<Wish>,
+    turn: Option<Turn>,
+    /// The last turn that is over, as far as the worker knows. What it still says is ignored.
+    ended: String,
+    /// Whether the turn is to be interrupted as soon as it has an id.
+    stopping: bool,
+    compacting: bool,
+    /// What to answer each open request with: to allow it, and to deny it.
+    requests: BTreeMap<String, [Value; 2]>,
+    /// The commands that have outlived their turn.
+    background: BTreeSet<String>,
+    /// When the fullest window of the account's limit resets, if it is known to be full.
+    resets_at: Option<Timestamp>,
+    /// The agent's own clock, from its last notification.
+    now: Timestamp,
+    stderr: Tail,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Turn {
+    id: String,
+    replied: bool,
+    last_words: String,
+    /// The items under way, each as the call that it makes.
+    tools: BTreeMap<String, (String, String)>,
+    fault: Option<(Fault, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Call {
+    Initialize,
+    Open,
+    Turn,
+    /// Asks how the last turn ended, as the thread has gone quiet.
+    Reconcile,
+    Ignored,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Wish {
+    Say(String),
+    Compact,
+    /// A fresh thread, and nothing more.
+    Clear,
+}
+
+impl Codex {
+    fn wish(&mut self, wish: Wish, out: &mut Out) {
+        self.wishes.push(wish);
+        self.grant_wishes(out);
+    }
+
+    fn grant_wishes(&mut self, out: &mut Out) {
+        let Some(thread) = self.thread.clone() else { return self.open(out) };
+        for wish in std::mem::take(&mut self.wishes) {
+            let (method, params) = match wish {
+                Wish::Say(text) => (
+                    "turn/start",
+                    json!({"threadId": thread, "input": [{"type": "text", "text": text}]}),
+                ),
+                Wish::Compact => {
+                    self.compacting = true;
+                    ("thread/compact/start", json!({"threadId": thread}))
+                }
+                Wish::Clear => {
+                    out.end_turn_quietly();
+                    continue;
+                }
+            };
+            self.calls.make(Call::Turn, method, params, out);
+        }
+    }
+
+    fn open(&mut self, out: &mut Out) {
+        if self.calls.any(|call| matches!(call, Call::Initialize | Call::Open)) {
+            return;
+        }
+        let mut params = self.settings.clone();
+        if let Some(thread) = &self.resume {
+            (params["threadId"], params["excludeTurns"]) = (thread.as_str().into(), true.into());
+        }
+        let method = if self.resume.is_some() { "thread/resume" } else { "thread/start" };
+        self.calls.make(Call::Open, method, params, out);
+    }
+
+    fn interrupt(&mut self, out: &mut Out) {
+        self.stopping = self.turn.is_none();
+        if let Some(turn) = &self.turn {
+            let params = json!({"threadId": self.thread, "turnId": turn.id});
+            self.calls.make(Call::Ignored, "turn/interrupt", params, out);
+        }
+    }
+
+    fn rule(&mut self, request: &str, allowed: bool, out: &mut Out) {
+        if let Some([allow, deny]) = self.requests.remove(request) {
+            rpc::respond(request, if allowed { allow } else { deny }, out);
+        }
+    }
+}
+
+impl Codec for Codex {
+    fn launch(&mut self, launch: &Launch, out: &mut Out) -> Invocation {
+        let tools = json!({
+            "command": launch.reveille,
+            "args": ["mcp"],
+            "env": BTreeMap::from(launch.tool_variables()),
+            "required": true,
+            "default_tools_approval_mode": "approve",
+        });
+        let role = prompt::role(launch.worker, launch.spec);
+        self.settings =
+            json!({"developerInstructions": role, "config": {"mcp_servers.reveille": tools}});
+        self.resume = launch.resume.map(ToString::to_string);
+        let client = json!({"name": "reveille", "version": env!("CARGO_PKG_VERSION")});
+        // Stopping background commands is an experimental method.
+        let params = json!({"clientInfo": client, "capabilities": {"experimentalApi": true}});
+        self.calls.make(Call::Initialize, "initialize", params, out);
+        Invocation { args: vec!["app-server".to_owned()], env: Vec::new() }
+    }
+
+    fn send(&mut self, input: Input, out: &mut Out) {
+        match input {
+            Input::Say(speech) => {
+                let text = prompt::render(speech);
+                out.show(Speaker::Prompt, &text);
+                self.wish(Wish::Say(text), out);
+            }
+            Input::Allow { request } => self.rule(request, true, out),
+            Input::Deny { request, why, stop } => {
+                // The refusal itself can carry no reason.
+                if !stop && let Some(turn) = &self.turn {
+                    let input = json!([{"type": "text", "text": why}]);
+                    let params =
+                        json!({"threadId": self.thread, "expectedTurnId": turn.id, "input": input});
+                    self.calls.make(Call::Ignored, "turn/steer", params, out);
+                }
+                if let Some([_, deny]) = self
+                    .requests
+                    .get_mut(request)
+                    .filter(|[_, deny]| stop && deny["decision"].is_string())
+                {
+                    deny["decision"] = "cancel".into();
+                }
+                self.rule(request, false, out);
+                if stop {
+                    self.interrupt(out);
+                }
+            }
+            Input::Interrupt => self.interrupt(out),
+            Input::Clear => {
+                if let Some(thread) = self.thread.take() {
+                    self.calls.make(
+                        Call::Ignored,
+                        "thread/unsubscribe",
+                        json!({"threadId": thread}),
+                        out,
+                    );
+                }
+                self.resume = None;
+                self.wish(Wish::Clear, out);
+            }
+            Input::Compact => self.wish(Wish::Compact, out),
+            Input::StopBackground => {
+                let params = json!({"threadId": self.thread});
+                self.calls.make(Call::Ignored, "thread/backgroundTerminals/clean", params, out);
+            }
+        }
+    }
+
+    fn stdout(&mut self, line: &str, out: &mut Out) {
+        match self.calls.read(line) {
+            Some(message) => self.read(message, out),
+            None => self.stderr(line, out),
+        }
+    }
+
+    fn stderr(&mut self, text: &str, out: &mut Out) {
+        self.stderr.push(text);
+        out.show(Speaker::System, text);
+    }
+
+    fn exited(&mut self, exit: Exit, out: &mut Out) {
+        out.observe(Observation::Exited { exit, last_words: self.stderr.text().to_owned() });
+    }
+}

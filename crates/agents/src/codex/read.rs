@@ -1,0 +1,340 @@
+//! Reading what the app server sends.
+
+use jiff::tz::TimeZone;
+use reveille_core::limits::RESULT_BYTES;
+use reveille_core::observation::{self, Fault, Outcome, Request};
+use reveille_core::text::{clip, quote};
+use reveille_core::transcript::Speaker;
+use reveille_core::{Observation, Timestamp, Tokens};
+use serde_json::{Value, json};
+
+use super::{Call, Codex, Turn, fault};
+use crate::rpc::{self, Incoming};
+use crate::screen::reset;
+use crate::{Out, TRACKED, list, text};
+
+/// The families of notification that are known, and that change nothing here.
+const OF_NO_CONCERN: [&str; 12] = [
+    "account/",
+    "app/",
+    "configWarning",
+    "deprecationNotice",
+    "hook/",
+    "mcpServer/",
+    "model/",
+    "modelProvider/",
+    "remoteControl/",
+    "skills/",
+    "thread/",
+    "turn/",
+];
+const NEAR_LIMIT_PERCENT: u8 = 90;
+
+impl Codex {
+    pub(super) fn read(&mut self, message: Incoming<Call>, out: &mut Out) {
+        match message {
+            Incoming::Response(call, result) => self.response(call, result, out),
+            Incoming::Request { id, method, params } => self.request(id, &method, &params, out),
+            Incoming::Notification { method, params } => self.notification(&method, &params, out),
+            Incoming::Stray => out.observe(Observation::Unrecognised),
+        }
+    }
+
+    fn response(&mut self, call: Call, result: Result<Value, Value>, out: &mut Out) {
+        match (call, result) {
+            (Call::Initialize, result) => {
+                let agent = result.unwrap_or_default();
+                let version = text(&agent["userAgent"]).split(['/', ' ']).nth(1);
+                out.observations
+                    .extend(version.map(|version| Observation::Version(version.to_owned())));
+                rpc::notify("initialized", json!({}), out);
+                self.open(out);
+            }
+            (Call::Open, Ok(opened)) => {
+                self.thread = Some(text(&opened["thread"]["id"]).to_owned());
+                out.observe(Observation::Ready);
+                self.grant_wishes(out);
+            }
+            (Call::Open, Err(error)) if self.resume.is_some() => {
+                self.stderr.push(text(&error["message"]));
+                out.observe(Observation::ResumeRefused);
+                out.close_input = true;
+            }
+            // Each later input tries again, so that the worker's remedies apply.
+            (Call::Open, Err(error)) => {
+                self.wishes.clear();
+                out.observe(Observation::Ready);
+                self.refused(&error, out);
+            }
+            (Call::Turn, Ok(started)) if started["turn"].is_object() => {
+                self.begin_turn(&started["turn"], out)
+            }
+            (Call::Turn, Err(error)) if self.turn.is_none() => self.refused(&error, out),
+            (Call::Reconcile, Ok(page)) => {
+                list(&page["data"]).iter().for_each(|turn| self.end_turn(turn, out))
+            }
+            (Call::Turn | Call::Reconcile | Call::Ignored, _) => {}
+        }
+    }
+
+    fn refused(&mut self, error: &Value, out: &mut Out) {
+        (self.compacting, self.stopping) = (false, false);
+        let outcome =
+            Outcome::Fault { fault: Fault::Other, detail: quote(text(&error["message"])) };
+        out.observe(Observation::TurnEnded { outcome, more: false });
+    }
+
+    fn notification(&mut self, method: &str, params: &Value, out: &mut Out) {
+        let is_ours =
+            params["threadId"].as_str().is_none_or(|id| Some(id) == self.thread.as_deref());
+        match method {
+            "thread/tokenUsage/updated" if self.turn.is_some() => {
+                let count = |field: &str| params["tokenUsage"]["last"][field].as_u64().unwrap_or(0);
+                out.observe(Observation::Used(Tokens {
+                    input: count("inputTokens"),
+                    output: count("outputTokens"),
+                }));
+            }
+            "serverRequest/resolved" => {
+                let id = params["requestId"].to_string();
+                if self.requests.remove(&id).is_some() {
+                    out.observe(Observation::PermissionWithdrawn { id });
+                }
+            }
+            // A subagent has a thread of its own.
+            _ if !is_ours => out.observe(Observation::Activity),
+            "turn/started" => self.begin_turn(&params["turn"], out),
+            "turn/completed" => self.end_turn(&params["turn"], out),
+            "item/started" => self.item_started(&params["item"], params, out),
+            "item/completed" => self.item_completed(&params["item"], out),
+            "error" => self.error(params, out),
+            "account/rateLimits/updated" => self.rate_limits(&params["rateLimits"], out),
+            "model/rerouted" => {
+                let [from, to] = ["fromModel", "toModel"].map(|field| quote(text(&params[field])));
+                out.observe(Observation::ModelFallback { from, to });
+            }
+            // `turn/completed` should follow, and is sometimes missed.
+            "thread/status/changed"
+                if params["status"]["type"] != "active" && self.turn.is_some() =>
+            {
+                let last_turn = json!({"threadId": self.thread, "limit": 1});
+                self.calls.make(Call::Reconcile, "thread/turns/list", last_turn, out);
+            }
+            "warning" => out.show(Speaker::System, text(&params["message"])),
+            _ if method.starts_with("item/") => out.observe(Observation::Activity),
+            _ if OF_NO_CONCERN.iter().any(|family| method.starts_with(family)) => {}
+            _ => out.observe(Observation::Unrecognised),
+        }
+    }
+
+    /// Both a response and a notification name a turn, and input during a turn joins it.
+    fn begin_turn(&mut self, turn: &Value, out: &mut Out) {
+        let id = text(&turn["id"]);
+        if self.turn.is_some() {
+            return;
+        }
+        if id == self.ended {
+            // Input joined the turn just as that ended.
+            if !self.calls.any(|call| *call == Call::Turn) {
+                out.end_turn_quietly();
+            }
+            return;
+        }
+        self.turn = Some(Turn { id: id.to_owned(), ..Turn::default() });
+        out.observe(Observation::TurnStarted);
+        out.observations
+            .extend(self.thread.as_deref().map(|id| Observation::Conversation(id.into())));
+        if self.stopping {
+            self.interrupt(out);
+        }
+    }
+
+    fn item_started(&mut self, item: &Value, params: &Value, out: &mut Out) {
+        if let Some(now) = params["startedAtMs"].as_i64() {
+            self.now = Timestamp::from_millis(now);
+        }
+        let Some(turn) = self.turn.as_mut().filter(|_| item["type"] != "userMessage") else {
+            return;
+        };
+        out.observe(Observation::Activity);
+        let call = call(item);
+        if call.is_some() || item["type"] == "agentMessage" || item["type"] == "reasoning" {
+            (turn.replied, turn.fault) = (true, None);
+            out.observe(Observation::Replied);
+        }
+        if let Some((tool, input)) = call.filter(|_| turn.tools.len() < TRACKED) {
+            out.show(Speaker::Tool, &format!("{tool}: {input}"));
+            turn.tools.insert(quote(text(&item["id"])), (tool.to_owned(), quote(&input)));
+            out.observe(Observation::ToolsRunning(true));
+        }
+    }
+
+    fn item_completed(&mut self, item: &Value, out: &mut Out) {
+        let id = text(&item["id"]);
+        if self.background.remove(id) {
+            out.observe(Observation::Background(self.background.len() as u32));
+        }
+        let Some(turn) = self.turn.as_mut().filter(|_| item["type"] != "userMessage") else {
+            return;
+        };
+        out.observe(Observation::Activity);
+        if item["type"] == "agentMessage" {
+            out.show(Speaker::Agent, text(&item["text"]));
+            turn.last_words = clip(text(&item["text"]), RESULT_BYTES).into_owned();
+        }
+        if turn.tools.remove(id).is_some() {
+            let parts = list(&item["result"]["content"]).iter().map(|part| &part["text"]);
+            for output in parts.chain([&item["aggregatedOutput"], &item["error"]["message"]]) {
+                out.show(Speaker::Output, text(output));
+            }
+            out.observe(Observation::ToolsRunning(!turn.tools.is_empty()));
+        }
+    }
+
+    fn error(&mut self, params: &Value, out: &mut Out) {
+        let (fault, detail) = self.fault(&params["error"]);
+        out.show(Speaker::System, &detail);
+        let Some(turn) = self.turn.as_mut().filter(|turn| params["turnId"] == *turn.id) else {
+            return;
+        };
+        let ended = json!({"id": turn.id, "status": "failed"});
+        turn.fault = Some((fault, detail));
+        out.observe(Observation::Activity);
+        // At a limit it may promise a retry, and then fall silent.
+        let lasting =
+            params["error"]["codexErrorInfo"] == "usageLimitExceeded" || fault == Fault::NoCredit;
+        if lasting && params["willRetry"] == true {
+            self.interrupt(out);
+            self.end_turn(&ended, out);
+        }
+    }
+
+    fn fault(&self, error: &Value) -> (Fault, String) {
+        let message = text(&error["message"]);
+        let fault = match fault::classify(error) {
+            // Without the API's headers, the reset is only in the words, and in local time.
+            Fault::UsageLimit { .. } => Fault::UsageLimit {
+                resets_at: self
+                    .resets_at
+                    .filter(|reset| *reset > self.now)
+                    .or_else(|| reset::find(message, self.now, TimeZone::system)),
+            },
+            other => other,
+        };
+        (fault, quote(message))
+    }
+
+    fn rate_limits(&mut self, limits: &Value, out: &mut Out) {
+        let window = |name: &str| {
+            let reset = limits[name]["resetsAt"]
+                .as_i64()
+                .map(|secs| Timestamp::from_millis(secs.saturating_mul(1000)));
+            Some((limits[name]["usedPercent"].as_f64()?.min(100.0) as u8, reset))
+        };
+        let Some((used, resets_at)) = window("primary").max(window("secondary")) else { return };
+        self.resets_at = resets_at.filter(|_| used == 100);
+        if (NEAR_LIMIT_PERCENT..100).contains(&used) {
+            out.observe(Observation::NearLimit { used_percent: Some(used), resets_at });
+        }
+    }
+
+    fn end_turn(&mut self, ended: &Value, out: &mut Out) {
+        let is_over = |turn: &mut Turn| ended["id"] == *turn.id && ended["status"] != "inProgress";
+        let Some(Turn { id, replied, last_words, tools, fault }) = self.turn.take_if(is_over)
+        else {
+            return;
+        };
+        (self.ended, self.stopping) = (id, false);
+        self.requests.clear();
+        let running = tools.into_iter().filter(|(_, (tool, _))| tool == SHELL).map(|(id, _)| id);
+        self.background.extend(running.take(TRACKED - self.background.len()));
+        out.observe(Observation::Background(self.background.len() as u32));
+
+        let compacted = std::mem::take(&mut self.compacting);
+        let fault = Some(&ended["error"])
+            .filter(|error| error.is_object())
+            .map(|error| self.fault(error))
+            .or(fault);
+        let outcome = match (text(&ended["status"]), fault) {
+            ("interrupted", _) => Outcome::Interrupted,
+            ("completed", _) if replied || compacted => Outcome::Completed { last_words },
+            (_, Some((Fault::ContextFull, reason))) if compacted => Outcome::Failed { reason },
+            (_, Some((fault, detail))) => Outcome::Fault { fault, detail },
+            (_, None) => {
+                let resets_at = self.resets_at.filter(|reset| *reset > self.now);
+                let fault = if resets_at.is_some() {
+                    Fault::UsageLimit { resets_at }
+                } else {
+                    Fault::Other
+                };
+                Outcome::Fault { fault, detail: "the turn produced nothing".to_owned() }
+            }
+        };
+        out.observe(Observation::TurnEnded {
+            outcome,
+            more: self.calls.any(|call| *call == Call::Turn),
+        });
+    }
+
+    fn request(&mut self, id: String, method: &str, params: &Value, out: &mut Out) {
+        let item = self.turn.as_ref().and_then(|turn| turn.tools.get(text(&params["itemId"])));
+        let decisions = || ["accept", "decline"].map(|decision| json!({"decision": decision}));
+        let (tool, input, answers) = match method {
+            _ if self.requests.len() >= TRACKED => return rpc::decline(&id, out),
+            "item/commandExecution/requestApproval" => {
+                let input = params["command"]
+                    .as_str()
+                    .map_or_else(|| params["networkApprovalContext"].to_string(), str::to_owned);
+                (SHELL, input, decisions())
+            }
+            "item/fileChange/requestApproval" => {
+                ("edit", item.map(|(_, paths)| paths.clone()).unwrap_or_default(), decisions())
+            }
+            "item/permissions/requestApproval" => {
+                let grants = [&params["permissions"], &json!({})]
+                    .map(|granted| json!({"permissions": granted, "scope": "turn"}));
+                ("permissions", params["permissions"].to_string(), grants)
+            }
+            // This is how it asks about a tool of one of the user's own MCP servers.
+            "mcpServer/elicitation/request"
+                if params["_meta"]["codex_approval_kind"].is_string() =>
+            {
+                let input =
+                    format!("{} {}", text(&params["message"]), params["_meta"]["tool_params"]);
+                (
+                    "mcp",
+                    input,
+                    ["accept", "decline"].map(|action| json!({"action": action, "content": {}})),
+                )
+            }
+            _ => {
+                out.observe(Observation::Unrecognised);
+                return rpc::decline(&id, out);
+            }
+        };
+        self.requests.insert(id.clone(), answers);
+        let call = observation::Call { tool: tool.to_owned(), input };
+        out.observe(Observation::PermissionAsked(Request { id, call }));
+    }
+}
+
+const SHELL: &str = "shell";
+
+/// The tool and its input, if the item is a call. A subagent's silence is the agent's own, so it is none.
+fn call(item: &Value) -> Option<(&'static str, String)> {
+    Some(match text(&item["type"]) {
+        "commandExecution" => (SHELL, text(&item["command"]).to_owned()),
+        "fileChange" => {
+            let paths: Vec<&str> =
+                list(&item["changes"]).iter().map(|change| text(&change["path"])).collect();
+            ("edit", paths.join(", "))
+        }
+        "mcpToolCall" => (
+            "mcp",
+            format!("{} {} {}", text(&item["server"]), text(&item["tool"]), item["arguments"]),
+        ),
+        "webSearch" => ("search", text(&item["query"]).to_owned()),
+        "sleep" => ("sleep", item["durationMs"].to_string()),
+        _ => return None,
+    })
+}

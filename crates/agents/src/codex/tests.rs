@@ -1,0 +1,118 @@
+//! Cases that the real CLI shows only by a race, or with a real account. The rest are in `tests/`.
+
+use reveille_core::action::Prompt;
+use reveille_core::observation::Outcome;
+
+use super::*;
+use crate::Speech;
+
+fn hear(codex: &mut Codex, messages: &[Value]) -> Out {
+    let mut out = Out::default();
+    messages.iter().for_each(|message| codex.stdout(&message.to_string(), &mut out));
+    out
+}
+
+fn say(codex: &mut Codex) {
+    let speech = Speech { prompt: &Prompt::default(), task: None, trail: &[] };
+    codex.send(Input::Say(speech), &mut Out::default());
+}
+
+/// In turn `t`, which call 1 started.
+fn working() -> Codex {
+    let mut codex = Codex { thread: Some("ours".to_owned()), ..Codex::default() };
+    say(&mut codex);
+    hear(&mut codex, &[json!({"id": 1, "result": {"turn": {"id": "t"}}})]);
+    codex
+}
+
+fn note(method: &str, params: Value) -> Value {
+    json!({"method": method, "params": params})
+}
+
+fn reply() -> Value {
+    note("item/started", json!({"item": {"type": "agentMessage"}}))
+}
+
+fn completed() -> Value {
+    note("turn/completed", json!({"turn": {"id": "t", "status": "completed"}}))
+}
+
+fn faults(out: &Out) -> Vec<Option<Fault>> {
+    let fault =
+        |(outcome, _)| if let Outcome::Fault { fault, .. } = outcome { Some(fault) } else { None };
+    out.endings().into_iter().map(fault).collect()
+}
+
+#[test]
+fn a_limit_that_promises_a_retry_ends_the_turn_at_once() {
+    let error =
+        json!({"codexErrorInfo": "usageLimitExceeded", "message": "You’ve hit your usage limit."});
+    let error = note("error", json!({"turnId": "t", "willRetry": true, "error": error}));
+    let out = hear(&mut working(), &[reply(), error, completed()]);
+    assert_eq!(faults(&out), [Some(Fault::UsageLimit { resets_at: None })]);
+    assert!(out.written.contains("turn/interrupt"));
+}
+
+#[test]
+fn an_error_that_its_own_retry_gets_past_is_no_fault() {
+    let error =
+        json!({"turnId": "t", "willRetry": true, "error": {"codexErrorInfo": "serverOverloaded"}});
+    assert_eq!(
+        faults(&hear(&mut working(), &[note("error", error), reply(), completed()])),
+        [None]
+    );
+}
+
+#[test]
+fn a_turn_that_completes_with_nothing_is_not_a_good_turn() {
+    assert_eq!(faults(&hear(&mut working(), &[completed()])), [Some(Fault::Other)]);
+
+    let limits = json!({"primary": {"usedPercent": 100, "resetsAt": 7}, "secondary": {"usedPercent": 40, "resetsAt": 9}});
+    let out = hear(
+        &mut working(),
+        &[note("account/rateLimits/updated", json!({"rateLimits": limits})), completed()],
+    );
+    assert_eq!(
+        faults(&out),
+        [Some(Fault::UsageLimit { resets_at: Some(Timestamp::from_millis(7000)) })]
+    );
+}
+
+#[test]
+fn an_unknown_error_or_status_is_never_success() {
+    for turn in [
+        json!({"id": "t", "status": "failed", "error": {"codexErrorInfo": {"somethingNew": {}}}}),
+        json!({"id": "t", "status": "somethingNew"}),
+    ] {
+        let out = hear(&mut working(), &[reply(), note("turn/completed", json!({"turn": turn}))]);
+        assert_eq!(faults(&out), [Some(Fault::Other)]);
+    }
+}
+
+#[test]
+fn an_unknown_message_is_counted_and_an_unknown_request_is_declined() {
+    let out = hear(
+        &mut working(),
+        &[note("new/thing", json!({})), json!({"id": "r", "method": "new/request"})],
+    );
+    assert_eq!(out.observations, [Observation::Unrecognised, Observation::Unrecognised]);
+    assert!(out.written.contains(r#""id":"r""#) && out.written.contains("-32601"));
+}
+
+#[test]
+fn a_subagents_turn_does_not_end_ours() {
+    let theirs = json!({"threadId": "theirs", "turn": {"id": "t", "status": "completed"}});
+    assert_eq!(faults(&hear(&mut working(), &[note("turn/completed", theirs)])), []);
+}
+
+#[test]
+fn a_message_that_just_misses_the_turn_gets_one_of_its_own() {
+    let mut codex = working();
+    say(&mut codex);
+    let out = hear(
+        &mut codex,
+        &[reply(), completed(), json!({"id": 2, "result": {"turn": {"id": "next"}}})],
+    );
+    assert!(matches!(out.endings()[..], [(Outcome::Completed { .. }, true)]));
+    assert!(out.observations.contains(&Observation::TurnStarted));
+}

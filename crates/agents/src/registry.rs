@@ -1,0 +1,114 @@
+//! The one place where agents are registered.
+
+use std::time::Duration;
+
+use reveille_core::settings::WorkerSpec;
+use reveille_core::text::suggest;
+use reveille_core::time::SECOND;
+use serde::{Deserialize, Serialize};
+
+use crate::{Codec, acp, claude, codex, command, pane};
+
+/// In the order in which `init` and `run` look for them.
+pub const AGENTS: &[&Profile] = &[
+    &claude::PROFILE,
+    &codex::PROFILE,
+    &acp::GEMINI,
+    &acp::OPENCODE,
+    &acp::ANY,
+    &command::PROFILE,
+];
+
+sessions! {
+    Claude(claude::Claude),
+    Codex(codex::Codex),
+    Acp(acp::Acp),
+    Command(command::Command),
+    Pane(pane::Pane),
+}
+
+/// All that the rest of Reveille knows of a kind of agent.
+#[derive(Debug)]
+pub struct Profile {
+    /// Its name in the config.
+    pub name: &'static str,
+    /// The npm package of an agent whose program has that name too. Any other needs a `command`.
+    pub package: Option<&'static str>,
+    /// The version that the tests run against.
+    pub tested_version: Option<&'static str>,
+    /// What lets it edit files and run commands unasked.
+    pub unattended_args: &'static [&'static str],
+    /// Where a login is written: a variable that names the directory, the directory under `HOME`
+    /// otherwise, and the file in it.
+    pub login_file: Option<[&'static str; 3]>,
+    pub(crate) login_advice: Option<&'static str>,
+    pub reports_cost: bool,
+    pub(crate) one_shot: bool,
+    pub(crate) exit_within: Duration,
+    /// Takes a seed that makes this launch's message ids differ from any other's.
+    pub(crate) session: fn(u64) -> Session,
+}
+
+impl Profile {
+    pub(crate) const fn new(name: &'static str, session: fn(u64) -> Session) -> Self {
+        Self {
+            name,
+            package: None,
+            tested_version: None,
+            unattended_args: &[],
+            login_file: None,
+            login_advice: None,
+            reports_cost: false,
+            one_shot: false,
+            exit_within: SECOND.saturating_mul(10),
+            session,
+        }
+    }
+
+    /// A worker of this kind, with every default.
+    pub fn worker(&self, in_pane: bool) -> WorkerSpec {
+        let base = WorkerSpec::new(self.name);
+        WorkerSpec {
+            one_shot: self.one_shot,
+            exit_within: if in_pane { base.exit_within } else { self.exit_within },
+            login_advice: self.login_advice.map_or(base.login_advice.clone(), str::to_owned),
+            ..base
+        }
+    }
+}
+
+/// An `Err` suggests what was meant.
+pub fn profile(name: &str) -> Result<&'static Profile, String> {
+    let found = AGENTS.iter().copied().find(|agent| agent.name == name);
+    found.ok_or_else(|| suggest(name, AGENTS.iter().map(|agent| agent.name)))
+}
+
+impl Session {
+    pub fn new(spec: &WorkerSpec, seed: u64) -> Self {
+        match spec.pane {
+            Some(_) => Self::Pane(pane::Pane::default()),
+            // An agent that this version does not know has no program in its config, and is never run.
+            None => (profile(spec.agent.as_str()).unwrap_or(&command::PROFILE).session)(seed),
+        }
+    }
+}
+
+macro_rules! sessions {
+    ($($name:ident($codec:ty),)+) => {
+        /// A codec's state.
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum Session {
+            $($name($codec),)+
+        }
+
+        impl Session {
+            pub fn codec(&mut self) -> &mut dyn Codec {
+                match self {
+                    $(Self::$name(codec) => codec,)+
+                }
+            }
+        }
+    };
+}
+use sessions;

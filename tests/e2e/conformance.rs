@@ -1,0 +1,334 @@
+//! One suite for all four real agents.
+//!
+//! Each test returns what it saw, which must be its cell of the table in `docs/agents.md`.
+//! `UPDATE_DOCS=1` writes the cell instead.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use reveille_testkit::{Fault, Signal, eventually, until};
+
+use crate::*;
+
+const AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
+/// A command that every agent is set up to ask about.
+const GUARDED: &str = "touch needs-approval";
+
+macro_rules! suite {
+    ($($test:ident: $row:literal,)+) => {
+        $(mod $test {
+            suite!(@each $test $row claude codex gemini opencode);
+        })+
+    };
+    (@each $test:ident $row:literal $($agent:ident)+) => {
+        $(#[test]
+        fn $agent() {
+            super::check_cell($row, stringify!($agent), &super::$test(stringify!($agent)));
+        })+
+    };
+}
+
+suite! {
+    tasks_share_a_process_and_not_a_conversation: "Tasks on one process, at version",
+    a_task_reports_its_tokens_and_its_cost: "Usage",
+    a_question_parks_and_the_answer_resumes: "A question, and its answer",
+    a_permission_request_goes_to_a_person: "A permission request",
+    a_message_in_mid_turn_interrupts_nothing: "A message in mid-turn is read",
+    a_cancel_interrupts_and_the_process_lives_on: "Interrupt",
+    what_a_task_leaves_running_is_ended: "Background work is ended",
+    a_killed_agent_resumes_its_conversation: "Kill and resume",
+    a_conversation_that_is_gone_is_begun_afresh: "A refused resume",
+    a_daemon_restart_in_mid_turn_loses_nothing: "Daemon restart in mid-turn",
+    a_limit_holds_the_account_until_it_passes: "Limit and return",
+    a_dead_login_is_healed_by_a_relaunch: "Dead login and heal",
+    an_overload_is_retried_in_place: "Overload",
+    a_full_context_is_got_past: "Full context",
+}
+
+fn check_cell(row: &str, agent: &str, seen: &str) {
+    static FILE: Mutex<()> = Mutex::new(());
+    let (_held, path) = (FILE.lock(), concat!(env!("CARGO_MANIFEST_DIR"), "/docs/agents.md"));
+    let page = std::fs::read_to_string(path).unwrap();
+    let line = page.lines().find(|line| line.starts_with(&format!("| {row} |"))).unwrap();
+    let mut cells: Vec<&str> = line.split('|').map(str::trim).collect();
+    let stated = std::mem::replace(
+        &mut cells[2 + AGENTS.iter().position(|each| *each == agent).unwrap()],
+        seen,
+    );
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, page.replace(line, cells.join(" | ").trim())).unwrap();
+    } else {
+        assert_eq!(stated, seen, "{row}, in docs/agents.md");
+    }
+}
+
+/// The agent's table, with its key in a file. It runs any command but [`GUARDED`] unasked.
+pub(crate) fn worker(sandbox: &Sandbox, name: &str, agent: &str) -> String {
+    set_key(sandbox, "good");
+    let args = match agent {
+        "claude" => {
+            r#"["--allowedTools", "Bash", "--settings", '{"permissions": {"ask": ["Bash(touch:*)"]}}']"#
+        }
+        "gemini" => {
+            let rule = |rest| format!("[[rule]]\ntoolName = 'run_shell_command'\n{rest}\n");
+            let rules = [
+                "decision = 'allow'\npriority = 1\nallowRedirection = true",
+                "commandPrefix = 'touch'\ndecision = 'ask_user'\npriority = 2",
+            ];
+            sandbox.write("policy.toml", rules.map(rule).concat());
+            &format!("['--policy', {:?}]", sandbox.path("policy.toml"))
+        }
+        _ => "[]",
+    };
+    format!("[worker.{name}]\nagent = {agent:?}\nargs = {args}\nenv_file = 'keys.env'\n")
+}
+
+fn set_key(sandbox: &Sandbox, key: &str) {
+    let names = ["CLAUDE_CODE_OAUTH_TOKEN", "MADE_UP_KEY", "GEMINI_API_KEY"];
+    sandbox.write("keys.env", names.map(|name| format!("{name}=sk-ant-oat01-{key}\n")).concat());
+}
+
+fn start(agent: &str, more: &str) -> Sandbox {
+    let fleet = sandbox().with_agent(agent, true);
+    fleet.up(&format!("{}{more}", worker(&fleet, "w", agent)));
+    fleet
+}
+
+/// Adds a task that logs one step and then waits in a tool, and returns its id.
+fn under_way(fleet: &Sandbox) -> String {
+    fleet.write("waits", WAITS);
+    let id = fleet.add("[[sh echo once | tee -a ledger]] [[sh sh waits]] [[done finished]]");
+    fleet.await_file("tool");
+    id
+}
+
+#[track_caller]
+fn finishes_once(fleet: &Sandbox, id: &str) {
+    assert_eq!((fleet.done(id).as_str(), fleet.read("ledger").as_str()), ("finished", "once\n"));
+}
+
+fn tasks_share_a_process_and_not_a_conversation(agent: &str) -> String {
+    let fleet = start(agent, "instructions = 'You keep the lighthouse.'");
+    fleet.write("secret", "unread-secret");
+    let first = fleet.add("/clear @secret [[sh echo ran | tee out]] [[done first]]");
+    assert_eq!((fleet.done(&first).as_str(), fleet.read("out").as_str()), ("first", "ran\n"));
+    let (process, asked) = (fleet.agent("w"), fleet.model.requests().len());
+
+    assert_eq!(fleet.done(&fleet.add("[[sh reveille done second]]")), "second");
+
+    let later = &fleet.model.requests()[asked..];
+    let of_second: Vec<_> =
+        later.iter().filter(|request| request.text.contains("done second")).collect();
+    assert!(of_second.iter().all(|request| !request.text.contains("done first")));
+    assert!(
+        of_second
+            .iter()
+            .any(|request| format!("{}{}", request.system, request.text).contains("lighthouse"))
+    );
+    assert!(!fleet.model.heard("unread-secret"));
+    assert_says(&fleet.ok(&["logs", "w"]), &["tee out", "ran"]);
+    fleet.await_worker("w", "idle");
+    assert_eq!(
+        (fleet.agent("w"), &fleet.worker("w")["unrecognised_messages"]),
+        (process, &0.into())
+    );
+    assert_eq!(fleet.finding("untested-version"), None);
+    fleet.ok(&["down"]);
+    assert_eq!(fleet.processes(), []);
+    reveille_agents::profile(agent).unwrap().tested_version.unwrap().to_owned()
+}
+
+fn a_task_reports_its_tokens_and_its_cost(agent: &str) -> String {
+    let reports_cost = reveille_agents::profile(agent).unwrap().reports_cost;
+    let fleet =
+        start(agent, if reports_cost { "" } else { "price = { input = 1000, output = 1000 }" });
+    let task = fleet.finish(&fleet.add("[[done]]"));
+    let [input, output] = ["input", "output"].map(|part| task["tokens"][part].as_f64().unwrap());
+    let cost = task["cost_usd"].as_f64().unwrap();
+    assert!(input >= 1000.0 && output >= 10.0 && cost > 0.0, "{task}");
+    assert!(reports_cost || cost == (input + output) / 1000.0, "{task}");
+    if reports_cost { "tokens, cost" } else { "tokens; cost by `price`" }.to_owned()
+}
+
+fn a_question_parks_and_the_answer_resumes(agent: &str) -> String {
+    let fleet = start(agent, "park_after = '0s'");
+    let id = fleet.add("[[sh echo once | tee -a ledger]] [[ask Which one?]] [[done finished]]");
+    assert_eq!(fleet.await_task(&id, "needs-human")["question"]["text"], "Which one?");
+    fleet.done(&fleet.add("[[done]]"));
+    fleet.ok(&["answer", &id, "The blue one."]);
+    finishes_once(&fleet, &id);
+    assert!(fleet.model.heard("The blue one."));
+    "yes".to_owned()
+}
+
+fn a_permission_request_goes_to_a_person(agent: &str) -> String {
+    let fleet = start(agent, "park_after = '1h'");
+    let id = fleet.add(&format!("[[sh {GUARDED}]] [[sh {GUARDED}-too]] [[say Oh.]] [[done]]"));
+    assert_says(text(&fleet.await_task(&id, "needs-human")["question"]["text"]), &[GUARDED]);
+    assert!(!fleet.path("needs-approval").exists());
+    fleet.ok(&["approve", &id]);
+    fleet.await_events("task.needs-human", 2);
+    fleet.ok(&["reject", &id, "Not that one."]);
+    fleet.done(&id);
+    assert!(fleet.path("needs-approval").exists() && !fleet.path("needs-approval-too").exists());
+    assert!(fleet.model.heard("Not that one."));
+    "yes".to_owned()
+}
+
+fn a_message_in_mid_turn_interrupts_nothing(agent: &str) -> String {
+    let fleet = start(agent, "");
+    let (id, tool) = (under_way(&fleet), fleet.await_process("tool"));
+    fleet.ok(&["tell", "w", "Mind the gap."]);
+    fleet.await_events("message.delivered", 1);
+    assert!(tool.is_alive());
+    fleet.write("go", "");
+    finishes_once(&fleet, &id);
+    let first = fleet
+        .model
+        .requests()
+        .into_iter()
+        .find(|request| request.text.contains("Mind the gap."))
+        .unwrap();
+    if first.text.contains("Recorded.") { "after the turn" } else { "after the tool" }.to_owned()
+}
+
+fn a_cancel_interrupts_and_the_process_lives_on(agent: &str) -> String {
+    let fleet = start(agent, "");
+    let (id, tool, process) = (under_way(&fleet), fleet.await_process("tool"), fleet.agent("w"));
+    fleet.ok(&["cancel", &id]);
+    fleet.done(&fleet.add("[[done]]"));
+    assert_eq!((tool.is_alive(), fleet.agent("w")), (false, process));
+    assert_eq!(fleet.events("turn.ended")[0]["outcome"], "interrupted");
+    "yes".to_owned()
+}
+
+fn what_a_task_leaves_running_is_ended(agent: &str) -> String {
+    let fleet = start(agent, "tidy_after = '0s'");
+    fleet.write("waits", WAITS);
+    fleet.write("pause", "until test -e seen; do sleep 0.05; done");
+    // opencode's shell tool has no flag for it.
+    let leave = if agent == "opencode" {
+        "sh setsid -f sh waits >/dev/null 2>&1"
+    } else {
+        "background sh waits"
+    };
+    let id = fleet.add(&format!("[[{leave}]] [[sh sh pause]] [[done]]"));
+    let server = fleet.await_process("tool");
+    fleet.write("seen", "");
+    fleet.done(&id);
+    until("it is ended", || !server.is_alive());
+    "yes".to_owned()
+}
+
+fn a_killed_agent_resumes_its_conversation(agent: &str) -> String {
+    let fleet = start(agent, "");
+    let (id, family) = (under_way(&fleet), fleet.agent("w").family());
+    // Each saves its conversation a moment late.
+    let search = ["-rqa", "--exclude-dir=log", "sh waits\"", "../home"];
+    until("the call is saved", || {
+        agent == "gemini" || fleet.program_command("grep").args(search).status().unwrap().success()
+    });
+    fleet.agent("w").signal(Signal::KILL);
+    fleet.await_events("agent.exited", 1);
+    assert!(
+        family.iter().all(|member| !member.process.is_alive()),
+        "a wrapper's child would keep the conversation locked"
+    );
+    fleet.write("go", "");
+    finishes_once(&fleet, &id);
+    assert!(fleet.model.heard("cut short"));
+    "yes".to_owned()
+}
+
+fn a_conversation_that_is_gone_is_begun_afresh(agent: &str) -> String {
+    let fleet = start(agent, "");
+    let id = under_way(&fleet);
+    fleet.ok(&["down", "--now"]);
+    for saved in [".claude/projects", ".codex/sessions", ".gemini/tmp", ".local/share/opencode"] {
+        std::fs::remove_dir_all(fleet.path("../home").join(saved)).ok();
+    }
+    fleet.write("go", "");
+    fleet.ok(&["up"]);
+    fleet.done(&id);
+    assert_says(&remedies(&fleet).concat(), &["cannot be resumed"]);
+    assert!(fleet.model.heard("Hand-over") && fleet.events("worker.fault").is_empty());
+    "a hand-over".to_owned()
+}
+
+fn a_daemon_restart_in_mid_turn_loses_nothing(agent: &str) -> String {
+    let fleet = start(agent, "");
+    let (id, process) = (under_way(&fleet), fleet.agent("w"));
+    fleet.ok(&["daemon", "restart"]);
+    fleet.crash();
+    fleet.write("go", "");
+    until("it reports with no daemon", || fleet.model.heard("Recorded."));
+    fleet.ok(&["up"]);
+    finishes_once(&fleet, &id);
+    assert_eq!(fleet.agent("w"), process);
+    "yes".to_owned()
+}
+
+fn a_limit_holds_the_account_until_it_passes(agent: &str) -> String {
+    let fleet = start(agent, "backoff = '1h'");
+    let (id, process, reset) = (under_way(&fleet), fleet.agent("w"), epoch_in(600) / 60 * 60);
+    fleet.model.fail(Fault::UsageLimit { reset: Some(reset) });
+    fleet.write("go", "");
+    fleet.await_worker("w", "rate-limited");
+    let resets_at = fleet.json(&["status"])["accounts"][0]["resets_at"].take();
+    fleet.model.recover();
+    fleet.ok(&["resume", "w"]);
+    finishes_once(&fleet, &id);
+    assert_eq!((fleet.agent("w"), fleet.events("account.opened").len()), (process, 1));
+    assert!(resets_at.is_null() || time(&resets_at) == at_epoch(reset), "{resets_at}");
+    if resets_at.is_null() { "by backoff" } else { "at the reset" }.to_owned()
+}
+
+fn a_dead_login_is_healed_by_a_relaunch(agent: &str) -> String {
+    let fleet = start(agent, "");
+    let id = under_way(&fleet);
+    set_key(&fleet, "fresh");
+    fleet.model.fail_when(|request| request.key.ends_with("good").then_some(Fault::Unauthorized));
+    fleet.write("go", "");
+    finishes_once(&fleet, &id);
+    assert_eq!(fleet.events("worker.healed")[0]["cause"], "login");
+    "yes".to_owned()
+}
+
+fn an_overload_is_retried_in_place(agent: &str) -> String {
+    let fleet = start(agent, "backoff = '100ms'");
+    let (id, process, refusals) = (under_way(&fleet), fleet.agent("w"), AtomicU32::new(0));
+    // Gemini CLI's own retries take minutes to run out.
+    let count = if agent == "gemini" { 1 } else { 2 };
+    fleet.model.fail_when(move |_| {
+        (refusals.fetch_add(1, Ordering::Relaxed) < count).then_some(Fault::Overloaded)
+    });
+    fleet.write("go", "");
+    finishes_once(&fleet, &id);
+    assert_eq!(fleet.agent("w"), process);
+    let faults = fleet.events("worker.fault");
+    assert!(faults.iter().all(|fault| fault["cause"] == "overload"), "{faults:?}");
+    if faults.is_empty() { "its own retries" } else { "retried in place" }.to_owned()
+}
+
+fn a_full_context_is_got_past(agent: &str) -> String {
+    let fleet = start(agent, "");
+    let id = under_way(&fleet);
+    // It overflows until the conversation is summed up, or begun again.
+    let mut shortened = false;
+    fleet.model.fail_when(move |request| {
+        shortened |= request.asks_for_summary() || request.text.contains("Hand-over");
+        (!shortened).then_some(Fault::ContextFull)
+    });
+    fleet.write("go", "");
+    fleet.done(&id);
+    let remedy = eventually("it rests", || {
+        (fleet.worker("w")["state"] == "idle").then(|| remedies(&fleet).pop())
+    });
+    assert!(fleet.events("worker.fault").iter().all(|fault| fault["cause"] == "context"));
+    match remedy {
+        None => "compacts by itself",
+        Some(remedy) if remedy.contains("compacting") => "compacted",
+        Some(_) => "a hand-over",
+    }
+    .to_owned()
+}
