@@ -143,3 +143,63 @@ fn evidence(rule: &Rule, layout: &Layout) -> Option<String> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RULES: &str = r#"
+        name = "own"
+        programs = ["own"]
+        paths = ["/own/cli.js$"]
+        inputs = ['^\[(?<typed>.*)\]$']
+        loose_inputs = ['^> (?<typed>.*)$']
+        replies = ['^\* ']
+        rule = [
+            { id = "menu", state = "needs-input", place = "dialog", pattern = "Choose", dismiss = ["Escape"] },
+            { id = "gone", state = "auth-dead", place = "banner", pattern = "gone", max_chars = 9 },
+        ]
+    "#;
+
+    fn manifests() -> Manifests {
+        let mut manifests = Manifests::default();
+        manifests.extend(RULES).unwrap();
+        manifests
+    }
+
+    fn read(screen: &str) -> Reading {
+        manifests().reader("own").unwrap().read(screen, Timestamp::default(), || TimeZone::UTC)
+    }
+
+    #[test]
+    fn a_dialog_is_certain_and_a_banner_is_not() {
+        let (menu, banner) = (read("Choose\n> one"), read("gone\n[]"));
+        assert_eq!(
+            (menu.certain, menu.dismiss, menu.typed),
+            (true, vec!["Escape".to_owned()], None)
+        );
+        assert_eq!((banner.state, banner.certain), (PaneState::AuthDead, false));
+        assert_eq!(read("gone\n> one").typed.as_deref(), Some("one"));
+    }
+
+    #[test]
+    fn a_block_takes_its_indented_lines_and_only_a_reply_runs_over_a_gap() {
+        assert_eq!(read("a\n b\nc\n\n d\n* e\n\n f\ng\n[]").output, "a b\nc\nd\ne f\ng");
+    }
+
+    #[test]
+    fn an_agent_is_known_by_its_name_or_its_path() {
+        let mut manifests = manifests();
+        assert_eq!(manifests.by_program("own", &[]), Some("own"));
+        assert_eq!(manifests.by_program("node", &["/own/cli.js"]), Some("own"));
+        assert_eq!(manifests.by_program("node", &["/own/cli.json"]), None);
+        assert!(manifests.is_runtime("node") && !manifests.is_runtime("own"));
+        assert!(manifests.extend("programs = ['x']").unwrap_err().contains("no `name`"));
+    }
+
+    #[test]
+    fn each_state_has_the_exit_code_that_scripts_expect() {
+        let codes: Vec<u8> = PaneState::ALL.iter().map(|state| state.exit_code()).collect();
+        assert_eq!(codes, [0, 0, 4, 5, 6, 7, 8, 9, 11, 125]);
+    }
+}

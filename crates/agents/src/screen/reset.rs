@@ -92,10 +92,20 @@ mod tests {
             ("You've hit your monthly spend limit.", None),
             ("resets 8pm (Nowhere/Land)", None),
             ("resets 25pm", None),
+            ("resets 11am (UTC)", Some("2026-12-31T11:00")),
+            ("resets Dec 29 (UTC)", Some("2026-12-29T00:00")),
+            ("resets Nov 30, 12pm (UTC)", Some("2027-11-30T12:00")),
         ];
         for (text, time) in cases {
             assert_eq!(read(text).as_deref(), time, "{text}");
         }
+    }
+
+    #[test]
+    fn a_date_that_has_just_gone_by_may_be_last_years() {
+        let now = serde_json::from_str("\"2027-01-01T12:00:00Z\"").unwrap();
+        let reset = find("resets Dec 31", now, || TimeZone::UTC).unwrap();
+        assert_eq!(reset.to_string(), "2026-12-31T00:00:00.000Z");
     }
 
     proptest! {

@@ -75,3 +75,30 @@ impl Perform for Screen {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_faint_or_under_the_cursor_is_not_solid() {
+        let cases = [
+            ("a\x1b[2mb\x1b[22mc", "a c"),
+            ("a\x1b[7mb\x1b[27mc", "a c"),
+            ("\x1b[2;7ma\x1b[0mb\tc", " b c"),
+            ("\x1b[2mé\x1b[mb", "  b"),
+            ("\x1b[38;5;2ma\x1b[48;2;7;2;7mb", "ab"),
+            ("\x1b[38;2;1;1;1;2ma\x1b[38;5;1;22mb", " b"),
+            ("\x1b[2Ja", "a"),
+        ];
+        for (capture, solid) in cases {
+            assert_eq!(lines(capture)[0].solid, solid, "{capture:?}");
+        }
+    }
+
+    #[test]
+    fn a_screen_is_bounded_both_ways() {
+        let read = lines(&format!("{}{}\n\n", "old\n".repeat(ROWS), "x".repeat(ROW_BYTES * 2)));
+        assert_eq!((read.len(), read[ROWS - 1].text.len()), (ROWS, ROW_BYTES));
+    }
+}
