@@ -213,18 +213,19 @@ fn what_a_task_leaves_running_is_ended(agent: &str) -> String {
         "background sh waits"
     };
     let id = fleet.add(&format!("[[{leave}]] [[sh sh pause]] [[done]]"));
-    let server = fleet.await_process("tool");
+    let (server, process) = (fleet.await_process("tool"), fleet.agent("w"));
     fleet.write("seen", "");
     fleet.done(&id);
     until("it is ended", || !server.is_alive());
-    "yes".to_owned()
+    fleet.await_worker("w", "idle");
+    if process.is_alive() { "yes" } else { "with its process" }.to_owned()
 }
 
 fn a_killed_agent_resumes_its_conversation(agent: &str) -> String {
     let fleet = start(agent, "");
     let (id, family) = (under_way(&fleet), fleet.agent("w").family());
     // Each saves its conversation a moment late.
-    let search = ["-rqa", "--exclude-dir=log", "sh waits\"", "../home"];
+    let search = ["-rqa", "--exclude-dir=log", r#"sh waits\\*""#, "../home"];
     until("the call is saved", || {
         agent == "gemini" || fleet.program_command("grep").args(search).status().unwrap().success()
     });

@@ -126,11 +126,11 @@ fn a_bad_env_line_is_named_without_being_shown() {
 #[test]
 fn the_starter_is_valid_with_every_option_switched_on() {
     let dir = tempfile::tempdir().unwrap();
-    let option = |line: &'static str| {
+    fn option(line: &str) -> &str {
         line.strip_prefix("# ")
             .filter(|rest| rest.contains(" = ") || rest.starts_with('['))
             .unwrap_or(line)
-    };
+    }
     fs::write(
         dir.path().join(FILE_NAME),
         &template::starter(reveille_agents::AGENTS[0], &reveille_agents::AGENTS[1..4])
@@ -141,5 +141,5 @@ fn the_starter_is_valid_with_every_option_switched_on() {
     )
     .unwrap();
     let config = Config::load(&dir.path().join(FILE_NAME), Presence::Ignored).unwrap();
-    assert_eq!((config.programs.len(), config.settings.routes.len()), (3, 3));
+    assert_eq!((config.programs.len(), config.settings.routes.len()), (6, 3));
 }

@@ -65,12 +65,12 @@ pub(crate) fn next(conversation: &[Said]) -> Reply {
         return say("OK");
     }
     let is_script =
-        |said: &Said| !said.by_model && (said.text.contains("<task>") || said.text.contains("[["));
+        |said: &Said| said.text.contains("<task>") || !said.by_model && said.text.contains("[[");
     let Some(start) = conversation.iter().rposition(is_script) else { return say("OK") };
     let script = conversation[start].text.rsplit("Your task is task").next().unwrap_or_default();
     // An agent joins messages that were never answered into one.
     let steps = script.lines().rfind(|line| line.contains("[[")).unwrap_or_default();
-    let taken = conversation[start..]
+    let taken = conversation[start + 1..]
         .iter()
         .filter(|said| said.by_model && !ASIDES.contains(&said.text.trim()))
         .count();

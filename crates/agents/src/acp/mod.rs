@@ -70,7 +70,8 @@ impl Preset {
     fn args(self) -> &'static [&'static str] {
         match self {
             Self::None => &[],
-            Self::Gemini => &["--acp"],
+            // Were it to ask about our tools, it could not report while the daemon is away.
+            Self::Gemini => &["--acp", "--allowed-tools", "mcp_reveille_*"],
             // Its log is the only place where it mentions a limit or an overload.
             Self::Opencode => &["acp", "--print-logs", "--log-level", "ERROR"],
         }
@@ -91,6 +92,8 @@ pub struct Acp {
     can_close: bool,
     can_compact: bool,
     unclosed: u32,
+    /// Whether it has moved a command to the background. Only its own end ends that.
+    left_running: bool,
     /// The session to open when there is none, if not a new one.
     resume: Option<String>,
     session: Option<String>,
@@ -110,6 +113,7 @@ struct Turn {
     compacting: bool,
     replied: bool,
     cancelled: bool,
+    left_running: bool,
     /// The message now arriving in chunks, and the last whole one.
     words: String,
     last_words: String,
@@ -197,7 +201,7 @@ impl Acp {
 
     fn clear(&mut self, out: &mut Out) {
         self.unclosed += u32::from(!self.can_close);
-        if self.unclosed >= UNCLOSED_SESSIONS {
+        if self.unclosed >= UNCLOSED_SESSIONS || self.left_running {
             return self.impossible(out);
         }
         if let Some(session) = self.session.take().filter(|_| self.can_close) {

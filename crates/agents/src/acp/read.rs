@@ -18,6 +18,8 @@ use crate::{Out, TRACKED, text};
 
 /// One error may pass by the agent's own retry.
 const LOGGED_ERRORS: u32 = 2;
+/// Gemini CLI's only sign of it. A tool that prints this costs no more than a new process.
+const MOVED_TO_BACKGROUND: &str = "Command moved to background";
 
 impl Acp {
     pub(super) fn read(&mut self, message: Incoming<Call>, out: &mut Out) {
@@ -200,6 +202,7 @@ impl Acp {
     fn end_turn(&mut self, result: Result<Value, Value>, out: &mut Out) {
         let Some(mut turn) = self.turn.take() else { return };
         turn.end_message(out);
+        self.left_running |= turn.left_running;
         self.requests.clear();
         let response =
             result.and_then(|value| from_value::<PromptResponse>(value.clone()).map_err(|_| value));
@@ -254,8 +257,7 @@ impl Turn {
         out.observe(Observation::Activity);
         let (id, fields) = (quote(&update.tool_call_id.0), &update.fields);
         // A call may be announced before its input has arrived.
-        let is_whole = fields.title.is_some()
-            && fields.raw_input.as_ref().is_none_or(|input| *input != serde_json::json!({}));
+        let is_whole = fields.title.is_some() && fields.status != Some(ToolCallStatus::Pending);
         let is_over =
             matches!(fields.status, Some(ToolCallStatus::Completed | ToolCallStatus::Failed));
         if is_whole && self.shown.len() < TRACKED && self.shown.insert(id.clone()) {
@@ -266,6 +268,7 @@ impl Turn {
             self.shown.remove(&id);
             for content in fields.content.iter().flatten() {
                 if let ToolCallContent::Content(content) = content {
+                    self.left_running |= words(&content.content).starts_with(MOVED_TO_BACKGROUND);
                     out.show(Speaker::Output, words(&content.content));
                 }
             }

@@ -60,6 +60,7 @@ pub struct Codex {
 struct Turn {
     id: String,
     replied: bool,
+    interrupted: bool,
     last_words: String,
     /// The items under way, each as the call that it makes.
     tools: BTreeMap<String, (String, String)>,
@@ -127,7 +128,8 @@ impl Codex {
 
     fn interrupt(&mut self, out: &mut Out) {
         self.stopping = self.turn.is_none();
-        if let Some(turn) = &self.turn {
+        if let Some(turn) = &mut self.turn {
+            turn.interrupted = true;
             let params = json!({"threadId": self.thread, "turnId": turn.id});
             self.calls.make(Call::Ignored, "turn/interrupt", params, out);
         }
@@ -150,8 +152,9 @@ impl Codec for Codex {
             "default_tools_approval_mode": "approve",
         });
         let role = prompt::role(launch.worker, launch.spec);
-        self.settings =
-            json!({"developerInstructions": role, "config": {"mcp_servers.reveille": tools}});
+        // A login shell would set PATH anew, without `reveille` on it.
+        let config = json!({"mcp_servers.reveille": tools, "allow_login_shell": false});
+        self.settings = json!({"developerInstructions": role, "config": config});
         self.resume = launch.resume.map(ToString::to_string);
         let client = json!({"name": "reveille", "version": env!("CARGO_PKG_VERSION")});
         // Stopping background commands is an experimental method.

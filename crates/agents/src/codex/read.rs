@@ -71,7 +71,7 @@ impl Codex {
             }
             (Call::Turn, Err(error)) if self.turn.is_none() => self.refused(&error, out),
             (Call::Reconcile, Ok(page)) => {
-                list(&page["data"]).iter().for_each(|turn| self.end_turn(turn, out))
+                list(&page["data"]).iter().for_each(|turn| self.reconcile(turn.clone(), out))
             }
             (Call::Turn | Call::Reconcile | Call::Ignored, _) => {}
         }
@@ -238,9 +238,19 @@ impl Codex {
         }
     }
 
+    /// A turn whose end has yet to be written down is listed as interrupted.
+    fn reconcile(&mut self, mut listed: Value, out: &mut Out) {
+        if let Some(turn) =
+            self.turn.as_ref().filter(|turn| listed["status"] == "interrupted" && !turn.interrupted)
+        {
+            listed["status"] = if turn.fault.is_some() { "failed" } else { "completed" }.into();
+        }
+        self.end_turn(&listed, out);
+    }
+
     fn end_turn(&mut self, ended: &Value, out: &mut Out) {
         let is_over = |turn: &mut Turn| ended["id"] == *turn.id && ended["status"] != "inProgress";
-        let Some(Turn { id, replied, last_words, tools, fault }) = self.turn.take_if(is_over)
+        let Some(Turn { id, replied, last_words, tools, fault, .. }) = self.turn.take_if(is_over)
         else {
             return;
         };
