@@ -102,10 +102,19 @@ pub(crate) enum Command {
     Cancel { id: TaskId },
     /// Run a failed, cancelled or stuck task again
     Retry { id: TaskId },
-    /// Allow what a task or worker asks for, or accept a proposal
+    /// List all that waits for you
+    Inbox {
+        /// Approve every proposal that is listed
+        #[arg(long)]
+        approve_proposals: bool,
+        /// Reject every proposal that is listed
+        #[arg(long, conflicts_with = "approve_proposals")]
+        reject_proposals: bool,
+    },
+    /// Allow what tasks or workers ask for, pass their review, or accept proposals
     Approve {
-        #[arg(value_name = "ID|WORKER")]
-        subject: String,
+        #[arg(value_name = "ID|WORKER", required = true)]
+        subjects: Vec<String>,
     },
     /// Refuse what a task or worker asks for, or drop a proposal
     Reject {
@@ -133,6 +142,19 @@ pub(crate) enum Command {
     Post {
         #[arg(allow_hyphen_values = true)]
         text: String,
+    },
+    /// Start a group of workers, or one
+    Start {
+        #[arg(value_name = "GROUP|WORKER")]
+        name: String,
+        /// Stop every other worker
+        #[arg(long)]
+        only: bool,
+    },
+    /// Stop a group of workers, or one, once their turns have ended
+    Stop {
+        #[arg(value_name = "GROUP|WORKER")]
+        name: String,
     },
     /// Let a worker finish its task and take no more
     Pause { worker: String },
@@ -200,13 +222,24 @@ pub(crate) enum Command {
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
-    /// For an agent: serve done, fail and ask as MCP tools on stdio
+    /// For an agent: file a task, which waits for a person's approval
+    Propose {
+        /// What is worth doing; - reads it from stdin
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// Serve MCP tools on stdio: to a worker, its reports; to your own agent, the fleet
     Mcp,
+    /// Turn another tool's config into one of ours
+    #[command(subcommand)]
+    Import(ImportAction),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 
     #[command(hide = true)]
     Holder { dir: PathBuf },
+    #[command(hide = true)]
+    Errand { dir: PathBuf },
     #[command(hide = true)]
     Guardian {
         #[arg(long)]
@@ -256,6 +289,12 @@ pub(crate) enum PaneAction {
     Bridge,
     #[command(hide = true)]
     Exec { plan: PathBuf },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum ImportAction {
+    /// Print a config for a harness.toml, and list what has no counterpart
+    Harness { file: PathBuf },
 }
 
 #[derive(Debug, Subcommand)]

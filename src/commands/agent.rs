@@ -1,11 +1,14 @@
-//! `done`, `fail` and `ask`. They go to the agent's holder, so they work while the daemon is away.
+//! An agent's commands. Its reports go to the agent's holder, so they work while the daemon is away.
 
+use reveille_api::{Caller, NewTask};
+use reveille_core::TaskId;
 use reveille_core::limits::{self, RESULT_BYTES};
 use reveille_core::observation::Report;
 use reveille_holder::protocol::Receipt;
 use serde_json::json;
 
 use crate::exit::{Exit, Result};
+use crate::fleet::Fleet;
 use crate::print;
 
 pub(super) fn command(what: Report, json: bool) -> Result {
@@ -49,4 +52,13 @@ pub(crate) fn report(report: &Report) -> Result<&'static str> {
             Err(Exit::failure(format!("`{verb}` was not recorded: {why}; try again")))
         }
     }
+}
+
+pub(super) fn propose(fleet: &mut Fleet, text: String) -> Result<TaskId> {
+    if matches!(fleet.caller(), Caller::Person { .. }) {
+        return Err(Exit::usage(
+            "`propose` is for an agent that Reveille runs; a person has `add`",
+        ));
+    }
+    super::add::submit(fleet, NewTask { text, ..NewTask::default() })
 }

@@ -202,10 +202,12 @@ pub(super) fn down(fleet: &mut Fleet, now: bool, json: bool) -> Result {
     Ok(())
 }
 
-/// The fleet's guardian, daemon and holders.
+/// The fleet's guardian, daemon, holders and errands.
 fn processes(fleet: &Fleet) -> Vec<Process> {
     let dirs = std::fs::read_dir(fleet.home.workers()).into_iter().flatten().flatten();
-    let holders = dirs.map(|dir| reveille_holder::Dir(dir.path()).lock());
+    let holders = dirs.flat_map(|dir| {
+        [reveille_holder::Dir(dir.path()).lock(), reveille_errands::Desk(dir.path()).lock()]
+    });
     [fleet.home.guardian_lock(), fleet.home.daemon_lock()]
         .into_iter()
         .chain(holders)

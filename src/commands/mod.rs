@@ -3,6 +3,7 @@
 mod add;
 mod agent;
 mod health;
+mod inbox;
 pub(crate) mod lifecycle;
 mod log;
 mod mcp;
@@ -26,7 +27,7 @@ use reveille_core::observation::Report;
 use reveille_core::task::Decision;
 use reveille_daemon::Supervisor;
 
-use crate::cli::{Cli, Command, DaemonAction, ServiceAction};
+use crate::cli::{Cli, Command, DaemonAction, ImportAction, ServiceAction};
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
 use crate::{demo, print};
@@ -73,7 +74,17 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         Command::Wait { ids, timeout, all: _ } => wait::wait(&mut fleet()?, ids, timeout, json),
         Command::Cancel { id } => tasks::change(&mut fleet()?, id, Order::Cancel(id), json),
         Command::Retry { id } => tasks::change(&mut fleet()?, id, Order::Retry(id), json),
-        Command::Approve { subject } => decide(&subject, Decision::Approve),
+        Command::Inbox { approve_proposals, reject_proposals } => {
+            let decision = approve_proposals
+                .then_some(Decision::Approve)
+                .or(reject_proposals.then(|| Decision::Reject(String::new())));
+            inbox::inbox(&mut fleet()?, decision, json)
+        }
+        Command::Approve { subjects } => {
+            inbox::decide_all(&mut fleet()?, &subjects, &Decision::Approve, json)
+        }
+        Command::Start { name, only } => workers::switch(&mut fleet()?, name, true, only, json),
+        Command::Stop { name } => workers::switch(&mut fleet()?, name, false, false, json),
         Command::Reject { subject, reason } => {
             decide(&subject, Decision::Reject(reason.unwrap_or_default()))
         }
@@ -110,7 +121,14 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         }
         Command::Fail { text } => agent::command(Report::Fail(or_stdin(text)?), json),
         Command::Ask { text } => agent::command(Report::Ask(or_stdin(text)?), json),
-        Command::Mcp => mcp::serve(),
+        Command::Propose { text } => {
+            let id = agent::propose(&mut fleet()?, or_stdin(text)?)?;
+            present(&serde_json::json!({"id": id}), json, |_| print::say(id.to_string()));
+            Ok(())
+        }
+        Command::Mcp => mcp::serve(fleet()?),
+        Command::Import(ImportAction::Harness { file }) => setup::import_harness(&file, json),
+        Command::Errand { dir } => Ok(reveille_errands::serve(&reveille_errands::Desk(dir))?),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "reveille", &mut script);

@@ -150,7 +150,13 @@ fn latest_line(fleet: &mut Fleet, task: &Task) -> Option<String> {
 
 fn put_to_person(fleet: &mut Fleet, id: TaskId, question: &Question) -> Result {
     let (lead, prompt) = match question.kind {
-        QuestionKind::Question => ("The agent asks", "Your answer: "),
+        QuestionKind::Question | QuestionKind::Proposal | QuestionKind::Incident => {
+            ("The agent asks", "Your answer: ")
+        }
+        QuestionKind::Review => ("The work is ready for review", "What to change, or \"done\": "),
+        QuestionKind::OnDone => {
+            ("The work is finished, but on_done failed", "Run it again? [y/n] ")
+        }
         QuestionKind::Permission => ("The agent wants permission for", "Allow it? [y/n] "),
         QuestionKind::NoReport => {
             ("The agent stopped without reporting. Its last words", "Your answer, or \"done\": ")
@@ -168,14 +174,13 @@ fn put_to_person(fleet: &mut Fleet, id: TaskId, question: &Question) -> Result {
             return Ok(());
         }
         match (question.kind, typed.trim().to_lowercase().as_str()) {
-            (QuestionKind::Permission, "y" | "yes") | (QuestionKind::NoReport, "done") => {
-                break Decision::Approve;
+            (QuestionKind::Permission | QuestionKind::OnDone, "y" | "yes")
+            | (QuestionKind::NoReport | QuestionKind::Review, "done") => break Decision::Approve,
+            (QuestionKind::Permission | QuestionKind::OnDone, "n" | "no") => {
+                break Decision::Reject(String::new());
             }
-            (QuestionKind::Permission, "n" | "no") => break Decision::Reject(String::new()),
-            (QuestionKind::Permission, _) | (_, "") => {}
-            (QuestionKind::Question | QuestionKind::NoReport, _) => {
-                break Decision::Answer(typed.trim().to_owned());
-            }
+            (QuestionKind::Permission | QuestionKind::OnDone, _) | (_, "") => {}
+            (_, _) => break Decision::Answer(typed.trim().to_owned()),
         }
     };
     // Someone may have settled it elsewhere meanwhile, and a "yes" must not go to the next question.

@@ -121,3 +121,13 @@ pub(super) fn install_service(fleet: &Fleet, manager: Manager, print: bool, json
     });
     Ok(())
 }
+
+pub(super) fn import_harness(file: &Path, json: bool) -> Result {
+    let reveille_config::harness::Import { config, notes } =
+        reveille_config::harness::import(file)?;
+    super::present(&json!({"config": config, "notes": notes}), json, |_| {
+        say(config.trim_end());
+        notes.iter().for_each(|note| aside(format!("note: {note}")));
+    });
+    Ok(())
+}

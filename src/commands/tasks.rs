@@ -54,6 +54,7 @@ pub(super) fn list(fleet: &mut Fleet, state: Option<TaskState>, json: bool) -> R
 pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
     super::present(&fleet.query(Query::Task(id))?, json, |task: &Task| {
         let after: Vec<String> = task.after.iter().map(TaskId::to_string).collect();
+        let work = task.work.as_ref();
         let fields = [
             ("task", Some(task.id.to_string())),
             ("state", Some(format!("{} for {}", task.state, print::age(task.since)))),
@@ -61,7 +62,22 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
             ("worker", task.worker.as_ref().or(task.pinned_to.as_ref()).map(ToString::to_string)),
             ("attempts", Some(task.attempts.to_string())),
             ("added", Some(print::clock(task.added_at))),
-            ("proposer", task.proposed_by.as_ref().map(ToString::to_string)),
+            (
+                "proposer",
+                task.proposed_by.as_ref().map(|worker| {
+                    task.proposed_in
+                        .map_or(worker.to_string(), |id| format!("{worker}, during task {id}"))
+                }),
+            ),
+            ("item", task.item.as_ref().map(|item| format!("{} of {}", item.id, item.source))),
+            ("schedule", task.schedule.clone()),
+            (
+                "branch",
+                work.filter(|work| !work.landed)
+                    .map(|work| format!("{} in {}", work.branch, work.repo)),
+            ),
+            ("saved", work.and_then(|work| work.saved.clone())),
+            ("landed", work.filter(|work| work.landed).and_then(|work| work.commit.clone())),
             ("after", Some(after.join(", ")).filter(|ids| !ids.is_empty())),
             ("key", task.key.clone()),
             (

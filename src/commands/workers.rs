@@ -67,3 +67,27 @@ pub(super) fn post(fleet: &mut Fleet, text: String, json: bool) -> Result {
     super::present(&json!({"posted": true}), json, |_| {});
     Ok(())
 }
+
+/// Returns once the workers have started, or stopped.
+pub(super) fn switch(fleet: &mut Fleet, name: String, on: bool, only: bool, json: bool) -> Result {
+    let names: Vec<WorkerName> = fleet.order(Command::Switch { name, on, only })?;
+    let (mut pace, mut workers) = (Pace::new(None), Vec::new());
+    let under_way = |worker: &Worker| {
+        if on {
+            worker.state == WorkerState::Starting
+        } else {
+            worker.state != WorkerState::Stopped
+        }
+    };
+    while pace.next(fleet) {
+        workers = fleet.query::<Status>(Query::Status)?.workers;
+        workers.retain(|worker| names.contains(&worker.name));
+        if !fleet.is_up() || !workers.iter().any(under_way) {
+            break;
+        }
+    }
+    super::present(&workers, json, |workers| {
+        workers.iter().for_each(|worker| say(format!("{} is {}", worker.name, worker.state)))
+    });
+    Ok(())
+}

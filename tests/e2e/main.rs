@@ -12,7 +12,10 @@ mod doctor;
 mod faults;
 mod finishing;
 mod getting_started;
+mod governance;
 mod guardian;
+mod harness;
+mod landing;
 mod limits;
 mod logins;
 mod messages;
@@ -20,10 +23,13 @@ mod notifications;
 mod pane_commands;
 mod pane_workers;
 mod queue;
+mod schedules;
 mod stalls;
+mod trackers;
 mod turns;
 mod vendors;
 mod wakes;
+mod worktrees;
 
 use std::time::{Duration, SystemTime};
 
@@ -173,4 +179,33 @@ fn unmount_state(sandbox: &Sandbox) {
             .unwrap()
             .success()
     );
+}
+
+/// Runs a shell command that must succeed, and returns its output.
+#[track_caller]
+fn sh(sandbox: &Sandbox, script: &str) -> String {
+    let ran = reveille_testkit::Ran::of(sandbox.program_command("bash").args(["-ec", script]), b"");
+    assert_eq!(ran.code, 0, "{script}: {ran:?}");
+    ran.out.trim_end().to_owned()
+}
+
+/// Runs one in the repository `repo`.
+#[track_caller]
+fn in_repo(sandbox: &Sandbox, script: &str) -> String {
+    sh(sandbox, &format!("cd repo; {script}"))
+}
+
+/// Makes the repository `repo`, with one file on `main`.
+fn with_repo(sandbox: Sandbox) -> Sandbox {
+    sh(
+        &sandbox,
+        "git init -qb main repo; cd repo; git config user.name tester; git config user.email t@localhost",
+    );
+    in_repo(&sandbox, "echo first > shared; git add .; git commit -qm first");
+    sandbox
+}
+
+/// [`WAITS`], for a command that runs in another directory.
+fn waits_here(sandbox: &Sandbox) -> String {
+    format!("(cd {}; {WAITS})", sandbox.path("").display())
 }

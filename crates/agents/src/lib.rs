@@ -54,6 +54,7 @@ pub trait Codec {
 pub struct Launch<'a> {
     pub worker: &'a WorkerName,
     pub spec: &'a WorkerSpec,
+    pub workdir: &'a str,
     /// The path of this program, which serves the agent's MCP tools.
     pub reveille: &'a str,
     /// What those tools report under.

@@ -35,7 +35,7 @@ pub(crate) fn role(worker: &WorkerName, spec: &WorkerSpec) -> String {
     let role = format!(
         "You are {worker}, a worker in a fleet that Reveille runs. Nobody is watching this conversation. {duty} \
          `reveille tell WORKER TEXT` sends another worker a message, and `reveille post TEXT` writes to the shared \
-         log.\n\n{}",
+         log. If you come across other work that is worth doing, do not do it: `propose` it, and a person will decide.\n\n{}",
         spec.instructions
     );
     role.trim_end().to_owned()
@@ -45,6 +45,10 @@ pub(crate) fn render(Speech { prompt, task, trail }: Speech) -> String {
     let mut parts = Vec::new();
     if let Some((task, text)) = task.filter(|_| prompt.brief) {
         parts.push(format!("Your task is task {}.\n\n<task>\n{text}\n</task>", task.id));
+        parts.extend(task.work.as_ref().map(|work| {
+            let branch = work.site.branch.name();
+            format!("You are on branch {branch} in a worktree of your own. Commit there. Do not switch branches or push: Reveille lands your work.")
+        }));
     }
     parts.extend(prompt.notes.iter().map(note));
     parts.extend(steps_so_far(trail));
@@ -101,6 +105,17 @@ pub(crate) fn note(note: &Note) -> String {
         Note::Rejected { call, why } => {
             format!("A person has rejected this tool call, so continue without it:\n{call}\n{why}").trim_end().to_owned()
         }
+        Note::Caveat(caveat) => caveat.clone(),
+        Note::VerifyFailed(output) => format!(
+            "Your work failed its check, so the task is still open. Mend it, and report again.\n\n<output>\n{output}\n</output>"
+        ),
+        Note::Conflict { onto, files } => format!(
+            "Other work has landed, and yours conflicts with it in: {files}\nRun `git rebase {onto}`, resolve the \
+             conflicts so that both changes are kept, finish the rebase, and report again."
+        ),
+        Note::ChangesRequested(changes) => format!(
+            "A person has reviewed your work, and wants changes. Make them, and report again.\n\n<answer>\n{changes}\n</answer>"
+        ),
         Note::Continue => "Continue with your standing instructions. If there is nothing to do, say so.".to_owned(),
         Note::Probe => PROBE.to_owned(),
     }
@@ -108,6 +123,6 @@ pub(crate) fn note(note: &Note) -> String {
 
 pub(crate) fn tools_as_commands(reveille: &str) -> String {
     format!(
-        "The reveille tools are shell commands here: {reveille} done \"summary\", and likewise fail, ask, tell and post."
+        "The reveille tools are shell commands here: {reveille} done \"summary\", and likewise fail, ask, propose, tell and post."
     )
 }

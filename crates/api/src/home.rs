@@ -84,6 +84,10 @@ impl Home {
         self.0.join("bin")
     }
 
+    pub fn worktrees(&self) -> PathBuf {
+        self.0.join("worktrees")
+    }
+
     pub fn workers(&self) -> PathBuf {
         self.0.join("workers")
     }

@@ -87,6 +87,12 @@ pub enum Command {
     },
     Pause(WorkerName),
     Resume(WorkerName),
+    /// Starts or stops a group or a worker. With `only`, every other worker is stopped. Replies with the names.
+    Switch {
+        name: String,
+        on: bool,
+        only: bool,
+    },
     Restart {
         worker: WorkerName,
         now: bool,
@@ -145,6 +151,7 @@ pub enum Query {
     },
     Why(Subject),
     Doctor,
+    Inbox,
     Report {
         since: Timestamp,
     },

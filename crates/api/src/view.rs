@@ -110,12 +110,38 @@ pub struct Task {
     pub after: Vec<TaskId>,
     pub pinned_to: Option<WorkerName>,
     pub proposed_by: Option<WorkerName>,
+    /// The task during which it was proposed.
+    pub proposed_in: Option<TaskId>,
+    pub item: Option<reveille_core::source::Item>,
+    pub schedule: Option<String>,
+    pub work: Option<Work>,
     pub question: Option<Question>,
     pub hold: Option<Hold>,
     pub cost_usd: Usd,
     pub tokens: Tokens,
     pub added_at: Timestamp,
     pub since: Timestamp,
+}
+
+/// Where a task's work is in git.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Work {
+    pub repo: String,
+    pub branch: String,
+    pub commit: Option<String>,
+    /// The ref that holds changes that were never committed, if there are any.
+    pub saved: Option<String>,
+    pub landed: bool,
+}
+
+/// Something that waits for a person.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InboxItem {
+    pub kind: QuestionKind,
+    /// What `approve` and the like take: a task's id or a worker's name. For an incident, what it is about.
+    pub subject: String,
+    pub text: String,
+    pub fix: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -126,12 +152,17 @@ pub struct Question {
     pub fix: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum QuestionKind {
-    Question,
-    Permission,
-    NoReport,
+reveille_core::words! {
+    pub enum QuestionKind {
+        Question = "question",
+        Permission = "permission",
+        NoReport = "no-report",
+        Review = "review",
+        OnDone = "on-done",
+        /// These two are only in the inbox.
+        Proposal = "proposal",
+        Incident = "incident",
+    }
 }
 
 /// How many tasks are in each state.

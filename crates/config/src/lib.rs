@@ -5,9 +5,14 @@
 
 mod env_file;
 mod error;
+pub mod harness;
 mod parse;
 mod program;
+mod queue;
+mod schedule;
 mod section;
+mod source;
+pub mod stop_hook;
 pub mod template;
 #[cfg(test)]
 mod tests;
@@ -21,8 +26,9 @@ use std::time::Duration;
 
 pub use error::Error;
 pub use program::Program;
-use reveille_core::{Settings, WorkerName, words};
+use reveille_core::{Settings, SourceName, WorkerName, words};
 use serde::{Deserialize, Serialize};
+pub use source::{Tracker, TrackerKind};
 
 pub const FILE_NAME: &str = "reveille.toml";
 pub const VARIABLE: &str = "REVEILLE_CONFIG";
@@ -33,6 +39,7 @@ pub struct Config {
     pub path: PathBuf,
     pub settings: Settings,
     pub programs: BTreeMap<WorkerName, Program>,
+    pub trackers: BTreeMap<SourceName, Tracker>,
     pub notify: Notify,
     /// What is allowed, but probably not meant.
     pub warnings: Vec<String>,

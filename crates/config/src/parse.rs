@@ -3,27 +3,31 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use reveille_core::settings::{AccountSpec, Heal, QueueSpec, Route};
+use reveille_core::settings::{AccountSpec, Heal, ProposalSpec, Route, WorkerSpec};
 use reveille_core::text::suggest;
 use reveille_core::time::SECOND;
-use reveille_core::{AccountName, Settings, WorkerName};
+use reveille_core::{AccountName, QueueName, Settings, WorkerName};
 use toml::de::DeTable;
 
 use crate::program::Variables;
 use crate::section::{Result, Section, Source};
-use crate::{Config, Notify, Presence, WebhookFormat, env_file, worker};
+use crate::{Config, Notify, Presence, WebhookFormat, env_file, queue, schedule, worker};
 
 /// A timer shorter than this would spin.
-const BRIEFEST: Duration = Duration::from_millis(10);
+pub(crate) const BRIEFEST: Duration = Duration::from_millis(10);
 
-pub(crate) fn config(source: &Source, presence: Presence) -> Result<Config> {
-    let table = DeTable::parse(source.text).map_err(|error| {
+pub(crate) fn document<'a>(source: &Source<'a>) -> Result<toml::Spanned<DeTable<'a>>> {
+    DeTable::parse(source.text).map_err(|error| {
         let error = source.error(
             error.span().map_or(0, |span| span.start),
             format!("this is not TOML: {}", error.message()),
         );
         error.help("look for a missing quote, bracket or `=`, or a key that is given twice")
-    })?;
+    })
+}
+
+pub(crate) fn config(source: &Source, presence: Presence) -> Result<Config> {
+    let table = document(source)?;
     let mut root = Section::root(*source, table.get_ref());
     let host = root.string("host")?.unwrap_or_else(reveille_os::host_name);
     let mut config = Config {
@@ -35,6 +39,9 @@ pub(crate) fn config(source: &Source, presence: Presence) -> Result<Config> {
         (root.named("worker")?, root.named("account")?, root.named("queue")?);
     let (mut healing, notifying, store) =
         (root.section("heal")?, root.section("notify")?, root.section("store")?);
+    let (grouped, sources, schedules) =
+        (root.named("group")?, root.named("source")?, root.named("schedule")?);
+    config.settings.proposals = proposals(root.section("proposals")?)?;
     root.finish()?;
 
     store.unsupported(&["url"], "store other than SQLite")?;
@@ -61,8 +68,16 @@ pub(crate) fn config(source: &Source, presence: Presence) -> Result<Config> {
         )?;
     }
     for (name, section) in queues {
-        let spec = queue(name, section, &config.settings)?;
+        let spec = queue::read(name, section, &config, presence)?;
         config.settings.queues.insert(name.into(), spec);
+    }
+    groups(grouped, &mut config.settings)?;
+    for (name, section) in sources {
+        crate::source::add(name, section, presence, &mut config)?;
+    }
+    for (name, section) in schedules {
+        let spec = schedule::read(name, section, &config.settings)?;
+        config.settings.schedules.insert(name.to_owned(), spec);
     }
     config.warnings.extend(worker::warnings(&config));
     Ok(config)
@@ -115,38 +130,61 @@ fn members<'a>(name: &'a str, settings: &'a Settings) -> impl Iterator<Item = &'
         .filter(move |worker| worker.as_str() == name || numbered(worker.as_str()))
 }
 
-fn preferred(queue: &str, section: &mut Section, settings: &Settings) -> Result<Vec<WorkerName>> {
-    let mut preferred = Vec::new();
-    for name in section.strings("prefer")?.unwrap_or_default() {
-        let serves =
-            |worker: &&WorkerName| settings.workers[*worker].queues.contains(&queue.into());
-        let serving: Vec<WorkerName> = members(&name, settings).filter(serves).cloned().collect();
-        if serving.is_empty() {
-            let help =
-                suggest(&name, settings.workers.keys().filter(serves).map(WorkerName::as_str));
+/// The workers that `key` lists, which must all be among those that `fit`.
+pub(crate) fn workers(
+    section: &mut Section,
+    key: &'static str,
+    settings: &Settings,
+    fit: impl Fn(&WorkerSpec) -> bool,
+    as_what: &str,
+) -> Result<Vec<WorkerName>> {
+    let (mut listed, fits) = (Vec::new(), |worker: &&WorkerName| fit(&settings.workers[*worker]));
+    for name in section.strings(key)?.unwrap_or_default() {
+        let found: Vec<WorkerName> = members(&name, settings).filter(fits).cloned().collect();
+        if found.is_empty() {
+            let help = suggest(&name, settings.workers.keys().filter(fits).map(WorkerName::as_str));
             return Err(section
-                .error("prefer", format!("no worker named {name:?} serves queue {queue}"))
+                .error(key, format!("no worker named {name:?} {as_what}"))
                 .help(help));
         }
-        preferred.extend(serving);
+        listed.extend(found);
     }
-    Ok(preferred)
+    Ok(listed)
 }
 
-fn queue(name: &str, mut section: Section, settings: &Settings) -> Result<QueueSpec> {
-    section
-        .unsupported(&["repo", "base", "verify", "land"], "worktrees, verification or landing")?;
-    let base = QueueSpec::default();
-    let spec = QueueSpec {
-        max_attempts: section.number("max_attempts", 1..=1_000_000)?.unwrap_or(base.max_attempts),
-        backoff: section.span("backoff", Duration::ZERO)?.unwrap_or(base.backoff),
-        max_time: section.span("max_time", BRIEFEST)?,
-        max_cost: section.dollars("max_cost")?,
-        progress_within: section.span("progress_within", BRIEFEST)?.unwrap_or(base.progress_within),
-        prefer: preferred(name, &mut section, settings)?,
-        spill_after: section.span("spill_after", Duration::ZERO)?.unwrap_or(base.spill_after),
-    };
-    section.finish().map(|()| spec)
+/// The `queue` key of a table that feeds one.
+pub(crate) fn fed_queue(section: &mut Section, settings: &Settings) -> Result<QueueName> {
+    let name =
+        section.string("queue")?.map_or_else(QueueName::default, |name| name.as_str().into());
+    if settings.queues.contains_key(&name) {
+        return Ok(name);
+    }
+    let help = suggest(name.as_str(), settings.queues.keys().map(QueueName::as_str));
+    Err(section.error("queue", format!("there is no queue {:?}", name.as_str())).help(help))
+}
+
+/// A worker in any group starts by itself only if one of its groups does.
+fn groups(tables: Vec<(&str, Section)>, settings: &mut Settings) -> Result<()> {
+    let mut starts: BTreeMap<WorkerName, bool> = BTreeMap::new();
+    for (name, mut section) in tables {
+        let listed = workers(&mut section, "workers", settings, |_| true, "is in the config")?;
+        let autostart = section.boolean("autostart")?.unwrap_or(true);
+        section.finish()?;
+        listed.iter().for_each(|worker| *starts.entry(worker.clone()).or_default() |= autostart);
+        settings.groups.insert(name.to_owned(), listed);
+    }
+    settings
+        .workers
+        .iter_mut()
+        .for_each(|(name, spec)| spec.autostart = starts.get(name).is_none_or(|starts| *starts));
+    Ok(())
+}
+
+fn proposals(mut section: Section) -> Result<ProposalSpec> {
+    let base = ProposalSpec::default();
+    let per_day = section.number("per_day", 0..=1_000_000)?.unwrap_or(base.per_day);
+    let max_depth = section.number("max_depth", 0..=1000)?.unwrap_or(base.max_depth);
+    section.finish().map(|()| ProposalSpec { per_day, max_depth })
 }
 
 fn notify(mut section: Section, settings: &mut Settings) -> Result<Notify> {
@@ -179,7 +217,7 @@ fn notify(mut section: Section, settings: &mut Settings) -> Result<Notify> {
     })
 }
 
-fn url(section: &mut Section, key: &'static str) -> Result<Option<String>> {
+pub(crate) fn url(section: &mut Section, key: &'static str) -> Result<Option<String>> {
     match section.string(key)? {
         Some(url)
             if !url.starts_with("http://") && !url.starts_with("https://")

@@ -30,13 +30,19 @@ pub(crate) struct Variables {
     pub(crate) inline: Vec<(String, String)>,
 }
 
+impl Variables {
+    pub(crate) fn read(&self) -> Result<BTreeMap<String, String>, Error> {
+        let from_file = self.file.as_deref().map(env_file::read).transpose()?.unwrap_or_default();
+        Ok(from_file.into_iter().chain(self.inline.iter().cloned()).collect())
+    }
+}
+
 impl Program {
     /// What the config adds to the daemon's environment. Files are read again at each call.
     pub fn variables(&self) -> Result<BTreeMap<String, String>, Error> {
         let mut all = BTreeMap::new();
-        for Variables { file, inline } in &self.env {
-            all.extend(file.as_deref().map(env_file::read).transpose()?.unwrap_or_default());
-            all.extend(inline.iter().cloned());
+        for variables in &self.env {
+            all.extend(variables.read()?);
         }
         Ok(all)
     }

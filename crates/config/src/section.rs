@@ -118,6 +118,12 @@ impl<'a> Section<'a> {
         self.get(key, &wanted, |value| integer(value).filter(|number| range.contains(number)))
     }
 
+    pub(crate) fn signed(&mut self, key: &'static str) -> Result<Option<i32>> {
+        self.get(key, "a whole number, without quotes", |value| {
+            value.as_integer()?.as_str().parse().ok()
+        })
+    }
+
     pub(crate) fn dollars(&mut self, key: &'static str) -> Result<Option<Usd>> {
         self.get(key, "a number of US dollars above zero, such as 2.50", |value| {
             let dollars = value

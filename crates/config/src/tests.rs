@@ -133,7 +133,7 @@ fn the_starter_is_valid_with_every_option_switched_on() {
     }
     fs::write(
         dir.path().join(FILE_NAME),
-        &template::starter(reveille_agents::AGENTS[0], &reveille_agents::AGENTS[1..4])
+        template::starter(reveille_agents::AGENTS[0], &reveille_agents::AGENTS[1..4])
             .lines()
             .map(option)
             .collect::<Vec<_>>()

@@ -273,19 +273,20 @@ fn enlist(
     Ok(())
 }
 
-/// FNV-1a. The standard hasher may change with the compiler, and an upgrade would then replace every agent.
 fn digest(value: &impl serde::Serialize) -> u64 {
-    let bytes = serde_json::to_vec(value).unwrap_or_default();
-    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
-        (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3)
-    })
+    reveille_core::text::digest(&serde_json::to_vec(value).unwrap_or_default())
 }
 
 pub(crate) fn warnings(config: &Config) -> Vec<String> {
     let mut warnings = Vec::new();
     let mut sharing: BTreeMap<&Path, Vec<&str>> = BTreeMap::new();
     for (name, program) in config.programs.iter().filter(|(_, program)| !program.adopted) {
-        sharing.entry(&program.workdir).or_default().push(name.as_str());
+        let queues = &config.settings.workers[name].queues;
+        if queues.is_empty()
+            || queues.iter().any(|queue| config.settings.queue(queue).repo.is_none())
+        {
+            sharing.entry(&program.workdir).or_default().push(name.as_str());
+        }
         if program.args.iter().any(|arg| arg.starts_with("--append-system-prompt")) {
             warnings.push(format!(
                 "{name}'s --append-system-prompt has no effect; move its text to `instructions`"

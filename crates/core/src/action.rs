@@ -1,9 +1,10 @@
-//! What a worker can do to its agent.
+//! What a worker can have done.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::errand::Errand;
 use crate::task::Note;
 use crate::worker::Message;
 use crate::{ConversationId, LaunchId, Lease, words};
@@ -13,6 +14,8 @@ pub enum Action {
     /// Start the agent. A one-shot agent is given its `prompt` and `lease` as it starts.
     Launch {
         launch: LaunchId,
+        /// Where, if not in its worker's own directory.
+        place: Option<String>,
         resume: Option<ConversationId>,
         prompt: Option<Prompt>,
         lease: Option<Lease>,
@@ -48,6 +51,8 @@ pub enum Action {
     },
     /// End the agent and everything that it started.
     Kill(Warrant),
+    /// Not for the agent.
+    Errand(Errand),
 }
 
 /// What to say, before it is put into words.

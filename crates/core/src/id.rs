@@ -46,6 +46,7 @@ name!(
     WorkerName
 );
 name!(QueueName);
+name!(SourceName);
 name!(
 /// A kind of agent, as the config names it.
 AgentName

@@ -9,14 +9,18 @@
 
 pub mod account;
 pub mod action;
+pub mod errand;
 pub mod event;
 pub mod health;
 pub mod id;
 pub mod limits;
 pub mod money;
 pub mod observation;
+pub mod proposal;
 pub mod remedy;
+pub mod schedule;
 pub mod settings;
+pub mod source;
 pub mod task;
 pub mod text;
 pub mod time;
@@ -27,7 +31,8 @@ pub use account::Account;
 pub use action::{Action, Warrant};
 pub use event::{Event, Kind, Log};
 pub use id::{
-    AccountName, AgentName, ConversationId, LaunchId, Lease, QueueName, TaskId, WorkerName,
+    AccountName, AgentName, ConversationId, LaunchId, Lease, QueueName, SourceName, TaskId,
+    WorkerName,
 };
 pub use money::{Tokens, Usd};
 pub use observation::Observation;

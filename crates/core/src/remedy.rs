@@ -25,6 +25,9 @@ words! {
         Dialog = "dialog",
         InUse = "in-use",
         Unreadable = "unreadable",
+Worktree = "worktree",
+CannotLand = "cannot-land",
+TrackerDown = "tracker-down",
 
         UsageLimit = "usage-limit",
         LoginLost = "login-lost",
@@ -65,6 +68,8 @@ impl Reason {
         const RELAUNCH: &str = "a timer: at once the first time, then `cooldown`";
         const GIVING_UP: &str = "after `max_relaunches`, or `escalate_after`";
         const AT_ONCE: &str = "at once";
+        const RETRIES: &str = "Reveille, which tries again; else a person who clears the way";
+        const AGAIN: &str = "a timer: `backoff`, doubling up to 1 min; or `reveille resume`";
         const NO_PROGRESS: &str = "when the queue has finished nothing for `progress_within`";
         const CREDENTIALS: &str =
             "a change to the credentials, `reveille resume`, or a probe every `probe_every`";
@@ -144,10 +149,10 @@ impl Reason {
             ),
             Self::Stopped => (
                 Worker,
-                "A person ordered `down`",
+                "A person ordered `down` or `stop`",
                 "a person",
-                "`reveille up`",
-                "when `heartbeat_url` falls silent",
+                "`reveille up` or `start`",
+                "when `heartbeat_url` falls silent, or its queue has finished nothing for `progress_within`",
             ),
             Self::DeadShell => (
                 Worker,
@@ -183,6 +188,27 @@ impl Reason {
                 "whatever caused it; else a person",
                 "a change to the screen, or a new look every second",
                 "after 1 min",
+            ),
+            Self::Worktree => (
+                Worker,
+                "Its worktree cannot be made ready, or `setup` fails on the base",
+                RETRIES,
+                AGAIN,
+                "after 1 min",
+            ),
+            Self::CannotLand => (
+                Worker,
+                "The base is checked out with changes in the way, or a push fails",
+                RETRIES,
+                AGAIN,
+                "after 1 min",
+            ),
+            Self::TrackerDown => (
+                Worker,
+                "The tracker does not answer, so its item cannot be claimed",
+                "Reveille, which tries again",
+                AGAIN,
+                LATER,
             ),
             Self::UsageLimit => (
                 Account,
@@ -237,7 +263,7 @@ impl Reason {
             ),
             Self::NeedsHuman => (
                 Task,
-                "Its agent asked a question, wants a permission, or would not report",
+                "Its agent asked a question, wants a permission or would not report; or its work awaits review",
                 "a person",
                 "`answer`, `approve`, `reject`, `retry` or `cancel`",
                 AT_ONCE,

@@ -6,8 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::money::Price;
-use crate::time::{HOUR, MINUTE, SECOND};
-use crate::{AccountName, AgentName, QueueName, Usd, WorkerName, words};
+use crate::schedule::ScheduleSpec;
+use crate::time::{DAY, HOUR, MINUTE, SECOND};
+use crate::{AccountName, AgentName, QueueName, SourceName, Usd, WorkerName, words};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,6 +21,10 @@ pub struct Settings {
     /// Every queue that is declared or served, and always `default`.
     pub queues: BTreeMap<QueueName, QueueSpec>,
     pub accounts: BTreeMap<AccountName, AccountSpec>,
+    pub groups: BTreeMap<String, Vec<WorkerName>>,
+    pub sources: BTreeMap<SourceName, SourceSpec>,
+    pub schedules: BTreeMap<String, ScheduleSpec>,
+    pub proposals: ProposalSpec,
 }
 
 impl Default for Settings {
@@ -31,6 +36,10 @@ impl Default for Settings {
             workers: BTreeMap::new(),
             queues: [(QueueName::default(), QueueSpec::default())].into(),
             accounts: BTreeMap::new(),
+            groups: BTreeMap::new(),
+            sources: BTreeMap::new(),
+            schedules: BTreeMap::new(),
+            proposals: ProposalSpec::default(),
         }
     }
 }
@@ -116,10 +125,12 @@ pub struct WorkerSpec {
     pub finish: Finish,
     pub context: Context,
     pub permissions: Permissions,
-    /// How many messages, posts and proposals the agent may send in an hour.
+    /// How many messages and posts the agent may send in an hour.
     pub messages_per_hour: u32,
     pub heal: Heal,
     pub pane: Option<PaneSpec>,
+    /// Whether it serves when it is first seen, or waits for `start`.
+    pub autostart: bool,
     /// A digest of all that goes into a launch. An agent started under another is out of date.
     pub digest: u64,
 }
@@ -142,6 +153,7 @@ impl WorkerSpec {
             messages_per_hour: 30,
             heal: Heal::default(),
             pane: None,
+            autostart: true,
             digest: 0,
         }
     }
@@ -204,6 +216,16 @@ pub struct QueueSpec {
     pub prefer: Vec<WorkerName>,
     /// How long work in progress waits for a held worker before one on another account may take it.
     pub spill_after: Duration,
+    pub repo: Option<Repo>,
+    /// Shell commands.
+    pub verify: Option<String>,
+    pub on_done: Option<String>,
+    /// For each of those, and for `setup`.
+    pub verify_timeout: Duration,
+    /// How often in one attempt a failure of `verify` goes back to the agent.
+    pub max_fixes: u32,
+    pub review: bool,
+    pub land: Land,
 }
 
 impl Default for QueueSpec {
@@ -216,6 +238,13 @@ impl Default for QueueSpec {
             progress_within: HOUR,
             prefer: Vec::new(),
             spill_after: MINUTE * 5,
+            repo: None,
+            verify: None,
+            on_done: None,
+            verify_timeout: MINUTE * 30,
+            max_fixes: 3,
+            review: false,
+            land: Land::Branch,
         }
     }
 }
@@ -226,4 +255,61 @@ pub struct AccountSpec {
     pub max_daily_cost: Option<Usd>,
     /// Where its credentials are kept, for naming in a fix.
     pub env_file: Option<String>,
+}
+
+impl QueueSpec {
+    /// Whether anything stands between an agent's `done` and the task's.
+    pub fn has_delivery(&self) -> bool {
+        self.repo.is_some() || self.verify.is_some() || self.on_done.is_some() || self.review
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Repo {
+    pub path: String,
+    pub base: Option<String>,
+    /// The remote whose base is the one that counts, and to which work is pushed.
+    pub push: Option<String>,
+    pub setup: Option<String>,
+}
+
+words! {
+    /// Where finished work goes.
+    pub enum Land {
+        Branch = "branch",
+        Merge = "merge",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SourceSpec {
+    pub queue: QueueName,
+    pub every: Duration,
+    pub stale_after: Duration,
+    pub escalate_after: Duration,
+}
+
+impl Default for SourceSpec {
+    fn default() -> Self {
+        let escalate_after = Heal::default().escalate_after;
+        Self { queue: QueueName::default(), every: MINUTE, stale_after: DAY, escalate_after }
+    }
+}
+
+/// The bounds on work that agents file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProposalSpec {
+    /// For the whole fleet, from midnight UTC.
+    pub per_day: u32,
+    /// A person's task has depth 0, and what is proposed during a task is one deeper than it.
+    pub max_depth: u32,
+}
+
+impl Default for ProposalSpec {
+    fn default() -> Self {
+        Self { per_day: 20, max_depth: 2 }
+    }
 }

@@ -43,16 +43,9 @@ fn an_id_is_a_number_that_a_store_can_hold() {
 #[test]
 fn an_agents_budget_is_for_an_hour() {
     let mut worker = Worker::new("w".into(), now());
-    let tries = [
-        (2, now()),
-        (1, now()),
-        (1, now() + HOUR / 2),
-        (3, now() + HOUR),
-        (1, now() + HOUR),
-        (1, now()),
-    ];
-    let allowed = tries.map(|(count, at)| worker.spend_budget(count, 3, at).is_ok());
-    assert_eq!(allowed, [true, true, false, true, false, true]);
+    let tries = [now(), now(), now() + HOUR / 2, now() + HOUR, now() + HOUR, now() + HOUR, now()];
+    let allowed = tries.map(|at| worker.spend_budget(2, at).is_ok());
+    assert_eq!(allowed, [true, true, false, true, true, false, true]);
 }
 
 #[test]

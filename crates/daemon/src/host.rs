@@ -39,6 +39,7 @@ impl Observer {
             heartbeat_error: self.heartbeat_error.clone(),
             drift: self.supervisor.and_then(|_| self.drift()),
             missing: self.missing(),
+            stop_hooks: reveille_config::stop_hook::in_fleet(&self.config),
             tested_versions: AGENTS.iter().filter_map(tested).collect(),
         }
     }
@@ -70,6 +71,17 @@ impl Observer {
                 .insert(problem.clone())
                 .then(|| format!("worker {name} could not be launched: {problem}"))
         });
-        failing.collect()
+        let repos = self
+            .config
+            .settings
+            .queues
+            .iter()
+            .filter_map(|(name, queue)| Some((name, &queue.repo.as_ref()?.path)));
+        let gone = repos.filter(|(_, path)| !std::path::Path::new(path).is_dir());
+        failing
+            .chain(gone.map(|(name, path)| {
+                format!("the repository of queue {name}, {path}, does not exist")
+            }))
+            .collect()
     }
 }

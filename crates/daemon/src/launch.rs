@@ -27,7 +27,7 @@ pub(crate) fn translate(
     let stamp = |lease: Option<Lease>| lease.and_then(|lease| serde_json::to_value(lease).ok());
     let millis = |span: Duration| span.as_millis().try_into().unwrap_or(u64::MAX);
     Ok(match order {
-        Order::Spawn { invocation: Invocation { args, mut env }, token, lease, linger } => {
+        Order::Spawn { invocation: Invocation { args, mut env }, place, token, lease, linger } => {
             let program = config.programs.get(worker).ok_or("its worker has left the config")?;
             if program.creates_workdir {
                 std::fs::create_dir_all(&program.workdir)
@@ -58,7 +58,7 @@ pub(crate) fn translate(
                 program: path,
                 args,
                 env: environment(variables.into_iter().chain(env), worker, home),
-                workdir: program.workdir.clone(),
+                workdir: place.map_or(program.workdir.clone(), PathBuf::from),
                 token,
                 lease: stamp(lease),
                 linger_ms: millis(linger),
@@ -74,7 +74,7 @@ pub(crate) fn translate(
     })
 }
 
-fn environment(
+pub(crate) fn environment(
     added: impl Iterator<Item = (String, String)>,
     worker: &WorkerName,
     home: &Home,

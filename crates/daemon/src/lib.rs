@@ -5,6 +5,7 @@
 
 pub mod applied;
 mod credentials;
+mod errands;
 pub mod guardian;
 mod holders;
 mod host;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use reveille_core::settings::WorkerSpec;
 use reveille_core::{
-    Account, AccountName, QueueName, Settings, Task, Timestamp, Worker, WorkerName, WorkerState,
+    Account, AccountName, QueueName, Settings, SourceName, Task, Timestamp, Worker, WorkerName,
+    WorkerState,
 };
 use reveille_holder::protocol::Position;
 use reveille_store::{Read, Result};
@@ -13,11 +14,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Alerts;
+use crate::batch::Poll;
 use crate::link::Link;
 
 pub(crate) const SETTINGS: &str = "settings";
 pub(crate) const STANDING: &str = "standing";
 pub(crate) const ALERTS: &str = "alerts";
+pub(crate) const SOURCES: &str = "sources";
 
 pub(crate) struct Fleet {
     /// A worker that has left the config stays in here until it has stopped.
@@ -31,6 +34,10 @@ pub(crate) struct Fleet {
     pub(crate) hungry: BTreeSet<WorkerName>,
     /// The workers that are held with a task in hand.
     pub(crate) stranded: BTreeSet<WorkerName>,
+    /// The workers whose tasks wait for their turn to land.
+    pub(crate) landers: BTreeSet<WorkerName>,
+    pub(crate) polls: BTreeMap<SourceName, Poll>,
+    pub(crate) schedules_at: Option<Timestamp>,
     pub(crate) backoff_ends: Option<Timestamp>,
     pub(crate) review_at: Option<Timestamp>,
     pub(crate) healthy: bool,
@@ -110,6 +117,9 @@ impl Fleet {
             alarms: BTreeSet::new(),
             hungry: BTreeSet::new(),
             stranded: BTreeSet::new(),
+            landers: BTreeSet::new(),
+            polls: BTreeMap::new(),
+            schedules_at: Some(now),
             backoff_ends: Some(now),
             review_at: Some(now),
             healthy: false,
@@ -120,8 +130,10 @@ impl Fleet {
 
     pub(crate) fn wake_at(&self) -> Option<Timestamp> {
         let alarm = self.alarms.first().map(|(time, _)| *time);
+        let feeds = self.polls.values().map(Poll::due).chain([self.schedules_at]);
         [alarm, self.backoff_ends, self.review_at, self.alerts.wake_at()]
             .into_iter()
+            .chain(feeds)
             .flatten()
             .min()
     }

@@ -20,9 +20,11 @@ use batch::Batch;
 use fleet::Fleet;
 pub use link::Order;
 use reveille_api::Reply;
+use reveille_core::errand::{Brief, Errand, Outcome};
 use reveille_core::health::Host;
 use reveille_core::settings::Route;
-use reveille_core::{AccountName, Kind, LaunchId, Settings, Timestamp, WorkerName};
+use reveille_core::source::{Listing, Outage as TrackerOutage, Settlement};
+use reveille_core::{AccountName, Kind, LaunchId, Settings, SourceName, Timestamp, WorkerName};
 use reveille_holder::protocol::{Position, Record};
 use reveille_store::Store;
 
@@ -65,6 +67,17 @@ pub enum Input {
         launch: LaunchId,
         why: String,
     },
+    ErrandEnded {
+        worker: WorkerName,
+        id: LaunchId,
+        outcome: Outcome,
+    },
+    /// A tracker that refused a settlement may still have been listed.
+    Synced {
+        source: SourceName,
+        listing: Option<Listing>,
+        outage: Option<TrackerOutage>,
+    },
     CredentialsChanged(AccountName),
     Host(Host),
     Delivered {
@@ -98,6 +111,17 @@ pub enum Effect {
     Reply {
         ticket: Ticket,
         reply: Reply,
+    },
+    /// Answer with [`Input::ErrandEnded`]. It may have been asked for before.
+    Errand {
+        worker: WorkerName,
+        errand: Box<Errand>,
+        brief: Brief,
+    },
+    /// Make the settlements, list the tracker, and answer with [`Input::Synced`].
+    Sync {
+        source: SourceName,
+        settlements: Vec<Settlement>,
     },
     /// Answer with [`Input::Delivered`].
     Notify {
@@ -186,7 +210,7 @@ impl<S: Store> Engine<S> {
         let known = self.fleet.take();
         let transaction = self.store.write()?;
         let mut fleet = known.map_or_else(|| Fleet::load(&*transaction, now), Ok)?;
-        let mut batch = Batch::new(transaction, &mut fleet, &mut self.surroundings, now);
+        let mut batch = Batch::new(transaction, &mut fleet, &mut self.surroundings, now)?;
         if let Some(Outage { since, error, .. }) = &self.outage {
             let message = format!(
                 "the store takes writes again; from {} it did not: {error}",
@@ -247,6 +271,8 @@ impl Input {
             | Self::Record { .. }
             | Self::Detached { .. }
             | Self::Unlaunchable { .. }
+            | Self::ErrandEnded { .. }
+            | Self::Synced { .. }
             | Self::CredentialsChanged(_)
             | Self::Host(_)
             | Self::Delivered { .. }

@@ -33,12 +33,20 @@ pub(crate) struct Run {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Order {
-    Spawn { invocation: Invocation, token: String, lease: Option<Lease>, linger: Duration },
+    Spawn {
+        invocation: Invocation,
+        place: Option<String>,
+        token: String,
+        lease: Option<Lease>,
+        linger: Duration,
+    },
     Write(String),
     CloseInput,
     Lease(Option<Lease>),
     Measure,
-    Sweep { grace: Duration },
+    Sweep {
+        grace: Duration,
+    },
     Kill(Warrant),
 }
 

@@ -5,6 +5,7 @@
 
 mod lock;
 mod process;
+mod run;
 pub mod socket;
 #[cfg_attr(target_os = "linux", path = "table/linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "table/ps.rs")]
@@ -22,6 +23,7 @@ use std::path::{Path, PathBuf};
 
 pub use lock::Lock;
 pub use process::{Process, Program, Sample, Signal};
+pub use run::{Finished, run};
 pub use table::adopt_orphans;
 pub use tree::{Table, end_all};
 

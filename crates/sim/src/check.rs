@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use reveille_core::remedy::Wake;
+use reveille_core::task::Milestone;
 use reveille_core::time::{DAY, MINUTE};
 use reveille_core::{
     AccountName, Event, Kind, Lease, TaskId, TaskState, Timestamp, WorkerName, WorkerState,
@@ -83,11 +84,16 @@ impl World {
                 ensure(late > now, || format!("{name}'s hold is overdue: {:?}", worker.hold()))?;
             }
         }
-        for task in read.tasks(Some(TaskState::Running), TaskId(0), 100).unwrap() {
+        let leased = [TaskState::Running, TaskState::Verifying]
+            .map(|state| read.tasks(Some(state), TaskId(0), 100).unwrap());
+        for task in leased.iter().flatten() {
             ensure(held.contains(&task.id), || {
-                format!("task {} is running, and no worker has it", task.id)
+                format!("task {} is {}, and no worker has it", task.id, task.state())
             })?;
         }
+        let landing =
+            leased[1].iter().filter(|task| task.milestone().is_some_and(Milestone::holds_lane));
+        ensure(landing.count() <= 1, || "two tasks are landing at once".to_owned())?;
         drop(read);
         events.into_iter().try_for_each(|(seq, event)| {
             self.ledger.summary.events = seq;
@@ -127,15 +133,23 @@ impl World {
             Kind::WorkerReported if event.message.starts_with("fail") => {
                 ledger.reported_failure.extend([id])
             }
-            Kind::TaskAttemptFailed => ensure(ledger.reported_failure.remove(&id), || {
-                format!("a fault cost task {id} an attempt")
-            })?,
+            Kind::TaskAttemptFailed => ensure(
+                ledger.reported_failure.remove(&id) | self.repository.faulted.remove(&id),
+                || format!("a fault cost task {id} an attempt"),
+            )?,
             Kind::TaskDone => {
                 ensure(ledger.done.insert(id), || format!("task {id} was done twice"))?;
                 let lease = Lease { task: id, token: ledger.leases[&id] };
+                let merges = self.settings.queues.values().any(|queue| queue.repo.is_some());
+                ensure(merges == self.repository.landed.contains(&id), || {
+                    format!("task {id} is done, and has not landed")
+                })?;
+                // Work that is reported under one lease may be landed under another.
+                let counts = |reported: &Lease| *reported == lease || merges && reported.task == id;
                 // A person may call a task done on its agent's last words.
-                let reported = self.holders.values().any(|holder| holder.finished.contains(&lease))
-                    || ["OK", ""].contains(&event.message.as_str());
+                let reported =
+                    self.holders.values().any(|holder| holder.finished.iter().any(counts))
+                        || ["OK", ""].contains(&event.message.as_str());
                 ensure(reported, || {
                     format!("task {id} was done, but not by a report under its lease")
                 })?;

@@ -13,6 +13,8 @@ use crate::World;
 use crate::weather::Odds;
 
 const ROUND: Duration = MINUTE.saturating_mul(10);
+/// A person looks in every eight hours, on average.
+const ROUNDS_BETWEEN_VISITS: u32 = 48;
 const WEEK: Duration = DAY.saturating_mul(7);
 /// More than the fleet could start in a round.
 const BACKLOG: u64 = 30;
@@ -20,9 +22,12 @@ const BACKLOG: u64 = 30;
 impl World {
     /// Returns how long it is until the next.
     pub(crate) fn everyday_round(&mut self) -> Duration {
-        let (now, mut rng) = (self.now, self.rng.fork());
-        let mut once_in =
-            |span: Duration| Odds::strike(span.div_duration_f64(ROUND) as u32, &mut rng);
+        let (now, mut rng, mut faults) = (self.now, self.rng.fork(), 0);
+        let mut once_in = |span: Duration| {
+            let struck = Odds::strike(span.div_duration_f64(ROUND) as u32, &mut rng);
+            faults += u64::from(struck);
+            struck
+        };
         for vendor in self.vendors.iter_mut().filter(|vendor| vendor.fault(now).is_none()) {
             if once_in(DAY) {
                 let reset = now + MINUTE * self.rng.u32(30..300);
@@ -43,7 +48,8 @@ impl World {
         if once_in(WEEK) {
             self.end_daemon(SECOND, false);
         }
-        if once_in(HOUR * 8) {
+        self.ledger.summary.faults += faults;
+        if Odds::strike(ROUNDS_BETWEEN_VISITS, &mut rng) {
             self.attend();
         }
         let counts = self.engine.store().read().unwrap().counts().unwrap();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use reveille_api::{Caller, Command, Order};
 use reveille_core::health::Host;
-use reveille_core::settings::{AccountSpec, Context, PaneSpec, Route, WorkerSpec};
+use reveille_core::settings::{AccountSpec, Context, Land, PaneSpec, Repo, Route, WorkerSpec};
 use reveille_core::time::{DAY, MINUTE, SECOND};
 use reveille_core::{Settings, TaskId, Timestamp, WorkerName};
 use reveille_engine::{Effect, Engine, Input};
@@ -17,6 +17,7 @@ use crate::agent::{Surroundings, Vendor};
 use crate::check::Ledger;
 use crate::dialect::Bridge;
 use crate::holder::Holder;
+use crate::repository::Repository;
 use crate::weather::{Climate, Weather};
 
 pub(crate) const WORKERS: usize = 5;
@@ -58,6 +59,7 @@ pub struct World {
     pub(crate) unanswered: BTreeMap<u64, Order>,
 
     pub(crate) ledger: Ledger,
+    pub(crate) repository: Repository,
     pub(crate) read: BTreeSet<u64>,
     pub(crate) calls: u64,
     pub(crate) serial: u64,
@@ -97,7 +99,12 @@ impl World {
 
     fn new(seed: u64, weather: Weather) -> Self {
         let (mut rng, now) = (Rng::with_seed(seed), Timestamp::from_millis(1_800_000_000_000));
-        let settings = settings(weather.is_stormy(), &mut rng);
+        let mut settings = settings(weather.is_stormy(), &mut rng);
+        for queue in
+            settings.queues.values_mut().filter(|_| weather.is_stormy() && seed.is_multiple_of(3))
+        {
+            (queue.repo, queue.land) = (Some(Repo::default()), Land::Merge);
+        }
         let holder = |(name, spec): (&WorkerName, &WorkerSpec)| {
             let mut holder = Holder::default();
             holder.account = usize::from(spec.account.as_str() == ACCOUNTS[1]);
@@ -122,6 +129,7 @@ impl World {
             unanswered: BTreeMap::new(),
 
             ledger: Ledger::default(),
+            repository: Repository::default(),
             read: BTreeSet::new(),
             calls: 0,
             serial: 0,
@@ -140,7 +148,7 @@ impl World {
             let holders = self.holders.values().map(|holder| holder.wake_at(self.now));
             let daemon = self.start_at.map(|(time, _)| time).or_else(|| self.engine.wake_at());
             let due = holders
-                .chain([daemon, self.disk_frees_at])
+                .chain([daemon, self.disk_frees_at, self.repository.wake_at()])
                 .flatten()
                 .fold(end.min(next_turn_of_fate), Ord::min);
             let due = due.max(self.now + Duration::from_millis(1));
@@ -172,6 +180,7 @@ impl World {
         }
         for _ in 0..STEPS_AT_ONCE {
             self.run_holders()?;
+            self.repository.run(now, self.weather.is_stormy(), &mut self.rng, &mut self.inputs)?;
             if self.start_at.is_some()
                 || self.inputs.is_empty() && self.engine.wake_at().is_none_or(|time| time > now)
             {
@@ -203,6 +212,7 @@ impl World {
         self.engine = Engine::new(disk, String::new(), self.rng.u64(..));
         self.start_at = Some((self.now + absence, up || self.start_at.is_some_and(|(_, up)| up)));
         self.inputs.clear();
+        self.repository.daemon_ended();
         self.holders.values_mut().for_each(|holder| holder.disconnect(None));
     }
 
@@ -277,6 +287,10 @@ impl World {
                 };
                 self.inputs.push(Input::Delivered { notice, result });
             }
+            Effect::Errand { worker, errand, .. } => {
+                self.repository.begin(worker, *errand, self.now, &mut self.rng)?
+            }
+            Effect::Sync { source, .. } => return Err(format!("there is no source {source}")),
             Effect::Changed => self.ledger.unchecked = true,
         }
         Ok(())

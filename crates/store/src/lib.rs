@@ -55,6 +55,7 @@ pub trait Read {
     fn task_with_key(&self, key: &str) -> Result<Option<TaskId>>;
     /// In order of id.
     fn tasks(&self, state: Option<TaskState>, after: TaskId, limit: usize) -> Result<Vec<Task>>;
+    fn last_task(&self) -> Result<TaskId>;
     /// The tasks of a queue that most recently entered `state`, which is done or failed.
     fn latest_finished(
         &self,
@@ -66,7 +67,7 @@ pub trait Read {
     fn count_finished(&self, queue: &QueueName, state: TaskState, since: Timestamp) -> Result<u64>;
     fn dependents(&self, id: TaskId) -> Result<Vec<TaskId>>;
     fn counts(&self) -> Result<BTreeMap<QueueName, BTreeMap<TaskState, u64>>>;
-    /// The earliest `due_since` among a queue's queued and running tasks.
+    /// The earliest `due_since` among a queue's queued, running and verifying tasks.
     fn due_since(&self, queue: &QueueName) -> Result<Option<Timestamp>>;
 
     /// The queued task of the highest priority, and then the oldest, that is out of backoff and

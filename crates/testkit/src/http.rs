@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
 
 pub(crate) struct Incoming {
+    pub(crate) method: String,
     pub(crate) path: String,
     /// With their names in lower case.
     pub(crate) headers: BTreeMap<String, String>,
@@ -28,7 +30,12 @@ pub(crate) fn read(stream: &TcpStream) -> io::Result<Incoming> {
     let mut body =
         vec![0; headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)];
     reader.read_exact(&mut body)?;
-    Ok(Incoming { path: request.path.unwrap_or_default().to_owned(), headers, body })
+    Ok(Incoming {
+        method: request.method.unwrap_or_default().to_owned(),
+        path: request.path.unwrap_or_default().to_owned(),
+        headers,
+        body,
+    })
 }
 
 /// The body is whatever is written next, up to the close.
@@ -51,4 +58,22 @@ pub(crate) fn send_event(
 ) -> io::Result<()> {
     data["type"] = kind.into();
     stream.write_all(format!("event: {kind}\ndata: {data}\n\n").as_bytes())
+}
+
+/// Serves each connection on a thread of its own, for as long as `state` lives.
+pub(crate) fn listen<T: Send + Sync + 'static>(
+    state: &Arc<T>,
+    serve: fn(&TcpStream, &T) -> io::Result<()>,
+) -> SocketAddr {
+    let (listener, weak) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::downgrade(state));
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for (stream, state) in
+            listener.incoming().flatten().map_while(|stream| Some((stream, weak.upgrade()?)))
+        {
+            // A client that is killed in mid-request is no failure of the mock.
+            std::thread::spawn(move || serve(&stream, &state).ok());
+        }
+    });
+    address
 }

@@ -3,8 +3,8 @@
 //! It also takes webhooks, at any path under `/hook`.
 
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::net::{SocketAddr, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use serde_json::Value;
@@ -88,18 +88,8 @@ pub struct Model {
 
 impl Model {
     pub fn start() -> Self {
-        let (listener, state) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::default());
-        let (address, weak): (_, Weak<Mutex<State>>) =
-            (listener.local_addr().unwrap(), Arc::downgrade(&state));
-        std::thread::spawn(move || {
-            for (stream, state) in
-                listener.incoming().flatten().map_while(|stream| Some((stream, weak.upgrade()?)))
-            {
-                // An agent that is killed in mid-request is no failure of the mock.
-                std::thread::spawn(move || serve(&stream, &state).ok());
-            }
-        });
-        Self { address, state }
+        let state = Arc::default();
+        Self { address: http::listen(&state, serve), state }
     }
 
     pub fn url(&self) -> String {
@@ -167,7 +157,7 @@ impl Api {
 
 fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    let http::Incoming { path, headers, body } = http::read(stream)?;
+    let http::Incoming { path, headers, body, .. } = http::read(stream)?;
     let at = SystemTime::now();
     if path.starts_with("/hook") {
         let mut state = state.lock().unwrap();

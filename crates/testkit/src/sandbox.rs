@@ -283,7 +283,10 @@ impl Sandbox {
     /// Holders have no environment to be found by.
     fn lock_owners(&self) -> Vec<Process> {
         let holders = fs::read_dir(self.state.join("workers")).into_iter().flatten().flatten();
-        holders.filter_map(|dir| Lock::owner(&dir.path().join("lock"))).collect()
+        holders
+            .flat_map(|dir| ["lock", "errand.lock"].map(|name| Lock::owner(&dir.path().join(name))))
+            .flatten()
+            .collect()
     }
 }
 

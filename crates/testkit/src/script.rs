@@ -51,8 +51,10 @@ pub(crate) fn next(conversation: &[Said]) -> Reply {
         .map(|said| said.text.as_str())
         .collect();
     let last = |words: &str| fresh.rfind(words);
-    let prompted =
-        ["<task>", "<answer>", "<message>", "without a report"].into_iter().filter_map(last).max();
+    let prompted = ["<task>", "<answer>", "<message>", "without a report", "report again"]
+        .into_iter()
+        .filter_map(last)
+        .max();
     if SUMMARY_REQUESTS.iter().any(|request| fresh.contains(request)) {
         return say("<summary>The <task> is under way.</summary>");
     }
@@ -84,7 +86,9 @@ pub(crate) fn next(conversation: &[Said]) -> Reply {
         "sh" => bash(json!({"command": rest})),
         "background" => bash(json!({"command": rest, "run_in_background": true})),
         "overrun" => bash(json!({"command": rest, "timeout": 1000})),
-        "done" | "fail" | "ask" => Some((format!("mcp__reveille__{verb}"), json!({"text": rest}))),
+        "done" | "fail" | "ask" | "propose" => {
+            Some((format!("mcp__reveille__{verb}"), json!({"text": rest})))
+        }
         "slow" => {
             seconds = rest.parse().unwrap();
             Some(("mcp__reveille__done".to_owned(), json!({"text": "slowly"})))

@@ -236,7 +236,7 @@ impl Codec for Acp {
         let tools = McpServerStdio::new("reveille", launch.reveille)
             .args(vec!["mcp".to_owned()])
             .env(variables.into());
-        (self.tools, self.workdir) = (vec![McpServer::Stdio(tools)], launch.spec.workdir.clone());
+        (self.tools, self.workdir) = (vec![McpServer::Stdio(tools)], launch.workdir.to_owned());
         self.role = prompt::role(launch.worker, launch.spec);
         self.resume = launch.resume.map(ToString::to_string);
         // It has the command, and does not list it.

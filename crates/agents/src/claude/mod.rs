@@ -199,7 +199,7 @@ impl Codec for Claude {
 /// Gives the agent Reveille's tools, with no need to ask for them.
 pub(crate) fn tool_args(reveille: &str) -> [String; 6] {
     let tools = json!({"mcpServers": {"reveille": {"command": reveille, "args": ["mcp"], "alwaysLoad": true}}});
-    let commands = ["done", "fail", "ask", "tell", "post"]
+    let commands = ["done", "fail", "ask", "propose", "tell", "post"]
         .map(|verb| format!("Bash(reveille {verb}:*)"))
         .join(",");
     // Its own way of asking would wait at a dialog that nobody is watching. `ask` does its job.

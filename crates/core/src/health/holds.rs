@@ -123,6 +123,9 @@ fn finding(
         }
         Reason::GaveUp => format!("find the cause with reveille logs {name}, mend it, then run reveille resume {name}"),
         Reason::Dialog | Reason::InUse | Reason::Unreadable => format!("see to the pane with reveille attach {name}"),
+        // The source's own finding tells of it.
+        Reason::TrackerDown if survey.sources.values().any(|source| source.down.is_some()) => return None,
+        Reason::Worktree | Reason::CannotLand | Reason::TrackerDown => format!("clear the way; it is tried again within a minute, or at once by reveille resume {name}"),
         Reason::Unreachable => format!("see workers/{name}/holder.log in the state directory, and check the disk"),
         Reason::Starting | Reason::Replacing | Reason::Crashed | Reason::DeadShell | Reason::Absent | Reason::Stalled | Reason::ContextFull => {
             format!("see reveille logs {name}; reveille restart --now {name} starts it again")
@@ -191,11 +194,7 @@ fn waiting_for_people(survey: &Survey) -> Vec<Finding> {
     if proposed > 0 {
         let problem = format!("agents have proposed {}", counted(proposed, "task"));
         let finding = Finding::new(Warning, "proposed", "tasks", problem);
-        found.push(
-            finding
-                .fix("reveille tasks --state proposed, then approve or reject each")
-                .alert(Alert::Once),
-        );
+        found.push(finding.fix("reveille inbox, then approve or reject them").alert(Alert::Once));
     }
     found
 }

@@ -25,6 +25,8 @@ pub struct Host {
     pub drift: Option<String>,
     /// What the running config names that no longer exists.
     pub missing: Vec<String>,
+    /// The settings files with a Stop hook that seems to hand out work.
+    pub stop_hooks: Vec<String>,
     /// For each kind of agent, the version that Reveille's tests ran against.
     pub tested_versions: Vec<(crate::AgentName, String)>,
 }
@@ -70,8 +72,13 @@ pub(super) fn examine(survey: &Survey) -> Vec<Finding> {
     }
     for missing in &host.missing {
         let finding = Finding::new(Error, "config-missing", "config", missing);
+        found.push(finding.fix("restore it, or take it out of the config and run reveille reload"));
+    }
+    for file in &host.stop_hooks {
+        let problem = "it has a Stop hook that hands out work, which makes a second dispatcher";
         found.push(
-            finding.fix("restore it, or take the worker out of the config and run reveille reload"),
+            Finding::new(Warning, "stop-hook", file, problem)
+                .fix("remove the hook, and feed the queue from a [source] instead"),
         );
     }
     if settings.routes.is_empty() {

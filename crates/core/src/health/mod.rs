@@ -4,6 +4,7 @@ mod holds;
 mod host;
 mod progress;
 mod recurrence;
+mod sources;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,10 +13,11 @@ use serde::{Deserialize, Serialize};
 
 pub use host::Host;
 
+use crate::source::Condition;
 use crate::time::{DAY, HOUR};
 use crate::{
-    Account, Alarm, Event, QueueName, Settings, Task, TaskState, Timestamp, Worker, WorkerName,
-    words,
+    Account, Alarm, Event, QueueName, Settings, SourceName, Task, TaskState, Timestamp, Worker,
+    WorkerName, words,
 };
 
 /// How far back a fault counts towards one that recurs.
@@ -110,6 +112,7 @@ pub struct Survey {
     pub refusals: Vec<Event>,
     /// The last error of each route whose notifications are not getting through.
     pub failing_routes: Vec<(String, String)>,
+    pub sources: BTreeMap<SourceName, Condition>,
     /// When the fleet last came up after a `down`.
     pub up_at: Timestamp,
     pub host: Host,
@@ -119,7 +122,7 @@ pub struct Survey {
 pub struct QueueSurvey {
     pub name: QueueName,
     pub counts: BTreeMap<TaskState, u64>,
-    /// The earliest `due_since` of its queued and running tasks.
+    /// The earliest `due_since` of its queued, running and verifying tasks.
     pub due_since: Option<Timestamp>,
     pub last_done: Option<Timestamp>,
     /// Its latest failures, newest first.
@@ -138,6 +141,7 @@ pub fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
     if survey.host.daemon_running {
         findings.extend(holds::examine(survey, alarm));
         findings.extend(progress::examine(survey, alarm));
+        findings.extend(sources::examine(survey, alarm));
     }
     findings.extend(recurrence::examine(survey, alarm));
     findings.sort_by_key(|finding| finding.severity);

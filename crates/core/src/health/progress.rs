@@ -18,6 +18,7 @@ pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
         let problem = match survey.workers.iter().find(|worker| worker.name() == name) {
             None => "is not in the config",
             Some(worker) if worker.state() == WorkerState::Paused => "is paused",
+            Some(worker) if worker.is_off() => "is stopped",
             Some(_) => continue,
         };
         let finding = Finding::new(
@@ -35,7 +36,13 @@ pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
 
 fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Finding> {
     let (name, due_since) = (&queue.name, queue.due_since?);
-    let work = counted(queue.count(TaskState::Queued) + queue.count(TaskState::Running), "task");
+    let work = counted(
+        [TaskState::Queued, TaskState::Running, TaskState::Verifying]
+            .map(|state| queue.count(state))
+            .iter()
+            .sum::<u64>(),
+        "task",
+    );
     let finding =
         |check, problem: String| Finding::new(Error, check, format!("queue {name}"), problem);
     let with_spec = |worker| Some((worker, survey.settings.workers.get(Worker::name(worker))?));
@@ -53,7 +60,7 @@ fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Find
                 .alert(Alert::Incident),
         );
     }
-    if serving.iter().all(|(worker, _)| worker.duty() == Duty::Stop) {
+    if serving.iter().all(|(worker, _)| worker.duty() == Duty::Stop && !worker.is_off()) {
         return None;
     }
 
@@ -80,8 +87,10 @@ fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Find
             first.state()
         );
         // Every other hold escalates by itself.
-        let alert =
-            overdue && serving.iter().all(|(worker, _)| worker.state() == WorkerState::Paused);
+        let alert = overdue
+            && serving
+                .iter()
+                .all(|(worker, _)| worker.state() == WorkerState::Paused || worker.is_off());
         let finding = finding("no-progress", problem).fix(format!("reveille why {}", first.name()));
         return Some(finding.alert(if alert { Alert::Incident } else { Alert::None }));
     }

@@ -11,27 +11,44 @@ use crate::{Kind, Lease, Log, WorkerName};
 const LONGEST_BACKOFF: Duration = MINUTE.saturating_mul(10);
 
 impl Task {
-    pub(crate) fn claim(&mut self, worker: &WorkerName, workdir: &str, log: &mut Log) -> Lease {
+    pub(crate) fn claim(
+        &mut self,
+        worker: &WorkerName,
+        workdir: &str,
+        queue: &QueueSpec,
+        log: &mut Log,
+    ) -> Lease {
         assert_eq!(
             self.stage,
             Stage::Queued { not_before: None },
             "only a queued task can be claimed"
         );
-        if self.begun && self.workdir.as_deref() != Some(workdir) {
+        // Work in git moves with its task, and a conversation would go on naming the old worktree.
+        let workdir = queue.repo.is_none().then(|| workdir.to_owned());
+        if workdir.is_none() && self.worker.as_ref() != Some(worker) {
+            self.restart_conversation();
+        } else if self.begun && self.workdir != workdir {
             self.hand_over();
         }
+        if self.terms.item.is_some() && !self.claimants.contains(worker) {
+            self.claimants.push(worker.clone());
+        }
+        self.checked = queue.has_delivery();
+        self.find_site(queue);
         self.attempts += u32::from(!self.attempt_open);
         self.attempt_open = true;
         self.reserved = false;
         self.token += 1;
         self.worker = Some(worker.clone());
-        self.workdir = Some(workdir.to_owned());
-        self.enter(Stage::Running, Kind::TaskClaimed, format!("attempt {}", self.attempts), log);
+        self.workdir = workdir;
+        let stage = if self.delivery.is_some() { Stage::Verifying } else { Stage::Running };
+        self.enter(stage, Kind::TaskClaimed, format!("attempt {}", self.attempts), log);
         Lease { task: self.id, token: self.token }
     }
 
     /// Gives up the lease at no cost to the task. With `reserve`, work in progress waits for its worker.
     pub(crate) fn release(&mut self, why: &str, reserve: bool, log: &mut Log) {
+        self.leave_lane();
         self.reserved = reserve && self.begun;
         if !self.begun {
             self.conversation = None;
@@ -49,7 +66,12 @@ impl Task {
         }
     }
 
-    pub(crate) fn finish(&mut self, result: String, log: &mut Log) {
+    pub(crate) fn withdraw(&mut self, why: &str, log: &mut Log) {
+        self.enter(Stage::Withdrawn, Kind::TaskCancelled, quote(why), log);
+    }
+
+    pub(super) fn finish(&mut self, result: String, log: &mut Log) {
+        self.delivery = None;
         let message = quote(&result);
         self.enter(Stage::Done { result }, Kind::TaskDone, message, log);
     }

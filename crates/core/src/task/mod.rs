@@ -1,6 +1,7 @@
 //! A task's life: from added, through leases, to done, failed or cancelled.
 
 mod attempt;
+mod delivery;
 mod note;
 mod person;
 
@@ -8,11 +9,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use delivery::{Delivery, Milestone, Work};
 pub use note::{Decision, Note, Question};
 
 use crate::observation::Call;
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::QueueSpec;
+use crate::source::Item;
 use crate::text::quote;
 use crate::{
     AccountName, ConversationId, Kind, Lease, Log, QueueName, TaskId, Timestamp, Tokens, Usd,
@@ -26,6 +29,7 @@ words! {
         Queued = "queued",
         Running = "running",
         NeedsHuman = "needs-human",
+Verifying = "verifying",
         Done = "done",
         Failed = "failed",
         Cancelled = "cancelled",
@@ -36,9 +40,12 @@ impl TaskState {
     pub fn is_finished(self) -> bool {
         match self {
             Self::Done | Self::Failed | Self::Cancelled => true,
-            Self::Proposed | Self::Blocked | Self::Queued | Self::Running | Self::NeedsHuman => {
-                false
-            }
+            Self::Proposed
+            | Self::Blocked
+            | Self::Queued
+            | Self::Running
+            | Self::NeedsHuman
+            | Self::Verifying => false,
         }
     }
 }
@@ -53,6 +60,8 @@ enum Stage {
         not_before: Option<Timestamp>,
     },
     Running,
+    /// Its agent is finished with it, and its worker is seeing its [`Delivery`] through.
+    Verifying,
     /// Its worker keeps the lease until the task is `parked`.
     NeedsHuman {
         question: Question,
@@ -67,6 +76,8 @@ enum Stage {
         by_dependency: bool,
     },
     Cancelled,
+    /// Its item is no longer ready in its tracker. It returns if the item does.
+    Withdrawn,
 }
 
 /// What is fixed when a task is added. Its text stays in the store, as no decision reads it.
@@ -79,6 +90,12 @@ pub struct Terms {
     pub pinned_to: Option<WorkerName>,
     /// The worker whose agent filed it, if a person did not.
     pub proposed_by: Option<WorkerName>,
+    /// The task that that agent was working on.
+    pub proposed_in: Option<TaskId>,
+    /// How many proposals lie between it and a person's own task.
+    pub depth: u32,
+    pub item: Option<Item>,
+    pub schedule: Option<String>,
 }
 
 /// How the tasks that a task comes after stand.
@@ -128,12 +145,21 @@ pub struct Task {
     /// The one call that a person has allowed.
     pub(crate) approved: Option<Call>,
     pub last_words: String,
+    pub work: Option<Work>,
+    pub delivery: Option<Delivery>,
+    /// Whether its queue had a delivery when it was last claimed.
+    checked: bool,
+    /// The workers under whose names its item may be claimed.
+    pub claimants: Vec<WorkerName>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Used {
     failures: u32,
     deaths: u32,
+    /// How often in this attempt its work has been sent back.
+    fixes: u32,
+    conflicts: u32,
     pub(crate) time: Duration,
     pub(crate) cost: Usd,
 }
@@ -171,6 +197,10 @@ impl Task {
             notes: Vec::new(),
             approved: None,
             last_words: String::new(),
+            work: None,
+            delivery: None,
+            checked: false,
+            claimants: Vec::new(),
         };
         log.record(Kind::TaskAdded, message).task(id).with("state", task.state());
         task.follow(dependencies, log);
@@ -183,17 +213,21 @@ impl Task {
             Stage::Blocked => TaskState::Blocked,
             Stage::Queued { .. } => TaskState::Queued,
             Stage::Running => TaskState::Running,
+            Stage::Verifying => TaskState::Verifying,
             Stage::NeedsHuman { .. } => TaskState::NeedsHuman,
             Stage::Done { .. } => TaskState::Done,
             Stage::Failed { .. } => TaskState::Failed,
-            Stage::Cancelled => TaskState::Cancelled,
+            Stage::Cancelled | Stage::Withdrawn => TaskState::Cancelled,
         }
     }
 
     /// The live lease. There is at most one, because it is derived from the state.
     pub fn lease(&self) -> Option<Lease> {
-        matches!(self.stage, Stage::Running | Stage::NeedsHuman { parked: false, .. })
-            .then_some(Lease { task: self.id, token: self.token })
+        matches!(
+            self.stage,
+            Stage::Running | Stage::Verifying | Stage::NeedsHuman { parked: false, .. }
+        )
+        .then_some(Lease { task: self.id, token: self.token })
     }
 
     pub fn question(&self) -> Option<&Question> {
@@ -254,7 +288,12 @@ impl Task {
             Stage::NeedsHuman { question, .. } => {
                 (Reason::NeedsHuman, quote(&question.to_string()), Wake::OnEvent, self.since)
             }
-            Stage::Running | Stage::Done { .. } | Stage::Failed { .. } | Stage::Cancelled => {
+            Stage::Running
+            | Stage::Verifying
+            | Stage::Done { .. }
+            | Stage::Failed { .. }
+            | Stage::Cancelled
+            | Stage::Withdrawn => {
                 return None;
             }
         };
@@ -292,6 +331,13 @@ impl Task {
         }
     }
 
+    /// Its item is ready in its tracker.
+    pub fn reinstate(&mut self, log: &mut Log) {
+        if self.stage == Stage::Withdrawn {
+            self.enqueue("its item is ready again", log);
+        }
+    }
+
     /// Ends a backoff that has run its time.
     pub fn ripen(&mut self, now: Timestamp) {
         if self.not_before().is_some_and(|time| time <= now) {
@@ -317,6 +363,9 @@ impl Task {
         self.conversation = None;
         self.approved = None;
         self.notes.clear();
+        (self.used.fixes, self.used.conflicts) = (0, 0);
+        // What has landed is not done again.
+        self.delivery.take_if(|_| !self.work.as_ref().is_some_and(|work| work.landed));
         if self.attempts > 0 {
             self.note(Note::Retry { reason: quote(reason), workdir: self.workdir.clone() });
         }

@@ -33,6 +33,14 @@ pub enum Note {
         call: Call,
         why: String,
     },
+    /// Something about the state in which its branch was handed to it.
+    Caveat(String),
+    VerifyFailed(String),
+    Conflict {
+        onto: String,
+        files: String,
+    },
+    ChangesRequested(String),
     /// Go on with the standing instructions.
     Continue,
     /// Say anything, to show that a turn can run.
@@ -47,6 +55,10 @@ pub enum Question {
     Permission(Call),
     /// The agent would not report. These were its last words.
     Unreported(String),
+    /// Verified work, with its agent's summary.
+    Review(String),
+    /// The work is delivered, and `on_done` printed this as it failed.
+    Unannounced(String),
 }
 
 impl Question {
@@ -57,6 +69,12 @@ impl Question {
             Self::Permission(_) => {
                 format!("reveille approve {subject}, or reveille reject {subject}")
             }
+            Self::Review(_) => format!(
+                "reveille approve {subject}, reveille answer {subject} \"what to change\", or reveille reject {subject}"
+            ),
+            Self::Unannounced(_) => format!(
+                "reveille approve {subject} to run it again, or reveille reject {subject} to do without"
+            ),
             Self::Unreported(_) => {
                 format!(
                     "reveille answer {subject} \"…\", or reveille approve {subject} to call it done"
@@ -71,6 +89,8 @@ impl fmt::Display for Question {
         match self {
             Self::Asked(question) => write!(f, "asks: {question}"),
             Self::Permission(call) => write!(f, "wants permission for {call}"),
+            Self::Review(summary) => write!(f, "has work for review: {summary}"),
+            Self::Unannounced(output) => write!(f, "has finished, but on_done failed: {output}"),
             Self::Unreported(last_words) => {
                 write!(f, "stopped without reporting; its last words: {last_words}")
             }

@@ -1,6 +1,6 @@
 //! What a person can decide about a task. An `Err` says why not, and changes nothing.
 
-use super::{Decision, Dependencies, Note, Question, Stage, Task, TaskState, Used};
+use super::{Decision, Dependencies, Milestone, Note, Question, Stage, Task, TaskState, Used};
 use crate::text::quote;
 use crate::{Kind, Log};
 
@@ -11,10 +11,17 @@ impl Task {
             TaskState::Done | TaskState::Failed => {
                 return Err(format!("task {} is already {}", self.id, self.state()));
             }
+            TaskState::Verifying if matches!(self.milestone(), Some(Milestone::Land { .. })) => {
+                return Err(format!(
+                    "task {} is landing at this moment; it is too late to cancel",
+                    self.id
+                ));
+            }
             TaskState::Proposed
             | TaskState::Blocked
             | TaskState::Queued
             | TaskState::Running
+            | TaskState::Verifying
             | TaskState::NeedsHuman => {
                 self.enter(Stage::Cancelled, Kind::TaskCancelled, "cancelled by a person", log);
             }
@@ -28,6 +35,7 @@ impl Task {
         let reason = match &self.stage {
             Stage::Failed { reason, .. } => reason.clone(),
             Stage::Cancelled => "a person cancelled it".to_owned(),
+            Stage::Withdrawn => "its tracker took it back".to_owned(),
             Stage::NeedsHuman { question, .. } => format!("its agent {question}"),
             Stage::Queued { not_before: Some(_) } => {
                 self.enqueue("a person cut its backoff short", log);
@@ -37,6 +45,7 @@ impl Task {
             | Stage::Blocked
             | Stage::Queued { .. }
             | Stage::Running
+            | Stage::Verifying
             | Stage::Done { .. } => {
                 let state = self.state();
                 return Err(format!(
@@ -82,10 +91,26 @@ impl Task {
         };
         let (note, message) = match (question, decision) {
             (Question::Unreported(last_words), Decision::Approve) => {
-                self.finish(last_words, log);
+                self.submit(last_words, log);
                 return Ok(());
             }
-            (Question::Unreported(_), Decision::Reject(why)) => {
+            (Question::Review(_) | Question::Unannounced(_), Decision::Approve) => {
+                self.resume_delivery(Kind::TaskSettled, "approved by a person", log);
+                return Ok(());
+            }
+            (Question::Unannounced(_), Decision::Reject(_)) => {
+                self.delivered(log);
+                return Ok(());
+            }
+            (Question::Unannounced(_), Decision::Answer(_)) => {
+                return Err(format!("task {id} waits for its on_done; approve or reject it"));
+            }
+            (Question::Review(_), Decision::Answer(changes)) => {
+                self.delivery = None;
+                let message = format!("changes requested: {}", quote(&changes));
+                (Note::ChangesRequested(changes), message)
+            }
+            (Question::Unreported(_) | Question::Review(_), Decision::Reject(why)) => {
                 self.fail(format!("rejected by a person. {why}").trim_end().to_owned(), log);
                 return Ok(());
             }

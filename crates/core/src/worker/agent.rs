@@ -23,6 +23,8 @@ pub(super) struct Agent {
     pub(super) one_shot: bool,
     exit_within: Duration,
     pub(super) account: AccountName,
+    /// The worktree that it runs in, if it is not in its worker's own directory.
+    pub(super) place: Option<String>,
     pub(super) launched_at: Timestamp,
     pub(super) pid: Option<u32>,
     pub(super) phase: Phase,
@@ -82,6 +84,7 @@ impl Worker {
             one_shot: step.spec.one_shot,
             exit_within: step.spec.exit_within,
             account: step.spec.account.clone(),
+            place: self.errands.place.clone(),
             launched_at: now,
             pid: None,
             phase: Phase::Starting,
@@ -96,7 +99,13 @@ impl Worker {
             credentials: step.account.credentials(),
         });
         let lease = self.lease().filter(|_| prompt.is_some());
-        step.actions.push(Action::Launch { launch: self.last_launch, resume, prompt, lease });
+        step.actions.push(Action::Launch {
+            launch: self.last_launch,
+            place: self.errands.place.clone(),
+            resume,
+            prompt,
+            lease,
+        });
         Standing::Held(standing::starting(now))
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::agent::{Phase, READY_WITHIN};
 use super::{Duty, Standing, Step, Worker, standing};
+use crate::action::Grounds;
 use crate::observation::Obstacle;
 use crate::remedy::{Hold, Reason, Subject, Wake};
 use crate::time::MINUTE;
@@ -42,6 +43,9 @@ impl Worker {
         self.check_contact(step)?;
         if let Some(grounds) = self.kill_order.take() {
             self.kill(grounds, step);
+            if grounds == Grounds::DownNow && self.is_delivering(step) {
+                self.release("its worker is stopping", true, step);
+            }
         }
         self.enforce_limits(step);
         self.check_obstacle(step)?;
@@ -52,10 +56,11 @@ impl Worker {
         self.await_calm(step)?;
         self.check_restart(step)?;
         self.await_person(step)?;
-        if self.duty != Duty::Serve {
+        if self.duty != Duty::Serve && !self.is_delivering(step) {
             self.release("its worker is stopping", true, step);
         }
         self.tidy(step)?;
+        self.run_errands(step)?;
         self.check_orders(step)?;
         self.heal(step)?;
         self.await_background(step)?;
@@ -160,7 +165,12 @@ impl Worker {
         let Some(agent) = &self.agent else {
             return match self.duty {
                 Duty::Stop | Duty::Leave => {
-                    Break(self.held_by_order(Reason::Stopped, "stopped by a person", step))
+                    let detail = if self.off {
+                        "stopped; `reveille start` ends that"
+                    } else {
+                        "stopped by a person"
+                    };
+                    Break(self.held_by_order(Reason::Stopped, detail, step))
                 }
                 Duty::Serve => self.check_pause(step),
             };
@@ -191,7 +201,7 @@ impl Worker {
             step.account.stand_down(&self.name);
             let since = step.account.hold(step.account_spec, now).map_or(now, |hold| hold.since);
             self.shed("its account is held", since, step);
-            self.tidy(step)?;
+            self.clear_up(step)?;
         }
         if let Some(hold) = step
             .account

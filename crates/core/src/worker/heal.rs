@@ -221,7 +221,7 @@ impl Worker {
         {
             self.shed("its worker is waiting out a fault", since, step);
         }
-        self.tidy(step)?;
+        self.clear_up(step)?;
         self.trouble_hold(wake, step).map_or(Continue(()), |hold| Break(Standing::Held(hold)))
     }
 
@@ -320,6 +320,7 @@ impl Worker {
 
     /// Cuts short any wait for a remedy, because a person says so or the cause may have gone.
     pub fn try_now(&mut self, now: Timestamp) {
+        self.errands.try_now(now);
         self.tries.last_relaunch = None;
         if let Some(Trouble { stage: Stage::Retry { at }, .. }) = &mut self.trouble {
             *at = now.min(*at);

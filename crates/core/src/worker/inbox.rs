@@ -85,19 +85,19 @@ impl Worker {
         self.inbox.messages.len() - self.inbox.sent
     }
 
-    /// Counts `count` things that the agent sends against its hourly budget.
-    pub fn spend_budget(&mut self, count: u32, budget: u32, now: Timestamp) -> Result<(), String> {
+    /// Counts a message that the agent sends against its hourly budget.
+    pub fn spend_budget(&mut self, budget: u32, now: Timestamp) -> Result<(), String> {
         let (since, used) = &mut self.inbox.written;
         if now.since(*since) >= HOUR || now < *since {
             (*since, *used) = (now, 0);
         }
-        if used.saturating_add(count) > budget {
+        if *used >= budget {
             let (name, again) = (&self.name, (*since + HOUR).in_words());
             return Err(format!(
                 "{name} may send {budget} messages an hour (messages_per_hour); try again at {again}"
             ));
         }
-        *used += count;
+        *used += 1;
         Ok(())
     }
 

@@ -34,7 +34,7 @@ impl Worker {
     pub(super) fn claim(&mut self, step: &mut Step) {
         assert!(self.job.is_none(), "a worker holds one task at a time");
         let Some(task) = &mut step.task else { return };
-        let lease = task.claim(&self.name, &step.spec.workdir, step.log);
+        let lease = task.claim(&self.name, &step.spec.workdir, step.queue, step.log);
         self.job =
             Some(Job { lease, report: None, unreported_since: None, nudges: 0, clock: None });
         self.tries.overflows = 0;
@@ -61,7 +61,7 @@ impl Worker {
 
     pub(super) fn enforce_limits(&mut self, step: &mut Step) {
         let (Some(job), Some(task)) = (&self.job, &mut step.task) else { return };
-        if matches!(job.report, Some(Report::Done(_))) {
+        if matches!(job.report, Some(Report::Done(_))) || task.delivery.is_some() {
             return;
         }
         let time_left = |limit: std::time::Duration| limit.saturating_sub(task.used.time);
@@ -89,7 +89,7 @@ impl Worker {
     pub(super) fn run_clock(&mut self, running: bool, step: &mut Step) {
         let (Some(job), Some(task)) = (&mut self.job, &mut step.task) else { return };
         let now = step.alarm.now();
-        if running {
+        if running && task.delivery.is_none() {
             let since = *job.clock.get_or_insert(now);
             if let Some(limit) = step.queue.max_time {
                 step.alarm.reached(since + limit.saturating_sub(task.used.time));
@@ -105,10 +105,15 @@ impl Worker {
         let Some(report) = job.report.take() else { return };
         (job.unreported_since, job.nudges) = (None, 0);
         match report {
-            Report::Done(result) if result.is_empty() => {
-                task.finish(task.last_words.clone(), step.log)
+            Report::Done(result) => {
+                task.submit(
+                    if result.is_empty() { task.last_words.clone() } else { result },
+                    step.log,
+                );
+                if task.lease().is_some() {
+                    return self.dismiss_agent(step);
+                }
             }
-            Report::Done(result) => task.finish(result, step.log),
             Report::Fail(reason) => task.fail_attempt(reason, step.queue, step.noise, step.log),
             Report::Ask(question) => return task.ask(Question::Asked(question), step.log),
         }
@@ -181,7 +186,7 @@ impl Worker {
             job.nudges = 0;
             task.ask(Question::Unreported(task.last_words.clone()), step.log);
             self.await_person(step)?;
-            return self.tidy(step);
+            return self.clear_up(step);
         }
         job.nudges += 1;
         task.note(Note::Nudge);
@@ -228,6 +233,15 @@ impl Worker {
     pub(super) fn drop_job(&mut self, step: &mut Step) {
         self.run_clock(false, step);
         self.job = None;
+        self.errands.lease_ended();
+        if let (Some((_, _, landed)), Some(task)) = (&mut self.errands.unshelved, &step.task) {
+            *landed = task.work.as_ref().is_some_and(|work| work.landed) && task.delivery.is_none();
+        }
+        self.dismiss_agent(step);
+    }
+
+    /// The agent's part is over: its reports are refused, and what it left running is ended.
+    fn dismiss_agent(&mut self, step: &mut Step) {
         if let Some(agent) = &mut self.agent {
             agent.leftovers =
                 Leftovers::Lingering { until: step.now() + step.spec.heal.tidy_after };

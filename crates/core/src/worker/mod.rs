@@ -7,6 +7,7 @@
 
 mod agent;
 mod decide;
+mod errands;
 mod fault;
 mod heal;
 mod inbox;
@@ -22,6 +23,7 @@ mod turn;
 use serde::{Deserialize, Serialize};
 
 use agent::Agent;
+use errands::Errands;
 pub use heal::{Cause, Verdict, verdict};
 use heal::{Tries, Trouble};
 use inbox::Inbox;
@@ -44,6 +46,8 @@ pub struct Worker {
     name: WorkerName,
     duty: Duty,
     paused: bool,
+    /// A person has stopped it, and only `start` ends that.
+    off: bool,
     /// A person wants the agent replaced once its turn has ended.
     restart: bool,
     /// A person wants the agent ended now.
@@ -57,6 +61,7 @@ pub struct Worker {
     /// How many messages of unknown kinds its agents have sent.
     unrecognised: u64,
     job: Option<Job>,
+    errands: Errands,
     chat: Chat,
     inbox: Inbox,
     trouble: Option<Trouble>,
@@ -72,7 +77,7 @@ pub struct Worker {
 #[serde(rename_all = "snake_case")]
 pub enum Duty {
     Serve,
-    /// The fleet is going down.
+    /// The fleet is going down, or a person has stopped this worker.
     Stop,
     /// It has left the config, and is forgotten once it has stopped.
     Leave,
@@ -101,6 +106,8 @@ pub struct Step<'a> {
     pub queue: &'a QueueSpec,
     /// Whether an idle worker on another account could take that task over.
     pub relief: bool,
+    /// Whether no other task of its repository is landing.
+    pub may_land: bool,
     pub log: &'a mut Log,
     pub alarm: Alarm,
     /// Jitter for backoffs.
@@ -130,6 +137,7 @@ impl Worker {
             name,
             duty: Duty::Serve,
             paused: false,
+            off: false,
             restart: false,
             kill_order: None,
             unreachable_since: None,
@@ -138,6 +146,7 @@ impl Worker {
             version: None,
             unrecognised: 0,
             job: None,
+            errands: Errands::default(),
             chat: Chat::default(),
             inbox: Inbox::default(),
             trouble: None,
@@ -230,7 +239,7 @@ impl Worker {
 
     /// Whether a task that waits for this worker in particular can expect it to come.
     pub fn is_dependable(&self) -> bool {
-        self.duty != Duty::Leave && !self.paused && self.gave_up_on().is_none()
+        self.duty != Duty::Leave && !self.paused && !self.off && self.gave_up_on().is_none()
     }
 
     fn record<'l>(

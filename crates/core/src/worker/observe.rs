@@ -294,6 +294,9 @@ impl Worker {
             self.record_fault(super::Cause::Crash.as_str(), &how, step);
         }
         self.agent = None;
+        if matches!(exit, Exit::NotStarted(_)) {
+            self.errands.forget_place();
+        }
         if let (Some(job), Some(task)) = (&mut self.job, &mut step.task) {
             // Nobody knows when a lost agent stopped working.
             job.clock.take_if(|_| *exit == Exit::Lost);

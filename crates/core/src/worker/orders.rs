@@ -42,7 +42,25 @@ impl Worker {
         self.duty = Duty::Leave;
     }
 
+    /// While the fleet is `down`, a start waits for `up`.
+    pub fn switch(&mut self, on: bool, down: bool, log: &mut Log) {
+        if self.off == on && self.duty != Duty::Leave {
+            self.off = !on;
+            self.record(Kind::WorkerOrdered, if on { "start" } else { "stop" }, log);
+            if !down {
+                self.serve(log);
+            }
+        }
+    }
+
+    pub fn is_off(&self) -> bool {
+        self.off
+    }
+
     pub fn serve(&mut self, log: &mut Log) {
+        if self.off {
+            return self.duty = Duty::Stop;
+        }
         let now = log.now();
         self.duty = Duty::Serve;
         if self.state == WorkerState::Stopped {
@@ -66,9 +84,12 @@ impl Worker {
     ) -> Result<(), String> {
         match self.question() {
             None => Err(format!("{} asks nothing", self.name)),
-            Some(Question::Asked(_) | Question::Unreported(_)) => {
-                self.tell(Message { from: from.to_owned(), text: decision.into_answer() }, log)
-            }
+            Some(
+                Question::Asked(_)
+                | Question::Unreported(_)
+                | Question::Review(_)
+                | Question::Unannounced(_),
+            ) => self.tell(Message { from: from.to_owned(), text: decision.into_answer() }, log),
             Some(Question::Permission(_)) => {
                 let ruling = match decision {
                     Decision::Approve => Ok(()),

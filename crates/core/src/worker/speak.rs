@@ -71,6 +71,9 @@ impl Worker {
             return Continue(());
         }
         let Some(agent) = &self.agent else { return Break(self.start(wanted, None, step)) };
+        if agent.place != self.errands.place {
+            return Break(self.retire("its task is in another directory", step));
+        }
         match (&agent.loaded, wanted) {
             (Loaded::Blank, None) => Continue(()),
             (Loaded::Used(Some(loaded)), Some(wanted)) if *loaded == wanted => Continue(()),

@@ -18,6 +18,8 @@ words! {
         NoCredit = "no-credit",
         AuthDead = "auth-dead",
         Retrying = "retrying",
+/// Something in a repository is in the way.
+Blocked = "blocked",
         ContextFull = "context-full",
         Stalled = "stalled",
         Dead = "dead",
@@ -93,7 +95,8 @@ impl Worker {
             Reason::Starting | Reason::Replacing => WorkerState::Starting,
             Reason::Crashed => WorkerState::Dead,
             Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential => WorkerState::AuthDead,
-            Reason::Overloaded => WorkerState::Retrying,
+            Reason::Overloaded | Reason::TrackerDown => WorkerState::Retrying,
+            Reason::Worktree | Reason::CannotLand => WorkerState::Blocked,
             Reason::ContextFull => WorkerState::ContextFull,
             Reason::Stalled => WorkerState::Stalled,
             Reason::GaveUp => WorkerState::GaveUp,

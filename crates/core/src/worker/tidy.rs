@@ -63,6 +63,7 @@ impl Worker {
                 agent.leftovers = Leftovers::None;
                 // Clearing now, and not when the next task comes, keeps it off that task's path.
                 if step.spec.keeps_context()
+                    || self.job.is_some()
                     || agent.loaded == Loaded::Blank
                     || self.duty != Duty::Serve
                 {

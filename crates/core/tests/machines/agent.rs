@@ -105,6 +105,7 @@ impl Agent {
             Action::Launch { .. } => {
                 return Err("an agent was launched beside a living one".to_owned());
             }
+            Action::Errand(_) => unreachable!("these queues have no delivery"),
             Action::Lease(lease) => self.lease = *lease,
             Action::MeasureVitals => self.owed.push(Owed::Vitals),
             Action::Sweep { .. } => self.owed.push(Owed::Swept),

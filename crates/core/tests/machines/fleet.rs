@@ -311,6 +311,7 @@ impl Run<'_> {
             task: task.map(|index| &mut fleet.tasks[index]),
             queue: &settings.queues[&QueueName::default()],
             relief: false,
+            may_land: true,
             log: &mut self.log,
             alarm: Alarm::at(fleet.now),
             noise: 0,

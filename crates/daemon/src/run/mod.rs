@@ -21,7 +21,7 @@ pub(crate) use self::chores::TICK;
 use crate::holders::Holders;
 use crate::host::Observer;
 use crate::server::Server;
-use crate::{Ending, Options, Supervisor, applied, launch, notify, now};
+use crate::{Ending, Options, Supervisor, applied, errands, launch, notify, now};
 
 /// The most inputs that wait, and so the most in one transaction. Senders wait when it is full.
 const BATCH: usize = 128;
@@ -218,6 +218,17 @@ impl<'a> Daemon<'a> {
             }
             Effect::Acknowledge { worker, position } => {
                 self.holders.send(&worker, ToHolder::Acknowledge(position))
+            }
+            Effect::Errand { worker, errand, brief } => errands::start(
+                worker,
+                *errand,
+                brief,
+                self.config.clone(),
+                self.options.home.clone(),
+                self.inbox.clone(),
+            ),
+            Effect::Sync { source, settlements } => {
+                errands::sync(source, settlements, self.config.clone(), self.inbox.clone())
             }
             Effect::Reply { ticket, reply } => self.reply(ticket, reply),
             Effect::Notify { notice, route, payload } => {

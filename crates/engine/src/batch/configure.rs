@@ -28,7 +28,7 @@ impl Batch<'_> {
         let old = self.fleet.settings.clone();
         let (mut added, mut changed, mut removed) = (Vec::new(), Vec::new(), Vec::new());
         for (name, spec) in &settings.workers {
-            let seat = self.seat(name);
+            let seat = self.seat(name, spec.autostart);
             let (was, returning) = (old.workers.get(name), seat.worker.duty() == Duty::Leave);
             if was.is_none() || returning {
                 added.push(name.to_string());
@@ -56,6 +56,7 @@ impl Batch<'_> {
         }
         self.fleet.alerts.reroute(&settings.routes, self.now);
         self.set_settings(settings)?;
+        self.look_at_feeds();
         self.free_canaries();
         self.stir_all();
         self.offers.reconsider();
@@ -71,12 +72,17 @@ impl Batch<'_> {
         ))
     }
 
-    pub(super) fn seat(&mut self, name: &WorkerName) -> &mut Seat {
-        let now = self.now;
-        self.fleet
-            .seats
-            .entry(name.clone())
-            .or_insert_with(|| Seat::new(Worker::new(name.clone(), now), Link::default(), now))
+    pub(super) fn seat(&mut self, name: &WorkerName, autostart: bool) -> &mut Seat {
+        self.fleet.seats.entry(name.clone()).or_insert_with(|| {
+            let mut worker = Worker::new(name.clone(), self.now);
+            worker.switch(autostart, false, &mut self.log);
+            Seat::new(worker, Link::default(), self.now)
+        })
+    }
+
+    fn look_at_feeds(&mut self) {
+        self.fleet.schedules_at = Some(self.now);
+        self.fleet.settings.clone().sources.keys().for_each(|name| self.poll_soon(name));
     }
 
     /// A worker that has moved to another account cannot go on trying for its old one.
@@ -167,18 +173,19 @@ impl Batch<'_> {
             self.unsaved_accounts.insert(account.name.clone());
         }
         self.stir_all();
+        self.look_at_feeds();
         // Nothing could have finished meanwhile, which is no news about the queues.
         self.set_standing(Standing { up_at: self.now, ..self.fleet.standing })
     }
 
     fn set_settings(&mut self, settings: Settings) -> Result<()> {
-        self.store.set_fact(SETTINGS, &serde_json::to_string(&settings)?)?;
+        self.set_fact(SETTINGS, &settings)?;
         self.fleet.settings = Arc::new(settings);
         Ok(())
     }
 
     fn set_standing(&mut self, standing: Standing) -> Result<()> {
         self.fleet.standing = standing;
-        self.store.set_fact(STANDING, &serde_json::to_string(&standing)?)
+        self.set_fact(STANDING, &standing)
     }
 }

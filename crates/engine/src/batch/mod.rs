@@ -1,10 +1,14 @@
 //! One transaction: its inputs, all that follows from them, and its commit.
 
 mod configure;
+mod errands;
 mod orders;
+mod proposals;
 mod queue;
 mod records;
 mod review;
+mod schedules;
+mod sources;
 mod work;
 
 use std::collections::BTreeSet;
@@ -13,6 +17,7 @@ use reveille_core::worker::Duty;
 use reveille_core::{AccountName, Kind, Log, Timestamp, WorkerName, WorkerState};
 use reveille_store::{Result, Write};
 
+pub(crate) use self::sources::Poll;
 use crate::fleet::{ALERTS, Contact, Fleet};
 use crate::{Effect, Input, Surroundings};
 
@@ -40,7 +45,7 @@ impl<'a> Batch<'a> {
         fleet: &'a mut Fleet,
         around: &'a mut Surroundings,
         now: Timestamp,
-    ) -> Self {
+    ) -> Result<Self> {
         let (effects, stirred, visited, unsaved, unsaved_accounts, offers) = Default::default();
         let log = Log::at(now);
         let mut batch = Self {
@@ -59,8 +64,16 @@ impl<'a> Batch<'a> {
         };
         if std::mem::take(&mut batch.fleet.fresh) {
             batch.stir_all();
+            batch
+                .fleet
+                .seats
+                .keys()
+                .cloned()
+                .collect::<Vec<_>>()
+                .iter()
+                .try_for_each(|name| batch.send_errand(name))?;
         }
-        batch
+        Ok(batch)
     }
 
     pub(crate) fn take(&mut self, input: Input) -> Result<()> {
@@ -84,6 +97,10 @@ impl<'a> Batch<'a> {
             Input::Unlaunchable { worker, launch, why } => {
                 self.unlaunchable(&worker, launch, why)?
             }
+            Input::ErrandEnded { worker, id, outcome } => {
+                self.errand_ended(&worker, id, outcome)?
+            }
+            Input::Synced { source, listing, outage } => self.synced(&source, listing, outage)?,
             Input::CredentialsChanged(account) => self.credentials_changed(&account),
             Input::Host(host) => {
                 self.around.host = host;
@@ -103,7 +120,9 @@ impl<'a> Batch<'a> {
     pub(crate) fn commit(mut self) -> Result<Vec<Effect>> {
         let running = self.around.reveille.is_some();
         if running {
+            self.run_schedules()?;
             self.settle()?;
+            self.poll_sources();
         }
         self.save_seats()?;
         for name in &self.unsaved_accounts {
@@ -202,6 +221,10 @@ impl<'a> Batch<'a> {
             }
         }
         Ok(())
+    }
+
+    fn set_fact(&mut self, name: &str, value: &impl serde::Serialize) -> Result<()> {
+        self.store.set_fact(name, &serde_json::to_string(value)?)
     }
 
     fn save_events(&mut self) -> Result<()> {

@@ -11,7 +11,7 @@ use super::Batch;
 use crate::view::{no_task, no_worker};
 
 /// A refusal is an answer, and the batch goes on. A failure of the store ends it.
-enum Stop {
+pub(super) enum Stop {
     Refused(Error),
     Store(reveille_store::Error),
 }
@@ -28,7 +28,7 @@ impl From<reveille_store::Error> for Stop {
     }
 }
 
-type Result<T> = std::result::Result<T, Stop>;
+pub(super) type Result<T> = std::result::Result<T, Stop>;
 
 /// Who is asking, once an agent's token has been checked.
 struct Sender {
@@ -80,14 +80,14 @@ impl Batch<'_> {
             Command::Tell { worker, text } => {
                 check_size("message", &text, MESSAGE_BYTES)?;
                 self.known_worker(&worker)?;
-                self.charge(sender, 1)?;
+                self.charge(sender)?;
                 self.command_worker(&worker, |worker, log| {
                     worker.tell(Message { from: sender.name.clone(), text }, log)
                 })?;
             }
             Command::Post { text } => {
                 check_size("post", &text, MESSAGE_BYTES)?;
-                self.charge(sender, 1)?;
+                self.charge(sender)?;
                 self.log
                     .record(Kind::Post, text)
                     .with("from", &sender.name)
@@ -124,6 +124,7 @@ impl Batch<'_> {
             Command::Restart { worker, now } => {
                 self.command_worker(&worker, always(|worker, log| worker.restart(now, log)))?
             }
+            Command::Switch { name, on, only } => return Ok(reply(self.switch(&name, on, only)?)?),
             Command::Down { now } => self.go_down(now)?,
         }
         Ok(serde_json::Value::Null)
@@ -137,26 +138,13 @@ impl Batch<'_> {
                 Stop::Store(_) => stop,
             })?);
         }
-        self.charge(sender, tasks.len())?;
-        let mut ids = Vec::new();
-        for (NewTask { text, key, .. }, terms) in tasks.into_iter().zip(all_terms) {
-            if let Some(id) =
-                key.as_deref().map(|key| self.store.task_with_key(key)).transpose()?.flatten()
-            {
-                ids.push(id);
-                continue;
-            }
-            let dependencies = self.dependencies(&terms.after)?;
-            let task = Task::add(
-                self.store.new_task(&text, key.as_deref(), &terms.after)?,
-                terms,
-                dependencies,
-                &mut self.log,
-            );
-            self.save_task(&task, None)?;
-            ids.push(task.id);
+        if let Some(worker) = &sender.worker {
+            self.admit_proposals(worker, &tasks, &mut all_terms)?;
         }
-        Ok(ids)
+        let add = |(task, terms): (&NewTask, Terms)| {
+            self.add_task(&task.text, task.key.as_deref(), terms)
+        };
+        Ok(tasks.iter().zip(all_terms).map(add).collect::<reveille_store::Result<_>>()?)
     }
 
     fn terms(&self, task: &NewTask, sender: &Sender) -> Result<Terms> {
@@ -179,7 +167,15 @@ impl Batch<'_> {
         let own = served.and_then(|(_, queues)| {
             queues.first().filter(|_| !queues.contains(&QueueName::default()))
         });
-        let queue = task.queue.as_ref().or(own).cloned().unwrap_or_default();
+        // What an agent comes across most likely belongs where its own task came from.
+        let proposers = sender
+            .worker
+            .as_ref()
+            .map(|name| self.task_of(name))
+            .transpose()?
+            .flatten()
+            .map(|task| task.terms.queue);
+        let queue = task.queue.as_ref().or(own).cloned().or(proposers).unwrap_or_default();
         if !self.configs().any(|settings| settings.queues.contains_key(&queue)) {
             let hint = suggest(
                 queue.as_str(),
@@ -202,7 +198,14 @@ impl Batch<'_> {
         }
         let (priority, after, pinned_to) =
             (task.priority.unwrap_or(0), task.after.clone(), task.worker.clone());
-        Ok(Terms { queue, priority, after, pinned_to, proposed_by: sender.worker.clone() })
+        Ok(Terms {
+            queue,
+            priority,
+            after,
+            pinned_to,
+            proposed_by: sender.worker.clone(),
+            ..Terms::default()
+        })
     }
 
     fn decide(&mut self, subject: Subject, decision: Decision, sender: &Sender) -> Result<()> {
@@ -246,9 +249,9 @@ impl Batch<'_> {
         name: &WorkerName,
         change: impl FnOnce(&mut Worker, &mut Log) -> std::result::Result<(), String>,
     ) -> Result<()> {
-        self.known_worker(name)?;
+        let autostart = self.known_worker(name)?.autostart;
         // With no daemon, a worker may be in the config and yet never have run.
-        self.seat(name);
+        self.seat(name, autostart);
         if let Some(seat) = self.fleet.seats.get_mut(name) {
             change(&mut seat.worker, &mut self.log).map_err(Error::refused)?;
         }
@@ -258,11 +261,45 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn charge(&mut self, sender: &Sender, count: usize) -> Result<()> {
+    fn charge(&mut self, sender: &Sender) -> Result<()> {
         let Some(name) = &sender.worker else { return Ok(()) };
-        let (budget, count) =
-            (self.known_worker(name)?.messages_per_hour, count.try_into().unwrap_or(u32::MAX));
-        self.command_worker(name, |worker, log| worker.spend_budget(count, budget, log.now()))
+        let budget = self.known_worker(name)?.messages_per_hour;
+        self.command_worker(name, |worker, log| worker.spend_budget(budget, log.now()))
+    }
+
+    /// A group's name wins over a worker's.
+    fn switch(&mut self, name: &str, on: bool, only: bool) -> Result<Vec<WorkerName>> {
+        let group = self.configs().find_map(|settings| settings.groups.get(name)).cloned();
+        let named = group
+            .map_or_else(|| self.known_worker(&name.into()).map(|_| vec![name.into()]), Ok)
+            .map_err(|_| {
+                let known = self.configs().take(1).flat_map(|all| {
+                    all.groups
+                        .keys()
+                        .map(String::as_str)
+                        .chain(all.workers.keys().map(WorkerName::as_str))
+                });
+                Error::invalid(format!(
+                    "there is no group or worker {:?}; {}",
+                    clip(name, 64),
+                    suggest(name, known)
+                ))
+            })?;
+        let others = self
+            .configs()
+            .take(1)
+            .flat_map(|settings| settings.workers.keys())
+            .filter(|worker| only && !named.contains(worker));
+        let orders: Vec<_> = named
+            .iter()
+            .map(|worker| (worker.clone(), on))
+            .chain(others.map(|worker| (worker.clone(), false)))
+            .collect();
+        let down = self.fleet.standing.down;
+        for (name, on) in orders {
+            self.command_worker(&name, always(|worker, log| worker.switch(on, down, log)))?;
+        }
+        Ok(named)
     }
 
     fn known_worker(

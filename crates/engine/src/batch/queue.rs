@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, VecDeque};
 
-use reveille_core::task::Dependencies;
+use reveille_core::task::{Dependencies, Terms};
 use reveille_core::{QueueName, Task, TaskId, TaskState, WorkerName};
 use reveille_store::Result;
 
@@ -25,6 +25,22 @@ impl Offers {
 }
 
 impl Batch<'_> {
+    /// A key that is known gives its task's id, and adds nothing.
+    pub(super) fn add_task(
+        &mut self,
+        text: &str,
+        key: Option<&str>,
+        terms: Terms,
+    ) -> Result<TaskId> {
+        if let Some(id) = key.map(|key| self.store.task_with_key(key)).transpose()?.flatten() {
+            return Ok(id);
+        }
+        let (id, dependencies) =
+            (self.store.new_task(text, key, &terms.after)?, self.dependencies(&terms.after)?);
+        let task = Task::add(id, terms, dependencies, &mut self.log);
+        self.save_task(&task, None).map(|()| id)
+    }
+
     /// Saves a task, and brings the tasks that come after it into line.
     pub(super) fn save_task(&mut self, task: &Task, was: Option<TaskState>) -> Result<()> {
         let mut settled = VecDeque::new();
@@ -52,6 +68,10 @@ impl Batch<'_> {
         self.changed = true;
         if was.is_some_and(|was| was.is_finished() != task.state().is_finished()) {
             settled.push_back(task.id);
+            task.terms.item.iter().for_each(|item| self.poll_soon(&item.source));
+        }
+        if was == Some(TaskState::Verifying) {
+            self.stir_landers();
         }
         match task.not_before() {
             Some(time) => {

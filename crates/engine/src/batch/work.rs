@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use reveille_agents::{Care, Codec, Input, Launch, Out, Session, Speech};
 use reveille_core::action::Prompt;
 use reveille_core::settings::{QueueSpec, WorkerSpec};
-use reveille_core::task::Note;
+use reveille_core::task::{Milestone, Note};
 use reveille_core::transcript::Line;
 use reveille_core::worker::{Next, Step};
 use reveille_core::{Account, Action, Alarm, Task, TaskId, Timestamp, Worker, WorkerName};
@@ -36,13 +36,15 @@ impl Batch<'_> {
         if worker.hold() != before.0.as_ref() {
             self.unsaved.insert(name.clone());
         }
-        if prospects(worker) != before.1 {
-            self.offers.reconsider();
-        }
+        let prospects_changed = prospects(worker) != before.1;
         if worker.lease().is_none() || worker.state().is_available() {
             self.fleet.stranded.remove(name);
         } else if self.fleet.stranded.insert(name.clone()) {
             self.stir(name);
+        }
+        if prospects_changed {
+            self.offers.reconsider();
+            self.stir_landers();
         }
         if self.fleet.hungry.contains(name) {
             self.fleet.stranded.clone().iter().for_each(|stranded| self.stir(stranded));
@@ -78,6 +80,8 @@ impl Batch<'_> {
         let account_name = seat.worker.account(spec).clone();
         let relief = self.fleet.stranded.contains(name)
             && task.as_ref().is_some_and(|task| self.fleet.has_relief(task, &account_name));
+        let in_line = task.as_ref().filter(|task| task.milestone() == Some(&Milestone::AwaitTurn));
+        let may_land = in_line.map(|task| self.may_land(task)).transpose()?.unwrap_or(false);
         let Some(seat) = self.fleet.seats.get_mut(name) else { return Ok(None) };
         let account = self
             .fleet
@@ -93,6 +97,7 @@ impl Batch<'_> {
             account_spec: &settings.account(&account_name),
             queue: queue.and_then(|queue| settings.queues.get(queue)).unwrap_or(&unlisted),
             relief,
+            may_land,
             task: task.as_mut(),
             log: &mut self.log,
             alarm: Alarm::at(self.now),
@@ -126,13 +131,19 @@ impl Batch<'_> {
                 .filter(|other| *other != name)
                 .for_each(|other| self.stir(other));
         }
-        for action in actions {
-            self.perform(name, spec, task.as_ref(), action)?;
-        }
         if let (Some(task), Some(stored)) = (&task, &stored)
             && task != stored
         {
             self.save_task(task, Some(stored.state()))?;
+        }
+        if task.as_ref().is_some_and(|task| task.milestone() == Some(&Milestone::AwaitTurn)) {
+            self.fleet.landers.insert(name.clone());
+        }
+        for action in actions {
+            match action {
+                Action::Errand(_) => self.send_errand(name)?,
+                action => self.perform(name, spec, task.as_ref(), action)?,
+            }
         }
         Ok(Some(outcome))
     }
@@ -157,7 +168,7 @@ impl Batch<'_> {
         };
         let about = task.map(|task| (task, text.as_str()));
         let mut out = Out::default();
-        if let Action::Launch { launch, resume, prompt, lease } = &action {
+        if let Action::Launch { launch, place, resume, prompt, lease } = &action {
             let (mut session, token) = (
                 Session::new(spec, self.around.rng.u64(..)),
                 format!("{:032x}", self.around.rng.u128(..)),
@@ -169,6 +180,7 @@ impl Batch<'_> {
                 &Launch {
                     worker: name,
                     spec,
+                    workdir: place.as_ref().unwrap_or(&spec.workdir),
                     reveille,
                     token: &token,
                     resume: resume.as_ref(),
@@ -178,6 +190,7 @@ impl Batch<'_> {
             );
             let spawn = Order::Spawn {
                 invocation,
+                place: place.clone(),
                 token: token.clone(),
                 lease: *lease,
                 linger: spec.heal.tidy_after,
@@ -197,7 +210,7 @@ impl Batch<'_> {
             orders.extend((!codec.tend(care, out)).then_some(order))
         };
         match &action {
-            Action::Launch { .. } => {}
+            Action::Launch { .. } | Action::Errand(_) => {}
             Action::Say(prompt) => {
                 codec.send(Input::Say(Speech { prompt, task: about, trail: &trail }), &mut out)
             }

@@ -1,17 +1,17 @@
 //! Answers to queries. They come from the store alone, so they work with no daemon, and a slow
 //! one holds up no worker.
 
+mod inbox;
 mod report;
 mod why;
 
 use std::collections::BTreeSet;
 
-use reveille_api::view::{self, QuestionKind};
+use reveille_api::view;
 use reveille_api::{Error, EventQuery, Query, Reply, reply};
 use reveille_core::health::{
     self, FAILURES_IN_A_ROW, Host, QueueSurvey, RECURRENCE_WINDOW, Survey,
 };
-use reveille_core::task::Question;
 use reveille_core::text::{clip, suggest};
 use reveille_core::{
     Account, Alarm, Kind, Settings, Task, TaskId, TaskState, Timestamp, Worker, WorkerName,
@@ -19,7 +19,7 @@ use reveille_core::{
 use reveille_store::{EventFilter, Page, Read};
 
 use crate::Alerts;
-use crate::fleet::{ALERTS, SETTINGS, STANDING, Standing, fact};
+use crate::fleet::{ALERTS, SETTINGS, SOURCES, STANDING, Standing, fact};
 
 const PAGE: usize = 1000;
 /// A page of tasks ends once its texts come to this much.
@@ -89,6 +89,7 @@ pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Reply {
                 probes: Vec::new(),
             })
         }
+        Query::Inbox => reply(reader.inbox((context.host)())?),
         Query::Report { since } => reply(reader.report(since, (context.host)())?),
     }
 }
@@ -184,17 +185,13 @@ impl Reader<'_> {
 
     fn task(&self, task: &Task, brief: bool) -> Result<view::Task, Error> {
         let chars = if brief { BRIEF_CHARS } else { usize::MAX };
-        let question = task.question().map(|question| {
-            let (kind, text) = match question {
-                Question::Asked(text) => (QuestionKind::Question, text.clone()),
-                Question::Permission(call) => (QuestionKind::Permission, call.to_string()),
-                Question::Unreported(last_words) => (QuestionKind::NoReport, last_words.clone()),
-            };
-            view::Question {
-                kind,
-                text: clip(&text, chars).into_owned(),
-                fix: question.fix(task.id),
-            }
+        let question = task.question().map(|question| inbox::question(question, task.id, chars));
+        let work = task.work.as_ref().map(|work| view::Work {
+            repo: work.site.repo.path.clone(),
+            branch: work.site.branch.name(),
+            commit: work.commit.clone(),
+            saved: work.dirty.then(|| work.site.branch.saved_ref()),
+            landed: work.landed,
         });
         Ok(view::Task {
             id: task.id,
@@ -209,6 +206,10 @@ impl Reader<'_> {
             after: task.terms.after.clone(),
             pinned_to: task.terms.pinned_to.clone(),
             proposed_by: task.terms.proposed_by.clone(),
+            proposed_in: task.terms.proposed_in,
+            item: task.terms.item.clone(),
+            schedule: task.terms.schedule.clone(),
+            work,
             question,
             hold: self.hold(task.hold(&self.settings()?.queue(&task.terms.queue)).as_ref()),
             cost_usd: task.cost,
@@ -301,6 +302,7 @@ pub(crate) fn survey(
         heals: recent(Kind::WorkerHealed)?,
         refusals: recent(Kind::MessageRefused)?,
         failing_routes: fact::<Alerts>(store, ALERTS)?.failing_routes(),
+        sources: fact(store, SOURCES)?,
         up_at: fact::<Standing>(store, STANDING)?.up_at,
         host,
     })

@@ -40,7 +40,8 @@ impl Reader<'_> {
             self.finished(&survey, TaskState::Done, since)?,
             self.finished(&survey, TaskState::Failed, since)?,
         );
-        let open = [TaskState::Blocked, TaskState::Queued, TaskState::Running];
+        let open =
+            [TaskState::Blocked, TaskState::Queued, TaskState::Running, TaskState::Verifying];
         let mut needs_person = health::examine(&survey, &mut Alarm::at(self.now));
         needs_person.retain(|finding| {
             finding.check != "failed"

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use reveille_api::view::{Link, Why};
 use reveille_api::{Error, Subject};
 use reveille_core::remedy::{self, Reason};
+use reveille_core::task::Milestone;
 use reveille_core::text::{counted, quote};
 use reveille_core::{Task, TaskState, Worker, WorkerState};
 
@@ -100,6 +101,18 @@ impl Reader<'_> {
                 (None, _, Some(worker)) if task.state() == TaskState::Running => {
                     format!("{worker} has it, in attempt {}", task.attempts)
                 }
+                (None, _, Some(worker)) if task.state() == TaskState::Verifying => {
+                    match task.milestone() {
+                        Some(Milestone::Verify) | None => format!("{worker} is verifying it"),
+                        Some(Milestone::AwaitTurn) => "it waits for its turn to land".to_owned(),
+                        Some(Milestone::Rebase | Milestone::Land { .. }) => {
+                            format!("{worker} is landing it")
+                        }
+                        Some(Milestone::Announce) => {
+                            format!("{worker} is pushing it, or running on_done")
+                        }
+                    }
+                }
                 (None, _, _) if task.state() == TaskState::Failed => {
                     quote(task.result().unwrap_or_default())
                 }
@@ -114,7 +127,9 @@ impl Reader<'_> {
                 Some(Reason::Queued) => return self.follow_queue(&task, workers, chain),
                 Some(_) | None => {
                     let holding = |worker: &&Worker| {
-                        task.state() == TaskState::Running && worker.lease() == task.lease()
+                        task.lease().is_some()
+                            && task.question().is_none()
+                            && worker.lease() == task.lease()
                     };
                     return Ok(workers.iter().filter(holding).collect());
                 }

@@ -102,6 +102,10 @@ impl Read for Transaction<'_> {
         }
     }
 
+    fn last_task(&self) -> Result<TaskId> {
+        Ok(TaskId(self.value("SELECT max(id) FROM tasks", [])?.unwrap_or(0)))
+    }
+
     fn latest_finished(
         &self,
         queue: &QueueName,
@@ -145,7 +149,7 @@ impl Read for Transaction<'_> {
     }
 
     fn due_since(&self, queue: &QueueName) -> Result<Option<Timestamp>> {
-        let sql = "SELECT min(due_since) FROM tasks INDEXED BY tasks_due WHERE state IN ('queued', 'running') AND queue = ?";
+        let sql = "SELECT min(due_since) FROM tasks INDEXED BY tasks_due WHERE state IN ('queued', 'running', 'verifying') AND queue = ?";
         Ok(self.value(sql, [queue.as_str()])?.map(Timestamp::from_millis))
     }
 

@@ -24,7 +24,7 @@ CREATE INDEX tasks_by_state ON tasks (state, id);
 CREATE INDEX tasks_to_claim ON tasks (queue, only_for, priority DESC, id) WHERE state = 'queued' AND not_before IS NULL;
 CREATE INDEX tasks_awaiting ON tasks (only_for, pinned) WHERE state = 'queued' AND only_for IS NOT NULL;
 CREATE INDEX tasks_in_backoff ON tasks (not_before) WHERE not_before IS NOT NULL;
-CREATE INDEX tasks_due ON tasks (queue, due_since) WHERE state IN ('queued', 'running');
+CREATE INDEX tasks_due ON tasks (queue, due_since) WHERE state IN ('queued', 'running', 'verifying');
 CREATE INDEX tasks_finished ON tasks (queue, state, since) WHERE state IN ('done', 'failed');
 
 CREATE TABLE dependencies (needs INTEGER, task INTEGER, PRIMARY KEY (needs, task)) STRICT, WITHOUT ROWID;

@@ -1,0 +1,258 @@
+//! Turning a `harness.toml` (github.com/stump-wtf/harness) into a config of ours.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use crate::section::{Source, check_name};
+use crate::{Error, parse, stop_hook, text_file};
+
+#[derive(Debug, Default)]
+pub struct Import {
+    pub config: String,
+    /// What has no counterpart, or needs a look.
+    pub notes: Vec<String>,
+}
+
+#[derive(Default)]
+struct Translation {
+    tables: [Table; 3],
+    notes: Vec<String>,
+    hooks: BTreeSet<String>,
+    /// The workers that start whatever the profile.
+    enabled: BTreeSet<String>,
+}
+
+const KINDS: [&str; 3] = ["worker", "schedule", "group"];
+
+pub fn import(path: &Path) -> Result<Import, Error> {
+    let path = &crate::resolve(path);
+    let (mut file, source, mut out) =
+        (read(path)?, Source { path, text: "" }, Translation::default());
+    let [mut harnesses, profiles, mut server, daemon] =
+        ["harness", "profile", "server", "daemon"].map(|key| take_table(&mut file, key));
+    if let Some(dir) = take_string(&mut server, "harness_d").map(|dir| source.resolve(&dir)) {
+        let entries = dir
+            .read_dir()
+            .map_err(|error| Error::in_file(&dir, format!("harness_d cannot be read: {error}")))?;
+        let files: BTreeSet<_> = entries.flatten().map(|entry| entry.path()).collect();
+        for file in files
+            .iter()
+            .filter(|file| file.extension().is_some_and(|extension| extension == "toml"))
+        {
+            harnesses.extend(take_table(&mut read(file)?, "harness"));
+        }
+    }
+    // Any other table is a harness in the older spelling.
+    for (name, value) in harnesses.into_iter().chain(file) {
+        match value {
+            Value::Table(table) => out.harness(&name, table, &source),
+            _ => out.notes.push(format!("`{name}` has no counterpart")),
+        }
+    }
+    if out.tables[0].is_empty() && out.notes.is_empty() {
+        return Err(Error::in_file(path, "there is no harness in this file")
+            .help("name a harness.toml, with [harness.NAME] tables"));
+    }
+    out.profiles(profiles);
+    out.left_over("server", &server);
+    out.left_over("daemon", &daemon);
+    let hook = |file| {
+        format!(
+            "{file} has a Stop hook that hands out work, which would be a second dispatcher; remove it, and use a [source]"
+        )
+    };
+    out.notes.extend(out.hooks.iter().map(hook));
+    let tables: Table = KINDS
+        .iter()
+        .zip(out.tables)
+        .filter(|(_, table)| !table.is_empty())
+        .map(|(kind, table)| (kind.to_string(), table.into()))
+        .collect();
+    Ok(Import { config: tables.to_string(), notes: out.notes })
+}
+
+impl Translation {
+    fn harness(&mut self, theirs: &str, mut table: Table, source: &Source) {
+        let (name, mut worker) = (our_name(theirs), Table::new());
+        let mut args = take_strings(&mut table, "args");
+        let kind = take_string(&mut table, "harness").unwrap_or_default();
+        let agent = match kind.as_str() {
+            "claude-code" => "claude",
+            "codex" => "codex",
+            _ => {
+                let why = if kind == "generic" {
+                    "a program that runs for ever belongs under a service manager"
+                } else {
+                    "Reveille does not drive it"
+                };
+                return self
+                    .notes
+                    .push(format!("{theirs} is left out: it is of kind {kind:?}, and {why}"));
+            }
+        };
+        let mut set = |key: &str, value: Value| worker.insert(key.to_owned(), value);
+        set("agent", agent.into());
+        let workdir = source.resolve(&take_string(&mut table, "workdir").unwrap_or_default());
+        set("workdir", workdir.display().to_string().into());
+        args.iter_mut().for_each(|arg| *arg = arg.replace("{workdir}", &workdir.to_string_lossy()));
+        if let Some(file) = take_string(&mut table, "env_file") {
+            set("env_file", source.resolve(&file).display().to_string().into());
+        }
+        self.hooks.extend(if agent == "claude" {
+            stop_hook::around(&workdir, None)
+        } else {
+            Vec::new()
+        });
+        let (enabled, in_tmux) = (
+            take_flag(&mut table, "enabled"),
+            take_string(&mut table, "backend").as_deref() == Some("tmux"),
+        );
+
+        // Fleets pass a one-shot's prompt in `args` too.
+        let printing = args
+            .iter()
+            .position(|arg| agent == "claude" && ["-p", "--print"].contains(&arg.as_str()));
+        let printed = printing.and_then(|at| {
+            args.remove(at);
+            args.get(at).is_some_and(|arg| !arg.starts_with('-')).then(|| args.remove(at))
+        });
+        match (take_string(&mut table, "prompt").or(printed), take_string(&mut table, "schedule")) {
+            (Some(text), Some(cron)) => {
+                set("queues", vec![name.clone()].into());
+                self.schedule(&name, &cron, text);
+            }
+            (Some(text), None) => {
+                set("instructions", text.into());
+                self.notes.push(format!("{theirs}: its prompt is now its instructions, and it waits for tasks; queue them with `reveille add` or a [source]"));
+            }
+            (None, _) if printing.is_some() => {}
+            (None, _) => {
+                // It ran the interactive program, and took no tasks.
+                set("driver", "pane".into());
+                set("queues", Vec::<String>::new().into());
+                take_string(&mut table, "tmux_socket")
+                    .filter(|_| in_tmux)
+                    .map(|socket| set("tmux_socket", socket.into()));
+            }
+        }
+        if let Some(model) = take_string(&mut table, "model") {
+            args.extend(if agent == "claude" {
+                ["--model".to_owned(), model]
+            } else {
+                ["-c".to_owned(), format!("model={model}")]
+            });
+        }
+        if take_flag(&mut table, "auto_accept") {
+            set("permissions", "allow".into());
+        }
+        if !args.is_empty() {
+            set("args", args.into());
+        }
+        self.enabled.extend((enabled || self.tables[1].contains_key(&name)).then(|| name.clone()));
+        self.left_over(theirs, &table);
+        if self.tables[0].insert(name.clone(), worker.into()).is_some() {
+            self.notes
+                .push(format!("two harnesses would be named {name}, and only {theirs} is kept"));
+        }
+    }
+
+    fn schedule(&mut self, name: &str, cron: &str, text: String) {
+        let zoned = ["CRON_TZ=", "TZ="]
+            .iter()
+            .find_map(|prefix| cron.strip_prefix(prefix)?.split_once(' '));
+        let (zone, cron) = zoned.map_or((None, cron), |(zone, cron)| (Some(zone), cron));
+        if cron.starts_with("@every") {
+            return self.notes.push(format!("{name}: the schedule {cron:?} has no counterpart; give [schedule.{name}] a cron expression"));
+        }
+        let keys =
+            [("cron", Some(cron)), ("zone", zone), ("queue", Some(name)), ("text", Some(&text))];
+        let table: Table = keys
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.to_owned(), value?.into())))
+            .collect();
+        self.tables[1].insert(name.to_owned(), table.into());
+    }
+
+    /// A harness starts by itself only if it is enabled, or in a profile that does.
+    fn profiles(&mut self, profiles: Table) {
+        let (mut grouped, mut groups) = (BTreeSet::new(), Vec::new());
+        for (name, profile) in profiles {
+            let mut profile = profile.as_table().cloned().unwrap_or_default();
+            let members =
+                take_strings(&mut profile, "harnesses").into_iter().map(|member| our_name(&member));
+            let members: Vec<String> =
+                members.filter(|member| self.tables[0].contains_key(member)).collect();
+            grouped.extend(members.clone());
+            groups.push((our_name(&name), members, take_flag(&mut profile, "autostart")));
+            self.left_over(&format!("profile {name}"), &profile);
+        }
+        let rest = self.tables[0]
+            .keys()
+            .filter(|name| !grouped.contains(*name) && !self.enabled.contains(*name));
+        groups.push(("not-enabled".to_owned(), rest.cloned().collect(), false));
+        groups.push((
+            "always-enabled".to_owned(),
+            self.enabled.intersection(&grouped).cloned().collect(),
+            true,
+        ));
+        for (name, workers, autostart) in
+            groups.into_iter().filter(|(_, workers, _)| !workers.is_empty())
+        {
+            let table = Table::from_iter([
+                ("workers".to_owned(), workers.into()),
+                ("autostart".to_owned(), autostart.into()),
+            ]);
+            self.tables[2].insert(name, table.into());
+        }
+    }
+
+    fn left_over(&mut self, of: &str, table: &Table) {
+        let hint = |key: &str| match key {
+            "restart" | "restart_delay" => "; agents are always healed, as [heal] says",
+            "max_turns" => "; a queue has max_time and max_cost",
+            "watch_config" => "; run `reveille reload`",
+            _ => "",
+        };
+        self.notes.extend(
+            table.keys().map(|key| format!("{of}: `{key}` has no counterpart{}", hint(key))),
+        );
+    }
+}
+
+fn read(path: &Path) -> Result<Table, Error> {
+    let text = text_file::read(path).map_err(|why| Error::in_file(path, why))?;
+    parse::document(&Source { path, text: &text })?;
+    text.parse().map_err(|error: toml::de::Error| Error::in_file(path, error.message()))
+}
+
+fn our_name(theirs: &str) -> String {
+    let plain: String = theirs
+        .chars()
+        .take(60)
+        .map(|c| if c.is_ascii_alphanumeric() || "_.".contains(c) { c } else { '-' })
+        .collect();
+    if check_name(&plain).is_ok() { plain } else { format!("w-{plain}") }
+}
+
+/// A value of another type is left in the table, to be listed with what has no counterpart.
+fn take<T>(table: &mut Table, key: &str, read: impl Fn(&Value) -> Option<T>) -> Option<T> {
+    read(table.get(key)?).inspect(|_| drop(table.remove(key)))
+}
+
+fn take_table(table: &mut Table, key: &str) -> Table {
+    take(table, key, |value| value.as_table().cloned()).unwrap_or_default()
+}
+
+fn take_string(table: &mut Table, key: &str) -> Option<String> {
+    take(table, key, |value| value.as_str().map(str::to_owned))
+}
+
+fn take_strings(table: &mut Table, key: &str) -> Vec<String> {
+    take(table, key, |value| value.clone().try_into().ok()).unwrap_or_default()
+}
+
+fn take_flag(table: &mut Table, key: &str) -> bool {
+    take(table, key, Value::as_bool).unwrap_or(false)
+}

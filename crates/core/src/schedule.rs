@@ -1,0 +1,82 @@
+//! When a scheduled task is due.
+
+use croner::Cron;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use crate::Timestamp;
+use crate::task::Terms;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ScheduleSpec {
+    pub cron: String,
+    /// By default, the machine's.
+    pub zone: Option<String>,
+    pub text: String,
+    pub terms: Terms,
+}
+
+impl ScheduleSpec {
+    /// The first time that it is due after `time`. A local time that the clocks skip is due when
+    /// they have jumped, and one that they repeat is due once.
+    pub fn next(&self, time: Timestamp) -> Result<Timestamp, String> {
+        let zone = match &self.zone {
+            Some(name) => {
+                TimeZone::get(name).map_err(|_| format!("there is no time zone {name:?}"))?
+            }
+            None => TimeZone::system(),
+        };
+        let cron: Cron = self.cron.parse().map_err(|error| format!("{error}"))?;
+        let mut local = zone
+            .to_datetime(time.to_jiff())
+            .with()
+            .subsec_nanosecond(0)
+            .build()
+            .map_err(|error| error.to_string())?;
+        loop {
+            local = cron
+                .find_next_occurrence(&local, false)
+                .map_err(|_| "it is never due".to_owned())?;
+            let due = zone.to_timestamp(local).map_err(|error| error.to_string())?;
+            let due = Timestamp::from_millis(due.as_millisecond());
+            if due > time {
+                return Ok(due);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn times(cron: &str, from: &str) -> [String; 3] {
+        let (cron, zone) = (cron.to_owned(), Some("America/New_York".to_owned()));
+        let spec = ScheduleSpec { cron, zone, text: String::new(), terms: Terms::default() };
+        let mut time = serde_json::from_value(from.into()).unwrap();
+        [(); 3].map(|()| {
+            time = spec.next(time).unwrap();
+            time.to_string()[5..16].to_owned()
+        })
+    }
+
+    #[test]
+    fn a_skipped_time_runs_late_and_a_repeated_one_runs_once() {
+        assert_eq!(
+            times("30 2 * * *", "2027-03-13T00:00:00Z"),
+            ["03-13T07:30", "03-14T07:30", "03-15T06:30"]
+        );
+        assert_eq!(
+            times("30 1 * * *", "2027-11-06T00:00:00Z"),
+            ["11-06T05:30", "11-07T05:30", "11-08T06:30"]
+        );
+        assert_eq!(
+            times("30 * * * *", "2027-11-07T06:10:00.5Z"),
+            ["11-07T07:30", "11-07T08:30", "11-07T09:30"]
+        );
+        assert_eq!(
+            times("0 9 * * MON-FRI", "2027-01-01T14:00:00Z"),
+            ["01-04T14:00", "01-05T14:00", "01-06T14:00"]
+        );
+    }
+}

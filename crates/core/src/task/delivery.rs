@@ -1,0 +1,187 @@
+//! From an agent's `done` to the task's: verify, review, land, announce.
+//!
+//! Each milestone is recorded before the errand that acts on it, so any worker can go on from it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Note, Question, Stage, Task};
+use crate::errand::{Branch, Purpose, Site};
+use crate::settings::{Land, QueueSpec};
+use crate::text::{counted, quote};
+use crate::{Kind, Log};
+
+/// Conflicts come from other tasks' luck, so far more are allowed than failures of `verify`.
+const CONFLICTS: u32 = 10;
+
+/// A task's work in git.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Work {
+    pub site: Site,
+    /// The tip of the branch when it was last looked at.
+    pub commit: Option<String>,
+    /// Whether [`Branch::saved_ref`] holds changes that were never committed.
+    pub dirty: bool,
+    pub landed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Delivery {
+    pub result: String,
+    pub next: Milestone,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Milestone {
+    Verify,
+    AwaitTurn,
+    Rebase,
+    Land { old: String, new: String },
+    Announce,
+}
+
+impl Milestone {
+    /// Whether no other task of its repository may land meanwhile.
+    pub fn holds_lane(&self) -> bool {
+        matches!(self, Self::Rebase | Self::Land { .. })
+    }
+}
+
+impl Task {
+    pub fn milestone(&self) -> Option<&Milestone> {
+        self.delivery.as_ref().map(|delivery| &delivery.next)
+    }
+
+    /// The repository is the queue's as it is now, since each host may have its own path to it.
+    pub(super) fn find_site(&mut self, queue: &QueueSpec) {
+        let Some(repo) = queue.repo.clone() else { return self.work = None };
+        match &mut self.work {
+            Some(work) => work.site.repo = repo,
+            None => {
+                let site =
+                    Site { repo, branch: Branch::of(self.id, self.added_at.as_millis() as u16) };
+                self.work = Some(Work { site, commit: None, dirty: false, landed: false });
+            }
+        }
+    }
+
+    /// The work is said to be done, by its agent or by a person.
+    pub(crate) fn submit(&mut self, result: String, log: &mut Log) {
+        if !self.checked {
+            return self.finish(result, log);
+        }
+        self.delivery = Some(Delivery { result, next: Milestone::Verify });
+        self.resume_delivery(Kind::TaskVerifying, "its work is to be verified", log);
+    }
+
+    /// A task that was parked needs a worker again.
+    pub(super) fn resume_delivery(&mut self, kind: Kind, message: &str, log: &mut Log) {
+        let stage = if self.lease().is_some() {
+            Stage::Verifying
+        } else {
+            Stage::Queued { not_before: None }
+        };
+        (self.reserved, self.due_since) = (false, log.now());
+        self.enter(stage, kind, message, log);
+    }
+
+    /// What the next milestone takes. `None` if there is nothing to run.
+    pub(crate) fn next_errand(&self, queue: &QueueSpec) -> Option<Purpose> {
+        let (command, work) = (queue.verify.clone(), self.work.as_ref());
+        match self.milestone()?.clone() {
+            Milestone::Verify => Some(Purpose::Verify { command }),
+            Milestone::AwaitTurn => None,
+            Milestone::Rebase => Some(Purpose::Rebase {
+                command,
+                verified: work.and_then(|work| work.commit.clone()),
+            }),
+            Milestone::Land { old, new } => Some(Purpose::Land { old, new }),
+            Milestone::Announce => Some(Purpose::Announce {
+                command: queue.on_done.clone(),
+                landed: work.is_some_and(|work| work.landed),
+            }),
+        }
+    }
+
+    pub(crate) fn reach(&mut self, milestone: Milestone) {
+        self.delivery.iter_mut().for_each(|delivery| delivery.next = milestone.clone());
+    }
+
+    /// Others may land meanwhile. If this one did land after all, its next rebase finds nothing to add.
+    pub(crate) fn leave_lane(&mut self) {
+        if self.milestone().is_some_and(Milestone::holds_lane) {
+            self.reach(Milestone::AwaitTurn);
+        }
+    }
+
+    pub(crate) fn verified(&mut self, commit: Option<String>, queue: &QueueSpec, log: &mut Log) {
+        self.note_work(commit, false);
+        let merges = queue.land == Land::Merge && self.work.is_some();
+        self.reach(if merges { Milestone::AwaitTurn } else { Milestone::Announce });
+        if let Some(delivery) = self.delivery.as_ref().filter(|_| queue.review) {
+            self.ask(Question::Review(quote(&delivery.result)), log);
+        }
+    }
+
+    pub(crate) fn rebased(&mut self, old: String, new: String, log: &mut Log) {
+        self.record(Kind::TaskLanding, format!("moving the base from {old:.12} to {new:.12}"), log);
+        self.note_work(Some(new.clone()), false);
+        self.reach(Milestone::Land { old, new });
+    }
+
+    pub(crate) fn landed(&mut self, log: &mut Log) {
+        let Some(Milestone::Land { new, .. }) = self.milestone().cloned() else { return };
+        self.record(Kind::TaskLanded, format!("landed as {new}"), log);
+        self.work.iter_mut().for_each(|work| work.landed = true);
+        self.reach(Milestone::Announce);
+    }
+
+    pub(crate) fn delivered(&mut self, log: &mut Log) {
+        if let Some(Delivery { result, .. }) = self.delivery.take() {
+            self.finish(result, log);
+        }
+    }
+
+    /// Gives the work back to its agent, or fails the attempt if that has been done too often.
+    pub(crate) fn send_back(&mut self, note: Note, queue: &QueueSpec, noise: u8, log: &mut Log) {
+        let (used, most, why) = match &note {
+            Note::Conflict { files, .. } => (
+                &mut self.used.conflicts,
+                CONFLICTS,
+                format!("it conflicts with the base in {files}"),
+            ),
+            Note::VerifyFailed(output) => {
+                (&mut self.used.fixes, queue.max_fixes, format!("verify failed: {output}"))
+            }
+            other => unreachable!("work is not sent back with {other:?}"),
+        };
+        self.delivery = None;
+        if *used >= most {
+            let reason = format!("after {}, {why}", counted(*used, "correction"));
+            return self.fail_attempt(reason, queue, noise, log);
+        }
+        *used += 1;
+        self.note(note);
+        self.enter(Stage::Running, Kind::TaskSentBack, quote(&why), log);
+    }
+
+    fn note_work(&mut self, commit: Option<String>, dirty: bool) {
+        if let Some(work) = self.work.as_mut().filter(|work| !work.landed && commit.is_some()) {
+            (work.commit, work.dirty) = (commit, dirty);
+        }
+    }
+
+    /// A worker that has let go of it has saved what it held.
+    pub fn shelved(&mut self, commit: Option<String>, dirty: bool, log: &mut Log) {
+        if self.lease().is_none() && self.delivery.is_none() && commit.is_some() {
+            self.note_work(commit, dirty);
+            if let Some(work) = self.work.as_ref().filter(|work| work.dirty) {
+                self.record(
+                    Kind::TaskSaved,
+                    format!("uncommitted changes are in {}", work.site.branch.saved_ref()),
+                    log,
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! All that waits for a person.
+
+use reveille_api::Error;
+use reveille_api::view::{self, InboxItem, QuestionKind};
+use reveille_core::health::{self, Alert, Host};
+use reveille_core::limits::QUOTE_BYTES;
+use reveille_core::task::Question;
+use reveille_core::text::clip;
+use reveille_core::{Alarm, TaskId, TaskState};
+
+use super::{PAGE, Reader, stored, survey};
+
+pub(super) fn question(
+    question: &Question,
+    subject: impl std::fmt::Display,
+    chars: usize,
+) -> view::Question {
+    let (kind, text) = match question {
+        Question::Asked(text) => (QuestionKind::Question, text),
+        Question::Permission(call) => (QuestionKind::Permission, &call.to_string()),
+        Question::Unreported(last_words) => (QuestionKind::NoReport, last_words),
+        Question::Review(summary) => (QuestionKind::Review, summary),
+        Question::Unannounced(output) => (QuestionKind::OnDone, output),
+    };
+    view::Question { kind, text: clip(text, chars).into_owned(), fix: question.fix(subject) }
+}
+
+impl Reader<'_> {
+    pub(super) fn inbox(&self, host: Host) -> Result<Vec<InboxItem>, Error> {
+        let survey = stored(survey(self.store, host, self.now))?;
+        let incidents = health::examine(&survey, &mut Alarm::at(self.now))
+            .into_iter()
+            .filter(|finding| finding.alert == Alert::Incident);
+        let mut items: Vec<_> = incidents
+            .map(|found| InboxItem {
+                kind: QuestionKind::Incident,
+                subject: found.subject,
+                text: found.problem,
+                fix: found.fix,
+            })
+            .collect();
+
+        let tasks = stored(self.store.tasks(Some(TaskState::NeedsHuman), TaskId(0), PAGE))?;
+        let of_tasks = tasks.iter().map(|task| (task.id.to_string(), task.question()));
+        for (subject, asked) in survey
+            .workers
+            .iter()
+            .map(|worker| (worker.name().to_string(), worker.question()))
+            .chain(of_tasks)
+        {
+            let asked = asked.map(|asked| question(asked, &subject, QUOTE_BYTES));
+            items.extend(asked.map(|view::Question { kind, text, fix }| InboxItem {
+                kind,
+                subject,
+                text,
+                fix,
+            }));
+        }
+        for task in stored(self.store.tasks(Some(TaskState::Proposed), TaskId(0), PAGE))? {
+            let (id, text) = (task.id, stored(self.store.task_text(task.id, QUOTE_BYTES))?);
+            let fix = format!("reveille approve {id}, or reveille reject {id}");
+            items.push(InboxItem {
+                kind: QuestionKind::Proposal,
+                subject: id.to_string(),
+                text,
+                fix,
+            });
+        }
+        Ok(items)
+    }
+}

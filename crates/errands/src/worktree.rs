@@ -1,0 +1,280 @@
+//! A worker's worktree, and moving tasks in and out of it without losing anything.
+//!
+//! A note beside the worktree names the task whose work is in it. The note is written only when
+//! all of that work has been restored, and removed only when all of it has been saved.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use reveille_core::WorkerName;
+use reveille_core::errand::{Branch, Outcome, Site};
+
+use crate::Result;
+use crate::git::Git;
+use crate::repository::{Repository, in_file};
+use crate::shell::Shell;
+
+pub(crate) struct Worktree {
+    pub(crate) repository: Repository,
+    pub(crate) git: Git,
+    pub(crate) branch: Branch,
+    setup: Option<String>,
+}
+
+impl Worktree {
+    pub(crate) fn open(
+        Site { repo, branch }: &Site,
+        worktrees: &Path,
+        worker: &WorkerName,
+    ) -> Result<Self> {
+        let repository = Repository::open(repo, worktrees)?;
+        let git = Git(worktrees.join(worker.as_str()).join(&repository.slug));
+        Ok(Self { repository, git, branch: branch.clone(), setup: repo.setup.clone() })
+    }
+
+    pub(crate) fn branch_ref(&self) -> String {
+        full_name(&self.branch)
+    }
+
+    pub(crate) fn prepare(&self, dependencies: &[String], shell: &Shell) -> Result<Outcome> {
+        let (lock, git) = (self.repository.lock()?, &self.git);
+        // Work can begin without the remote. Only landing needs it.
+        self.repository.fetch_base().ok();
+        let base = self.repository.base_commit()?;
+        // Another worker may not yet have saved what it did for this task.
+        let workers = fs::read_dir(&self.repository.worktrees).into_iter().flatten().flatten();
+        let others = workers.map(|worker| Git(worker.path().join(&self.repository.slug)));
+        others
+            .filter(|other| tenant(other).as_ref() == Some(&self.branch))
+            .try_for_each(|other| vacate(&other))?;
+        vacate(git)?;
+        if !git.0.join(".git").exists() {
+            let path = git.0.to_string_lossy();
+            // With --force, git takes back a path that it still has on record though it was deleted.
+            self.repository
+                .git
+                .run(&["worktree", "add", "--force", "--detach", "--", &path, &base])?;
+        }
+
+        let (saved, mut caveats) = (git.commit(&self.branch.saved_ref()), Vec::new());
+        let tip = git
+            .commit(&self.branch_ref())
+            .filter(|tip| saved.is_some() || !git.contains(&base, tip));
+        git.run(&["checkout", "--force", "--detach", tip.as_ref().unwrap_or(&base)])?;
+        match (&tip, saved) {
+            (Some(tip), Some(saved)) if git.commit(&format!("{saved}^")).as_ref() == Some(tip) => {
+                git.run(&["read-tree", "-u", "--reset", &saved])?;
+                git.run(&["reset", "--quiet"])?;
+            }
+            (_, Some(saved)) => {
+                caveats.push(format!(
+                    "Earlier changes that do not fit on this branch are in {}.",
+                    keep_stray(git, &saved)?
+                ));
+                git.run(&["update-ref", "-d", &self.branch.saved_ref()])?;
+            }
+            (None, None) => {
+                caveats.extend(dependencies.iter().filter_map(|commit| self.take_in(commit, &base)))
+            }
+            (Some(_), None) => {}
+        }
+        let (head, note) = (git.head()?, beside(git, "task"));
+        // This refuses a branch that a person has checked out.
+        git.run(&["branch", "--force", "--", &self.branch.name(), &head])?;
+        reveille_os::replace_file(&note, &serde_json::to_vec(&self.branch).unwrap_or_default())
+            .map_err(in_file(&note))?;
+        git.run(&["symbolic-ref", "HEAD", &self.branch_ref()])?;
+        drop(lock);
+
+        match shell.run(self.setup.as_deref())? {
+            Ok(()) => {}
+            Err(output) if tip.is_none() && head == base => {
+                return scrub(git).and(Err(format!("setup fails on the base: {output}")));
+            }
+            Err(output) => caveats.push(format!(
+                "Setting this branch up failed, perhaps because of the work on it: {output}"
+            )),
+        }
+        Ok(Outcome::Prepared { dir: git.0.display().to_string(), caveats })
+    }
+
+    /// Merges a dependency's work. Returns what the agent must be told if that cannot be done.
+    fn take_in(&self, commit: &str, base: &str) -> Option<String> {
+        let git = &self.git;
+        let Some(commit) = git.commit(commit) else {
+            return Some(format!(
+                "This task comes after one whose commit {commit} is not in this repository."
+            ));
+        };
+        git.author(&["merge", "--ff", "--no-edit", "--no-verify", &commit], "").err()?;
+        let is_first = git.head().as_deref() == Ok(base);
+        // Its conflict with the base can wait until this task lands.
+        let reset = git.run(&["reset", "--hard", if is_first { &commit } else { "HEAD" }]);
+        (!is_first || reset.is_err()).then(|| {
+            format!("This task comes after one whose work conflicts with this branch. First run `git merge {commit}`, and resolve that.")
+        })
+    }
+
+    pub(crate) fn shelve(&self, landed: bool) -> Result<Outcome> {
+        let (_lock, repository) = (self.repository.lock()?, &self.repository.git);
+        vacate(&self.git)?;
+        let (commit, saved) =
+            (repository.commit(&self.branch_ref()), repository.commit(&self.branch.saved_ref()));
+        let is_in_base = |tip: &String| {
+            self.repository.base_commit().is_ok_and(|base| repository.contains(&base, tip))
+        };
+        if landed && commit.as_ref().is_some_and(is_in_base) {
+            repository.run(&["branch", "-D", "--", &self.branch.name()])?;
+        }
+        Ok(Outcome::Shelved { commit, dirty: saved.is_some() })
+    }
+
+    pub(crate) fn push_branch(&self) -> Result<()> {
+        let Some(remote) = &self.repository.remote else { return Ok(()) };
+        self.repository
+            .git
+            .run(&["push", "--", remote, &format!("+{0}:{0}", self.branch_ref())])
+            .map(drop)
+    }
+
+    /// Commits all that is uncommitted. The inner `Err` is for the agent to put right.
+    pub(crate) fn commit_all(&self, message: &str) -> Result<Result<String>> {
+        let git = &self.git;
+        self.check_tenancy()?;
+        recover(git)?;
+        if is_in_mid_operation(git)? {
+            return Ok(Err("a rebase or a merge is unfinished; finish it or abort it".to_owned()));
+        }
+        let (head, branch) = (git.head()?, self.branch_ref());
+        if git.commit(&branch).is_some_and(|tip| !git.contains(&head, &tip)) {
+            return Ok(Err(format!(
+                "the worktree has left branch {}; go back to it, with all of the work",
+                self.branch.name()
+            )));
+        }
+        let commit = snapshot(git, message)?.unwrap_or(head);
+        git.run(&["update-ref", &branch, &commit])?;
+        git.run(&["symbolic-ref", "HEAD", &branch])?;
+        git.run(&["update-ref", "-d", &self.branch.saved_ref()])?;
+        Ok(Ok(commit))
+    }
+
+    /// Runs something on work that is all committed. Whatever that leaves behind is not work, and goes.
+    pub(crate) fn on_trial<T>(&self, trial: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.check_tenancy()?;
+        recover(&self.git)?;
+        if let Some(unverified) = snapshot(&self.git, "Changes made after the work was verified")? {
+            keep_stray(&self.git, &unverified).and_then(|_| scrub(&self.git))?;
+        }
+        let note = beside(&self.git, "trial");
+        fs::write(&note, "").map_err(in_file(&note))?;
+        let outcome = trial();
+        recover(&self.git).and(outcome)
+    }
+
+    fn check_tenancy(&self) -> Result<()> {
+        let is_here =
+            self.git.0.join(".git").exists() && tenant(&self.git).as_ref() == Some(&self.branch);
+        is_here
+            .then_some(())
+            .ok_or_else(|| format!("the worktree {} has gone", self.git.0.display()))
+    }
+}
+
+fn full_name(branch: &Branch) -> String {
+    format!("refs/heads/{}", branch.name())
+}
+
+fn beside(tree: &Git, kind: &str) -> PathBuf {
+    tree.0.with_added_extension(kind)
+}
+
+fn tenant(tree: &Git) -> Option<Branch> {
+    serde_json::from_slice(&fs::read(beside(tree, "task")).ok()?).ok()
+}
+
+/// Saves whatever a worktree holds, and leaves it clean and on no branch. Ignored files stay.
+fn vacate(tree: &Git) -> Result<()> {
+    if !tree.0.join(".git").exists() {
+        fs::remove_file(beside(tree, "task")).ok();
+        return Ok(());
+    }
+    recover(tree)?;
+    let (head, snapshot) = (tree.head()?, snapshot(tree, "Uncommitted changes")?);
+    if let Some(branch) = tenant(tree) {
+        let name = full_name(&branch);
+        let follows = tree.commit(&name).is_none_or(|tip| tree.contains(&head, &tip));
+        if follows {
+            tree.run(&["update-ref", &name, &head])?;
+        }
+        match snapshot.as_ref().or((!follows).then_some(&head)) {
+            Some(commit) => tree.run(&["update-ref", &branch.saved_ref(), commit])?,
+            None => tree.run(&["update-ref", "-d", &branch.saved_ref()])?,
+        };
+        let note = beside(tree, "task");
+        fs::remove_file(&note)
+            .and_then(|()| reveille_os::sync_parent(&note))
+            .map_err(in_file(&note))?;
+    } else if snapshot.is_some()
+        || tree.run(&["for-each-ref", "--count=1", "--contains", &head])?.is_empty()
+    {
+        keep_stray(tree, snapshot.as_ref().unwrap_or(&head))?;
+    }
+    if is_in_mid_operation(tree)? {
+        tree.run(&["rebase", "--quit"]).ok();
+    }
+    tree.run(&["update-ref", "--no-deref", "HEAD", &head])?;
+    scrub(tree)
+}
+
+/// Undoes what a killed git or an unfinished trial has left. No agent is at work here now.
+fn recover(tree: &Git) -> Result<()> {
+    let own_locks = ["index.lock".to_owned(), "HEAD.lock".to_owned()].into_iter();
+    let locks: Vec<String> =
+        own_locks.chain(tenant(tree).map(|branch| full_name(&branch) + ".lock")).collect();
+    for lock in git_paths(tree, &locks)? {
+        fs::remove_file(lock).ok();
+    }
+    let note = beside(tree, "trial");
+    if note.exists() {
+        if is_in_mid_operation(tree)? {
+            tree.run(&["rebase", "--abort"]).ok();
+        }
+        scrub(tree)?;
+        fs::remove_file(&note)
+            .and_then(|()| reveille_os::sync_parent(&note))
+            .map_err(in_file(&note))?;
+    }
+    Ok(())
+}
+
+fn is_in_mid_operation(tree: &Git) -> Result<bool> {
+    Ok(git_paths(tree, &["rebase-merge", "rebase-apply", "MERGE_HEAD"])?
+        .iter()
+        .any(|path| path.exists()))
+}
+
+fn git_paths(tree: &Git, names: &[impl AsRef<str>]) -> Result<Vec<PathBuf>> {
+    let flags = names.iter().flat_map(|name| ["--git-path", name.as_ref()]);
+    let paths = tree.run(&["rev-parse"].into_iter().chain(flags).collect::<Vec<_>>())?;
+    Ok(paths.lines().map(|path| tree.0.join(path)).collect())
+}
+
+/// A commit of all that differs from `HEAD`, if anything does. No ref moves, and no hook runs.
+fn snapshot(tree: &Git, message: &str) -> Result<Option<String>> {
+    tree.run(&["add", "--all"])?;
+    let content = tree.run(&["write-tree"])?;
+    let differs = content != tree.run(&["rev-parse", "HEAD^{tree}"])?;
+    differs.then(|| tree.author(&["commit-tree", "-p", "HEAD", &content], message)).transpose()
+}
+
+fn keep_stray(tree: &Git, commit: &str) -> Result<String> {
+    let name = format!("refs/reveille/stray/{commit:.12}");
+    tree.run(&["update-ref", &name, commit]).map(|_| name)
+}
+
+fn scrub(tree: &Git) -> Result<()> {
+    tree.run(&["reset", "--hard", "--quiet"])
+        .and_then(|_| tree.run(&["clean", "-d", "--force", "--quiet"]))
+        .map(drop)
+}

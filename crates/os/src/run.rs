@@ -1,0 +1,99 @@
+//! Running a program to its end, within a time and a bound on its output.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+use crate::{Process, end_all};
+
+/// Only the end of a longer output is kept.
+const OUTPUT_BYTES: usize = 64 << 20;
+
+#[derive(Debug)]
+pub struct Finished {
+    /// `None` if its time ran out, and it was ended with all that it had started.
+    pub status: Option<ExitStatus>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    pub fn succeeded(&self) -> bool {
+        self.status.is_some_and(|status| status.success())
+    }
+
+    /// Its output if it succeeded, and otherwise why `what` did not.
+    pub fn into_result(self, what: &str) -> Result<String, String> {
+        match self.status {
+            Some(status) if status.success() => Ok(self.stdout),
+            Some(_) => Err(format!(
+                "{what} failed: {}",
+                format!("{}\n{}", self.stderr, self.stdout).trim()
+            )),
+            None => Err(format!("{what} took too long")),
+        }
+    }
+}
+
+/// Its exit is what counts: something that it started may keep its pipes open.
+pub fn run(command: &mut Command, input: &str, within: Duration) -> io::Result<Finished> {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (process, deadline) = (Process::with_pid(child.id()), Instant::now() + within);
+    if let Some(mut stdin) = child.stdin.take().filter(|_| !input.is_empty()) {
+        let input = input.to_owned();
+        std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+    }
+    let mut pipes = [Pipe::new(child.stdout.take())?, Pipe::new(child.stderr.take())?];
+    let status = loop {
+        let status = child.try_wait()?;
+        pipes.iter_mut().for_each(Pipe::drain);
+        if status.is_some() {
+            break status;
+        }
+        if Instant::now() >= deadline {
+            end_all(Duration::from_secs(2), |_| Vec::from_iter(process));
+            child.wait()?;
+            break None;
+        }
+        let mut open: Vec<_> = pipes
+            .iter()
+            .flat_map(|pipe| &pipe.file)
+            .map(|file| PollFd::new(file, PollFlags::IN))
+            .collect();
+        let pause =
+            Timespec { tv_sec: 0, tv_nsec: if open.is_empty() { 500_000 } else { 100_000_000 } };
+        rustix::event::poll(&mut open, Some(&pause)).ok();
+    };
+    let [stdout, stderr] = pipes.map(|pipe| String::from_utf8_lossy(&pipe.kept).into_owned());
+    Ok(Finished { status, stdout, stderr })
+}
+
+struct Pipe {
+    file: Option<File>,
+    kept: Vec<u8>,
+}
+
+impl Pipe {
+    fn new(end: Option<impl Into<OwnedFd>>) -> io::Result<Self> {
+        let file = end.map(|end| File::from(end.into()));
+        file.iter().try_for_each(|file| rustix::io::ioctl_fionbio(file, true))?;
+        Ok(Self { file, kept: Vec::new() })
+    }
+
+    fn drain(&mut self) {
+        let Some(file) = &self.file else { return };
+        match file.take(OUTPUT_BYTES as u64).read_to_end(&mut self.kept) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Ok(OUTPUT_BYTES) => {}
+            Ok(_) | Err(_) => self.file = None,
+        }
+        if self.kept.len() > OUTPUT_BYTES {
+            self.kept.drain(..self.kept.len() - OUTPUT_BYTES / 2);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! A repository, and the errands that work on it. The base is the number of landings so far.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+use reveille_core::errand::{Errand, Outcome, Purpose};
+use reveille_core::time::SECOND;
+use reveille_core::{TaskId, Timestamp, WorkerName};
+use reveille_engine::Input;
+
+use crate::weather::Odds;
+
+#[derive(Default)]
+pub(crate) struct Repository {
+    desks: BTreeMap<WorkerName, Desk>,
+    pub(crate) landed: BTreeSet<TaskId>,
+    /// The tasks whose work has been sent back, which may cost an attempt.
+    pub(crate) faulted: BTreeSet<TaskId>,
+}
+
+/// An errand outlives the daemon, and so does its outcome.
+struct Desk {
+    errand: Errand,
+    ends_at: Timestamp,
+    outcome: Option<Outcome>,
+    awaited: bool,
+}
+
+impl Repository {
+    pub(crate) fn begin(
+        &mut self,
+        worker: WorkerName,
+        errand: Errand,
+        now: Timestamp,
+        rng: &mut Rng,
+    ) -> Result<(), String> {
+        let lands = |errand: &Errand| {
+            matches!(errand.purpose, Purpose::Rebase { .. } | Purpose::Land { .. })
+        };
+        match self.desks.get_mut(&worker) {
+            Some(desk) if desk.errand.id == errand.id => desk.awaited = true,
+            Some(desk) if desk.errand.id > errand.id => {
+                return Err(format!("{worker} went back to an old errand"));
+            }
+            Some(_) | None => {
+                let ends_at =
+                    now + SECOND * if lands(&errand) { rng.u32(..20) } else { rng.u32(..60) };
+                self.desks.insert(worker, Desk { errand, ends_at, outcome: None, awaited: true });
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn daemon_ended(&mut self) {
+        self.desks.values_mut().for_each(|desk| desk.awaited = false);
+    }
+
+    pub(crate) fn wake_at(&self) -> Option<Timestamp> {
+        self.desks.values().filter(|desk| desk.outcome.is_none()).map(|desk| desk.ends_at).min()
+    }
+
+    pub(crate) fn run(
+        &mut self,
+        now: Timestamp,
+        stormy: bool,
+        rng: &mut Rng,
+        inputs: &mut Vec<Input>,
+    ) -> Result<(), String> {
+        for (worker, desk) in self.desks.iter_mut().filter(|(_, desk)| desk.ends_at <= now) {
+            if desk.outcome.is_none() {
+                let mut one_in = |odds| stormy && Odds::strike(odds, rng);
+                let (task, base) = (desk.errand.task, self.landed.len().to_string());
+                let outcome = match &desk.errand.purpose {
+                    Purpose::Verify { .. } | Purpose::Rebase { .. } if one_in(8) => {
+                        Outcome::CommandFailed(String::new())
+                    }
+                    Purpose::Rebase { .. } if one_in(8) => {
+                        Outcome::Conflict { onto: base, files: String::new() }
+                    }
+                    Purpose::Claim { .. } => Outcome::Claimed,
+                    Purpose::Prepare => {
+                        Outcome::Prepared { dir: worker.to_string(), caveats: Vec::new() }
+                    }
+                    Purpose::Verify { .. } => Outcome::Verified { commit: None },
+                    Purpose::Rebase { .. } => Outcome::Rebased { old: base, new: String::new() },
+                    Purpose::Land { .. } if self.landed.contains(&task) => Outcome::Landed,
+                    Purpose::Land { old, .. } if *old != base => Outcome::BaseMoved,
+                    Purpose::Land { .. } => {
+                        self.landed.insert(task);
+                        Outcome::Landed
+                    }
+                    Purpose::Announce { .. } if !self.landed.contains(&task) => {
+                        return Err(format!("task {task} is announced, and has not landed"));
+                    }
+                    Purpose::Announce { .. } => Outcome::Announced,
+                    Purpose::Shelve { .. } => Outcome::Shelved { commit: None, dirty: false },
+                };
+                self.faulted.extend(
+                    matches!(outcome, Outcome::CommandFailed(_) | Outcome::Conflict { .. })
+                        .then_some(task),
+                );
+                // It may have had its effect all the same.
+                desk.outcome = Some(if one_in(12) {
+                    Outcome::Hindered("in the way".to_owned())
+                } else {
+                    outcome
+                });
+            }
+            if let Some(outcome) =
+                desk.outcome.clone().filter(|_| std::mem::take(&mut desk.awaited))
+            {
+                inputs.push(Input::ErrandEnded {
+                    worker: worker.clone(),
+                    id: desk.errand.id,
+                    outcome,
+                });
+            }
+        }
+        Ok(())
+    }
+}
