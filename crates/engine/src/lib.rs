@@ -182,7 +182,8 @@ impl<S: Store> Engine<S> {
     }
 
     pub fn step(&mut self, now: Timestamp, inputs: Vec<Input>) -> Vec<Effect> {
-        let tickets: Vec<Ticket> = inputs.iter().filter_map(Input::ticket).collect();
+        let tickets: Vec<(Ticket, Option<String>)> =
+            inputs.iter().filter_map(Input::ticket).collect();
         if tickets.is_empty()
             && self.fleet.is_none()
             && self.outage.as_ref().is_some_and(|outage| now < outage.retry_at)
@@ -190,14 +191,17 @@ impl<S: Store> Engine<S> {
             return Vec::new();
         }
         self.transact(now, inputs).unwrap_or_else(|error| {
-            let reply =
-                Err(reveille_api::Error::unavailable(format!("nothing was stored: {error}")));
+            let refusal = reveille_api::Error::unavailable(format!("nothing was stored: {error}"));
             let since = self.outage.as_ref().map_or(now, |outage| outage.since);
             self.outage = Some(Outage { since, retry_at: now + STORE_RETRY, error });
-            tickets
-                .into_iter()
-                .map(|ticket| Effect::Reply { ticket, reply: reply.clone() })
-                .collect()
+            // An order that is sent again may have been stored the first time.
+            let mut earlier =
+                |id: String| serde_json::from_str(&self.store.read().ok()?.reply(&id).ok()??).ok();
+            let answer = |(ticket, id): (_, Option<_>)| Effect::Reply {
+                ticket,
+                reply: id.and_then(&mut earlier).ok_or(refusal.clone()),
+            };
+            tickets.into_iter().map(answer).collect()
         })
     }
 
@@ -262,11 +266,11 @@ impl<S: Store> Engine<S> {
 }
 
 impl Input {
-    fn ticket(&self) -> Option<Ticket> {
+    /// With the order's id, if it is one.
+    fn ticket(&self) -> Option<(Ticket, Option<String>)> {
         match self {
-            Self::Start { ticket, .. }
-            | Self::Reload { ticket, .. }
-            | Self::Order { ticket, .. } => Some(*ticket),
+            Self::Start { ticket, .. } | Self::Reload { ticket, .. } => Some((*ticket, None)),
+            Self::Order { ticket, order } => Some((*ticket, Some(order.id.clone()))),
             Self::Attached { .. }
             | Self::Record { .. }
             | Self::Detached { .. }

@@ -14,6 +14,8 @@ use crate::{Summary, World};
 
 /// More than this is a loop that burns tokens.
 const CALLS_A_MINUTE: u64 = 150;
+/// And more than this in one run is a loop that burns the disk.
+const MOST_EVENTS: u64 = 150_000;
 
 /// What the world has been promised, and what it has read in the log.
 #[derive(Default)]
@@ -47,6 +49,9 @@ impl World {
         }
         ensure(self.calls - self.ledger.minute.1 <= CALLS_A_MINUTE, || {
             "the model is being called in a loop".to_owned()
+        })?;
+        ensure(self.ledger.summary.events < MOST_EVENTS, || {
+            "the log grows without end".to_owned()
         })?;
         let due = self.ledger.next_wake.take_if(|time| *time <= now).is_some();
         if !std::mem::take(&mut self.ledger.unchecked) && !due {

@@ -23,6 +23,11 @@ fn a_restart_spares_the_turn_that_an_agent_starts_about_its_background_work() {
 }
 
 #[test]
+fn an_order_that_was_stored_is_not_refused_when_it_is_sent_again_to_a_full_disk() {
+    survive([196]);
+}
+
+#[test]
 fn an_everyday_month_is_spent_working() {
     let month = World::run(0, Climate::Everyday).unwrap_or_else(|breach| panic!("{breach}"));
     assert!(month.working_time.div_duration_f64(month.usable_time) > 0.999, "{month:?}");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Note, Question, Stage, Task};
+use super::{Milestone, Note, Question, Stage, Task};
 use crate::settings::QueueSpec;
 use crate::text::{counted, quote};
 use crate::time::{MINUTE, backoff};
@@ -29,6 +29,13 @@ impl Task {
             self.restart_conversation();
         } else if self.begun && self.workdir != workdir {
             self.hand_over();
+        }
+        if queue.repo.is_none()
+            && self.workdir != workdir
+            && self.milestone() == Some(&Milestone::Verify)
+        {
+            // What was reported done is in another directory.
+            self.delivery = None;
         }
         if self.terms.item.is_some() && !self.claimants.contains(worker) {
             self.claimants.push(worker.clone());

@@ -81,7 +81,10 @@ impl Task {
         } else {
             Stage::Queued { not_before: None }
         };
-        (self.reserved, self.due_since) = (false, log.now());
+        self.reserved = self.lease().is_none()
+            && self.work.is_none()
+            && self.milestone() == Some(&Milestone::Verify);
+        self.due_since = log.now();
         self.enter(stage, kind, message, log);
     }
 
