@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     for spec in AGENTS.iter().map(|agent| agent.worker(false)).chain([in_pane]) {
         let mut kept = Session::new(&spec, 1);
         let launch =
-            Launch { worker: &"w".into(), spec: &spec, reveille: "", token: "", resume: None, speech: None };
+            Launch { worker: &"w".into(), spec: &spec, workdir: "", reveille: "", token: "", resume: None, speech: None };
         kept.codec().launch(&launch, &mut Out::default());
         for line in text.lines() {
             let mut stored: Session = serde_json::from_value(serde_json::json!(kept)).unwrap();

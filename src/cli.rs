@@ -27,7 +27,11 @@ pub(crate) struct Cli {
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
     /// Watch a scripted fleet work and heal; needs no account
-    Demo,
+    Demo {
+        /// Then keep it at work until Ctrl-C, for a look with `top` or `web`
+        #[arg(long)]
+        stay: bool,
+    },
     /// Write a config to start from
     Init {
         /// claude, codex, gemini or opencode [default: the first that is installed]
@@ -66,6 +70,11 @@ pub(crate) enum Command {
     },
     /// Apply the config, without interrupting a turn
     Reload,
+    /// Write a consistent copy of the store to a new SQLite file, while the fleet runs
+    Backup { file: PathBuf },
+    /// Move a fleet to PostgreSQL, or drop one of its hosts
+    #[command(subcommand)]
+    Store(StoreAction),
     /// Have the system start and watch the daemon
     #[command(subcommand)]
     Service(ServiceAction),
@@ -186,6 +195,17 @@ pub(crate) enum Command {
 
     /// Show each worker, queue and account
     Status,
+    /// Watch and steer the fleet in the terminal
+    Top,
+    /// Serve the web page, its API and metrics; the first line printed is its URL
+    Web {
+        /// A loopback address
+        #[arg(long, default_value = "127.0.0.1:7383", value_name = "ADDR")]
+        listen: std::net::SocketAddr,
+        /// Also answer to this name, for a proxy or a tunnel; may be repeated
+        #[arg(long, value_name = "NAME")]
+        allow_host: Vec<String>,
+    },
     /// Explain what a task or worker is waiting for
     Why {
         #[arg(value_name = "ID|WORKER")]
@@ -295,6 +315,14 @@ pub(crate) enum PaneAction {
 pub(crate) enum ImportAction {
     /// Print a config for a harness.toml, and list what has no counterpart
     Harness { file: PathBuf },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum StoreAction {
+    /// Copy the fleet in the state directory, whole, into the config's empty PostgreSQL database
+    Copy,
+    /// Drop a host that is silent or down, with its workers
+    Forget { host: String },
 }
 
 #[derive(Debug, Subcommand)]

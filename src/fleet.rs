@@ -35,6 +35,11 @@ impl Fleet {
         Self { home, config, client: None, seen: None }
     }
 
+    /// Another connection to the same fleet.
+    pub(crate) fn again(&self) -> Self {
+        Self::new(self.home.clone(), self.config.clone())
+    }
+
     /// An agent of another fleet, such as one that is testing this program, is a person here.
     pub(crate) fn caller(&self) -> Caller {
         match crate::identity::agent().filter(|(dir, _)| dir.starts_with(self.home.workers())) {
@@ -84,7 +89,7 @@ impl Fleet {
 
     fn query_within<T: DeserializeOwned>(&mut self, query: Query, patience: Duration) -> Result<T> {
         let reply = self.call(&Request::Query(query.clone()), patience);
-        decode(reply.unwrap_or_else(|_| offline::query(&self.home, query)))
+        decode(reply.unwrap_or_else(|_| offline::query(&self.home, self.config.as_deref(), query)))
     }
 
     /// For a follower, which outlasts an outage of the store. `None` means that there is one.

@@ -8,6 +8,8 @@ mod fleet;
 mod identity;
 mod print;
 mod progress;
+mod top;
+mod web;
 
 use std::process::ExitCode;
 

@@ -11,7 +11,8 @@ mod pane;
 mod probe;
 mod run;
 mod setup;
-mod status;
+pub(crate) mod status;
+mod store;
 mod tasks;
 pub(crate) mod wait;
 mod workers;
@@ -27,7 +28,7 @@ use reveille_core::observation::Report;
 use reveille_core::task::Decision;
 use reveille_daemon::Supervisor;
 
-use crate::cli::{Cli, Command, DaemonAction, ImportAction, ServiceAction};
+use crate::cli::{Cli, Command, DaemonAction, ImportAction, ServiceAction, StoreAction};
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
 use crate::{demo, print};
@@ -42,7 +43,12 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
     let decide =
         |subject: &str, decision| tasks::decide(&mut fleet()?, subject.into(), decision, json);
     match command {
-        Command::Demo => demo::run(),
+        Command::Demo { stay } => demo::run(stay),
+        Command::Top => crate::top::run(fleet()?),
+        Command::Web { listen, allow_host } => crate::web::serve(fleet()?, listen, allow_host),
+        Command::Backup { file } => store::backup(&fleet()?, &file, json),
+        Command::Store(StoreAction::Copy) => store::copy(&fleet()?, json),
+        Command::Store(StoreAction::Forget { host }) => store::forget(&mut fleet()?, host, json),
         Command::Init { agent } => setup::init(config.as_deref(), agent.as_deref(), json),
         Command::Check => setup::check(&fleet()?, json),
         Command::Run { text, terms, timeout } => {

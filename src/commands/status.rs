@@ -1,8 +1,11 @@
 //! `status`: what, since when, and who fixes it.
 
+use std::time::Duration;
+
 use reveille_api::Query;
-use reveille_api::view::{Account, Status, Worker};
+use reveille_api::view::{Account, Host, Status, Worker};
 use reveille_core::text::counted;
+use reveille_core::time::span_in_words;
 
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
@@ -12,21 +15,10 @@ pub(super) fn status(fleet: &mut Fleet, json: bool) -> Result {
     let status: Status = fleet.query(Query::Status)?;
     super::present(&status, json, |status| {
         print::table(&status.workers.iter().map(worker).collect::<Vec<_>>());
-        let queues = status.queues.iter().map(|queue| {
-            let tasks = super::wait::in_words(&queue.tasks);
-            [
-                format!("queue {}", queue.name),
-                format!("{tasks}; {}", counted(queue.workers, "worker")),
-            ]
-        });
-        let accounts = status
-            .accounts
-            .iter()
-            .filter_map(|each| Some([format!("account {}", each.name), account(each)?]));
         if !status.workers.is_empty() {
             say("");
         }
-        print::table(&queues.chain(accounts).collect::<Vec<_>>());
+        print::table(&summary(status));
     });
     match (status.daemon.pid, fleet.is_up()) {
         (Some(_), _) => Ok(()),
@@ -39,7 +31,32 @@ pub(super) fn status(fleet: &mut Fleet, json: bool) -> Result {
     }
 }
 
-fn worker(worker: &Worker) -> [String; 4] {
+/// A row for each queue, and for each account and host of which there is something to say.
+pub(crate) fn summary(status: &Status) -> Vec<[String; 2]> {
+    let queues = status.queues.iter().map(|queue| {
+        let tasks = super::wait::in_words(&queue.tasks);
+        [format!("queue {}", queue.name), format!("{tasks}; {}", counted(queue.workers, "worker"))]
+    });
+    let accounts = status
+        .accounts
+        .iter()
+        .filter_map(|each| Some([format!("account {}", each.name), account(each)?]));
+    let hosts = status.hosts.iter().map(|Host { name, heard_at, silent, down }| {
+        let workers =
+            counted(status.workers.iter().filter(|worker| worker.host == *name).count(), "worker");
+        let state = if *silent {
+            format!("silent for {}", print::age(*heard_at))
+        } else if *down {
+            "down".to_owned()
+        } else {
+            "up".to_owned()
+        };
+        [format!("host {name}"), format!("{state}; {workers}")]
+    });
+    queues.chain(accounts).chain(hosts).collect()
+}
+
+pub(crate) fn worker(worker: &Worker) -> [String; 4] {
     // A question names its task itself.
     let task = worker.task.filter(|_| worker.state != reveille_core::WorkerState::NeedsInput);
     let mut notes: Vec<String> = task.iter().map(|id| format!("task {id}")).collect();
@@ -61,7 +78,13 @@ fn account(account: &Account) -> Option<String> {
             .used_percent
             .map_or("near its limit".to_owned(), |used| format!("{used}% of its limit used"))
     }));
-    notes.extend(account.resets_at.map(|time| format!("resets at {}", print::clock(time))));
+    notes.extend(account.resets_at.map(|time| {
+        format!(
+            "resets at {}, in {}",
+            print::clock(time),
+            span_in_words(Duration::from_secs(time.since(print::now()).as_secs()))
+        )
+    }));
     notes.extend(
         (account.cost_today_usd > reveille_core::Usd::ZERO)
             .then(|| format!("{} today", account.cost_today_usd)),

@@ -31,7 +31,7 @@ struct Demo<'a> {
     stopped: Arc<AtomicBool>,
 }
 
-pub(crate) fn run() -> Result {
+pub(crate) fn run(stay: bool) -> Result {
     let dir = tempfile::Builder::new().prefix("reveille-demo-").tempdir()?;
     let (config, program) =
         (dir.path().join(reveille_config::FILE_NAME), serde_json::json!(reveille_os::own_path()?));
@@ -54,7 +54,7 @@ pub(crate) fn run() -> Result {
     let fleet =
         Fleet::new(Home::at(&dir.path().join("state")), reveille_config::locate(Some(&config)));
     let mut demo = Demo { fleet, dir: dir.path(), started: print::now(), narrated: 0, stopped };
-    let played = demo.play();
+    let played = demo.play().and_then(|()| if stay { demo.stay() } else { Ok(()) });
     lifecycle::stop(&mut demo.fleet, true)?;
     played?;
     demo.say("The fleet has stopped, and its files are removed. For a real agent: reveille run \"a task\"");
@@ -119,6 +119,34 @@ impl Demo<'_> {
             "\nAll {done} tasks are done, and doctor says: {}.",
             if healthy { "healthy" } else { "NOT healthy" }
         ));
+        Ok(())
+    }
+
+    /// Keeps the fleet about half busy, with a limit now and then and a question that stays open.
+    fn stay(&mut self) -> Result {
+        const CHORES: [&str; 5] = [
+            "Fix a flaky test",
+            "Split the parser module",
+            "Speed up the importer",
+            "Document the retry rules",
+            "Remove a dead flag",
+        ];
+        self.say(&format!("\nIt works on until Ctrl-C. In another terminal:\n   REVEILLE_HOME={} reveille top   # or web", self.fleet.home.path().display()));
+        self.add(&[
+            "Upgrade the database driver (asks The new driver drops version 12. May it go?)",
+        ])?;
+        for round in 1.. {
+            let text = format!("{} (takes {}s)", CHORES[round % CHORES.len()], 2 + round * 7 % 9);
+            self.add(&[&text])?;
+            if round % 30 == 18 {
+                self.script(agent::LIMIT_FILE, print::now() + Duration::from_secs(16))?;
+            }
+            let mut pace = Pace::new(Some(Duration::from_secs(3)));
+            while pace.next(&mut self.fleet) {}
+            if self.stopped.load(Ordering::Relaxed) {
+                break;
+            }
+        }
         Ok(())
     }
 

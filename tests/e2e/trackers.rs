@@ -45,8 +45,8 @@ fn a_tracker_is_drained_through_kills_and_no_claim_is_left_wedged() {
     for round in 0..9 {
         fleet.await_events("task.claimed", round + 2);
         match round % 3 {
-            0 => drop(fleet.agent(["w-1", "w-2"][round % 2]).signal(Signal::KILL)),
-            1 => drop(fleet.owner("daemon.lock").signal(Signal::KILL)),
+            0 => _ = fleet.agent(["w-1", "w-2"][round % 2]).signal(Signal::KILL),
+            1 => _ = fleet.owner("daemon.lock").signal(Signal::KILL),
             _ => {
                 fleet.cut_power();
                 fleet.ok(&["up"]);

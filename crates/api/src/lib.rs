@@ -97,9 +97,33 @@ pub enum Command {
         worker: WorkerName,
         now: bool,
     },
+    /// Drops a host that is silent or down, with its workers.
+    ForgetHost(String),
     Down {
         now: bool,
     },
+}
+
+impl Command {
+    /// The worker whose host must carry it out, if it is about one.
+    pub fn worker(&self) -> Option<WorkerName> {
+        match self {
+            Self::Tell { worker, .. }
+            | Self::Pause(worker)
+            | Self::Resume(worker)
+            | Self::Restart { worker, .. }
+            | Self::Decide { subject: Subject::Worker(worker), .. } => Some(worker.clone()),
+            Self::Switch { name, .. } => Some(name.as_str().into()),
+            Self::Add(_)
+            | Self::Cancel(_)
+            | Self::Retry(_)
+            | Self::Decide { .. }
+            | Self::Post { .. }
+            | Self::NoteRefusal { .. }
+            | Self::ForgetHost(_)
+            | Self::Down { .. } => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -149,6 +173,20 @@ pub enum Query {
         after: Option<u64>,
         last: usize,
     },
+    /// The newest tasks, cut short.
+    Latest {
+        count: usize,
+    },
+    TaskTranscript(TaskId),
+    Diff(TaskId),
+    Timeline {
+        since: Timestamp,
+        workers: Vec<WorkerName>,
+    },
+    Series {
+        since: Timestamp,
+    },
+    Totals,
     Why(Subject),
     Doctor,
     Inbox,

@@ -18,6 +18,8 @@ pub struct Status {
     pub workers: Vec<Worker>,
     pub queues: Vec<Queue>,
     pub accounts: Vec<Account>,
+    /// Empty unless the store is shared.
+    pub hosts: Vec<Host>,
 }
 
 /// Every field is null while no daemon runs.
@@ -39,6 +41,7 @@ pub struct Worker {
     pub agent_pid: Option<u32>,
     pub account: AccountName,
     pub hold: Option<Hold>,
+    pub host: String,
     pub agent: AgentName,
     pub in_pane: bool,
     pub queues: Vec<QueueName>,
@@ -81,6 +84,8 @@ pub struct Queue {
     pub workers: usize,
     /// How many tasks are in each state.
     pub tasks: BTreeMap<TaskState, u64>,
+    /// Since when its oldest queued task has waited.
+    pub queued_since: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -247,4 +252,68 @@ pub struct Pong {
     /// Whether a `down` has been ordered, and whether every worker has since stopped.
     pub going_down: bool,
     pub down: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Host {
+    pub name: String,
+    pub heard_at: Timestamp,
+    pub silent: bool,
+    pub down: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lane {
+    pub worker: WorkerName,
+    pub spans: Vec<Span>,
+}
+
+/// A stretch of one state. A brief one that is no hold may have been folded into the one before it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Span {
+    pub state: WorkerState,
+    pub from: Timestamp,
+    pub to: Timestamp,
+    /// The event that began it, unless that was before the time that was asked for.
+    pub seq: Option<u64>,
+    pub ended_by: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Series {
+    /// The start of the log, if that is later than what was asked for.
+    pub since: Timestamp,
+    pub until: Timestamp,
+    pub step_ms: u64,
+    /// Only those in which something happened.
+    pub points: Vec<Point>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Point {
+    pub at: Timestamp,
+    pub done: u64,
+    pub failed: u64,
+    pub cost_usd: Usd,
+}
+
+/// A count for all time, which never falls.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Total {
+    pub of: Measure,
+    /// The queue, state, cause or account that it is for.
+    pub label: String,
+    pub value: f64,
+}
+
+reveille_core::words! {
+    pub enum Measure {
+        Done = "done",
+        Failed = "failed",
+        Cancelled = "cancelled",
+        StateSeconds = "state-seconds",
+        Heals = "heals",
+        Refusals = "refusals",
+        CostUsd = "cost-usd",
+    }
 }

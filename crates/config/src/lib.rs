@@ -13,6 +13,7 @@ mod schedule;
 mod section;
 mod source;
 pub mod stop_hook;
+mod store;
 pub mod template;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ pub use program::Program;
 use reveille_core::{Settings, SourceName, WorkerName, words};
 use serde::{Deserialize, Serialize};
 pub use source::{Tracker, TrackerKind};
+pub use store::SharedStore;
 
 pub const FILE_NAME: &str = "reveille.toml";
 pub const VARIABLE: &str = "REVEILLE_CONFIG";
@@ -41,6 +43,8 @@ pub struct Config {
     pub programs: BTreeMap<WorkerName, Program>,
     pub trackers: BTreeMap<SourceName, Tracker>,
     pub notify: Notify,
+    /// With none, the store is SQLite in the state directory.
+    pub store: Option<SharedStore>,
     /// What is allowed, but probably not meant.
     pub warnings: Vec<String>,
 }

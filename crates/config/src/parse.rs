@@ -41,11 +41,11 @@ pub(crate) fn config(source: &Source, presence: Presence) -> Result<Config> {
         (root.section("heal")?, root.section("notify")?, root.section("store")?);
     let (grouped, sources, schedules) =
         (root.named("group")?, root.named("source")?, root.named("schedule")?);
+    config.settings.retention = crate::store::retention(root.section("retention")?)?;
     config.settings.proposals = proposals(root.section("proposals")?)?;
     root.finish()?;
 
-    store.unsupported(&["url"], "store other than SQLite")?;
-    store.finish()?;
+    config.store = crate::store::read(store, &mut config.settings)?;
     let heal = heal(&mut healing, Heal::default())?;
     healing.finish()?;
     config.notify = notify(notifying, &mut config.settings)?;

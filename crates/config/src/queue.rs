@@ -30,7 +30,7 @@ pub(crate) fn read(
             &format!("serves queue {name}"),
         )?,
         spill_after: section.span("spill_after", Duration::ZERO)?.unwrap_or(base.spill_after),
-        repo: repo(&mut section, presence)?,
+        repo: repo(&mut section, config.store.is_some(), presence)?,
         verify: section.string("verify")?,
         on_done: section.string("on_done")?,
         verify_timeout: section.span("verify_timeout", BRIEFEST)?.unwrap_or(base.verify_timeout),
@@ -58,7 +58,7 @@ pub(crate) fn read(
     Ok(spec)
 }
 
-fn repo(section: &mut Section, presence: Presence) -> Result<Option<Repo>> {
+fn repo(section: &mut Section, many_hosts: bool, presence: Presence) -> Result<Option<Repo>> {
     let path = section.string("repo")?.map(|path| section.source.resolve(&path));
     let (base, push, setup) =
         (git_name(section, "base")?, git_name(section, "push")?, section.string("setup")?);
@@ -83,7 +83,7 @@ fn repo(section: &mut Section, presence: Presence) -> Result<Option<Repo>> {
             .help("correct the path, which is relative to the config, or run `git init` there"));
     }
     let path = path.canonicalize().unwrap_or(path).display().to_string();
-    Ok(Some(Repo { path, base, push, setup }))
+    Ok(Some(Repo { path, base, shared: many_hosts && push.is_some(), push, setup }))
 }
 
 fn git_name(section: &mut Section, key: &'static str) -> Result<Option<String>> {

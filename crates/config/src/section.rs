@@ -221,16 +221,6 @@ impl<'a> Section<'a> {
         table.into_iter().flatten().map(each).collect()
     }
 
-    /// Refuses keys that a later version gives a meaning, so that none is silently not obeyed.
-    pub(crate) fn unsupported(&self, keys: &[&str], what: &str) -> Result<()> {
-        match keys.iter().find(|key| self.table.is_some_and(|table| table.contains_key(**key))) {
-            Some(key) => Err(self
-                .error(key, format!("this version of Reveille has no {what}"))
-                .help(format!("remove `{key}`"))),
-            None => Ok(()),
-        }
-    }
-
     /// Refuses any key that was not asked for.
     pub(crate) fn finish(&self) -> Result<()> {
         let mut keys = self.table.into_iter().flat_map(|table| table.keys());

@@ -318,6 +318,11 @@ pub(crate) fn warnings(config: &Config) -> Vec<String> {
             spec.agent
         )
     }));
+    for (name, _) in settings.queues.iter().filter(|(_, queue)| {
+        config.store.is_some() && queue.repo.as_ref().is_some_and(|repo| !repo.shared)
+    }) {
+        warnings.push(format!("queue {name} has no `push`, so its work cannot move between hosts"));
+    }
     if config.programs.is_empty() {
         warnings.push("there is no worker; add [worker.NAME] with agent = \"claude\"".to_owned());
     }

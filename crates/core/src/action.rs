@@ -113,7 +113,7 @@ impl Grounds {
             Self::WouldNotExit => "it did not exit when its input was closed",
             Self::TimeLimit => "its task ran past max_time",
             Self::CostLimit => "its task cost more than max_cost",
-            Self::Cancelled => "a person cancelled its task",
+            Self::Cancelled => "its task was cancelled, or has gone to another host",
             Self::RestartNow => "a person ordered `restart --now`",
             Self::DownNow => "a person ordered `down --now`",
         }

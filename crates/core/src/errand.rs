@@ -27,6 +27,8 @@ pub struct Errand {
 pub struct Site {
     pub repo: Repo,
     pub branch: Branch,
+    /// That of the task's latest lease, which says whose copy of the work is the newest.
+    pub token: u64,
 }
 
 /// A task's branch. Its name has nothing of the task's text in it.
@@ -41,6 +43,11 @@ impl Branch {
 
     pub fn name(&self) -> String {
         format!("reveille/{}", self.0)
+    }
+
+    /// Where each lease's work is put for other hosts.
+    pub fn shared_refs(&self) -> String {
+        format!("refs/reveille/shared/{}", self.0)
     }
 
     /// The ref that holds what was uncommitted, as one commit on top of the rest.

@@ -15,6 +15,10 @@ pub struct Usd(u64);
 impl Usd {
     pub const ZERO: Self = Self(0);
 
+    pub fn millionths(self) -> u64 {
+        self.0
+    }
+
     pub fn saturating_sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
     }

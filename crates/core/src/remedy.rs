@@ -28,6 +28,7 @@ words! {
 Worktree = "worktree",
 CannotLand = "cannot-land",
 TrackerDown = "tracker-down",
+HostSilent = "host-silent",
 
         UsageLimit = "usage-limit",
         LoginLost = "login-lost",
@@ -209,6 +210,13 @@ impl Reason {
                 "Reveille, which tries again",
                 AGAIN,
                 LATER,
+            ),
+            Self::HostSilent => (
+                Worker,
+                "Its host has not been heard from for its `lease`",
+                "the other hosts, which take its tasks; and a person, who brings it back",
+                "its next heartbeat",
+                AT_ONCE,
             ),
             Self::UsageLimit => (
                 Account,

@@ -25,6 +25,9 @@ pub struct Settings {
     pub sources: BTreeMap<SourceName, SourceSpec>,
     pub schedules: BTreeMap<String, ScheduleSpec>,
     pub proposals: ProposalSpec,
+    pub retention: Retention,
+    /// How long this host may be silent before others take its tasks.
+    pub lease: Duration,
 }
 
 impl Default for Settings {
@@ -40,11 +43,23 @@ impl Default for Settings {
             sources: BTreeMap::new(),
             schedules: BTreeMap::new(),
             proposals: ProposalSpec::default(),
+            retention: Retention::default(),
+            lease: MINUTE,
         }
     }
 }
 
 impl Settings {
+    /// Adds what another host has, for a view of the whole fleet.
+    pub fn join(mut self, other: Self) -> Self {
+        self.routes.extend(other.routes);
+        self.workers.extend(other.workers);
+        self.queues.extend(other.queues);
+        self.accounts.extend(other.accounts);
+        self.sources.extend(other.sources);
+        self
+    }
+
     /// A queue that has left the config keeps its tasks, under the default rules.
     pub fn queue(&self, name: &QueueName) -> QueueSpec {
         self.queues.get(name).cloned().unwrap_or_default()
@@ -272,6 +287,8 @@ pub struct Repo {
     /// The remote whose base is the one that counts, and to which work is pushed.
     pub push: Option<String>,
     pub setup: Option<String>,
+    /// Whether work in progress is pushed too, for other hosts to go on with.
+    pub shared: bool,
 }
 
 words! {
@@ -311,5 +328,21 @@ pub struct ProposalSpec {
 impl Default for ProposalSpec {
     fn default() -> Self {
         Self { per_day: 20, max_depth: 2 }
+    }
+}
+
+/// How long what is over is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Retention {
+    pub events: Duration,
+    pub max_events: u32,
+    pub transcripts: Duration,
+    pub tasks: Duration,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { events: DAY * 30, max_events: 2_000_000, transcripts: DAY * 14, tasks: DAY * 30 }
     }
 }

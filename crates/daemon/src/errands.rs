@@ -49,6 +49,7 @@ pub(crate) fn start(
             command.arg("errand").env_clear().envs(launch::environment(
                 variables.into_iter().flatten(),
                 &worker,
+                &config,
                 &home,
             ));
             crate::in_background(&mut command, &home.log());

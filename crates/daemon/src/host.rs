@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use reveille_agents::{AGENTS, Profile};
-use reveille_api::Home;
+use reveille_api::{Home, Query, Reply, view};
 use reveille_config::{Config, Presence};
-use reveille_core::health::Host;
+use reveille_core::health::{Host, Survey};
+use reveille_engine::view::{Context, answer, doctor};
+use reveille_store::{Database, Store};
 
 use crate::Supervisor;
 
@@ -26,6 +28,23 @@ pub(crate) struct Observer {
 }
 
 impl Observer {
+    /// `doctor` has an answer even when the store has none.
+    pub(crate) fn answer(&self, query: Query, store: &mut Database, daemon: view::Daemon) -> Reply {
+        let diff = |work: &_| reveille_errands::diff(work, &self.home.worktrees());
+        let context = Context { now: crate::now(), daemon, host: &|| self.look(), diff: &diff };
+        match (store.read(), query) {
+            (Ok(read), query) => answer(query, &*read, &context),
+            (Err(error), Query::Doctor) => {
+                let host = Host { store_error: Some(error.to_string()), ..self.look() };
+                reveille_api::reply(doctor(
+                    &Survey { settings: self.config.settings.clone(), host, ..Survey::default() },
+                    context.now,
+                ))
+            }
+            (Err(error), _) => Err(crate::store::failure(error)),
+        }
+    }
+
     pub(crate) fn look(&self) -> Host {
         let tested = |agent: &&Profile| Some((agent.name.into(), agent.tested_version?.to_owned()));
         let free = reveille_os::free_bytes(self.home.path()).ok();

@@ -10,7 +10,7 @@ use std::time::Duration;
 use reveille_agents::Invocation;
 use reveille_agents::pane::Launcher;
 use reveille_api::Home;
-use reveille_config::Config;
+use reveille_config::{Config, SharedStore};
 use reveille_core::{Lease, WorkerName};
 use reveille_engine::Order;
 use reveille_holder::protocol::{self, DIR_VARIABLE, Spawn};
@@ -57,7 +57,7 @@ pub(crate) fn translate(
             protocol::Order::Spawn(Box::new(Spawn {
                 program: path,
                 args,
-                env: environment(variables.into_iter().chain(env), worker, home),
+                env: environment(variables.into_iter().chain(env), worker, config, home),
                 workdir: place.map_or(program.workdir.clone(), PathBuf::from),
                 token,
                 lease: stamp(lease),
@@ -77,10 +77,14 @@ pub(crate) fn translate(
 pub(crate) fn environment(
     added: impl Iterator<Item = (String, String)>,
     worker: &WorkerName,
+    config: &Config,
     home: &Home,
 ) -> Vec<(OsString, OsString)> {
-    let withheld =
-        |name: &str| reveille_agents::marks_parent_agent(name) || SERVICE_VARIABLES.contains(&name);
+    let withheld = |name: &str| {
+        reveille_agents::marks_parent_agent(name)
+            || SERVICE_VARIABLES.contains(&name)
+            || name == SharedStore::PASSWORD_VARIABLE && config.store.is_some()
+    };
     let mut all: BTreeMap<OsString, OsString> =
         env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(withheld)).collect();
     all.extend(added.map(|(name, value)| (name.into(), value.into())));

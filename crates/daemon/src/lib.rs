@@ -15,6 +15,7 @@ pub mod offline;
 mod run;
 mod server;
 pub mod service;
+pub mod store;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -26,7 +27,7 @@ use reveille_api::{Error, Home};
 use reveille_config::{Config, Presence};
 use reveille_core::Timestamp;
 use reveille_os::{Lock, Process};
-use reveille_store::Sqlite;
+use reveille_store::Store;
 
 /// How long a command that works without a daemon may keep one from starting.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
@@ -80,8 +81,9 @@ pub fn run(options: &Options) -> Result<Ending, Error> {
 
 /// Whether this program could take over the fleet: whether it reads the config and the store.
 pub fn preflight(home: &Home, config: &Path) -> Result<(), Error> {
-    Config::load(config, Presence::Required).map_err(Error::invalid)?;
-    Sqlite::open_existing(&home.database()).map(drop).map_err(Error::refused)
+    let config = Config::load(config, Presence::Required).map_err(Error::invalid)?;
+    store::check_unchanged(applied::load(home).as_ref().unwrap_or(&config), &config)?;
+    store::for_reading(home, &config)?.read().map(drop).map_err(Error::refused)
 }
 
 fn take_lock(home: &Home) -> Result<Lock, Error> {

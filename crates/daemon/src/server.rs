@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use reveille_api::{Error, Home, Query, Reply, Request, reply, view};
 use reveille_core::limits::REQUEST_BYTES;
-use reveille_engine::view::{Context, answer};
 use reveille_os::Lock;
-use reveille_store::{Sqlite, Store};
+use reveille_store::Database;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{oneshot, watch};
@@ -25,7 +24,7 @@ pub(crate) struct Server {
     pub(crate) changes: watch::Receiver<u64>,
     pub(crate) observer: watch::Receiver<Observer>,
     pub(crate) daemon: view::Daemon,
-    pub(crate) readers: Mutex<Vec<Sqlite>>,
+    pub(crate) readers: Mutex<Vec<Database>>,
 }
 
 /// `daemon`, with its guardian as it is now.
@@ -115,19 +114,10 @@ impl Server {
 
     fn query(&self, query: Query) -> Reply {
         let readers = || self.readers.lock().unwrap_or_else(PoisonError::into_inner);
-        let spare = readers().pop();
-        let opened = spare
-            .map_or_else(|| Sqlite::open_existing(&self.home.database()), |store| Ok(Some(store)));
-        let mut store = opened
-            .map_err(Error::unavailable)?
-            .ok_or_else(|| Error::unavailable("the database has been deleted"))?;
-        let host = || {
-            let observer = self.observer.borrow().clone();
-            observer.look()
-        };
-        let context =
-            Context { now: crate::now(), daemon: describe(&self.daemon, &self.home), host: &host };
-        let reply = answer(query, &*store.read().map_err(Error::unavailable)?, &context);
+        let (spare, observer) = (readers().pop(), self.observer.borrow().clone());
+        let mut store =
+            spare.map_or_else(|| crate::store::for_reading(&self.home, &observer.config), Ok)?;
+        let reply = observer.answer(query, &mut store, describe(&self.daemon, &self.home));
         let mut readers = readers();
         if readers.len() < READERS {
             readers.push(store);

@@ -1,13 +1,11 @@
-//! Which incidents people have been told of, and the notifications still to get through.
+//! The notifications that have still to get through.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use reveille_core::health::{Alert, Finding};
 use reveille_core::settings::Route;
 use reveille_core::text::quote;
-use reveille_core::time::{DAY, MINUTE, SECOND, backoff, span_in_words};
-use reveille_core::{Event, Kind, Log, Settings, Timestamp};
+use reveille_core::time::{DAY, MINUTE, SECOND, backoff};
+use reveille_core::{Event, Kind, Log, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -21,19 +19,11 @@ const MOST_NOTICES: usize = 1000;
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Alerts {
-    incidents: BTreeMap<String, Incident>,
     /// Oldest first. Each route sends one at a time, so that "cleared" never overtakes its incident.
     notices: Vec<Notice>,
     last_notice: u64,
     #[serde(skip)]
     pub(crate) changed: bool,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-struct Incident {
-    finding: Finding,
-    alert: Alert,
-    since: Timestamp,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -50,37 +40,6 @@ struct Notice {
 }
 
 impl Alerts {
-    /// Logs an incident for each finding that a person must now hear of, and the end of each that has gone.
-    pub(crate) fn review(&mut self, findings: &[Finding], settings: &Settings, log: &mut Log) {
-        let (now, owner) = (log.now(), &settings.owner);
-        let present: BTreeMap<String, &Finding> =
-            findings.iter().map(|finding| (finding.key(), finding)).collect();
-        for (_, Incident { finding, alert, since }) in
-            self.incidents.extract_if(.., |key, _| !present.contains_key(key))
-        {
-            self.changed = true;
-            if alert == Alert::Incident {
-                let lasted = span_in_words(now.since(since));
-                let message = format!(
-                    "{}: cleared after {lasted}. It was: {}",
-                    finding.subject, finding.problem
-                );
-                describe(log.record(Kind::IncidentCleared, message), &finding, settings);
-            }
-        }
-        for (key, finding) in
-            present.into_iter().filter(|(_, finding)| finding.alert != Alert::None)
-        {
-            self.incidents.entry(key).or_insert_with(|| {
-                self.changed = true;
-                let Finding { subject, problem, fix, .. } = finding;
-                let message = format!("{subject}: {problem}\nFix (for {owner}): {fix}");
-                describe(log.record(Kind::IncidentOpened, message), finding, settings);
-                Incident { finding: finding.clone(), alert: finding.alert, since: now }
-            });
-        }
-    }
-
     pub(crate) fn enqueue(&mut self, seq: u64, event: &Event, routes: &[Route]) {
         let payload = serde_json::to_value(reveille_api::view::Event { seq, event: event.clone() })
             .unwrap_or_default();
@@ -170,15 +129,4 @@ impl Alerts {
             .filter_map(|notice| Some((notice.route.to_string(), notice.error.clone()?)))
             .collect()
     }
-}
-
-fn describe(event: &mut Event, finding: &Finding, settings: &Settings) {
-    event.task(finding.subject.strip_prefix("task ").and_then(|id| id.parse().ok()));
-    event.worker = finding.subject.strip_prefix("worker ").map(Into::into);
-    event
-        .with("owner", &settings.owner)
-        .with("host", &settings.host)
-        .with("severity", finding.severity);
-    event.with("check", &finding.check).with("subject", &finding.subject);
-    event.with("problem", &finding.problem).with("fix", &finding.fix);
 }

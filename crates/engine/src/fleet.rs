@@ -14,12 +14,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Alerts;
-use crate::batch::Poll;
+use crate::batch::{Poll, Pruning};
 use crate::link::Link;
+use crate::presence::{ALERTS, SETTINGS, STANDING, of_host};
 
-pub(crate) const SETTINGS: &str = "settings";
-pub(crate) const STANDING: &str = "standing";
-pub(crate) const ALERTS: &str = "alerts";
 pub(crate) const SOURCES: &str = "sources";
 
 pub(crate) struct Fleet {
@@ -34,10 +32,15 @@ pub(crate) struct Fleet {
     pub(crate) hungry: BTreeSet<WorkerName>,
     /// The workers that are held with a task in hand.
     pub(crate) stranded: BTreeSet<WorkerName>,
-    /// The workers whose tasks wait for their turn to land.
+    /// The workers that wait for their turn to land, or for another host to push.
     pub(crate) landers: BTreeSet<WorkerName>,
     pub(crate) polls: BTreeMap<SourceName, Poll>,
     pub(crate) schedules_at: Option<Timestamp>,
+    /// When this host next shows that it lives.
+    pub(crate) beat_at: Option<Timestamp>,
+    /// By the database's clock: since when it has done so without a gap, and when it last did.
+    pub(crate) connected: (Timestamp, Timestamp),
+    pub(crate) pruning: Pruning,
     pub(crate) backoff_ends: Option<Timestamp>,
     pub(crate) review_at: Option<Timestamp>,
     pub(crate) healthy: bool,
@@ -96,30 +99,31 @@ pub(crate) fn fact<T: DeserializeOwned + Default>(store: &dyn Read, name: &str) 
 }
 
 impl Fleet {
-    pub(crate) fn load(store: &dyn Read, now: Timestamp) -> Result<Self> {
+    pub(crate) fn load(store: &dyn Read, host: &str, now: Timestamp) -> Result<Self> {
         let mut seats = BTreeMap::new();
-        for (worker, link) in store.workers()? {
-            seats.insert(
-                worker.name().clone(),
-                Seat::new(worker, serde_json::from_str(&link)?, now),
-            );
+        for worker in store.workers()?.into_iter().filter(|worker| worker.host == host) {
+            let link = serde_json::from_str(&store.link(worker.name())?)?;
+            seats.insert(worker.name().clone(), Seat::new(worker, link, now));
         }
         Ok(Self {
-            settings: Arc::new(fact(store, SETTINGS)?),
-            standing: fact(store, STANDING)?,
+            settings: Arc::new(fact(store, &of_host(SETTINGS, host))?),
+            standing: fact(store, &of_host(STANDING, host))?,
             seats,
             accounts: store
                 .accounts()?
                 .into_iter()
                 .map(|account| (account.name.clone(), account))
                 .collect(),
-            alerts: fact(store, ALERTS)?,
+            alerts: fact(store, &of_host(ALERTS, host))?,
             alarms: BTreeSet::new(),
             hungry: BTreeSet::new(),
             stranded: BTreeSet::new(),
             landers: BTreeSet::new(),
             polls: BTreeMap::new(),
             schedules_at: Some(now),
+            beat_at: (!host.is_empty()).then_some(now),
+            connected: Default::default(),
+            pruning: Pruning::default(),
             backoff_ends: Some(now),
             review_at: Some(now),
             healthy: false,
@@ -130,7 +134,11 @@ impl Fleet {
 
     pub(crate) fn wake_at(&self) -> Option<Timestamp> {
         let alarm = self.alarms.first().map(|(time, _)| *time);
-        let feeds = self.polls.values().map(Poll::due).chain([self.schedules_at]);
+        let feeds = self.polls.values().map(Poll::due).chain([
+            self.schedules_at,
+            self.beat_at,
+            self.pruning.due(),
+        ]);
         [alarm, self.backoff_ends, self.review_at, self.alerts.wake_at()]
             .into_iter()
             .chain(feeds)

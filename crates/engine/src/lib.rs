@@ -10,7 +10,9 @@
 mod alerts;
 mod batch;
 mod fleet;
+mod incidents;
 mod link;
+mod presence;
 pub mod view;
 
 use std::time::Duration;
@@ -19,6 +21,7 @@ use alerts::Alerts;
 use batch::Batch;
 use fleet::Fleet;
 pub use link::Order;
+pub use presence::{Membership, rename_host};
 use reveille_api::Reply;
 use reveille_core::errand::{Brief, Errand, Outcome};
 use reveille_core::health::Host;
@@ -78,6 +81,8 @@ pub enum Input {
         listing: Option<Listing>,
         outage: Option<TrackerOutage>,
     },
+    /// Another host has committed something that may concern this one.
+    News,
     CredentialsChanged(AccountName),
     Host(Host),
     Delivered {
@@ -146,6 +151,7 @@ struct Surroundings {
     /// The path by which agents run this program. `None` if there is no daemon, and so no agents.
     reveille: Option<String>,
     rng: fastrand::Rng,
+    membership: Membership,
     host: Host,
     /// For validating requests when there is no daemon to apply the config.
     draft: Option<Settings>,
@@ -158,21 +164,27 @@ struct Outage {
 }
 
 impl<S: Store> Engine<S> {
-    pub fn new(store: S, reveille: String, seed: u64) -> Self {
+    pub fn new(store: S, membership: Membership, reveille: String, seed: u64) -> Self {
         let rng = fastrand::Rng::with_seed(seed);
-        let surroundings =
-            Surroundings { reveille: Some(reveille), rng, host: Host::default(), draft: None };
+        let surroundings = Surroundings {
+            reveille: Some(reveille),
+            rng,
+            membership,
+            host: Host::default(),
+            draft: None,
+        };
         Self { store, fleet: None, surroundings, outage: None }
     }
 
     /// Admits one order while no daemon runs, by the code that a daemon would use.
     pub fn admit(
         store: S,
+        membership: Membership,
         draft: Option<Settings>,
         order: reveille_api::Order,
         now: Timestamp,
     ) -> Reply {
-        let mut engine = Self::new(store, String::new(), 0);
+        let mut engine = Self::new(store, membership, String::new(), 0);
         (engine.surroundings.reveille, engine.surroundings.draft) = (None, draft);
         let mut effects = engine.step(now, vec![Input::Order { ticket: 0, order }]).into_iter();
         let reply = effects.find_map(|effect| {
@@ -213,8 +225,13 @@ impl<S: Store> Engine<S> {
         // Taken, so that any failure below leaves nothing in memory that the store lacks.
         let known = self.fleet.take();
         let transaction = self.store.write()?;
-        let mut fleet = known.map_or_else(|| Fleet::load(&*transaction, now), Ok)?;
+        let host = &self.surroundings.membership.host;
+        let presence = presence::Presence::of(&*transaction, host)?;
+        // Those who gave this host up have changed its workers' records.
+        let known = known.filter(|_| !presence.silent);
+        let mut fleet = known.map_or_else(|| Fleet::load(&*transaction, host, now), Ok)?;
         let mut batch = Batch::new(transaction, &mut fleet, &mut self.surroundings, now)?;
+        batch.catch_up_with_hosts(presence)?;
         if let Some(Outage { since, error, .. }) = &self.outage {
             let message = format!(
                 "the store takes writes again; from {} it did not: {error}",
@@ -277,6 +294,7 @@ impl Input {
             | Self::Unlaunchable { .. }
             | Self::ErrandEnded { .. }
             | Self::Synced { .. }
+            | Self::News
             | Self::CredentialsChanged(_)
             | Self::Host(_)
             | Self::Delivered { .. }

@@ -22,6 +22,7 @@ pub(crate) fn verify(
         Ok(commit) => Some(commit),
         Err(why) => return Ok(Outcome::CommandFailed(why)),
     };
+    tree.share(true)?;
     let checked = if command.is_some() { tree.on_trial(|| shell.run(command))? } else { Ok(()) };
     Ok(checked.map_or_else(Outcome::CommandFailed, |()| Outcome::Verified { commit }))
 }

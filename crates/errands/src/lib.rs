@@ -7,11 +7,13 @@ mod git;
 mod land;
 mod repository;
 mod runner;
+mod share;
 mod shell;
 mod worktree;
 
 use std::path::PathBuf;
 
+pub use repository::diff;
 use reveille_config::Tracker;
 use reveille_core::WorkerName;
 use reveille_core::errand::{Brief, Errand, Outcome, Purpose};

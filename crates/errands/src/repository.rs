@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use reveille_core::settings::Repo;
-use reveille_core::text::digest;
+use reveille_core::task::Work;
+use reveille_core::text::{clip, digest};
 
 use crate::Result;
 use crate::git::Git;
@@ -86,6 +87,27 @@ impl Repository {
     fn tracking_ref(&self) -> Option<String> {
         Some(format!("refs/remotes/{}/{}", self.remote.as_ref()?, self.base))
     }
+}
+
+/// What a task has committed: what it landed, or else what its branch adds to the base.
+pub fn diff(work: &Work, worktrees: &Path) -> Result<String> {
+    const SHOWN_BYTES: usize = 1 << 20;
+    let repository = Repository::open(&work.site.repo, worktrees)?;
+    let branch = repository
+        .git
+        .commit(&format!("refs/heads/{}", work.site.branch.name()))
+        .filter(|_| !work.landed);
+    let Some(tip) = branch.or(work.commit.clone()) else { return Ok(String::new()) };
+    let base = work.landed_on.clone().map_or_else(|| repository.base_commit(), Ok)?;
+    let diff = repository.git.run(&[
+        "diff",
+        "--no-color",
+        "--no-ext-diff",
+        "--no-textconv",
+        &format!("{base}...{tip}"),
+        "--",
+    ])?;
+    Ok(clip(&diff, SHOWN_BYTES).into_owned())
 }
 
 /// The branch that happens to be checked out is the last resort.

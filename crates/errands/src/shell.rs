@@ -36,7 +36,7 @@ impl<'a> Shell<'a> {
         command.env("REVEILLE_RESULT", quote(&brief.result).replace('\0', " "));
         if let Some(tree) = self.tree {
             command
-                .env("REVEILLE_BRANCH", tree.branch.name())
+                .env("REVEILLE_BRANCH", tree.site.branch.name())
                 .env("REVEILLE_BASE", &tree.repository.base);
             command.env("REVEILLE_REPO", &tree.repository.git.0);
         }

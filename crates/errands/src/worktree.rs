@@ -17,23 +17,18 @@ use crate::shell::Shell;
 pub(crate) struct Worktree {
     pub(crate) repository: Repository,
     pub(crate) git: Git,
-    pub(crate) branch: Branch,
-    setup: Option<String>,
+    pub(crate) site: Site,
 }
 
 impl Worktree {
-    pub(crate) fn open(
-        Site { repo, branch }: &Site,
-        worktrees: &Path,
-        worker: &WorkerName,
-    ) -> Result<Self> {
-        let repository = Repository::open(repo, worktrees)?;
+    pub(crate) fn open(site: &Site, worktrees: &Path, worker: &WorkerName) -> Result<Self> {
+        let repository = Repository::open(&site.repo, worktrees)?;
         let git = Git(worktrees.join(worker.as_str()).join(&repository.slug));
-        Ok(Self { repository, git, branch: branch.clone(), setup: repo.setup.clone() })
+        Ok(Self { repository, git, site: site.clone() })
     }
 
     pub(crate) fn branch_ref(&self) -> String {
-        full_name(&self.branch)
+        full_name(&self.site.branch)
     }
 
     pub(crate) fn prepare(&self, dependencies: &[String], shell: &Shell) -> Result<Outcome> {
@@ -45,9 +40,10 @@ impl Worktree {
         let workers = fs::read_dir(&self.repository.worktrees).into_iter().flatten().flatten();
         let others = workers.map(|worker| Git(worker.path().join(&self.repository.slug)));
         others
-            .filter(|other| tenant(other).as_ref() == Some(&self.branch))
+            .filter(|other| tenant(other).as_ref() == Some(&self.site.branch))
             .try_for_each(|other| vacate(&other))?;
         vacate(git)?;
+        self.fetch_shared()?;
         if !git.0.join(".git").exists() {
             let path = git.0.to_string_lossy();
             // With --force, git takes back a path that it still has on record though it was deleted.
@@ -56,7 +52,7 @@ impl Worktree {
                 .run(&["worktree", "add", "--force", "--detach", "--", &path, &base])?;
         }
 
-        let (saved, mut caveats) = (git.commit(&self.branch.saved_ref()), Vec::new());
+        let (saved, mut caveats) = (git.commit(&self.site.branch.saved_ref()), Vec::new());
         let tip = git
             .commit(&self.branch_ref())
             .filter(|tip| saved.is_some() || !git.contains(&base, tip));
@@ -71,7 +67,7 @@ impl Worktree {
                     "Earlier changes that do not fit on this branch are in {}.",
                     keep_stray(git, &saved)?
                 ));
-                git.run(&["update-ref", "-d", &self.branch.saved_ref()])?;
+                git.run(&["update-ref", "-d", &self.site.branch.saved_ref()])?;
             }
             (None, None) => {
                 caveats.extend(dependencies.iter().filter_map(|commit| self.take_in(commit, &base)))
@@ -80,13 +76,17 @@ impl Worktree {
         }
         let (head, note) = (git.head()?, beside(git, "task"));
         // This refuses a branch that a person has checked out.
-        git.run(&["branch", "--force", "--", &self.branch.name(), &head])?;
-        reveille_os::replace_file(&note, &serde_json::to_vec(&self.branch).unwrap_or_default())
-            .map_err(in_file(&note))?;
+        git.run(&["branch", "--force", "--", &self.site.branch.name(), &head])?;
+        reveille_os::replace_file(
+            &note,
+            &serde_json::to_vec(&self.site.branch).unwrap_or_default(),
+        )
+        .map_err(in_file(&note))?;
         git.run(&["symbolic-ref", "HEAD", &self.branch_ref()])?;
+        self.share(false)?;
         drop(lock);
 
-        match shell.run(self.setup.as_deref())? {
+        match shell.run(self.site.repo.setup.as_deref())? {
             Ok(()) => {}
             Err(output) if tip.is_none() && head == base => {
                 return scrub(git).and(Err(format!("setup fails on the base: {output}")));
@@ -101,7 +101,13 @@ impl Worktree {
     /// Merges a dependency's work. Returns what the agent must be told if that cannot be done.
     fn take_in(&self, commit: &str, base: &str) -> Option<String> {
         let git = &self.git;
-        let Some(commit) = git.commit(commit) else {
+        let fetched = || {
+            self.repository
+                .fetch(commit, "refs/reveille/fetched")
+                .ok()
+                .and_then(|()| git.commit(commit))
+        };
+        let Some(commit) = git.commit(commit).or_else(fetched) else {
             return Some(format!(
                 "This task comes after one whose commit {commit} is not in this repository."
             ));
@@ -118,13 +124,18 @@ impl Worktree {
     pub(crate) fn shelve(&self, landed: bool) -> Result<Outcome> {
         let (_lock, repository) = (self.repository.lock()?, &self.repository.git);
         vacate(&self.git)?;
-        let (commit, saved) =
-            (repository.commit(&self.branch_ref()), repository.commit(&self.branch.saved_ref()));
+        let (commit, saved) = (
+            repository.commit(&self.branch_ref()),
+            repository.commit(&self.site.branch.saved_ref()),
+        );
         let is_in_base = |tip: &String| {
             self.repository.base_commit().is_ok_and(|base| repository.contains(&base, tip))
         };
         if landed && commit.as_ref().is_some_and(is_in_base) {
-            repository.run(&["branch", "-D", "--", &self.branch.name()])?;
+            repository.run(&["branch", "-D", "--", &self.site.branch.name()])?;
+            self.unshare().ok();
+        } else {
+            self.share(true)?;
         }
         Ok(Outcome::Shelved { commit, dirty: saved.is_some() })
     }
@@ -149,13 +160,13 @@ impl Worktree {
         if git.commit(&branch).is_some_and(|tip| !git.contains(&head, &tip)) {
             return Ok(Err(format!(
                 "the worktree has left branch {}; go back to it, with all of the work",
-                self.branch.name()
+                self.site.branch.name()
             )));
         }
         let commit = snapshot(git, message)?.unwrap_or(head);
         git.run(&["update-ref", &branch, &commit])?;
         git.run(&["symbolic-ref", "HEAD", &branch])?;
-        git.run(&["update-ref", "-d", &self.branch.saved_ref()])?;
+        git.run(&["update-ref", "-d", &self.site.branch.saved_ref()])?;
         Ok(Ok(commit))
     }
 
@@ -173,8 +184,8 @@ impl Worktree {
     }
 
     fn check_tenancy(&self) -> Result<()> {
-        let is_here =
-            self.git.0.join(".git").exists() && tenant(&self.git).as_ref() == Some(&self.branch);
+        let is_here = self.git.0.join(".git").exists()
+            && tenant(&self.git).as_ref() == Some(&self.site.branch);
         is_here
             .then_some(())
             .ok_or_else(|| format!("the worktree {} has gone", self.git.0.display()))
@@ -268,7 +279,7 @@ fn snapshot(tree: &Git, message: &str) -> Result<Option<String>> {
     differs.then(|| tree.author(&["commit-tree", "-p", "HEAD", &content], message)).transpose()
 }
 
-fn keep_stray(tree: &Git, commit: &str) -> Result<String> {
+pub(crate) fn keep_stray(tree: &Git, commit: &str) -> Result<String> {
     let name = format!("refs/reveille/stray/{commit:.12}");
     tree.run(&["update-ref", &name, commit]).map(|_| name)
 }

@@ -43,7 +43,7 @@ fn ensure(holds: bool, breach: impl FnOnce() -> String) -> Result<(), String> {
 
 impl World {
     pub(crate) fn check(&mut self) -> Result<(), String> {
-        let (live, now) = (self.start_at.is_none() && self.engine.outage().is_none(), self.now);
+        let now = self.now;
         if !(now - MINUTE..=now).contains(&self.ledger.minute.0) {
             self.ledger.minute = (now, self.calls);
         }
@@ -57,13 +57,14 @@ impl World {
         if !std::mem::take(&mut self.ledger.unchecked) && !due {
             return Ok(());
         }
-        let read = self.engine.store().read().unwrap();
+        let read = self.store.as_mut().unwrap().read().unwrap();
         let events = read
             .events(&Page::After { seq: self.ledger.summary.events, limit: usize::MAX }.into())
             .unwrap();
         let mut held = BTreeSet::new();
-        for (worker, _) in read.workers().unwrap() {
+        for worker in read.workers().unwrap() {
             let (name, state) = (worker.name(), worker.state());
+            let live = self.hosts.iter().any(|host| host.workers.contains(name) && host.is_live());
             let valid = worker.lease().filter(|lease| {
                 read.task(lease.task).unwrap().and_then(|task| task.lease()) == Some(*lease)
             });
@@ -74,7 +75,10 @@ impl World {
             ensure(waiting == worker.hold().is_some(), || {
                 format!("{name} is {state}, with the hold {:?}", worker.hold())
             })?;
-            let obeyed = self.unanswered.is_empty() && live && self.holders[name].sent.is_some();
+            let obeyed = self.unanswered.is_empty()
+                && self.hosts.len() == 1
+                && live
+                && self.holders[name].sent.is_some();
             if state == WorkerState::Idle && obeyed {
                 self.holders.get_mut(name).unwrap().ordered.clear();
             }
@@ -174,7 +178,7 @@ impl World {
 
     /// Long after the last fault, nothing may be left to do, and nothing may be going on.
     pub(crate) fn check_at_rest(&mut self) -> Result<(), String> {
-        let (calls, read) = (self.calls, self.engine.store().read().unwrap());
+        let (calls, read) = (self.calls, self.store.as_mut().unwrap().read().unwrap());
         let tasks = read.tasks(None, TaskId(0), 1 << 30).unwrap();
         let stored: BTreeSet<TaskId> = tasks.iter().map(|task| task.id).collect();
         ensure(stored == self.ledger.acknowledged, || {
@@ -185,7 +189,7 @@ impl World {
                 format!("task {} is still {}: {task:?}", task.id, task.state())
             })?;
         }
-        for (worker, _) in read.workers().unwrap() {
+        for worker in read.workers().unwrap() {
             ensure(worker.state() == WorkerState::Idle, || {
                 format!("a worker has not come to rest: {worker:?}")
             })?;
@@ -202,16 +206,16 @@ impl World {
             format!("these never cleared: {:?}", self.ledger.open_incidents)
         })?;
         self.live(DAY)?;
-        ensure(self.calls == calls && self.engine.is_healthy(), || {
-            "the idle fleet called a model, or is not healthy".to_owned()
-        })
+        ensure(
+            self.calls == calls && self.hosts.iter().all(|host| host.engine.is_healthy()),
+            || "the idle fleet called a model, or is not healthy".to_owned(),
+        )
     }
 
     pub(crate) fn timeline(&mut self) -> String {
         let length =
             std::env::var("TIMELINE").ok().and_then(|length| length.parse().ok()).unwrap_or(25);
-        let events =
-            self.engine.store().read().unwrap().events(&Page::Last(length).into()).unwrap();
+        let events = self.read().events(&Page::Last(length).into()).unwrap();
         let line = |(_, Event { at, kind, worker, task, message, .. }): &(u64, Event)| {
             let (worker, task) = (
                 worker.as_ref().map_or("", |name| name.as_str()),

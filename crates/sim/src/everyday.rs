@@ -7,7 +7,6 @@ use reveille_core::observation::Fault;
 use reveille_core::time::{DAY, HOUR, MINUTE, SECOND};
 use reveille_core::{TaskState, Timestamp};
 use reveille_holder::protocol::Exit;
-use reveille_store::Store;
 
 use crate::World;
 use crate::weather::Odds;
@@ -46,13 +45,13 @@ impl World {
             }
         }
         if once_in(WEEK) {
-            self.end_daemon(SECOND, false);
+            self.end_daemon(0, SECOND, false);
         }
         self.ledger.summary.faults += faults;
         if Odds::strike(ROUNDS_BETWEEN_VISITS, &mut rng) {
             self.attend();
         }
-        let counts = self.engine.store().read().unwrap().counts().unwrap();
+        let counts = self.read().counts().unwrap();
         if counts.values().filter_map(|queue| queue.get(&TaskState::Queued)).sum::<u64>() < BACKLOG
         {
             let task = NewTask { text: "work".to_owned(), ..NewTask::default() };

@@ -11,6 +11,7 @@ mod check;
 mod dialect;
 mod everyday;
 mod holder;
+mod host;
 mod repository;
 mod storm;
 mod weather;

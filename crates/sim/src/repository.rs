@@ -51,8 +51,8 @@ impl Repository {
         Ok(())
     }
 
-    pub(crate) fn daemon_ended(&mut self) {
-        self.desks.values_mut().for_each(|desk| desk.awaited = false);
+    pub(crate) fn daemon_ended(&mut self, worker: &WorkerName) {
+        self.desks.get_mut(worker).into_iter().for_each(|desk| desk.awaited = false);
     }
 
     pub(crate) fn wake_at(&self) -> Option<Timestamp> {
@@ -64,8 +64,8 @@ impl Repository {
         now: Timestamp,
         stormy: bool,
         rng: &mut Rng,
-        inputs: &mut Vec<Input>,
-    ) -> Result<(), String> {
+    ) -> Result<Vec<(WorkerName, Input)>, String> {
+        let mut inputs = Vec::new();
         for (worker, desk) in self.desks.iter_mut().filter(|(_, desk)| desk.ends_at <= now) {
             if desk.outcome.is_none() {
                 let mut one_in = |odds| stormy && Odds::strike(odds, rng);
@@ -109,13 +109,12 @@ impl Repository {
             if let Some(outcome) =
                 desk.outcome.clone().filter(|_| std::mem::take(&mut desk.awaited))
             {
-                inputs.push(Input::ErrandEnded {
-                    worker: worker.clone(),
-                    id: desk.errand.id,
-                    outcome,
-                });
+                inputs.push((
+                    worker.clone(),
+                    Input::ErrandEnded { worker: worker.clone(), id: desk.errand.id, outcome },
+                ));
             }
         }
-        Ok(())
+        Ok(inputs)
     }
 }

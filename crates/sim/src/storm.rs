@@ -10,7 +10,6 @@ use reveille_core::time::{HOUR, MINUTE, SECOND};
 use reveille_core::{Observation, TaskId, TaskState, WorkerName};
 use reveille_engine::Input;
 use reveille_holder::protocol::Exit;
-use reveille_store::Store;
 
 use crate::agent::Sign;
 use crate::world::{ACCOUNTS, WORKERS};
@@ -47,8 +46,9 @@ impl World {
     /// The faults stop. People undo their pauses, and nothing else: the rest must heal by itself.
     pub(crate) fn calm(&mut self) {
         self.weather.calm();
-        let workers = self.engine.store().read().unwrap().workers().unwrap();
-        for (worker, _) in workers.iter().filter(|(worker, _)| worker.is_paused()) {
+        self.hosts.iter_mut().for_each(|host| host.cut_until = Default::default());
+        let workers = self.read().workers().unwrap();
+        for worker in workers.iter().filter(|worker| worker.is_paused()) {
             self.order(Command::Resume(worker.name().clone()));
         }
     }
@@ -68,16 +68,16 @@ impl World {
 
     /// Someone settles whatever has been put to them.
     pub(crate) fn attend(&mut self) {
-        let read = self.engine.store().read().unwrap();
+        let read = self.read();
         let tasks = read
             .tasks(Some(TaskState::NeedsHuman), TaskId(0), 100)
             .unwrap()
             .into_iter()
             .map(|task| Subject::Task(task.id));
         let asking =
-            read.workers().unwrap().into_iter().filter(|(worker, _)| worker.question().is_some());
+            read.workers().unwrap().into_iter().filter(|worker| worker.question().is_some());
         let subjects: Vec<Subject> =
-            tasks.chain(asking.map(|(worker, _)| Subject::Worker(worker.name().clone()))).collect();
+            tasks.chain(asking.map(|worker| Subject::Worker(worker.name().clone()))).collect();
         drop(read);
         for subject in subjects {
             let decision = self
@@ -130,7 +130,9 @@ impl World {
     fn reload(&mut self, worker: &WorkerName) {
         let spec = self.settings.workers.get_mut(worker).unwrap();
         spec.digest += 1;
-        self.inputs.push(Input::Reload { ticket: 0, settings: Box::new(self.settings.clone()) });
+        let index = self.host_index(worker);
+        let settings = self.hosts[index].share_of(&self.settings);
+        self.hosts[index].inputs.push(Input::Reload { ticket: 0, settings });
     }
 
     fn vendor_fault(&mut self) {
@@ -164,20 +166,30 @@ impl World {
     fn machine_fault(&mut self, worker: &WorkerName) {
         let (now, span) = (self.now, SECOND * self.rng.u32(1..1800));
         self.ledger.summary.faults += 1;
+        // Among others, a host may be away for long enough to be given up.
+        let (host, shared) = (self.host_index(worker), self.hosts.len() > 1);
+        let absence = |alone| if shared { span * self.weather.stretch } else { alone };
+        let [brief, long, cut] = [span / 10, span, span / 30].map(absence);
         match self.rng.u32(..22) {
             ..5 => self.holder(worker).end_agent(Exit::Signal(9)),
             5..7 => self.kill_holder(worker),
             7..10 => self.break_connection(worker, span / 10),
-            10..12 => self.end_daemon(span / 10, false),
+            10..12 => self.end_daemon(host, brief, false),
             12 => {
-                self.holders.values_mut().for_each(|holder| holder.end_agent(Exit::Lost));
-                self.end_daemon(span, true);
+                self.hosts[host]
+                    .workers
+                    .clone()
+                    .iter()
+                    .for_each(|worker| self.holder(worker).end_agent(Exit::Lost));
+                self.end_daemon(host, long, true);
             }
-            13 => (self.engine.store().full, self.disk_frees_at) = (true, Some(now + span / 30)),
+            13 => self.hosts[host].cut_until = now + cut,
             14..16 => {
                 self.now = if self.rng.u8(..4) == 0 { now - span } else { now + span * 4 };
                 self.holders.values_mut().for_each(|holder| holder.slow_until = Default::default());
-                self.inputs.insert(0, Input::TimeSkipped { from: now });
+                self.hosts
+                    .iter_mut()
+                    .for_each(|host| host.inputs.insert(0, Input::TimeSkipped { from: now }));
             }
             // After ten seconds of this the daemon drops the connection, which is another fault here.
             16..20 if self.holders[worker].slow_until + MINUTE < now => {
@@ -194,7 +206,7 @@ impl World {
 
     fn break_connection(&mut self, worker: &WorkerName, span: Duration) {
         if self.holders[worker].sent.is_some() {
-            self.inputs.push(Input::Detached { worker: worker.clone() });
+            self.host_of(worker).inputs.push(Input::Detached { worker: worker.clone() });
             let until = self.now + span;
             self.holder(worker).disconnect(Some(until));
         }

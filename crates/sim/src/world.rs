@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use reveille_api::{Caller, Command, Order};
-use reveille_core::health::Host;
 use reveille_core::settings::{AccountSpec, Context, Land, PaneSpec, Repo, Route, WorkerSpec};
 use reveille_core::time::{DAY, MINUTE, SECOND};
-use reveille_core::{Settings, TaskId, Timestamp, WorkerName};
-use reveille_engine::{Effect, Engine, Input};
+use reveille_core::{Settings, TaskId, Timestamp, WorkerName, health};
+use reveille_engine::{Effect, Input};
 use reveille_holder::protocol::Position;
-use reveille_store::{Error, Read, Sqlite, Store, Write};
+use reveille_store::{Read, Sqlite, Store};
 
 use crate::agent::{Surroundings, Vendor};
 use crate::check::Ledger;
 use crate::dialect::Bridge;
 use crate::holder::Holder;
+use crate::host::Host;
 use crate::repository::Repository;
 use crate::weather::{Climate, Weather};
 
@@ -25,38 +25,17 @@ pub(crate) const ACCOUNTS: [&str; 2] = ["main", "spare"];
 /// Any more steps than this at one moment, and the fleet is spinning.
 const STEPS_AT_ONCE: u32 = 2000;
 
-/// A store that can refuse to begin a write. One that fails later is a crash before the commit.
-#[derive(Default)]
-pub(crate) struct Disk {
-    /// Taken from a daemon that has ended.
-    sqlite: Option<Sqlite>,
-    pub(crate) full: bool,
-}
-
-impl Store for Disk {
-    fn read(&mut self) -> reveille_store::Result<Box<dyn Read + '_>> {
-        self.sqlite.as_mut().unwrap().read()
-    }
-
-    fn write(&mut self) -> reveille_store::Result<Box<dyn Write + '_>> {
-        if self.full { Err(Error::Full) } else { self.sqlite.as_mut().unwrap().write() }
-    }
-}
-
 pub struct World {
     pub(crate) now: Timestamp,
     pub(crate) rng: Rng,
     pub(crate) weather: Weather,
     pub(crate) settings: Settings,
-    pub(crate) engine: Engine<Disk>,
-    /// While there is no daemon: when the next starts, and whether by `up`.
-    pub(crate) start_at: Option<(Timestamp, bool)>,
-    pub(crate) disk_frees_at: Option<Timestamp>,
-    pub(crate) inputs: Vec<Input>,
+    pub(crate) store: Option<Sqlite>,
+    pub(crate) hosts: Vec<Host>,
     pub(crate) holders: BTreeMap<WorkerName, Holder>,
     pub(crate) vendors: [Vendor; ACCOUNTS.len()],
-    /// Orders that have had no answer, which a client sends again.
-    pub(crate) unanswered: BTreeMap<u64, Order>,
+    /// Orders that have had no answer, which a client sends again to the same host.
+    pub(crate) unanswered: BTreeMap<u64, (usize, Order)>,
 
     pub(crate) ledger: Ledger,
     pub(crate) repository: Repository,
@@ -103,8 +82,21 @@ impl World {
         for queue in
             settings.queues.values_mut().filter(|_| weather.is_stormy() && seed.is_multiple_of(3))
         {
-            (queue.repo, queue.land) = (Some(Repo::default()), Land::Merge);
+            (queue.repo, queue.land) =
+                (Some(Repo { shared: true, ..Repo::default() }), Land::Merge);
         }
+        let count = if weather.is_stormy() && seed % 4 == 1 { 3 } else { 1 };
+        settings.lease = MINUTE * 10 * weather.stretch;
+        let host = |number: usize| {
+            let workers = settings.workers.keys().skip(number).step_by(count).cloned().collect();
+            Host::new(
+                if count == 1 { String::new() } else { format!("host-{number}") },
+                workers,
+                now,
+                rng.u64(..),
+            )
+        };
+        let hosts = (0..count).map(host).collect();
         let holder = |(name, spec): (&WorkerName, &WorkerSpec)| {
             let mut holder = Holder::default();
             holder.account = usize::from(spec.account.as_str() == ACCOUNTS[1]);
@@ -113,18 +105,12 @@ impl World {
         };
         Self {
             now,
-            engine: Engine::new(
-                Disk { sqlite: Some(Sqlite::in_memory().unwrap()), full: false },
-                String::new(),
-                rng.u64(..),
-            ),
+            store: Some(Sqlite::in_memory().unwrap()),
+            hosts,
             rng,
             weather,
             holders: settings.workers.iter().map(holder).collect(),
             settings,
-            start_at: Some((now, true)),
-            disk_frees_at: None,
-            inputs: Vec::new(),
             vendors: Default::default(),
             unanswered: BTreeMap::new(),
 
@@ -146,9 +132,9 @@ impl World {
             self.settle()?;
             self.check()?;
             let holders = self.holders.values().map(|holder| holder.wake_at(self.now));
-            let daemon = self.start_at.map(|(time, _)| time).or_else(|| self.engine.wake_at());
             let due = holders
-                .chain([daemon, self.disk_frees_at, self.repository.wake_at()])
+                .chain(self.hosts.iter().map(Host::wake_at))
+                .chain([self.repository.wake_at()])
                 .flatten()
                 .fold(end.min(next_turn_of_fate), Ord::min);
             let due = due.max(self.now + Duration::from_millis(1));
@@ -160,64 +146,91 @@ impl World {
 
     fn settle(&mut self) -> Result<(), String> {
         let now = self.now;
-        if self.disk_frees_at.take_if(|time| *time <= now).is_some() {
-            self.engine.store().full = false;
-        }
-        if let Some((_, up)) = self.start_at.take_if(|(time, _)| *time <= now) {
-            self.inputs =
-                vec![Input::Start { ticket: 0, settings: Box::new(self.settings.clone()), up }];
-            self.inputs.push(Input::Host(Host {
-                daemon_running: true,
-                service: true,
-                ..Host::default()
-            }));
-            self.inputs.extend(
-                self.unanswered
-                    .clone()
-                    .into_iter()
-                    .map(|(ticket, order)| Input::Order { ticket, order }),
-            );
+        for (index, host) in self.hosts.iter_mut().enumerate() {
+            if let Some((_, up)) = host.start_at.take_if(|(time, _)| *time <= now) {
+                let machine =
+                    health::Host { daemon_running: true, service: true, ..Default::default() };
+                host.inputs = vec![
+                    Input::Start { ticket: 0, settings: host.share_of(&self.settings), up },
+                    Input::Host(machine),
+                ];
+                let repeated =
+                    self.unanswered.clone().into_iter().filter(|(_, (to, _))| *to == index);
+                host.inputs
+                    .extend(repeated.map(|(ticket, (_, order))| Input::Order { ticket, order }));
+            }
         }
         for _ in 0..STEPS_AT_ONCE {
             self.run_holders()?;
-            self.repository.run(now, self.weather.is_stormy(), &mut self.rng, &mut self.inputs)?;
-            if self.start_at.is_some()
-                || self.inputs.is_empty() && self.engine.wake_at().is_none_or(|time| time > now)
+            for (worker, input) in
+                self.repository.run(now, self.weather.is_stormy(), &mut self.rng)?
             {
+                self.host_of(&worker).inputs.push(input);
+            }
+            let has_work = |host: &Host| {
+                host.start_at.is_none()
+                    && (!host.inputs.is_empty() || host.wake_at().is_some_and(|time| time <= now))
+            };
+            let ready: Vec<usize> =
+                (0..self.hosts.len()).filter(|index| has_work(&self.hosts[*index])).collect();
+            let Some(index) =
+                (if ready.len() > 1 { self.rng.choice(ready) } else { ready.first().copied() })
+            else {
                 return Ok(());
-            }
-            let inputs = std::mem::take(&mut self.inputs);
-            let starting = inputs.iter().find_map(|input| {
-                if let Input::Start { up, .. } = input { Some(*up) } else { None }
-            });
-            let mut effects = self.engine.step(now, inputs);
-            let crashed = self.weather.is_stormy() && self.rng.u32(..300) == 0;
-            if crashed {
-                self.ledger.unchecked = true;
-                effects.truncate(self.rng.usize(..=effects.len()));
-            }
-            effects.into_iter().try_for_each(|effect| self.carry_out(effect))?;
-            match starting.filter(|_| self.engine.outage().is_some()) {
-                Some(up) => self.end_daemon(SECOND * 5, up),
-                None if self.engine.is_down() => self.end_daemon(SECOND * 60, true),
-                None if crashed => self.end_daemon(SECOND, false),
-                None => {}
-            }
+            };
+            self.step(index)?;
         }
         Err("the fleet is spinning".to_owned())
     }
 
-    pub(crate) fn end_daemon(&mut self, absence: Duration, up: bool) {
-        let disk = std::mem::take(self.engine.store());
-        self.engine = Engine::new(disk, String::new(), self.rng.u64(..));
-        self.start_at = Some((self.now + absence, up || self.start_at.is_some_and(|(_, up)| up)));
-        self.inputs.clear();
-        self.repository.daemon_ended();
-        self.holders.values_mut().for_each(|holder| holder.disconnect(None));
+    fn step(&mut self, index: usize) -> Result<(), String> {
+        let host = &mut self.hosts[index];
+        let starting = host
+            .inputs
+            .iter()
+            .find_map(|input| if let Input::Start { up, .. } = input { Some(*up) } else { None });
+        let mut effects = host.step(self.now, &mut self.store);
+        let crashed = self.weather.is_stormy() && self.rng.u32(..300) == 0;
+        if crashed {
+            self.ledger.unchecked = true;
+            effects.truncate(self.rng.usize(..=effects.len()));
+        }
+        effects.into_iter().try_for_each(|effect| self.carry_out(index, effect))?;
+        let engine = &self.hosts[index].engine;
+        match starting.filter(|_| engine.outage().is_some()) {
+            Some(up) => self.end_daemon(index, SECOND * 5, up),
+            None if engine.is_down() => self.end_daemon(index, SECOND * 60, true),
+            None if crashed => self.end_daemon(index, SECOND, false),
+            None => {}
+        }
+        Ok(())
+    }
+
+    pub(crate) fn end_daemon(&mut self, index: usize, absence: Duration, up: bool) {
+        self.hosts[index].end_daemon(self.now + absence, up, self.rng.u64(..));
+        for worker in self.hosts[index].workers.clone() {
+            self.holder(&worker).disconnect(None);
+            self.repository.daemon_ended(&worker);
+        }
+    }
+
+    pub(crate) fn read(&mut self) -> Box<dyn Read + '_> {
+        self.store.as_mut().unwrap().read().unwrap()
+    }
+
+    pub(crate) fn host_index(&self, worker: &WorkerName) -> usize {
+        self.hosts.iter().position(|host| host.workers.contains(worker)).unwrap()
+    }
+
+    pub(crate) fn host_of(&mut self, worker: &WorkerName) -> &mut Host {
+        let index = self.host_index(worker);
+        &mut self.hosts[index]
     }
 
     fn run_holders(&mut self) -> Result<(), String> {
         for (name, holder) in &mut self.holders {
+            let inputs =
+                &mut self.hosts.iter_mut().find(|host| host.workers.contains(name)).unwrap().inputs;
             let mut around = Surroundings {
                 now: self.now,
                 rng: &mut self.rng,
@@ -231,14 +244,14 @@ impl World {
             holder.run(&mut around).map_err(|breach| format!("{name}: {breach}"))?;
             if holder.attach_at.take_if(|time| *time <= self.now).is_some() {
                 holder.sent = Some(Position::default());
-                self.inputs.push(Input::Attached { worker: name.clone(), end: holder.end });
+                inputs.push(Input::Attached { worker: name.clone(), end: holder.end });
             }
             if let Some(sent) = holder.sent.filter(|_| holder.slow_until <= self.now) {
                 // A few at a time, so that a batch can end anywhere.
                 let unsent = holder.journal.iter().filter(|record| record.at > sent);
                 for record in unsent.take(self.rng.usize(1..12)).cloned() {
                     holder.sent = Some(record.at);
-                    self.inputs.push(Input::Record { worker: name.clone(), record });
+                    inputs.push(Input::Record { worker: name.clone(), record });
                 }
             }
         }
@@ -249,7 +262,7 @@ impl World {
         self.holders.get_mut(name).unwrap()
     }
 
-    fn carry_out(&mut self, effect: Effect) -> Result<(), String> {
+    fn carry_out(&mut self, from: usize, effect: Effect) -> Result<(), String> {
         match effect {
             Effect::Attach(worker) | Effect::Dismiss(worker)
                 if !self.holders.contains_key(&worker) =>
@@ -285,13 +298,22 @@ impl World {
                 } else {
                     Ok(())
                 };
-                self.inputs.push(Input::Delivered { notice, result });
+                self.hosts[from].inputs.push(Input::Delivered { notice, result });
             }
             Effect::Errand { worker, errand, .. } => {
                 self.repository.begin(worker, *errand, self.now, &mut self.rng)?
             }
             Effect::Sync { source, .. } => return Err(format!("there is no source {source}")),
-            Effect::Changed => self.ledger.unchecked = true,
+            Effect::Changed => {
+                self.ledger.unchecked = true;
+                for (_, other) in
+                    self.hosts.iter_mut().enumerate().filter(|(index, _)| *index != from)
+                {
+                    other.inputs.extend(
+                        (!self.weather.is_stormy() || self.rng.u8(..10) > 0).then_some(Input::News),
+                    );
+                }
+            }
         }
         Ok(())
     }
@@ -303,12 +325,13 @@ impl World {
             caller: Caller::Person { name: "someone".to_owned() },
             command,
         };
-        self.inputs.push(Input::Order { ticket: self.serial, order: order.clone() });
-        self.unanswered.insert(self.serial, order);
+        let index = self.serial as usize % self.hosts.len();
+        self.hosts[index].inputs.push(Input::Order { ticket: self.serial, order: order.clone() });
+        self.unanswered.insert(self.serial, (index, order));
     }
 
     fn answered(&mut self, ticket: u64, reply: reveille_api::Reply) {
-        match (self.unanswered.remove(&ticket).map(|order| order.command), reply) {
+        match (self.unanswered.remove(&ticket).map(|(_, order)| order.command), reply) {
             (Some(Command::Add(_)), Ok(ids)) => {
                 self.ledger.acknowledged.extend(serde_json::from_value::<Vec<TaskId>>(ids).unwrap())
             }

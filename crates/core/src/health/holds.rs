@@ -17,6 +17,15 @@ const RELAUNCHES_WORTH_A_WORD: u32 = 2;
 pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
     let mut found = held(survey, alarm);
     found.extend(waiting_for_people(survey));
+    for host in &survey.silent_hosts {
+        let finding = Finding::new(
+            Error,
+            Reason::HostSilent.as_str(),
+            format!("host {host}"),
+            "it is silent, and its tasks have gone to the others",
+        );
+        found.push(finding.fix(format!("run reveille up there; or, if it is gone for good, reveille store forget {host}")).alert(Alert::Incident));
+    }
     for worker in &survey.workers {
         let name = worker.name();
         if let Some(Hold { wake: Wake::At(time), kind, .. }) = worker.hold()
@@ -109,8 +118,8 @@ fn finding(
         group.workers.iter().find(|worker| worker.hold() == Some(hold)).or(group.workers.first());
     let name = first.map_or("NAME", |worker| worker.name().as_str());
     let fix = match kind {
-        // These are told through their tasks and queues.
-        Reason::Question | Reason::Paused | Reason::Stopped => return None,
+        // These are told through their tasks, queues and hosts.
+Reason::Question | Reason::Paused | Reason::Stopped | Reason::HostSilent => return None,
         Reason::Proposed | Reason::Dependency | Reason::Backoff | Reason::Queued | Reason::NeedsHuman => return None,
         Reason::Starting | Reason::Replacing | Reason::InUse if !alarm.reached(hold.escalates_at) => return None,
         Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential => login_fix(survey, account, name),

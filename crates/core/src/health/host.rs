@@ -50,7 +50,9 @@ pub(super) fn examine(survey: &Survey) -> Vec<Finding> {
     if let Some(error) = &host.store_error {
         let finding =
             Finding::new(Error, "store", "store", format!("nothing can be recorded: {error}"));
-        found.push(finding.fix("free space in the state directory; work resumes by itself"));
+        found.push(finding.fix(
+            "free space in the state directory, or bring the database back; work resumes by itself",
+        ));
     }
     if let Some(free) = host.free_bytes.filter(|free| *free < LOW_DISK) {
         let problem = format!("only {} MiB of disk are free in the state directory", free / MIB);

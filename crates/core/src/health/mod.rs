@@ -45,6 +45,9 @@ pub struct Finding {
     pub fix: String,
     #[serde(skip)]
     pub alert: Alert,
+    /// Whether it is about the host that found it, and not the whole fleet.
+    #[serde(skip)]
+    pub local: bool,
     /// Tells one question of a task from its next.
     #[serde(skip)]
     asked_at: Option<Timestamp>,
@@ -78,6 +81,7 @@ impl Finding {
             problem,
             fix: String::new(),
             alert: Alert::None,
+            local: false,
             asked_at: None,
         }
     }
@@ -112,6 +116,7 @@ pub struct Survey {
     pub refusals: Vec<Event>,
     /// The last error of each route whose notifications are not getting through.
     pub failing_routes: Vec<(String, String)>,
+    pub silent_hosts: Vec<String>,
     pub sources: BTreeMap<SourceName, Condition>,
     /// When the fleet last came up after a `down`.
     pub up_at: Timestamp,
@@ -137,7 +142,10 @@ impl QueueSurvey {
 
 /// Errors first. The alarm is left at the next time at which the findings could change by themselves.
 pub fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
-    let mut findings = host::examine(survey);
+    let mut findings: Vec<_> = host::examine(survey)
+        .into_iter()
+        .map(|finding| Finding { local: true, ..finding })
+        .collect();
     if survey.host.daemon_running {
         findings.extend(holds::examine(survey, alarm));
         findings.extend(progress::examine(survey, alarm));

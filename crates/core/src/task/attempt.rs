@@ -14,6 +14,7 @@ impl Task {
     pub(crate) fn claim(
         &mut self,
         worker: &WorkerName,
+        host: &str,
         workdir: &str,
         queue: &QueueSpec,
         log: &mut Log,
@@ -30,22 +31,28 @@ impl Task {
         } else if self.begun && self.workdir != workdir {
             self.hand_over();
         }
-        if queue.repo.is_none()
-            && self.workdir != workdir
-            && self.milestone() == Some(&Milestone::Verify)
-        {
-            // What was reported done is in another directory.
-            self.delivery = None;
-        }
+        let earlier = std::mem::replace(&mut self.host, host.to_owned());
+        let moved = earlier != host && self.worker.as_ref() != Some(worker);
+        let unverified = self.milestone() == Some(&Milestone::Verify);
+        let out_of_reach = match &queue.repo {
+            None => unverified && (moved || self.workdir != workdir),
+            Some(repo) => {
+                moved
+                    && (unverified || !repo.shared)
+                    && !self.work.as_ref().is_some_and(|work| work.landed)
+            }
+        };
+        // Work that was reported done, and is not to be had here, is done again.
+        self.delivery.take_if(|_| out_of_reach);
         if self.terms.item.is_some() && !self.claimants.contains(worker) {
             self.claimants.push(worker.clone());
         }
         self.checked = queue.has_delivery();
-        self.find_site(queue);
         self.attempts += u32::from(!self.attempt_open);
         self.attempt_open = true;
         self.reserved = false;
         self.token += 1;
+        self.find_site(queue);
         self.worker = Some(worker.clone());
         self.workdir = workdir;
         let stage = if self.delivery.is_some() { Stage::Verifying } else { Stage::Running };
@@ -71,6 +78,17 @@ impl Task {
                 log,
             );
         }
+    }
+
+    /// Its worker's host has fallen silent.
+    pub fn expire(&mut self, log: &mut Log) {
+        if self.begun && self.delivery.is_none() {
+            self.note(Note::Interrupted {
+                by: "its machine fell silent, and work that was only there is missing".to_owned(),
+            });
+        }
+        self.withdraw_request(log);
+        self.release("its host has fallen silent", false, log);
     }
 
     pub(crate) fn withdraw(&mut self, why: &str, log: &mut Log) {

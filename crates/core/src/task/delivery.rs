@@ -22,6 +22,8 @@ pub struct Work {
     /// Whether [`Branch::saved_ref`] holds changes that were never committed.
     pub dirty: bool,
     pub landed: bool,
+    /// The base as it was just before.
+    pub landed_on: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -56,11 +58,15 @@ impl Task {
     pub(super) fn find_site(&mut self, queue: &QueueSpec) {
         let Some(repo) = queue.repo.clone() else { return self.work = None };
         match &mut self.work {
-            Some(work) => work.site.repo = repo,
+            Some(work) => (work.site.repo, work.site.token) = (repo, self.token),
             None => {
-                let site =
-                    Site { repo, branch: Branch::of(self.id, self.added_at.as_millis() as u16) };
-                self.work = Some(Work { site, commit: None, dirty: false, landed: false });
+                let site = Site {
+                    repo,
+                    branch: Branch::of(self.id, self.added_at.as_millis() as u16),
+                    token: self.token,
+                };
+                self.work =
+                    Some(Work { site, commit: None, dirty: false, landed: false, landed_on: None });
             }
         }
     }
@@ -133,9 +139,11 @@ impl Task {
     }
 
     pub(crate) fn landed(&mut self, log: &mut Log) {
-        let Some(Milestone::Land { new, .. }) = self.milestone().cloned() else { return };
+        let Some(Milestone::Land { old, new }) = self.milestone().cloned() else { return };
         self.record(Kind::TaskLanded, format!("landed as {new}"), log);
-        self.work.iter_mut().for_each(|work| work.landed = true);
+        self.work
+            .iter_mut()
+            .for_each(|work| (work.landed, work.landed_on) = (true, Some(old.clone())));
         self.reach(Milestone::Announce);
     }
 

@@ -127,6 +127,7 @@ pub struct Task {
     /// Who holds it, or last did.
     pub worker: Option<WorkerName>,
     pub workdir: Option<String>,
+    host: String,
     token: u64,
     pub attempts: u32,
     /// Whether the next claim continues an attempt instead of beginning one.
@@ -185,6 +186,7 @@ impl Task {
             due_since: now,
             worker: None,
             workdir: None,
+            host: String::new(),
             token: 0,
             attempts: 0,
             attempt_open: false,

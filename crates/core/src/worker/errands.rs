@@ -60,6 +60,17 @@ impl Worker {
         self.errands.running.as_ref()
     }
 
+    /// Whether it has work on this task that it has yet to save.
+    pub fn has_unsaved(&self, task: TaskId) -> bool {
+        let unshelved = self.errands.unshelved.as_ref().map(|(id, ..)| *id);
+        !self.is_out_of_touch()
+            && unshelved.or(self.errand().map(|errand| errand.task)) == Some(task)
+    }
+
+    pub fn is_prepared(&self) -> bool {
+        self.errands.prepared
+    }
+
     /// Whether a stop should wait, as it would for a turn.
     pub(super) fn is_delivering(&self, step: &Step) -> bool {
         let delivering = step.task.as_ref().is_some_and(|task| task.delivery.is_some());
@@ -90,6 +101,9 @@ impl Worker {
         let purpose = match task.terms.item.clone() {
             Some(item) if !self.errands.claimed => {
                 Purpose::Claim { item, claimants: task.claimants.clone() }
+            }
+            Some(_) | None if !self.errands.prepared && step.awaits_push => {
+                return Break(Standing::Working);
             }
             Some(_) | None if site.is_some() && !self.errands.prepared => Purpose::Prepare,
             Some(_) | None => match task.next_errand(step.queue) {

@@ -34,7 +34,7 @@ impl Worker {
     pub(super) fn claim(&mut self, step: &mut Step) {
         assert!(self.job.is_none(), "a worker holds one task at a time");
         let Some(task) = &mut step.task else { return };
-        let lease = task.claim(&self.name, &step.spec.workdir, step.queue, step.log);
+        let lease = task.claim(&self.name, &self.host, &step.spec.workdir, step.queue, step.log);
         self.job =
             Some(Job { lease, report: None, unreported_since: None, nudges: 0, clock: None });
         self.tries.overflows = 0;

@@ -44,6 +44,8 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Worker {
     name: WorkerName,
+    /// Empty unless the store is shared.
+    pub host: String,
     duty: Duty,
     paused: bool,
     /// A person has stopped it, and only `start` ends that.
@@ -108,6 +110,8 @@ pub struct Step<'a> {
     pub relief: bool,
     /// Whether no other task of its repository is landing.
     pub may_land: bool,
+    /// Whether a worker on another host has yet to push its work on that task.
+    pub awaits_push: bool,
     pub log: &'a mut Log,
     pub alarm: Alarm,
     /// Jitter for backoffs.
@@ -135,6 +139,7 @@ impl Worker {
     pub fn new(name: WorkerName, now: Timestamp) -> Self {
         Self {
             name,
+            host: String::new(),
             duty: Duty::Serve,
             paused: false,
             off: false,
@@ -239,7 +244,11 @@ impl Worker {
 
     /// Whether a task that waits for this worker in particular can expect it to come.
     pub fn is_dependable(&self) -> bool {
-        self.duty != Duty::Leave && !self.paused && !self.off && self.gave_up_on().is_none()
+        self.duty != Duty::Leave
+            && !self.paused
+            && !self.off
+            && !self.is_out_of_touch()
+            && self.gave_up_on().is_none()
     }
 
     fn record<'l>(

@@ -64,12 +64,8 @@ impl Worker {
         let now = log.now();
         self.duty = Duty::Serve;
         if self.state == WorkerState::Stopped {
-            self.record(Kind::WorkerState, "starting", log)
-                .with("state", WorkerState::Starting)
-                .with("from", self.state)
-                .with("from_since", self.since);
-            (self.state, self.since) = (WorkerState::Starting, now);
             self.hold = Some(standing::starting(now));
+            self.enter(WorkerState::Starting, log);
             self.unreachable_since = None;
             self.try_now(now);
         }

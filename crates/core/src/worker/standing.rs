@@ -4,7 +4,7 @@ use super::agent::READY_WITHIN;
 use super::{Duty, Step, Worker};
 use crate::remedy::{Hold, Reason, Wake};
 use crate::time::MINUTE;
-use crate::{Kind, Timestamp, words};
+use crate::{Kind, Log, Timestamp, words};
 
 words! {
     pub enum WorkerState {
@@ -75,18 +75,41 @@ impl Worker {
             self.recovered_at = step.now();
         }
         if state != self.state {
-            let message = self
-                .hold
-                .as_ref()
-                .map_or(state.to_string(), |hold| format!("{state}: {}", hold.detail));
-            self.record(Kind::WorkerState, message, step.log)
-                .with("state", state)
-                .with("from", self.state)
-                .with("from_since", self.since)
-                .with("hold", self.hold.as_ref().map(|hold| hold.kind));
-            (self.state, self.since) = (state, step.now());
+            self.enter(state, step.log);
         }
         self.note_delay(step);
+    }
+
+    /// Another host's word for it. Its own takes that back at its next step.
+    pub fn fall_silent(&mut self, log: &mut Log) {
+        let (since, detail) = (log.now(), format!("host {} is silent", self.host));
+        if self.state != WorkerState::Stopped {
+            self.hold = Some(Hold {
+                kind: Reason::HostSilent,
+                detail,
+                since,
+                wake: Wake::OnEvent,
+                escalates_at: since,
+            });
+            self.enter(WorkerState::Unknown, log);
+        }
+    }
+
+    pub fn is_out_of_touch(&self) -> bool {
+        self.hold.as_ref().is_some_and(|hold| hold.kind == Reason::HostSilent)
+    }
+
+    pub(super) fn enter(&mut self, state: WorkerState, log: &mut Log) {
+        let message = self
+            .hold
+            .as_ref()
+            .map_or(state.to_string(), |hold| format!("{state}: {}", hold.detail));
+        self.record(Kind::WorkerState, message, log)
+            .with("state", state)
+            .with("from", self.state)
+            .with("from_since", self.since)
+            .with("hold", self.hold.as_ref().map(|hold| hold.kind));
+        (self.state, self.since) = (state, log.now());
     }
 
     fn state_under(&self, reason: Reason) -> WorkerState {
@@ -104,7 +127,7 @@ impl Worker {
             Reason::DeadShell => WorkerState::DeadShell,
             Reason::Absent => WorkerState::Absent,
             Reason::Paused => WorkerState::Paused,
-            Reason::Unreachable | Reason::Unreadable => WorkerState::Unknown,
+            Reason::Unreachable | Reason::Unreadable | Reason::HostSilent => WorkerState::Unknown,
             Reason::Stopped => WorkerState::Stopped,
             Reason::UsageLimit => WorkerState::RateLimited,
             Reason::NoCredit => WorkerState::NoCredit,

@@ -334,6 +334,7 @@ impl Worker {
             Outcome::Fault { .. } => "fault",
         };
         self.record(Kind::TurnEnded, format!("turn ended: {outcome}"), step.log)
+            .account(&step.account.name)
             .with("outcome", outcome)
             .with("cost_usd", turn.cost);
     }

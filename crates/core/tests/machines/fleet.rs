@@ -312,6 +312,7 @@ impl Run<'_> {
             queue: &settings.queues[&QueueName::default()],
             relief: false,
             may_land: true,
+            awaits_push: false,
             log: &mut self.log,
             alarm: Alarm::at(fleet.now),
             noise: 0,

@@ -13,7 +13,7 @@ use reveille_core::{Kind, LaunchId, WorkerName};
 use reveille_engine::{Effect, Engine, Input, Ticket};
 use reveille_holder::protocol::ToHolder;
 use reveille_os::Lock;
-use reveille_store::Sqlite;
+use reveille_store::{Database, News, Postgres};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -21,10 +21,12 @@ pub(crate) use self::chores::TICK;
 use crate::holders::Holders;
 use crate::host::Observer;
 use crate::server::Server;
-use crate::{Ending, Options, Supervisor, applied, errands, launch, notify, now};
+use crate::{Ending, Options, Supervisor, applied, errands, launch, notify, now, store};
 
 /// The most inputs that wait, and so the most in one transaction. Senders wait when it is full.
 const BATCH: usize = 128;
+/// The first ticket of all.
+const START: Ticket = 1;
 
 pub(crate) type Inbox = mpsc::Sender<Message>;
 
@@ -41,7 +43,7 @@ pub(crate) enum Message {
 
 struct Daemon<'a> {
     options: &'a Options,
-    engine: Engine<Sqlite>,
+    engine: Engine<Database>,
     identity: view::Daemon,
     config: Arc<Config>,
     holders: Holders,
@@ -96,7 +98,8 @@ impl<'a> Daemon<'a> {
     fn start(options: &'a Options, inbox: Inbox) -> Result<Self, Error> {
         let home = &options.home;
         let (config, refusal) = choose_config(options)?;
-        let store = Sqlite::open(&home.database()).map_err(Error::unavailable)?;
+        let (store, membership) =
+            (store::for_writing(home, &config)?, store::membership(home, &config));
         let program = launch::link_program(home)
             .map_err(|error| Error::unavailable(format!("{}: {error}", home.bin().display())))?;
         applied::save(home, &config)?;
@@ -111,7 +114,12 @@ impl<'a> Daemon<'a> {
         };
         let mut daemon = Self {
             options,
-            engine: Engine::new(store, program.display().to_string(), fastrand::u64(..)),
+            engine: Engine::new(
+                store,
+                membership,
+                program.display().to_string(),
+                fastrand::u64(..),
+            ),
             identity: view::Daemon {
                 pid: Some(std::process::id()),
                 guardian_pid: None,
@@ -135,13 +143,18 @@ impl<'a> Daemon<'a> {
         };
         allow_descriptors(daemon.config.programs.len());
         let settings = Box::new(daemon.config.settings.clone());
-        daemon.inputs.push(Input::Start { ticket: 0, settings, up: !options.replacing });
+        let (sender, mut started) = oneshot::channel();
+        let ticket = daemon.ticket(sender, None);
+        daemon.inputs.push(Input::Start { ticket, settings, up: !options.replacing });
         daemon.inputs.push(Input::Host(daemon.chores.host.clone()));
         daemon.inputs.extend(refusal.map(|why| Input::Note(Kind::ConfigRefused, why)));
         daemon.step();
-        if let Some((_, error)) = daemon.engine.outage() {
-            return Err(Error::unavailable(format!("the daemon cannot start: {error}")));
-        }
+        started.try_recv().map_err(Error::unavailable)?.map_err(|error| Error {
+            message: format!("the daemon cannot start: {error}"),
+            ..error
+        })?;
+        daemon.listen_to_hosts()?;
+
         let server = Server {
             home: home.clone(),
             inbox: daemon.inbox.clone(),
@@ -155,6 +168,21 @@ impl<'a> Daemon<'a> {
             .map_err(|error| Error::unavailable(format!("{}: {error}", home.socket().display())))?;
         sd_notify::notify(&[sd_notify::NotifyState::Ready]).ok();
         Ok(daemon)
+    }
+
+    fn listen_to_hosts(&self) -> Result<(), Error> {
+        let Some(address) = self.config.store.as_ref().map(store::address).transpose()? else {
+            return Ok(());
+        };
+        let (host, inbox, changes) =
+            (self.config.settings.host.clone(), self.inbox.clone(), self.changes.clone());
+        std::thread::spawn(move || {
+            Postgres::listen(&address, &host, |news| {
+                changes.send_modify(|count| *count += 1);
+                news < News::Urgent || inbox.blocking_send(Message::Input(Input::News)).is_ok()
+            })
+        });
+        Ok(())
     }
 
     fn receive(&mut self, message: Message) {
@@ -187,7 +215,14 @@ impl<'a> Daemon<'a> {
         // A reload's reply swaps the config, and the launches of the same step need the new one.
         let (replies, others): (Vec<_>, _) =
             effects.into_iter().partition(|effect| matches!(effect, Effect::Reply { .. }));
-        replies.into_iter().chain(others).for_each(|effect| self.carry_out(effect));
+        // A start that is refused must not touch the holders.
+        let refused = replies
+            .iter()
+            .any(|effect| matches!(effect, Effect::Reply { ticket: START, reply: Err(_) }));
+        replies
+            .into_iter()
+            .chain(others.into_iter().filter(|_| !refused))
+            .for_each(|effect| self.carry_out(effect));
         self.after_step();
     }
 

@@ -10,7 +10,7 @@ use reveille_engine::{Input, Ticket};
 use tokio::sync::oneshot::Sender;
 
 use super::{Daemon, Message};
-use crate::{Ending, Options, applied, server};
+use crate::{Ending, Options, applied, server, store};
 
 const PREFLIGHT_WITHIN: Duration = Duration::from_secs(20);
 
@@ -36,7 +36,10 @@ impl Daemon<'_> {
                     sender,
                 );
             }
-            Request::Reload { .. } => match Config::load(&self.config.path, Presence::Required) {
+            Request::Reload { .. } => match Config::load(&self.config.path, Presence::Required)
+                .map_err(Error::invalid)
+                .and_then(|new| store::check_unchanged(&self.config, &new).map(|()| new))
+            {
                 Ok(config) => {
                     let settings = Box::new(config.settings.clone());
                     let ticket = self.ticket(sender, Some(config));
@@ -108,7 +111,7 @@ impl Daemon<'_> {
         })
     }
 
-    fn ticket(&mut self, sender: Sender<Reply>, config: Option<Config>) -> Ticket {
+    pub(super) fn ticket(&mut self, sender: Sender<Reply>, config: Option<Config>) -> Ticket {
         self.last_ticket += 1;
         self.waiting.insert(self.last_ticket, Waiting { sender, config });
         self.last_ticket

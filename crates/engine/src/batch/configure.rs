@@ -6,11 +6,12 @@ use reveille_core::settings::WorkerSpec;
 use reveille_core::time::span_in_words;
 use reveille_core::worker::Duty;
 use reveille_core::{AccountName, Kind, Settings, Timestamp, Worker, WorkerName};
-use reveille_store::Result;
+use reveille_store::{News, Result};
 
 use super::Batch;
-use crate::fleet::{SETTINGS, STANDING, Seat, Standing};
+use crate::fleet::{Seat, Standing};
 use crate::link::Link;
+use crate::presence::{SETTINGS, STANDING};
 
 impl Batch<'_> {
     pub(super) fn start(&mut self, settings: Settings, up: bool) -> Result<()> {
@@ -56,7 +57,7 @@ impl Batch<'_> {
         }
         self.fleet.alerts.reroute(&settings.routes, self.now);
         self.set_settings(settings)?;
-        self.look_at_feeds();
+        self.restart_timers();
         self.free_canaries();
         self.stir_all();
         self.offers.reconsider();
@@ -75,13 +76,16 @@ impl Batch<'_> {
     pub(super) fn seat(&mut self, name: &WorkerName, autostart: bool) -> &mut Seat {
         self.fleet.seats.entry(name.clone()).or_insert_with(|| {
             let mut worker = Worker::new(name.clone(), self.now);
+            worker.host.clone_from(&self.around.membership.host);
             worker.switch(autostart, false, &mut self.log);
             Seat::new(worker, Link::default(), self.now)
         })
     }
 
-    fn look_at_feeds(&mut self) {
+    fn restart_timers(&mut self) {
         self.fleet.schedules_at = Some(self.now);
+        self.fleet.beat_at = self.fleet.beat_at.map(|_| self.now);
+        self.fleet.pruning = Default::default();
         self.fleet.settings.clone().sources.keys().for_each(|name| self.poll_soon(name));
     }
 
@@ -93,7 +97,7 @@ impl Batch<'_> {
                     .settings
                     .workers
                     .get(name)
-                    .is_none_or(|spec| spec.account != account.name)
+                    .is_some_and(|spec| spec.account != account.name)
             };
             if let Some(canary) = account.canary().cloned().filter(moved) {
                 account.stand_down(&canary);
@@ -102,9 +106,31 @@ impl Batch<'_> {
         }
     }
 
+    /// For a worker that can no longer do so itself.
+    pub(super) fn stand_down(&mut self, name: &WorkerName) {
+        let trying =
+            self.fleet.accounts.values_mut().filter(|account| account.canary() == Some(name));
+        let freed: Vec<_> = trying
+            .map(|account| {
+                account.stand_down(name);
+                account.name.clone()
+            })
+            .collect();
+        for account in freed {
+            self.gate_changed(&account);
+            self.unsaved_accounts.insert(account);
+        }
+    }
+
+    pub(super) fn gate_changed(&mut self, account: &AccountName) {
+        self.announce(News::Urgent);
+        self.fleet.workers_of(account).iter().for_each(|name| self.stir(name));
+    }
+
     pub(super) fn forget(&mut self, name: &WorkerName) -> Result<()> {
         self.fleet.seats.remove(name);
         self.fleet.stranded.remove(name);
+        self.stand_down(name);
         let mut settings = Settings::clone(&self.fleet.settings);
         settings.workers.remove(name);
         self.set_settings(settings)?;
@@ -140,6 +166,7 @@ impl Batch<'_> {
     /// Brings forward whatever remedy the worker or its account is waiting on.
     pub(super) fn try_now(&mut self, name: &WorkerName, account: &AccountName) {
         let mut workers = vec![name.clone()];
+        self.announce(News::Urgent);
         if let Some(account) = self.fleet.accounts.get_mut(account) {
             account.try_now(self.now);
             workers.extend(account.canary().cloned());
@@ -173,19 +200,19 @@ impl Batch<'_> {
             self.unsaved_accounts.insert(account.name.clone());
         }
         self.stir_all();
-        self.look_at_feeds();
+        self.restart_timers();
         // Nothing could have finished meanwhile, which is no news about the queues.
         self.set_standing(Standing { up_at: self.now, ..self.fleet.standing })
     }
 
     fn set_settings(&mut self, settings: Settings) -> Result<()> {
-        self.set_fact(SETTINGS, &settings)?;
+        self.set_fact(&self.own(SETTINGS), &settings)?;
         self.fleet.settings = Arc::new(settings);
         Ok(())
     }
 
     fn set_standing(&mut self, standing: Standing) -> Result<()> {
         self.fleet.standing = standing;
-        self.set_fact(STANDING, &standing)
+        self.set_fact(&self.own(STANDING), &standing)
     }
 }

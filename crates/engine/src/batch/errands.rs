@@ -1,9 +1,9 @@
 //! A worker's errands, and the lane in which a repository's tasks land one at a time.
 
-use reveille_core::errand::{Brief, Outcome};
+use reveille_core::errand::{Brief, Outcome, Purpose};
 use reveille_core::task::Milestone;
 use reveille_core::{LaunchId, Task, TaskId, TaskState, WorkerName, WorkerState};
-use reveille_store::Result;
+use reveille_store::{News, Result};
 
 use super::Batch;
 use crate::Effect;
@@ -23,6 +23,13 @@ impl Batch<'_> {
             ..Brief::default()
         };
         if let Some(task) = self.store.task(errand.task)? {
+            // A host that comes back must not act under a lease that has gone to another.
+            let lease = self.fleet.seats[name].worker.lease();
+            if !matches!(errand.purpose, Purpose::Shelve { .. })
+                && (lease.is_none() || task.lease() != lease)
+            {
+                return Ok(());
+            }
             for id in &task.terms.after {
                 let earlier =
                     self.store.task(*id)?.filter(|earlier| self.share_a_repository(&task, earlier));
@@ -55,6 +62,7 @@ impl Batch<'_> {
             task.shelved(commit.clone(), *dirty, &mut self.log);
             self.save_task(&task, Some(task.state()))?;
         }
+        self.announce(News::Urgent);
         self.step(name, None, |worker, step| worker.errand_ended(id, outcome, step))?;
         self.unsaved.insert(name.clone());
         self.stir(name);
@@ -63,17 +71,40 @@ impl Batch<'_> {
 
     /// First come, first served, among those whose workers are not held.
     pub(super) fn may_land(&self, task: &Task) -> Result<bool> {
-        let is_ahead = |other: &Task| match other.milestone() {
-            Some(Milestone::AwaitTurn) => {
-                let seat = other.worker.as_ref().and_then(|name| self.fleet.seats.get(name));
-                (other.since, other.id) < (task.since, task.id)
-                    && seat.is_some_and(|seat| seat.worker.state() == WorkerState::Working)
+        for other in self.store.tasks(Some(TaskState::Verifying), TaskId(0), u32::MAX as usize)? {
+            let is_ahead = match (other.milestone(), &other.worker) {
+                (Some(Milestone::AwaitTurn), Some(name))
+                    if (other.since, other.id) < (task.since, task.id) =>
+                {
+                    let own = self.fleet.seats.get(name).map(|seat| seat.worker.state());
+                    own.map_or_else(
+                        || {
+                            self.store
+                                .worker(name)
+                                .map(|worker| worker.map(|worker| worker.state()))
+                        },
+                        |own| Ok(Some(own)),
+                    )? == Some(WorkerState::Working)
+                }
+                (milestone, _) => milestone.is_some_and(Milestone::holds_lane),
+            };
+            if is_ahead && self.share_a_repository(task, &other) {
+                return Ok(false);
             }
-            milestone => milestone.is_some_and(Milestone::holds_lane),
-        };
-        let verifying =
-            self.store.tasks(Some(TaskState::Verifying), TaskId(0), u32::MAX as usize)?;
-        Ok(!verifying.iter().any(|other| is_ahead(other) && self.share_a_repository(task, other)))
+        }
+        Ok(true)
+    }
+
+    /// On one host, a worker saves another's worktree itself.
+    pub(super) fn awaits_push(&self, task: &Task) -> Result<bool> {
+        if !task.work.as_ref().is_some_and(|work| work.site.repo.shared)
+            || task.lease().is_some_and(|lease| lease.token == 1)
+        {
+            return Ok(false);
+        }
+        Ok(self.store.workers()?.iter().any(|worker| {
+            worker.host != self.around.membership.host && worker.has_unsaved(task.id)
+        }))
     }
 
     pub(super) fn stir_landers(&mut self) {

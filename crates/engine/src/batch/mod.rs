@@ -2,23 +2,29 @@
 
 mod configure;
 mod errands;
+mod hosts;
 mod orders;
 mod proposals;
 mod queue;
 mod records;
+mod retention;
 mod review;
 mod schedules;
 mod sources;
+mod tallies;
 mod work;
 
 use std::collections::BTreeSet;
 
 use reveille_core::worker::Duty;
 use reveille_core::{AccountName, Kind, Log, Timestamp, WorkerName, WorkerState};
-use reveille_store::{Result, Write};
+use reveille_store::{News, Result, Write};
 
+pub(crate) use self::retention::Pruning;
 pub(crate) use self::sources::Poll;
-use crate::fleet::{ALERTS, Contact, Fleet};
+pub(crate) use self::tallies::SLOT;
+use crate::fleet::{Contact, Fleet};
+use crate::presence::{ALERTS, of_host};
 use crate::{Effect, Input, Surroundings};
 
 pub(crate) struct Batch<'a> {
@@ -35,8 +41,8 @@ pub(crate) struct Batch<'a> {
     unsaved: BTreeSet<WorkerName>,
     unsaved_accounts: BTreeSet<AccountName>,
     offers: queue::Offers,
-    /// Whether anything but events has been written that a query can see.
-    changed: bool,
+    news: News,
+    tallies: tallies::Tallies,
 }
 
 impl<'a> Batch<'a> {
@@ -60,7 +66,8 @@ impl<'a> Batch<'a> {
             unsaved,
             unsaved_accounts,
             offers,
-            changed: false,
+            news: News::None,
+            tallies: Default::default(),
         };
         if std::mem::take(&mut batch.fleet.fresh) {
             batch.stir_all();
@@ -79,14 +86,30 @@ impl<'a> Batch<'a> {
     pub(crate) fn take(&mut self, input: Input) -> Result<()> {
         match input {
             Input::Start { ticket, settings, up } => {
-                self.start(*settings, up)?;
-                self.effects.push(Effect::Reply { ticket, reply: reveille_api::reply(()) });
+                let refusal = self.conflict_with_hosts(&settings, true)?;
+                let reply = match refusal {
+                    Some(refusal) => {
+                        // It is to do nothing in that host's name.
+                        self.around.reveille = None;
+                        Err(refusal)
+                    }
+                    None => self.start(*settings, up).map(reveille_api::reply)?,
+                };
+                self.effects.push(Effect::Reply { ticket, reply });
             }
             Input::Reload { ticket, settings } => {
-                let changes = self.configure(*settings)?;
-                self.log.record(Kind::ConfigApplied, &changes);
-                self.effects.push(Effect::Reply { ticket, reply: reveille_api::reply(changes) });
+                let outcome = self.conflict_with_hosts(&settings, false)?.map_or_else(
+                    || self.configure(*settings).map(Ok),
+                    |refusal| Ok(Err(refusal)),
+                )?;
+                match &outcome {
+                    Ok(changes) => self.log.record(Kind::ConfigApplied, changes),
+                    Err(refusal) => self.log.record(Kind::ConfigRefused, &refusal.message),
+                };
+                self.effects
+                    .push(Effect::Reply { ticket, reply: outcome.and_then(reveille_api::reply) });
             }
+            Input::News => self.hear_news(),
             Input::Order { ticket, order } => {
                 let reply = self.order(order)?;
                 self.effects.push(Effect::Reply { ticket, reply });
@@ -120,11 +143,16 @@ impl<'a> Batch<'a> {
     pub(crate) fn commit(mut self) -> Result<Vec<Effect>> {
         let running = self.around.reveille.is_some();
         if running {
+            self.beat()?;
             self.run_schedules()?;
             self.settle()?;
             self.poll_sources();
+            self.prune()?;
         }
         self.save_seats()?;
+        if running && self.fleet.is_down() {
+            self.take_leave()?;
+        }
         for name in &self.unsaved_accounts {
             self.store.save_account(&self.fleet.accounts[name])?;
         }
@@ -136,10 +164,11 @@ impl<'a> Batch<'a> {
             self.fleet.alerts.send_due(self.now, &mut self.effects);
         }
         if std::mem::take(&mut self.fleet.alerts.changed) {
-            self.store.set_fact(ALERTS, &serde_json::to_string(&self.fleet.alerts)?)?;
+            self.store.set_fact(&self.own(ALERTS), &serde_json::to_string(&self.fleet.alerts)?)?;
         }
-        self.store.commit()?;
-        self.effects.extend(self.changed.then_some(Effect::Changed));
+        self.save_tallies()?;
+        self.store.commit(self.news)?;
+        self.effects.extend((self.news > News::None).then_some(Effect::Changed));
         Ok(self.effects)
     }
 
@@ -179,7 +208,9 @@ impl<'a> Batch<'a> {
 
     /// Saves the workers that changed, and turns what they ordered into effects.
     fn save_seats(&mut self) -> Result<()> {
-        self.changed |= !self.unsaved.is_empty();
+        if !self.unsaved.is_empty() {
+            self.announce(News::Visible);
+        }
         for name in self.visited.union(&self.unsaved).cloned().collect::<Vec<_>>() {
             let Some(seat) = self.fleet.seats.get_mut(&name) else { continue };
             let worker = || name.clone();
@@ -223,14 +254,28 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
+    fn announce(&mut self, news: News) {
+        self.news = self.news.max(news);
+    }
+
+    /// The name of this host's own fact.
+    fn own(&self, name: &str) -> String {
+        of_host(name, &self.around.membership.host)
+    }
+
     fn set_fact(&mut self, name: &str, value: &impl serde::Serialize) -> Result<()> {
         self.store.set_fact(name, &serde_json::to_string(value)?)
     }
 
     fn save_events(&mut self) -> Result<()> {
-        for event in self.log.take() {
-            let seq = self.store.append_event(&event)?;
-            self.changed = true;
+        let events = self.log.take();
+        if events.is_empty() {
+            return Ok(());
+        }
+        let last = self.store.append_events(&events)?;
+        self.announce(News::Visible);
+        for (seq, event) in (last + 1 - events.len() as u64..).zip(events) {
+            self.tally_event(&event);
             if matches!(event.kind, Kind::IncidentOpened | Kind::IncidentCleared) {
                 self.fleet.alerts.enqueue(seq, &event, &self.fleet.settings.routes);
             }

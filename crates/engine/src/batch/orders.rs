@@ -8,6 +8,7 @@ use reveille_core::worker::Message;
 use reveille_core::{Kind, Log, QueueName, Settings, Task, TaskId, Worker, WorkerName};
 
 use super::Batch;
+use crate::presence::{Mail, whole_fleet};
 use crate::view::{no_task, no_worker};
 
 /// A refusal is an answer, and the batch goes on. A failure of the store ends it.
@@ -31,9 +32,9 @@ impl From<reveille_store::Error> for Stop {
 pub(super) type Result<T> = std::result::Result<T, Stop>;
 
 /// Who is asking, once an agent's token has been checked.
-struct Sender {
-    name: String,
-    worker: Option<WorkerName>,
+pub(super) struct Sender {
+    pub(super) name: String,
+    pub(super) worker: Option<WorkerName>,
 }
 
 impl Batch<'_> {
@@ -74,7 +75,21 @@ impl Batch<'_> {
         }
     }
 
-    fn obey(&mut self, command: Command, sender: &Sender) -> Result<serde_json::Value> {
+    pub(super) fn obey(&mut self, command: Command, sender: &Sender) -> Result<serde_json::Value> {
+        if let Some(name) = command
+            .worker()
+            .filter(|_| sender.worker.is_none() || matches!(command, Command::Tell { .. }))
+            && let Some(host) = self.other_host_of(&name)?
+        {
+            let answer = matches!(command, Command::Switch { .. }).then_some([name]);
+            if let Command::Tell { text, .. } = &command {
+                check_size("message", text, MESSAGE_BYTES)
+                    .map_err(Stop::from)
+                    .and_then(|()| self.charge(sender))?;
+            }
+            self.mail(&host, Mail::Order { from: sender.name.clone(), command })?;
+            return Ok(reply(answer)?);
+        }
         match command {
             Command::Add(tasks) => return Ok(reply(self.add(tasks, sender)?)?),
             Command::Tell { worker, text } => {
@@ -125,6 +140,7 @@ impl Batch<'_> {
                 self.command_worker(&worker, always(|worker, log| worker.restart(now, log)))?
             }
             Command::Switch { name, on, only } => return Ok(reply(self.switch(&name, on, only)?)?),
+            Command::ForgetHost(host) => self.forget_host(&host)?,
             Command::Down { now } => self.go_down(now)?,
         }
         Ok(serde_json::Value::Null)
@@ -159,10 +175,17 @@ impl Batch<'_> {
         for id in &task.after {
             self.store.task(*id)?.ok_or_else(|| no_task(*id))?;
         }
+        let is_known = task.worker.as_ref().is_none_or(|name| self.known_worker(name).is_ok())
+            && task.queue.as_ref().is_none_or(|queue| {
+                self.configs().any(|settings| settings.queues.contains_key(queue))
+            });
+        let elsewhere =
+            (!is_known).then(|| whole_fleet(&*self.store)).transpose()?.unwrap_or_default();
+        let spec = |name| elsewhere.workers.get(name).map_or_else(|| self.known_worker(name), Ok);
         let served = task
             .worker
             .as_ref()
-            .map(|name| self.known_worker(name).map(|spec| (name, &spec.queues)))
+            .map(|name| spec(name).map(|spec| (name, &spec.queues)))
             .transpose()?;
         let own = served.and_then(|(_, queues)| {
             queues.first().filter(|_| !queues.contains(&QueueName::default()))
@@ -176,7 +199,8 @@ impl Batch<'_> {
             .flatten()
             .map(|task| task.terms.queue);
         let queue = task.queue.as_ref().or(own).cloned().or(proposers).unwrap_or_default();
-        if !self.configs().any(|settings| settings.queues.contains_key(&queue)) {
+        if !self.configs().chain([&elsewhere]).any(|settings| settings.queues.contains_key(&queue))
+        {
             let hint = suggest(
                 queue.as_str(),
                 self.configs()
@@ -240,7 +264,12 @@ impl Batch<'_> {
         let mut task = self.store.task(id)?.ok_or_else(|| no_task(id))?;
         let (was, dependencies) = (task.state(), self.dependencies(&task.terms.after)?);
         change(&mut task, dependencies, &mut self.log).map_err(Error::refused)?;
-        task.worker.iter().for_each(|name| self.stir(name));
+        if let Some(name) = &task.worker {
+            self.stir(name);
+            self.other_host_of(name)?
+                .map(|host| self.mail(&host, Mail::Stir(name.clone())))
+                .transpose()?;
+        }
         Ok(self.save_task(&task, Some(was))?)
     }
 

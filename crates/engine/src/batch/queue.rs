@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use reveille_core::task::{Dependencies, Terms};
 use reveille_core::{QueueName, Task, TaskId, TaskState, WorkerName};
-use reveille_store::Result;
+use reveille_store::{News, Result};
 
 use super::Batch;
 
@@ -65,7 +65,11 @@ impl Batch<'_> {
         settled: &mut VecDeque<TaskId>,
     ) -> Result<()> {
         self.store.save_task(task)?;
-        self.changed = true;
+        let wakes_others = task.state() == TaskState::Queued || was == Some(TaskState::Verifying);
+        self.announce(if wakes_others { News::Urgent } else { News::Visible });
+        if was != Some(task.state()) {
+            self.tally_task(task);
+        }
         if was.is_some_and(|was| was.is_finished() != task.state().is_finished()) {
             settled.push_back(task.id);
             task.terms.item.iter().for_each(|item| self.poll_soon(&item.source));
@@ -126,6 +130,12 @@ impl Batch<'_> {
 
     /// A task waits for its own worker only while that worker can be expected.
     fn free_reservations(&mut self, name: &WorkerName) -> Result<()> {
+        // Its own host sees to one that it can.
+        if !self.fleet.seats.contains_key(name)
+            && self.store.worker(name)?.is_some_and(|worker| worker.is_dependable())
+        {
+            return Ok(());
+        }
         let settings = self.fleet.settings.clone();
         let dependable = self.fleet.seats.get(name).is_some_and(|seat| seat.worker.is_dependable());
         let queues =

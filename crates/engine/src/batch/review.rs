@@ -6,19 +6,28 @@ use reveille_core::{Alarm, Event, Kind, WorkerState, health};
 use reveille_store::Result;
 
 use super::Batch;
-use crate::fleet::Contact;
+use crate::fleet::{Contact, fact};
+use crate::incidents::Incidents;
 use crate::view::survey;
 
 /// Routine progress is reviewed no more often than this.
 const ROUTINE: Duration = Duration::from_secs(5);
 
+const INCIDENTS: &str = "incidents";
+
 impl Batch<'_> {
+    pub(super) fn review_soon(&mut self) {
+        let due = self.now + ROUTINE;
+        self.fleet.review_at = Some(self.fleet.review_at.map_or(due, |planned| planned.min(due)));
+    }
+
     pub(super) fn review(&mut self) -> Result<()> {
-        let (fleet, events) = (&mut *self.fleet, self.log.events());
-        if !events.is_empty() {
-            let due = if events.iter().all(is_routine) { self.now + ROUTINE } else { self.now };
-            fleet.review_at = Some(fleet.review_at.map_or(due, |planned| planned.min(due)));
+        if !self.log.events().iter().all(is_routine) {
+            self.fleet.review_at = Some(self.now);
+        } else if !self.log.events().is_empty() {
+            self.review_soon();
         }
+        let fleet = &mut *self.fleet;
         // Holds vanish as workers stop, which is not the same as their clearing.
         if fleet.standing.down {
             fleet.review_at = None;
@@ -42,7 +51,15 @@ impl Batch<'_> {
         survey.failing_routes = self.fleet.alerts.failing_routes();
         let mut alarm = Alarm::at(self.now);
         let findings = health::examine(&survey, &mut alarm);
-        self.fleet.alerts.review(&findings, &survey.settings, &mut self.log);
+        let mut incidents: Incidents = fact(&*self.store, INCIDENTS)?;
+        if incidents.review(
+            &findings,
+            &self.around.membership.host,
+            &self.fleet.settings,
+            &mut self.log,
+        ) {
+            self.set_fact(INCIDENTS, &incidents)?;
+        }
         (self.fleet.healthy, self.fleet.review_at) = (health::is_healthy(&findings), alarm.next());
         Ok(())
     }

@@ -9,7 +9,7 @@ use reveille_core::task::{Milestone, Note};
 use reveille_core::transcript::Line;
 use reveille_core::worker::{Next, Step};
 use reveille_core::{Account, Action, Alarm, Task, TaskId, Timestamp, Worker, WorkerName};
-use reveille_store::{Page, Read, Result};
+use reveille_store::{News, Page, Read, Result};
 
 use super::Batch;
 use crate::link::{Order, Run};
@@ -45,6 +45,7 @@ impl Batch<'_> {
         if prospects_changed {
             self.offers.reconsider();
             self.stir_landers();
+            self.announce(News::Urgent);
         }
         if self.fleet.hungry.contains(name) {
             self.fleet.stranded.clone().iter().for_each(|stranded| self.stir(stranded));
@@ -80,6 +81,9 @@ impl Batch<'_> {
         let account_name = seat.worker.account(spec).clone();
         let relief = self.fleet.stranded.contains(name)
             && task.as_ref().is_some_and(|task| self.fleet.has_relief(task, &account_name));
+        let unprepared = task.as_ref().filter(|_| !seat.worker.is_prepared());
+        let awaits_push =
+            unprepared.map(|task| self.awaits_push(task)).transpose()?.unwrap_or(false);
         let in_line = task.as_ref().filter(|task| task.milestone() == Some(&Milestone::AwaitTurn));
         let may_land = in_line.map(|task| self.may_land(task)).transpose()?.unwrap_or(false);
         let Some(seat) = self.fleet.seats.get_mut(name) else { return Ok(None) };
@@ -98,6 +102,7 @@ impl Batch<'_> {
             queue: queue.and_then(|queue| settings.queues.get(queue)).unwrap_or(&unlisted),
             relief,
             may_land,
+            awaits_push,
             task: task.as_mut(),
             log: &mut self.log,
             alarm: Alarm::at(self.now),
@@ -125,6 +130,7 @@ impl Batch<'_> {
             self.unsaved_accounts.insert(account_name.clone());
         }
         if gate_changed {
+            self.announce(News::Urgent);
             self.fleet
                 .workers_of(&account_name)
                 .iter()
@@ -136,7 +142,9 @@ impl Batch<'_> {
         {
             self.save_task(task, Some(stored.state()))?;
         }
-        if task.as_ref().is_some_and(|task| task.milestone() == Some(&Milestone::AwaitTurn)) {
+        if awaits_push
+            || task.as_ref().is_some_and(|task| task.milestone() == Some(&Milestone::AwaitTurn))
+        {
             self.fleet.landers.insert(name.clone());
         }
         for action in actions {

@@ -1,6 +1,7 @@
 //! Answers to queries. They come from the store alone, so they work with no daemon, and a slow
 //! one holds up no worker.
 
+mod history;
 mod inbox;
 mod report;
 mod why;
@@ -12,6 +13,7 @@ use reveille_api::{Error, EventQuery, Query, Reply, reply};
 use reveille_core::health::{
     self, FAILURES_IN_A_ROW, Host, QueueSurvey, RECURRENCE_WINDOW, Survey,
 };
+use reveille_core::task::Work;
 use reveille_core::text::{clip, suggest};
 use reveille_core::{
     Account, Alarm, Kind, Settings, Task, TaskId, TaskState, Timestamp, Worker, WorkerName,
@@ -19,7 +21,8 @@ use reveille_core::{
 use reveille_store::{EventFilter, Page, Read};
 
 use crate::Alerts;
-use crate::fleet::{ALERTS, SETTINGS, SOURCES, STANDING, Standing, fact};
+use crate::fleet::{SOURCES, Standing, fact};
+use crate::presence::{ALERTS, PRESENCE, Presence, STANDING, of_all, whole_fleet};
 
 const PAGE: usize = 1000;
 /// A page of tasks ends once its texts come to this much.
@@ -34,6 +37,7 @@ pub struct Context<'a> {
     pub now: Timestamp,
     pub daemon: view::Daemon,
     pub host: &'a dyn Fn() -> Host,
+    pub diff: &'a dyn Fn(&Work) -> Result<String, String>,
 }
 
 /// Unlike a refusal, a failure of the store may pass.
@@ -77,21 +81,32 @@ pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Reply {
                     .collect::<Vec<_>>(),
             )
         }
-        Query::Why(subject) => reply(reader.why(&subject, context.daemon.pid.is_some())?),
-        Query::Doctor => {
-            let findings = health::examine(
-                &stored(survey(store, (context.host)(), now))?,
-                &mut Alarm::at(now),
-            );
-            reply(view::Doctor {
-                healthy: health::is_healthy(&findings),
-                findings,
-                probes: Vec::new(),
-            })
+        Query::Latest { count } => {
+            let after =
+                TaskId(stored(store.last_task())?.0.saturating_sub(count.min(PAGE / 4) as u64));
+            reply(reader.tasks(None, after, true)?)
         }
+        Query::TaskTranscript(id) => {
+            reply(stored(store.task_transcript(reader.find(id)?.id, PAGE))?)
+        }
+        Query::Diff(id) => reply(
+            reader.find(id)?.work.as_ref().map(context.diff).transpose().map_err(Error::refused)?,
+        ),
+        Query::Timeline { since, workers } => {
+            reply(stored(history::timeline(store, since, now, &workers))?)
+        }
+        Query::Series { since } => reply(stored(history::series(store, since, now))?),
+        Query::Totals => reply(stored(history::totals(store, now))?),
+        Query::Why(subject) => reply(reader.why(&subject, context.daemon.pid.is_some())?),
+        Query::Doctor => reply(doctor(&stored(survey(store, (context.host)(), now))?, now)),
         Query::Inbox => reply(reader.inbox((context.host)())?),
         Query::Report { since } => reply(reader.report(since, (context.host)())?),
     }
+}
+
+pub fn doctor(survey: &Survey, now: Timestamp) -> view::Doctor {
+    let findings = health::examine(survey, &mut Alarm::at(now));
+    view::Doctor { healthy: health::is_healthy(&findings), findings, probes: Vec::new() }
 }
 
 struct Reader<'a> {
@@ -104,13 +119,13 @@ impl Reader<'_> {
     fn settings(&self) -> Result<&Settings, Error> {
         match self.settings.get() {
             Some(settings) => Ok(settings),
-            None => stored(fact(self.store, SETTINGS))
+            None => stored(whole_fleet(self.store))
                 .map(|settings| self.settings.get_or_init(|| settings)),
         }
     }
 
     fn workers(&self) -> Result<Vec<Worker>, Error> {
-        Ok(stored(self.store.workers())?.into_iter().map(|(worker, _)| worker).collect())
+        stored(self.store.workers())
     }
 
     fn find(&self, id: TaskId) -> Result<Task, Error> {
@@ -138,13 +153,14 @@ impl Reader<'_> {
                 .iter()
                 .map(|state| (*state, counts.get(state).copied().unwrap_or(0)))
                 .collect();
-            view::Queue {
+            Ok(view::Queue {
+                queued_since: stored(self.store.due_since(&name, TaskState::Queued))?,
                 workers: workers.iter().filter(|worker| worker.queues.contains(&name)).count(),
                 name,
                 tasks,
-            }
+            })
         });
-        let queues = queues.collect();
+        let queues = queues.collect::<Result<_, Error>>()?;
         let mut accounts = Vec::new();
         for (name, spec) in &settings.accounts {
             let account =
@@ -160,7 +176,14 @@ impl Reader<'_> {
                 cost_today_usd: account.spent_today(self.now),
             });
         }
-        Ok(view::Status { daemon, workers, queues, accounts })
+        let host = |(name, Presence { heard_at, silent, down, .. })| view::Host {
+            name,
+            heard_at,
+            silent,
+            down,
+        };
+        let hosts = stored(of_all(self.store, PRESENCE))?.into_iter().map(host).collect();
+        Ok(view::Status { daemon, workers, queues, accounts, hosts })
     }
 
     fn worker(&self, worker: &Worker, settings: &Settings) -> Option<view::Worker> {
@@ -169,7 +192,8 @@ impl Reader<'_> {
             name: worker.name().clone(),
             state: worker.state(),
             since: worker.since(),
-            task: worker.lease().map(|lease| lease.task),
+            task: worker.lease().filter(|_| !worker.is_out_of_touch()).map(|lease| lease.task),
+            host: if worker.host.is_empty() { &settings.host } else { &worker.host }.clone(),
             agent_pid: worker.agent_pid(),
             account: worker.account(spec).clone(),
             hold: self.hold(worker.hold()),
@@ -276,13 +300,16 @@ pub(crate) fn survey(
         let last_done =
             store.latest_finished(&name, TaskState::Done, 1)?.pop().map(|task| task.since);
         let failures = store.latest_finished(&name, TaskState::Failed, FAILURES_IN_A_ROW)?;
-        queues.push(QueueSurvey {
-            due_since: store.due_since(&name)?,
-            last_done,
-            failures,
-            name,
-            counts,
-        });
+        let due = [TaskState::Queued, TaskState::Running, TaskState::Verifying]
+            .into_iter()
+            .filter(|state| counts.contains_key(state));
+        let due_since = due
+            .map(|state| store.due_since(&name, state))
+            .collect::<reveille_store::Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .min();
+        queues.push(QueueSurvey { due_since, last_done, failures, name, counts });
     }
     let recent = |kind| {
         let filter = EventFilter {
@@ -293,17 +320,29 @@ pub(crate) fn survey(
         store.events(&filter).map(|events| events.into_iter().map(|(_, event)| event).collect())
     };
     Ok(Survey {
-        settings: fact(store, SETTINGS)?,
-        workers: store.workers()?.into_iter().map(|(worker, _)| worker).collect(),
+        settings: whole_fleet(store)?,
+        workers: store.workers()?,
         accounts: store.accounts()?,
         queues,
         waiting: store.tasks(Some(TaskState::NeedsHuman), TaskId(0), WAITING)?,
         awaited: store.awaited_workers()?,
         heals: recent(Kind::WorkerHealed)?,
         refusals: recent(Kind::MessageRefused)?,
-        failing_routes: fact::<Alerts>(store, ALERTS)?.failing_routes(),
+        failing_routes: of_all::<Alerts>(store, ALERTS)?
+            .iter()
+            .flat_map(|(_, alerts)| alerts.failing_routes())
+            .collect(),
         sources: fact(store, SOURCES)?,
-        up_at: fact::<Standing>(store, STANDING)?.up_at,
+        silent_hosts: of_all::<Presence>(store, PRESENCE)?
+            .into_iter()
+            .filter(|(_, presence)| presence.silent)
+            .map(|(host, _)| host)
+            .collect(),
+        up_at: of_all::<Standing>(store, STANDING)?
+            .iter()
+            .map(|(_, standing)| standing.up_at)
+            .max()
+            .unwrap_or_default(),
         host,
     })
 }

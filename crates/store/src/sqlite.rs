@@ -1,22 +1,17 @@
 //! The SQLite back end: one file in the state directory, with no set-up.
 
-mod read;
-mod write;
-
 use std::path::Path;
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use reveille_core::Timestamp;
+use rusqlite::types::{Assign, ValueRef};
+use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, TransactionBehavior};
 
-use crate::{Error, Read, Result, Store, Write};
-
-/// A database of format N has had the first N of these run. A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+use crate::sql::{self, MIGRATIONS, Row, Session, Transaction, Value};
+use crate::{Error, News, Read, Result, Store, Write};
 
 #[derive(Debug)]
 pub struct Sqlite(Connection);
-
-struct Transaction<'a>(rusqlite::Transaction<'a>);
 
 impl Sqlite {
     /// Creates or upgrades the database as needed. Only the owner of the daemon's lock may do this.
@@ -50,18 +45,14 @@ impl Sqlite {
 
     fn connect(connection: Connection) -> Result<Self> {
         connection.busy_timeout(Duration::from_secs(3))?;
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_prepared_statement_cache_capacity(128);
         // A partial index would otherwise make SQLite plan a statement again for each new value.
         connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         Ok(Self(connection))
     }
 
     fn format(&self) -> Result<u32> {
-        let (found, known) = (
-            self.0.pragma_query_value(None, "user_version", |row| row.get(0))?,
-            MIGRATIONS.len() as u32,
-        );
-        if found > known { Err(Error::TooNew { found, known }) } else { Ok(found) }
+        sql::check_format(self.0.pragma_query_value(None, "user_version", |row| row.get(0))?)
     }
 
     fn migrate(&mut self) -> Result<()> {
@@ -73,15 +64,59 @@ impl Sqlite {
         }
         Ok(())
     }
+
+    pub(crate) fn begin(&mut self, writing: bool) -> Result<Transaction<'_>> {
+        let behaviour =
+            if writing { TransactionBehavior::Immediate } else { TransactionBehavior::Deferred };
+        Ok(Transaction(Box::new(self.0.transaction_with_behavior(behaviour)?)))
+    }
 }
 
 impl Store for Sqlite {
     fn read(&mut self) -> Result<Box<dyn Read + '_>> {
-        Ok(Box::new(Transaction(self.0.transaction()?)))
+        Ok(Box::new(self.begin(false)?))
     }
 
     fn write(&mut self) -> Result<Box<dyn Write + '_>> {
-        Ok(Box::new(Transaction(self.0.transaction_with_behavior(TransactionBehavior::Immediate)?)))
+        Ok(Box::new(self.begin(true)?))
+    }
+}
+
+impl Session for rusqlite::Transaction<'_> {
+    fn query(&self, sql: &str, values: &[Value]) -> Result<Vec<Row>> {
+        let mut statement = self.prepare_cached(sql)?;
+        let width = statement.column_count();
+        let read = |row: &rusqlite::Row, column| match row.get_ref(column)? {
+            ValueRef::Text(_) => row.get(column).map(Value::Text),
+            ValueRef::Null | ValueRef::Integer(_) | ValueRef::Real(_) | ValueRef::Blob(_) => {
+                row.get(column).map(Value::Integer)
+            }
+        };
+        let rows = statement.query_map(rusqlite::params_from_iter(values), |row| {
+            (0..width).map(|column| read(row, column)).collect::<rusqlite::Result<_>>().map(Row)
+        })?;
+        Ok(rows.collect::<rusqlite::Result<_>>()?)
+    }
+
+    fn claim_clause(&self) -> &'static str {
+        ""
+    }
+
+    fn clock(&self) -> Option<Timestamp> {
+        None
+    }
+
+    fn commit(self: Box<Self>, _: News) -> Result<()> {
+        Ok((*self).commit()?)
+    }
+}
+
+impl ToSql for Value {
+    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
+        match self {
+            Self::Integer(number) => number.to_sql(target),
+            Self::Text(text) => text.to_sql(target),
+        }
     }
 }
 

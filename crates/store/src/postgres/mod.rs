@@ -1,0 +1,186 @@
+//! The PostgreSQL back end, which many hosts share.
+//!
+//! Each writing transaction begins by taking one advisory lock. Gates, budgets and the landing lane
+//! then need no locking of their own, and events are numbered in the order of their commits.
+
+mod connection;
+
+use std::cell::RefCell;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::Duration;
+
+pub use connection::Address;
+use connection::Connection;
+use reveille_core::Timestamp;
+
+use crate::sql::{self, MIGRATIONS, Row, Session, Transaction, Value};
+use crate::{Error, News, Read, Result, Store, Write};
+
+/// The number spells "reveille".
+const BEGIN_WRITING: &str = "BEGIN; SELECT pg_advisory_xact_lock(8243124870904048741)";
+const BEGIN_READING: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;";
+const FORMAT_AND_TIME: &str =
+    "SELECT format, CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT) FROM format";
+/// A listener's connection that has been quiet for this long is tried.
+const QUIET: Duration = Duration::from_secs(10);
+/// Statements whose results are not needed wait for the next that is, up to this many.
+const UNSENT: usize = 200;
+
+pub struct Postgres {
+    address: Address,
+    /// Made when it is needed, and dropped at any failure.
+    connection: Option<Connection>,
+    /// Tells its own news from others'.
+    sender: String,
+}
+
+struct Open<'a> {
+    connection: RefCell<&'a mut Option<Connection>>,
+    unsent: RefCell<Vec<(String, Vec<Value>)>>,
+    sender: &'a str,
+    began: Timestamp,
+    finished: bool,
+}
+
+impl Postgres {
+    /// Creates or upgrades the tables as needed, which several daemons may do at once.
+    pub fn open(address: Address, sender: &str) -> Result<Self> {
+        let connection = Connection::open(&address)?;
+        let script = |sql: String| connection.call(vec![(sql, Vec::new())]);
+        script(format!(
+            "{BEGIN_WRITING}; CREATE TABLE IF NOT EXISTS format (format BIGINT NOT NULL)"
+        ))?;
+        let found =
+            script("SELECT format FROM format".to_owned())?.first().and_then(|row| row.number(0));
+        for (migration, format) in
+            MIGRATIONS.iter().zip(1..).skip(sql::check_format(found.unwrap_or(0) as u32)? as usize)
+        {
+            let ours = migration
+                .replace(" STRICT, WITHOUT ROWID", "")
+                .replace(" STRICT", "")
+                .replace("INTEGER", "BIGINT")
+                .replace(" TEXT", " TEXT COLLATE \"C\"");
+            script(format!("{ours}; DELETE FROM format; INSERT INTO format VALUES ({format})"))?;
+        }
+        script("COMMIT;".to_owned())?;
+        Ok(Self { address, connection: Some(connection), sender: sender.to_owned() })
+    }
+
+    /// For reading. It connects at its first use.
+    pub fn at(address: Address) -> Self {
+        Self { address, connection: None, sender: String::new() }
+    }
+
+    pub(crate) fn begin(&mut self, writing: bool) -> Result<Transaction<'_>> {
+        let opening = || {
+            [if writing { BEGIN_WRITING } else { BEGIN_READING }, FORMAT_AND_TIME]
+                .map(|sql| (sql.to_owned(), Vec::new()))
+                .into()
+        };
+        // A connection that was kept may be to a server that has since restarted.
+        let kept = self.connection.take().and_then(|kept| Some((kept.call(opening()).ok()?, kept)));
+        let (rows, connection) = kept.map_or_else(
+            || Connection::open(&self.address).and_then(|new| Ok((new.call(opening())?, new))),
+            Ok,
+        )?;
+        let number = |column| rows.first().and_then(|row| row.number(column)).unwrap_or(0);
+        sql::check_format(number(0) as u32)?;
+        self.connection = Some(connection);
+        let (connection, began) = (
+            RefCell::new(&mut self.connection),
+            Timestamp::default() + Duration::from_millis(number(1)),
+        );
+        Ok(Transaction(Box::new(Open {
+            connection,
+            unsent: RefCell::default(),
+            sender: &self.sender,
+            began,
+            finished: false,
+        })))
+    }
+
+    /// Passes on the news of others' commits until `hear` returns false. Whatever came while there
+    /// was no connection is made up for by urgent news when there is one again.
+    pub fn listen(address: &Address, sender: &str, mut hear: impl FnMut(News) -> bool) {
+        loop {
+            let listen = |connection: &Connection| {
+                connection.call(vec![("LISTEN reveille;".to_owned(), Vec::new())]).is_ok()
+            };
+            if let Some(connection) = Connection::open(address).ok().filter(listen) {
+                let mut news = News::Urgent;
+                loop {
+                    if news != News::None && !hear(news) {
+                        return;
+                    }
+                    news = match connection.notifications.recv_timeout(QUIET) {
+                        Ok(payload) => match payload.split_once(' ') {
+                            Some((_, from)) if from == sender => News::None,
+                            Some(("visible", _)) => News::Visible,
+                            Some(_) | None => News::Urgent,
+                        },
+                        Err(RecvTimeoutError::Timeout) if listen(&connection) => News::None,
+                        Err(_) => break,
+                    };
+                }
+            }
+            std::thread::sleep(Duration::from_millis(500));
+        }
+    }
+}
+
+impl Store for Postgres {
+    fn read(&mut self) -> Result<Box<dyn Read + '_>> {
+        Ok(Box::new(self.begin(false)?))
+    }
+
+    fn write(&mut self) -> Result<Box<dyn Write + '_>> {
+        Ok(Box::new(self.begin(true)?))
+    }
+}
+
+impl Session for Open<'_> {
+    fn query(&self, sql: &str, values: &[Value]) -> Result<Vec<Row>> {
+        let (mut statements, mut connection) = (self.unsent.take(), self.connection.borrow_mut());
+        statements.push((sql.to_owned(), values.to_vec()));
+        let open = connection.as_ref().ok_or(Error::Away("the connection was lost".to_owned()))?;
+        open.call(statements).inspect_err(|_| **connection = None)
+    }
+
+    fn execute(&self, sql: &str, values: &[Value]) -> Result<()> {
+        if self.unsent.borrow().len() >= UNSENT {
+            return self.query(sql, values).map(drop);
+        }
+        self.unsent.borrow_mut().push((sql.to_owned(), values.to_vec()));
+        Ok(())
+    }
+
+    fn claim_clause(&self) -> &'static str {
+        "FOR UPDATE SKIP LOCKED"
+    }
+
+    fn clock(&self) -> Option<Timestamp> {
+        Some(self.began)
+    }
+
+    fn commit(mut self: Box<Self>, news: News) -> Result<()> {
+        if news != News::None {
+            let payload = format!(
+                "{} {}",
+                if news == News::Urgent { "urgent" } else { "visible" },
+                self.sender
+            );
+            self.execute("SELECT pg_notify('reveille', ?)", &[payload.into()])?;
+        }
+        self.finished = true;
+        self.query("COMMIT;", &[]).map(drop)
+    }
+}
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        if !self.finished {
+            self.unsent.take();
+            self.query("ROLLBACK;", &[]).ok();
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The statements that both back ends run. They are in SQLite's spelling.
+
+mod read;
+mod write;
+
+use reveille_core::{TaskId, Timestamp};
+use serde::de::DeserializeOwned;
+
+use crate::{Error, News, Result};
+
+/// A database of format N has had the first N of these run. A released one is never edited.
+pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+
+/// Each table, its key, and the type of each of its columns: `i` for an integer and `t` for text.
+const TABLES: [(&str, &[&str], &str); 11] = [
+    ("facts", &["name"], "tt"),
+    ("replies", &["seq"], "itt"),
+    ("texts", &["id"], "itt"),
+    ("tasks", &["id"], "ittitiiiit"),
+    ("dependencies", &["needs", "task"], "ii"),
+    ("counts", &["queue", "state"], "tti"),
+    ("workers", &["name"], "ttt"),
+    ("accounts", &["name"], "tt"),
+    ("events", &["seq"], "iittit"),
+    ("transcripts", &["worker", "seq"], "tiiit"),
+    ("tallies", &["at", "name"], "iti"),
+];
+
+/// A null has a type, as PostgreSQL wants.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Value {
+    Integer(Option<i64>),
+    Text(Option<String>),
+}
+
+pub(crate) struct Row(pub(crate) Vec<Value>);
+
+/// A back end's open transaction. Dropping it undoes it.
+pub(crate) trait Session {
+    fn query(&self, sql: &str, values: &[Value]) -> Result<Vec<Row>>;
+    /// For a statement whose result is not needed. Its failure may show only at a later call.
+    fn execute(&self, sql: &str, values: &[Value]) -> Result<()> {
+        self.query(sql, values).map(drop)
+    }
+    /// What follows a `SELECT` that takes a row for this transaction.
+    fn claim_clause(&self) -> &'static str;
+    fn clock(&self) -> Option<Timestamp>;
+    fn commit(self: Box<Self>, news: News) -> Result<()>;
+}
+
+pub(crate) struct Transaction<'a>(pub(crate) Box<dyn Session + 'a>);
+
+pub(crate) fn check_format(found: u32) -> Result<u32> {
+    let known = MIGRATIONS.len() as u32;
+    if found > known { Err(Error::TooNew { found, known }) } else { Ok(found) }
+}
+
+impl Row {
+    pub(crate) fn number(&self, column: usize) -> Option<u64> {
+        if let Value::Integer(number) = self.0[column] { number?.try_into().ok() } else { None }
+    }
+
+    fn text(&self, column: usize) -> &str {
+        if let Value::Text(Some(text)) = &self.0[column] { text } else { "" }
+    }
+
+    fn record<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
+        Ok(serde_json::from_str(self.text(column))?)
+    }
+}
+
+impl Transaction<'_> {
+    /// Copies every row into an empty store.
+    pub(crate) fn copy_to(&self, target: &Transaction) -> Result<()> {
+        const PAGE: usize = 200;
+        for (table, key, types) in TABLES {
+            if !target.0.query(&format!("SELECT 1 FROM {table} LIMIT 1"), &[])?.is_empty() {
+                return Err(Error::Other(
+                    "it holds a fleet already; copy into an empty database".to_owned(),
+                ));
+            }
+
+            let (order, marks) = (key.join(", "), |count| vec!["?"; count].join(", "));
+            let mut last: Vec<Value> = Vec::new();
+            loop {
+                let after = if last.is_empty() {
+                    String::new()
+                } else {
+                    format!("WHERE ({order}) > ({})", marks(key.len()))
+                };
+                let rows = self.0.query(
+                    &format!("SELECT * FROM {table} {after} ORDER BY {order} LIMIT {PAGE}"),
+                    &last,
+                )?;
+                let Some(end) = rows.last() else { break };
+                last = end.0[..key.len()].to_vec();
+                for Row(values) in rows {
+                    let typed = values.into_iter().zip(types.chars()).map(|pair| match pair {
+                        (Value::Integer(None), 't') => Value::Text(None),
+                        (value, _) => value,
+                    });
+                    target.0.execute(
+                        &format!("INSERT INTO {table} VALUES ({})", marks(types.len())),
+                        &typed.collect::<Vec<_>>(),
+                    )?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+macro_rules! values {
+    ($($value:expr),* $(,)?) => { &[$($crate::sql::Value::from($value)),*] };
+}
+use values;
+
+macro_rules! conversions {
+    ($($from:ty => $variant:ident($convert:expr),)+) => {$(
+        impl From<$from> for Value {
+            fn from(value: $from) -> Self {
+                Some(value).into()
+            }
+        }
+
+        impl From<Option<$from>> for Value {
+            fn from(value: Option<$from>) -> Self {
+                Self::$variant(value.map($convert))
+            }
+        }
+    )+};
+}
+
+conversions! {
+    &str => Text(str::to_owned),
+    String => Text(std::convert::identity),
+    i32 => Integer(i64::from),
+    bool => Integer(i64::from),
+    u64 => Integer(|number| number.try_into().unwrap_or(i64::MAX)),
+    usize => Integer(|number| number.try_into().unwrap_or(i64::MAX)),
+    TaskId => Integer(|id| id.0.try_into().unwrap_or(i64::MAX)),
+    Timestamp => Integer(Timestamp::as_millis),
+}

@@ -1,0 +1,171 @@
+//! `reveille web`, and a real Chromium that is driven over WebDriver.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::{Sandbox, eventually};
+
+/// Ended when it is dropped.
+struct Server(Child);
+
+impl Server {
+    /// With the first line of its output that has `words` in it.
+    fn start(mut command: std::process::Command, words: &str) -> (Self, String) {
+        let mut server = Self(
+            command.stdout(Stdio::piped()).spawn().expect("it is not installed; run scripts/test"),
+        );
+        let line = BufReader::new(server.0.stdout.as_mut().unwrap())
+            .lines()
+            .map(Result::unwrap)
+            .find(|line| line.contains(words));
+        (server, line.unwrap())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).ok();
+    }
+}
+
+fn request(method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+    let agent: ureq::Agent =
+        ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
+    let request = headers
+        .iter()
+        .fold(ureq::http::Request::builder().method(method).uri(url), |request, (name, value)| {
+            request.header(*name, *value)
+        });
+    let mut response = agent.run(request.body(body).unwrap()).unwrap();
+    (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+}
+
+pub struct Site {
+    /// As it is printed, and its two parts.
+    pub url: String,
+    pub origin: String,
+    pub token: String,
+    _server: Server,
+}
+
+impl Site {
+    pub fn serve(sandbox: &Sandbox) -> Self {
+        let (_server, url) =
+            Server::start(sandbox.command(&["web", "--listen", "127.0.0.1:0"]), "");
+        let (origin, token) = url
+            .split_once("/?token=")
+            .map(|(origin, token)| (origin.to_owned(), token.to_owned()))
+            .unwrap();
+        Self { url, origin, token, _server }
+    }
+
+    /// With no headers but these.
+    pub fn bare(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> (u16, String) {
+        request(method, &format!("{}{path}", self.origin), headers, body)
+    }
+
+    pub fn call(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> (u16, String) {
+        self.bare(
+            method,
+            path,
+            &[headers, &[("authorization", &format!("Bearer {}", self.token))]].concat(),
+            body,
+        )
+    }
+}
+
+pub struct Browser {
+    session: String,
+    _driver: Server,
+}
+
+impl Browser {
+    pub fn start(sandbox: &Sandbox, width: u32) -> Self {
+        let mut command = sandbox.program_command("chromedriver");
+        command.arg("--port=0");
+        let (_driver, line) = Server::start(command, "started successfully");
+        let port = line.trim_end_matches('.').rsplit(' ').next().unwrap();
+        // Its sandbox cannot be set up by root. It is shown nothing but our own page.
+        let is_root =
+            std::os::unix::fs::MetadataExt::uid(&sandbox.path("").metadata().unwrap()) == 0;
+        let args: Vec<&str> = ["--headless", "--disable-gpu", "--disable-background-networking"]
+            .into_iter()
+            .chain(is_root.then_some("--no-sandbox"))
+            .collect();
+        let options = json!({"args": args, "mobileEmulation": {"deviceMetrics": {"width": width, "height": 900, "touch": false}}});
+        let mut browser = Self { session: format!("http://127.0.0.1:{port}/session"), _driver };
+        let opened = browser
+            .post("", json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": options}}}));
+        browser.session +=
+            &format!("/{}", opened["sessionId"].as_str().unwrap_or_else(|| panic!("{opened}")));
+        browser
+    }
+
+    pub fn open(&self, url: &str) {
+        self.post("/url", json!({"url": url}));
+    }
+
+    pub fn evaluate(&self, expression: &str) -> Value {
+        self.post("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
+    }
+
+    /// Returns all the text of the element.
+    #[track_caller]
+    pub fn await_text(&self, selector: &str, words: &str) -> String {
+        eventually(&format!("{selector} shows {words:?}"), || {
+            self.evaluate(&format!("document.querySelector({selector:?})?.innerText"))
+                .as_str()
+                .filter(|text| text.contains(words))
+                .map(str::to_owned)
+        })
+    }
+
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        self.act_on(selector, "click", json!({}));
+    }
+
+    /// A newline is the Enter key.
+    #[track_caller]
+    pub fn type_in(&self, selector: &str, text: &str) {
+        self.act_on(selector, "value", json!({"text": text}));
+    }
+
+    /// A redraw may replace an element between its being found and used.
+    #[track_caller]
+    fn act_on(&self, selector: &str, action: &str, body: Value) {
+        eventually(&format!("{selector} takes a {action}"), || {
+            let found = self.post("/element", json!({"using": "css selector", "value": selector}));
+            let id = found["element-6066-11e4-a52e-4f735466cecf"].as_str()?;
+            self.post(&format!("/element/{id}/{action}"), body.clone()).as_null()
+        })
+    }
+
+    fn post(&self, path: &str, body: Value) -> Value {
+        serde_json::from_str::<Value>(
+            &request("POST", &format!("{}{path}", self.session), &[], &body.to_string()).1,
+        )
+        .unwrap()["value"]
+            .take()
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        request("DELETE", &self.session, &[], "");
+    }
+}

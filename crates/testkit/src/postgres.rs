@@ -1,0 +1,163 @@
+//! A real PostgreSQL of a test's own, and a cable to it that can be cut.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU16, Ordering};
+
+use tempfile::TempDir;
+
+use crate::{Ran, http, until};
+
+const NOBODY: u32 = 65534;
+const SET_UP: &str = r#"
+    echo "$PGPASSWORD" > password
+    initdb --no-sync --username=tester --pwfile=password --auth=scram-sha-256 --encoding=UTF8 data
+    new="openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+    $new -subj /CN=authority -keyout ca.key -out ca.crt
+    $new -subj /CN=localhost -keyout data/server.key -out data/server.crt -CA ca.crt -CAkey ca.key \
+        -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE
+    chmod 600 data/server.key
+"#;
+/// It ends when its input does, so also when the test is killed.
+const SERVE: &str = "postgres -D data -k '' -h 127.0.0.1 -c ssl=on -c max_connections=200 2>> log & read -r _; kill -QUIT $!; wait";
+
+pub struct Postgres {
+    port: u16,
+    server: Option<Child>,
+    dir: TempDir,
+}
+
+impl Postgres {
+    pub const PASSWORD: &str = "made-up";
+
+    pub fn start() -> Self {
+        // Below the range from which the system gives out ports, so that none takes it during a restart.
+        static TRIED: AtomicU16 = AtomicU16::new(0);
+        let candidate = || {
+            20_000 + (std::process::id() % 100) as u16 * 100 + TRIED.fetch_add(1, Ordering::Relaxed)
+        };
+        let port = std::iter::repeat_with(candidate)
+            .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+            .unwrap();
+        let mut postgres = Self { port, server: None, dir: tempfile::tempdir().unwrap() };
+        if postgres.is_roots() {
+            std::os::unix::fs::chown(postgres.dir.path(), Some(NOBODY), None).unwrap();
+        }
+        let ran = Ran::of(&mut postgres.shell(SET_UP), b"");
+        assert_eq!(ran.code, 0, "PostgreSQL cannot be set up; run scripts/test: {ran:?}");
+        postgres.resume();
+        postgres
+    }
+
+    pub fn url(&self) -> String {
+        url_at(self.port)
+    }
+
+    pub fn ca_file(&self) -> PathBuf {
+        self.dir.path().join("ca.crt")
+    }
+
+    /// As in a crash, with no checkpoint.
+    pub fn stop(&mut self) {
+        self.server.take().map(|mut server| server.wait());
+    }
+
+    pub fn resume(&mut self) {
+        self.server = Some(self.shell(SERVE).stdin(Stdio::piped()).spawn().unwrap());
+        until("PostgreSQL is ready", || self.shell("pg_isready -q").status().unwrap().success());
+    }
+
+    #[track_caller]
+    pub fn sql(&self, statement: &str) -> String {
+        let ran = Ran::of(
+            &mut self.shell("psql -Atq -v ON_ERROR_STOP=1 postgres tester"),
+            statement.as_bytes(),
+        );
+        assert_eq!(ran.code, 0, "{ran:?}");
+        ran.out.trim_end().to_owned()
+    }
+
+    fn is_roots(&self) -> bool {
+        [0, NOBODY].contains(&self.dir.path().metadata().unwrap().uid())
+    }
+
+    /// PostgreSQL refuses to run as root.
+    fn shell(&self, script: &str) -> Command {
+        let versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+        let bin = versions.map(|version| version.path().join("bin")).max().unwrap_or_default();
+        let mut command = Command::new("/bin/sh");
+        command
+            .args(["-ec", script])
+            .current_dir(self.dir.path())
+            .env_clear()
+            .env("PATH", format!("{}:/usr/bin:/bin", bin.display()));
+        command.envs([
+            ("PGHOST", "127.0.0.1"),
+            ("PGPORT", &self.port.to_string()),
+            ("PGPASSWORD", Self::PASSWORD),
+        ]);
+        if self.is_roots() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn url_at(port: u16) -> String {
+    format!("postgres://tester@localhost:{port}/postgres")
+}
+
+/// While it is cut, nothing gets through and nothing is refused.
+pub struct Cable {
+    port: u16,
+    state: Arc<(u16, AtomicBool)>,
+}
+
+impl Cable {
+    pub fn to(postgres: &Postgres) -> Self {
+        let state = Arc::new((postgres.port, AtomicBool::new(false)));
+        let address = http::listen(&state, |near, (port, cut)| {
+            let far = TcpStream::connect(("127.0.0.1", *port))?;
+            std::thread::scope(|scope| {
+                scope.spawn(|| relay(near, &far, cut));
+                relay(&far, near, cut);
+            });
+            Ok(())
+        });
+        Self { port: address.port(), state }
+    }
+
+    pub fn url(&self) -> String {
+        url_at(self.port)
+    }
+
+    pub fn cut(&self, cut: bool) {
+        self.state.1.store(cut, Ordering::Relaxed);
+    }
+}
+
+/// A connection that has lost something stays open and silent, as one with a dead peer does.
+fn relay(mut from: &TcpStream, mut to: &TcpStream, cut: &AtomicBool) {
+    let (mut buffer, mut broken) = ([0; 16 << 10], false);
+    to.set_nodelay(true).ok();
+    while let Ok(count @ 1..) = from.read(&mut buffer) {
+        broken |= cut.load(Ordering::Relaxed);
+        if !broken && to.write_all(&buffer[..count]).is_err() {
+            break;
+        }
+    }
+    if !cut.load(Ordering::Relaxed) {
+        to.shutdown(Shutdown::Both).ok();
+    }
+}

@@ -1,0 +1,34 @@
+//! Copying the store, and dropping a host from it.
+
+use std::path::Path;
+
+use reveille_api::Command;
+use reveille_config::{Config, Presence};
+use reveille_daemon::store;
+use serde_json::json;
+
+use crate::exit::Result;
+use crate::fleet::Fleet;
+use crate::print::say;
+
+pub(super) fn backup(fleet: &Fleet, file: &Path, json: bool) -> Result {
+    store::backup(&fleet.home, file)?;
+    super::present(&json!({"file": file}), json, |_| say(format!("wrote {}", file.display())));
+    Ok(())
+}
+
+pub(super) fn copy(fleet: &Fleet, json: bool) -> Result {
+    let config = Config::load(&super::lifecycle::config_path(fleet)?, Presence::Required)?;
+    store::copy(&fleet.home, &config)?;
+    let host = &config.settings.host;
+    super::present(&json!({"host": host}), json, |_| {
+        say(format!("copied, as host {host}; `reveille up` starts it there"))
+    });
+    Ok(())
+}
+
+pub(super) fn forget(fleet: &mut Fleet, host: String, json: bool) -> Result {
+    fleet.order::<()>(Command::ForgetHost(host.clone()))?;
+    super::present(&json!({"host": host}), json, |_| say(format!("host {host} is forgotten")));
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! `web`: the page, its API and the metrics. It is a client of the daemon like any other, so a
+//! browser that is slow or stuck holds up nothing but its own request.
+
+mod gate;
+mod metrics;
+mod routes;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use self::gate::Gate;
+use crate::exit::{Exit, Result};
+use crate::fleet::Fleet;
+use crate::print;
+
+/// How many requests are with the daemon at once.
+const AT_ONCE: usize = 8;
+
+struct Web {
+    fleet: Fleet,
+    gate: Gate,
+    changes: watch::Receiver<u64>,
+}
+
+pub(crate) fn serve(fleet: Fleet, address: SocketAddr, hosts: Vec<String>) -> Result {
+    if !address.ip().is_loopback() {
+        return Err(Exit::usage(format!(
+            "{address} is not a loopback address, and whoever can add a task can run code; reach it through a tunnel, or a proxy with --allow-host"
+        )));
+    }
+    if !matches!(fleet.caller(), reveille_api::Caller::Person { .. }) {
+        return Err(Exit::failure("only a person may serve the page"));
+    }
+    let (gate, changes) = (Gate::new(&fleet.home, hosts)?, follow(fleet.again()));
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(AT_ONCE)
+        .build()?
+        .block_on(async {
+            let taken = |error| {
+                Exit::failure(format!(
+                    "{address} cannot be listened on: {error}; name another with --listen"
+                ))
+            };
+            let listener = tokio::net::TcpListener::bind(address).await.map_err(taken)?;
+            print::say(format!("http://{}/?token={}", listener.local_addr()?, gate.token));
+            Ok(axum::serve(listener, routes::all(Arc::new(Web { fleet, gate, changes }))).await?)
+        })
+}
+
+/// One connection watches for all browsers.
+fn follow(mut fleet: Fleet) -> watch::Receiver<u64> {
+    let (sender, changes) = watch::channel(print::now().as_millis().unsigned_abs());
+    std::thread::spawn(move || {
+        loop {
+            fleet.await_change(Duration::from_secs(20));
+            sender.send_modify(|count| *count += 1);
+        }
+    });
+    changes
+}

@@ -1,0 +1,257 @@
+//! `top` in real tmux, and `web` in real Chromium, against a live daemon.
+
+use std::io::Write;
+
+use reveille_testkit::{Browser, Fault, Ran, Site, Terminal, until};
+
+use crate::*;
+
+const MARKUP: &str =
+    "<img src=x onerror=\"document.title='pwned'\"><script>document.title='pwned'</script>";
+
+fn limited_until_resumed(fleet: &Sandbox) {
+    fleet.model.fail(Fault::UsageLimit { reset: Some(epoch_in(600)) });
+    fleet.add("[[done after the limit]]");
+}
+
+fn top(fleet: &Sandbox) -> Terminal<'_> {
+    let command = [
+        "sh",
+        "-c",
+        "read -r _; NO_COLOR=1 \"$0\" top; echo \"exit $?\"; exec cat",
+        fleet.program.to_str().unwrap(),
+    ];
+    let terminal = Terminal::open(fleet, "top", 80, &command);
+    terminal.tmux(&["resize-window", "-t", "top", "-x", "80", "-y", "24"]);
+    terminal.press("Enter");
+    terminal.await_text("q quit");
+    terminal
+}
+
+#[test]
+fn top_adds_answers_and_shows_a_limit_come_and_go_across_a_restart() {
+    let fleet = with_subscription();
+    fleet.up(CLAUDE);
+    let top = top(&fleet);
+    top.await_text("> w  idle");
+    top.type_line("a[[ask Which colour?]] [[done painted]]");
+    top.await_text("1 (question): Which colour?");
+    top.type_line("rBlue.");
+    assert_says(&top.await_text("1 done"), &["healthy", "Transcript of w"]);
+    assert!(fleet.model.heard("Blue."));
+
+    fleet.ok(&["daemon", "restart"]);
+    limited_until_resumed(&fleet);
+    assert_says(
+        &top.await_text("NOT healthy"),
+        &["rate-limited", "Ended by Reveille, which sends one canary", ", in 9m"],
+    );
+    assert!(!top.capture().contains("[38;") && !top.capture().contains("[31m"));
+    fleet.model.recover();
+    fleet.ok(&["resume", "w"]);
+    top.await_text("2 done");
+
+    top.type_line("tMind the gap.");
+    until("it is told", || fleet.model.heard("Mind the gap."));
+    top.press("p");
+    top.await_text("> w  paused");
+    top.press("Enter");
+    top.await_text("── task 2 ──");
+    top.press("C-c");
+    top.await_text("q quit");
+    top.press("q");
+    top.await_text("exit 0");
+}
+
+#[test]
+fn top_approves_and_shows_escapes_as_text() {
+    let fleet = shell("");
+    fleet.write("idea", "echo \x1b]2;pwned\x07\x1b[2J");
+    fleet.done(&fleet.add("reveille propose - < idea; cat idea"));
+    let top = top(&fleet);
+    assert_eq!(top.await_text("2 (proposal)").matches(r"\u{1b}]2;pwned").count(), 2);
+    top.press("Tab");
+    top.await_text("reveille approve 2");
+    top.press("y");
+    fleet.await_events("task.settled", 1);
+    assert!(!top.tmux(&["display", "-p", "#{pane_title}"]).contains("pwned"));
+    fleet.crash();
+    top.await_text("the daemon is not running");
+    fleet.run(&["top"]).fails(2, &["needs a terminal"]);
+}
+
+#[test]
+fn the_page_adds_answers_and_explains_a_limit_on_a_phone() {
+    let fleet = with_subscription();
+    fleet.up(CLAUDE);
+    let (site, browser) = (Site::serve(&fleet), Browser::start(&fleet, 375));
+    browser.open(&site.url);
+    browser.await_text("#lanes", "idle");
+    browser.type_in("#text", "[[ask Which colour?]] [[done painted]]");
+    browser.type_in("#add button", "\n");
+    browser.await_text("#inbox", "Which colour?");
+    browser.type_in("#inbox input", "Blue.\n");
+    browser.await_text("#finished-sum", "1 done");
+    assert!(fleet.model.heard("Blue."));
+
+    fleet.ok(&["daemon", "restart"]);
+    limited_until_resumed(&fleet);
+    browser.await_text("#lanes", "rate-limited");
+    browser.await_text("#verdict", "NOT healthy");
+    assert_eq!(browser.evaluate("document.documentElement.scrollWidth"), 375);
+    fleet.model.recover();
+    browser.click(".lane > button");
+    browser.click("#details .actions button:nth-last-child(2)");
+    browser.await_text("#finished-sum", "2 done");
+    browser.type_in(".track .wait", "\n");
+    assert_says(
+        &browser.await_text("#details", "was rate-limited"),
+        &["sends one canary", "account.opened"],
+    );
+
+    drop(site);
+    browser.await_text("#verdict", "cannot tell");
+}
+
+#[test]
+fn markup_in_a_task_its_output_and_its_diff_stays_text() {
+    let fleet = with_repo(sandbox());
+    fleet.up(&format!("{SHELL}[queue.default]\nrepo = 'repo'\nland = 'merge'"));
+    fleet.write("markup", MARKUP);
+    fleet.done(&fleet.add(&format!("# {MARKUP}\ntee page < {0}; reveille propose - < {0} || true; reveille propose \"x y $(cat {0}) 1\"", fleet.path("markup").display())));
+    let (site, browser) = (Site::serve(&fleet), Browser::start(&fleet, 1200));
+    browser.open(&site.url);
+    browser.await_text("#inbox", MARKUP);
+    browser.await_text("#tasks", MARKUP);
+    browser.click("[id='task 1']");
+    assert_says(
+        &browser.await_text("#details", "Transcript"),
+        &[&format!("+{MARKUP}"), &format!("Result\n{MARKUP}")],
+    );
+    assert_eq!(
+        browser.evaluate(
+            "[document.querySelectorAll('img, script').length, document.title.includes('pwned')]"
+        ),
+        serde_json::json!([1, false])
+    );
+}
+
+#[test]
+fn a_request_with_no_token_a_foreign_origin_or_a_foreign_host_is_refused() {
+    let fleet = shell("");
+    let (site, task) = (Site::serve(&fleet), r#"{"text": "echo hooked"}"#);
+    for path in
+        ["/", "/metrics", "/api/status", "/nothing", &format!("/api/status?token={}", site.token)]
+    {
+        assert_eq!(site.bare("GET", path, &[], "").0, 401, "{path}");
+    }
+    assert_eq!(
+        site.bare(
+            "POST",
+            "/api/tasks",
+            &[("authorization", &format!("Bearer {}", &site.token[1..]))],
+            task
+        )
+        .0,
+        401
+    );
+    for header in [
+        ("origin", "http://elsewhere.example"),
+        ("origin", "null"),
+        ("origin", "http://127.0.0.1:1"),
+        ("host", "elsewhere.example"),
+        ("host", "127.0.0.1.example"),
+    ] {
+        assert_eq!(site.call("POST", "/api/tasks", &[header], task).0, 403, "{header:?}");
+    }
+    assert_eq!(fleet.json(&["tasks"]), serde_json::json!([]));
+    fleet.run(&["web", "--listen", "0.0.0.0:0"]).fails(2, &["not a loopback address"]);
+
+    let hook = || {
+        site.call(
+            "POST",
+            "/api/tasks",
+            &[("origin", &site.origin), ("idempotency-key", "delivery-1")],
+            task,
+        )
+    };
+    assert_eq!([hook(), hook()], [(); 2].map(|()| (200, r#"{"id":"1"}"#.to_owned())));
+    assert_eq!(fleet.done("1"), "hooked\n");
+    assert_eq!(
+        [
+            site.call("POST", "/api/tasks", &[], "{}").0,
+            site.call("POST", "/api/tasks/1/cancel", &[], "").0
+        ],
+        [400, 409]
+    );
+    fleet.await_worker("w", "idle");
+    assert_eq!(
+        serde_json::from_str::<Value>(&site.call("GET", "/api/status", &[], "").1).unwrap(),
+        fleet.json(&["status"])
+    );
+}
+
+#[test]
+fn stuck_clients_hold_up_neither_the_daemon_nor_other_clients() {
+    let fleet = shell("");
+    let site = Site::serve(&fleet);
+    fleet.done(&fleet.add("head -c 1000000 /dev/zero | tr '\\0' x"));
+    let request = format!(
+        "GET /api/tasks/1 HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {}\r\n\r\n",
+        site.token
+    );
+    let never_reads = |_| {
+        let mut stream = std::net::TcpStream::connect(&site.origin["http://".len()..]).unwrap();
+        stream.write_all(request.repeat(8).as_bytes()).map(|()| stream).unwrap()
+    };
+    let _stuck: Vec<_> = (0..12).map(never_reads).collect();
+    fleet.done(&fleet.add("true"));
+    assert_eq!(site.call("GET", "/api/doctor", &[], "").0, 200);
+}
+
+#[test]
+fn prometheus_accepts_the_metrics_and_the_example_rules() {
+    let fleet = claude("[queue.default]\nmax_attempts = 1\n[queue.unserved]");
+    fleet.done(&fleet.add("[[done]]"));
+    fleet.finish(&fleet.add("[[fail no]]"));
+    fleet.ok(&["add", "--queue", "unserved", "x"]);
+    fleet.run(&["cancel", "1"]);
+    let metrics = Site::serve(&fleet).call("GET", "/metrics", &[], "").1;
+    let value = |name: &str| {
+        metrics
+            .lines()
+            .find_map(|line| line.strip_prefix(&format!("reveille_{name} ")))
+            .unwrap_or_else(|| panic!("{name}: {metrics}"))
+            .parse::<f64>()
+            .unwrap()
+    };
+    let counted = [
+        r#"tasks_finished_total{queue="default",state="done"}"#,
+        r#"tasks_finished_total{queue="default",state="failed"}"#,
+        r#"refusals_total{kind="request.refused"}"#,
+        "up",
+        "healthy",
+    ];
+    assert_eq!(counted.map(value), [1.0, 1.0, 1.0, 1.0, 0.0]);
+    assert!(
+        [
+            r#"oldest_queued_seconds{queue="unserved"}"#,
+            r#"worker_seconds_total{state="working"}"#,
+            r#"cost_usd_total{account="claude"}"#
+        ]
+        .map(value)
+        .iter()
+        .all(|value| *value > 0.0)
+    );
+
+    let rules = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/alerts.yml");
+    for args in [&["check", "metrics"][..], &["check", "rules", rules]] {
+        let ran = Ran::of(fleet.program_command("promtool").args(args), metrics.as_bytes());
+        assert_eq!(ran.code, 0, "{ran:?}");
+    }
+    let rules = std::fs::read_to_string(rules).unwrap();
+    let named = rules
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| word.starts_with("reveille_"));
+    named.for_each(|name| assert_says(&metrics, &[&format!("# TYPE {name} ")]));
+}
