@@ -253,6 +253,10 @@ pub(crate) enum Command {
     /// Turn another tool's config into one of ours
     #[command(subcommand)]
     Import(ImportAction),
+    /// Print a JSON Schema for the config
+    Schema,
+    /// Write man pages into a directory
+    Man { dir: PathBuf },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 

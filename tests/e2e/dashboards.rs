@@ -18,7 +18,7 @@ fn top(fleet: &Sandbox) -> Terminal<'_> {
     let command = [
         "sh",
         "-c",
-        "read -r _; NO_COLOR=1 \"$0\" top; echo \"exit $?\"; exec cat",
+        "trap : INT; read -r _; NO_COLOR=1 \"$0\" top; echo \"exit $?\"; exec cat",
         fleet.program.to_str().unwrap(),
     ];
     let terminal = Terminal::open(fleet, "top", 80, &command);

@@ -12,6 +12,7 @@ mod dashboards;
 mod doctor;
 mod faults;
 mod finishing;
+mod frozen;
 mod getting_started;
 mod governance;
 mod guardian;

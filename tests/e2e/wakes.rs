@@ -206,3 +206,28 @@ fn a_daemon_in_the_foreground_restarts_in_place_and_stops_at_ctrl_c() {
     terminal.await_text("exit 0");
     fleet.done(&id);
 }
+
+#[test]
+fn an_idle_agent_is_parked_and_is_woken_by_a_task_or_a_message() {
+    let fleet = claude("idle_timeout = '200ms'\ncontext = 'keep'");
+    let parked = |times: usize| {
+        fleet.await_events("agent.exited", times);
+        assert!(fleet.await_worker("w", "idle")["agent_pid"].is_null());
+    };
+    parked(1);
+    fleet.done(&fleet.add("[[done first]]"));
+    parked(2);
+    fleet.ok(&["tell", "w", "Wake up."]);
+    parked(3);
+    assert!(
+        fleet
+            .model
+            .requests()
+            .last()
+            .is_some_and(|last| last.text.contains("done first") && last.text.contains("Wake up."))
+    );
+    assert_eq!(
+        ["agent.started", "agent.killed", "worker.fault"].map(|kind| fleet.events(kind).len()),
+        [3, 0, 0]
+    );
+}

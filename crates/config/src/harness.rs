@@ -29,7 +29,7 @@ const KINDS: [&str; 3] = ["worker", "schedule", "group"];
 pub fn import(path: &Path) -> Result<Import, Error> {
     let path = &crate::resolve(path);
     let (mut file, source, mut out) =
-        (read(path)?, Source { path, text: "" }, Translation::default());
+        (read(path)?, Source { path, text: "", schema: None }, Translation::default());
     let [mut harnesses, profiles, mut server, daemon] =
         ["harness", "profile", "server", "daemon"].map(|key| take_table(&mut file, key));
     if let Some(dir) = take_string(&mut server, "harness_d").map(|dir| source.resolve(&dir)) {
@@ -223,7 +223,7 @@ impl Translation {
 
 fn read(path: &Path) -> Result<Table, Error> {
     let text = text_file::read(path).map_err(|why| Error::in_file(path, why))?;
-    parse::document(&Source { path, text: &text })?;
+    parse::document(&Source { path, text: &text, schema: None })?;
     text.parse().map_err(|error: toml::de::Error| Error::in_file(path, error.message()))
 }
 

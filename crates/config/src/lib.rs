@@ -10,6 +10,7 @@ mod parse;
 mod program;
 mod queue;
 mod schedule;
+pub mod schema;
 mod section;
 mod source;
 pub mod stop_hook;
@@ -79,7 +80,10 @@ impl Config {
                 .help("name another with --config, or write one with `reveille init`")
         };
         let text = text_file::read(path).map_err(unreadable)?;
-        parse::config(&section::Source { path: &resolve(path), text: &text }, presence)
+        parse::config(
+            &section::Source { path: &resolve(path), text: &text, schema: None },
+            presence,
+        )
     }
 
     /// The directory that its relative paths start from.

@@ -100,6 +100,7 @@ pub(crate) fn heal(section: &mut Section, base: Heal) -> Result<Heal> {
             .span("background_for", Duration::ZERO)?
             .unwrap_or(base.background_for),
         continue_after: section.span("continue_after", BRIEFEST)?.or(base.continue_after),
+        idle_timeout: section.span("idle_timeout", BRIEFEST)?.or(base.idle_timeout),
     })
 }
 

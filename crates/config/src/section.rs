@@ -1,13 +1,14 @@
 //! Taking typed values out of a TOML table, so that each mistake has a place and a suggestion.
 
+use std::cell::RefCell;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::time::Duration;
 
-use reveille_core::Usd;
 use reveille_core::text::suggest;
 use reveille_core::time::{parse_span, span_in_words};
+use reveille_core::{Usd, Words};
+use serde_json::{Value, json};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -19,6 +20,8 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 pub(crate) struct Source<'a> {
     pub(crate) path: &'a Path,
     pub(crate) text: &'a str,
+    /// Is told of each key that is asked for.
+    pub(crate) schema: Option<&'a RefCell<Value>>,
 }
 
 impl Source<'_> {
@@ -39,6 +42,8 @@ pub(crate) struct Section<'a> {
     pub(crate) source: Source<'a>,
     /// How messages name it, such as `[worker.builder]`.
     title: String,
+    /// Its place in the schema, as a JSON pointer.
+    pointer: String,
     pub(crate) offset: usize,
     table: Option<&'a DeTable<'a>>,
     known: Vec<&'static str>,
@@ -49,6 +54,7 @@ impl<'a> Section<'a> {
         Self {
             source,
             title: "the config".to_owned(),
+            pointer: String::new(),
             offset: 0,
             table: Some(table),
             known: Vec::new(),
@@ -61,13 +67,25 @@ impl<'a> Section<'a> {
         self.source.error(value.map_or(self.offset, |value| value.span().start), message)
     }
 
+    fn describe(&self, place: &str, shape: Value) {
+        self.source.schema.iter().for_each(|schema| {
+            crate::schema::put(
+                &mut schema.borrow_mut(),
+                &format!("{}{place}", self.pointer),
+                &shape,
+            )
+        });
+    }
+
     fn get<T>(
         &mut self,
         key: &'static str,
         wanted: &str,
+        shape: Value,
         read: impl FnOnce(&'a DeValue<'a>) -> Option<T>,
     ) -> Result<Option<T>> {
         self.known.push(key);
+        self.describe(&format!("/properties/{key}"), shape);
         let Some(value) = self.table.and_then(|table| table.get(key)) else { return Ok(None) };
         let wrong = || {
             self.error(key, format!("`{key}` in {} has a wrong value", self.title))
@@ -77,12 +95,12 @@ impl<'a> Section<'a> {
     }
 
     pub(crate) fn string(&mut self, key: &'static str) -> Result<Option<String>> {
-        self.get(key, "a string, in quotes", string)
+        self.get(key, "a string, in quotes", json!({"type": "string"}), string)
     }
 
     pub(crate) fn strings(&mut self, key: &'static str) -> Result<Option<Vec<String>>> {
         let wanted = "a list of strings, such as [\"one\", \"two\"]";
-        self.get(key, wanted, |value| {
+        self.get(key, wanted, json!({"type": "array", "items": {"type": "string"}}), |value| {
             value.as_array()?.iter().map(|each| string(each.get_ref())).collect()
         })
     }
@@ -105,7 +123,7 @@ impl<'a> Section<'a> {
     }
 
     pub(crate) fn boolean(&mut self, key: &'static str) -> Result<Option<bool>> {
-        self.get(key, "true or false, without quotes", DeValue::as_bool)
+        self.get(key, "true or false, without quotes", json!({"type": "boolean"}), DeValue::as_bool)
     }
 
     pub(crate) fn number(
@@ -115,27 +133,42 @@ impl<'a> Section<'a> {
     ) -> Result<Option<u32>> {
         let wanted =
             format!("a whole number from {} to {}, without quotes", range.start(), range.end());
-        self.get(key, &wanted, |value| integer(value).filter(|number| range.contains(number)))
+        self.get(
+            key,
+            &wanted,
+            json!({"type": "integer", "minimum": range.start(), "maximum": range.end()}),
+            |value| integer(value).filter(|number| range.contains(number)),
+        )
     }
 
     pub(crate) fn signed(&mut self, key: &'static str) -> Result<Option<i32>> {
-        self.get(key, "a whole number, without quotes", |value| {
+        self.get(key, "a whole number, without quotes", json!({"type": "integer"}), |value| {
             value.as_integer()?.as_str().parse().ok()
         })
     }
 
     pub(crate) fn dollars(&mut self, key: &'static str) -> Result<Option<Usd>> {
-        self.get(key, "a number of US dollars above zero, such as 2.50", |value| {
-            let dollars = value
-                .as_float()
-                .map_or_else(|| integer(value).map(f64::from), |float| float.as_str().parse().ok());
-            dollars.filter(|dollars| dollars.is_finite() && *dollars > 0.0).map(Usd::from)
-        })
+        self.get(
+            key,
+            "a number of US dollars above zero, such as 2.50",
+            json!({"type": "number", "exclusiveMinimum": 0}),
+            |value| {
+                let dollars = value.as_float().map_or_else(
+                    || integer(value).map(f64::from),
+                    |float| float.as_str().parse().ok(),
+                );
+                dollars.filter(|dollars| dollars.is_finite() && *dollars > 0.0).map(Usd::from)
+            },
+        )
     }
 
     pub(crate) fn span(&mut self, key: &'static str, least: Duration) -> Result<Option<Duration>> {
-        let Some(text) =
-            self.get(key, "a duration in quotes, such as \"30s\" or \"10m\"", string)?
+        let Some(text) = self.get(
+            key,
+            "a duration in quotes, such as \"30s\" or \"10m\"",
+            json!({"type": "string", "examples": ["30s", "10m", "1h30m"]}),
+            string,
+        )?
         else {
             return Ok(None);
         };
@@ -149,10 +182,12 @@ impl<'a> Section<'a> {
         Ok(Some(span))
     }
 
-    pub(crate) fn word<T: FromStr<Err = String>>(
-        &mut self,
-        key: &'static str,
-    ) -> Result<Option<T>> {
+    pub(crate) fn choices(&self, key: &str, words: &[&str]) {
+        self.describe(&format!("/properties/{key}"), json!({"enum": words}));
+    }
+
+    pub(crate) fn word<T: Words>(&mut self, key: &'static str) -> Result<Option<T>> {
+        self.choices(key, T::WORDS);
         let Some(word) = self.string(key)? else { return Ok(None) };
         word.parse()
             .map(Some)
@@ -160,7 +195,12 @@ impl<'a> Section<'a> {
     }
 
     pub(crate) fn section(&mut self, key: &'static str) -> Result<Self> {
-        let table = self.get(key, &format!("a table, such as [{key}]"), DeValue::as_table)?;
+        let table = self.get(
+            key,
+            &format!("a table, such as [{key}]"),
+            crate::schema::table(),
+            DeValue::as_table,
+        )?;
         let offset = self
             .table
             .and_then(|table| table.get(key))
@@ -168,6 +208,7 @@ impl<'a> Section<'a> {
         Ok(Self {
             source: self.source,
             title: format!("[{key}]"),
+            pointer: format!("{}/properties/{key}", self.pointer),
             offset,
             table,
             known: Vec::new(),
@@ -194,17 +235,25 @@ impl<'a> Section<'a> {
                     Self {
                         source,
                         title: format!("[{key}.{name}]"),
+                        pointer: format!("/properties/{key}/additionalProperties"),
                         offset,
                         table: Some(table),
                         known: Vec::new(),
                     },
                 ))
             };
-        self.section(key)?.table.into_iter().flatten().map(each).collect()
+        let all = self.section(key)?;
+        all.describe("/additionalProperties", crate::schema::table());
+        all.table.into_iter().flatten().map(each).collect()
     }
 
     pub(crate) fn variables(&mut self, key: &'static str) -> Result<Vec<(String, String)>> {
-        let table = self.get(key, "a table, such as { NAME = \"value\" }", DeValue::as_table)?;
+        let table = self.get(
+            key,
+            "a table, such as { NAME = \"value\" }",
+            json!({"type": "object", "additionalProperties": {"type": "string"}}),
+            DeValue::as_table,
+        )?;
         let each = |(name, value): (&Spanned<std::borrow::Cow<str>>, &Spanned<DeValue>)| {
             let text = string(value.get_ref()).filter(|_| crate::env_file::is_name(name.get_ref()));
             let wrong = || {

@@ -39,6 +39,7 @@ pub(crate) fn add(
     presence: Presence,
     config: &mut Config,
 ) -> Result<()> {
+    section.choices("kind", &["beads", "github"]);
     let kind = match section.string("kind")?.as_deref() {
         Some("beads") => beads(&mut section, presence)?,
         Some("github") => github(&mut section)?,

@@ -28,6 +28,7 @@ pub(crate) fn add(
     shared: &Shared,
     config: &mut Config,
 ) -> Result<()> {
+    section.choices("agent", &AGENTS.iter().map(|agent| agent.name).collect::<Vec<_>>());
     let known = |name: String| reveille_agents::profile(&name).map_err(|help| (name, help));
     let agent = section.string("agent")?.map(known).transpose().map_err(|(name, help)| {
         section.error("agent", format!("`agent` cannot be {name:?}")).help(help)

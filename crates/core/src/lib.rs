@@ -42,6 +42,11 @@ pub use task::{Task, TaskState};
 pub use time::{Alarm, Timestamp};
 pub use worker::{Worker, WorkerState};
 
+/// An enum that [`words!`] has made.
+pub trait Words: std::str::FromStr<Err = String> {
+    const WORDS: &[&str];
+}
+
 /// Defines an enum whose variants each have one public word, used in JSON, config and messages.
 #[macro_export]
 macro_rules! words {
@@ -57,6 +62,10 @@ macro_rules! words {
             pub const fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $word,)+ }
             }
+        }
+
+        impl $crate::Words for $name {
+            const WORDS: &[&str] = &[$($word,)+];
         }
 
         impl std::fmt::Display for $name {

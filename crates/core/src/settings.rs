@@ -197,6 +197,7 @@ pub struct Heal {
     pub tidy_after: Duration,
     pub background_for: Duration,
     pub continue_after: Option<Duration>,
+    pub idle_timeout: Option<Duration>,
 }
 
 impl Default for Heal {
@@ -213,6 +214,7 @@ impl Default for Heal {
             tidy_after: SECOND * 5,
             background_for: HOUR,
             continue_after: None,
+            idle_timeout: None,
         }
     }
 }

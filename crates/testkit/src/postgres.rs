@@ -24,7 +24,7 @@ const SET_UP: &str = r#"
     chmod 600 data/server.key
 "#;
 /// It ends when its input does, so also when the test is killed.
-const SERVE: &str = "postgres -D data -k '' -h 127.0.0.1 -c ssl=on -c max_connections=200 2>> log & read -r _; kill -QUIT $!; wait";
+const SERVE: &str = "postgres -D data -k '' -h 127.0.0.1 -c ssl=on -c max_connections=200 2>> log & read -r _ || true; kill -QUIT $!; wait";
 
 pub struct Postgres {
     port: u16,

@@ -78,7 +78,7 @@ impl Worker {
         assert!(self.agent.is_none(), "a worker never has two agents");
         let now = step.now();
         self.last_launch = self.last_launch.next(now);
-        self.restart = false;
+        (self.restart, self.dormant) = (false, false);
         self.agent = Some(Agent {
             launch: self.last_launch,
             one_shot: step.spec.one_shot,

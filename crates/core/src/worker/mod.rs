@@ -50,6 +50,8 @@ pub struct Worker {
     paused: bool,
     /// A person has stopped it, and only `start` ends that.
     off: bool,
+    /// Its agent was let go for being idle, and the next is started only when there is something to say.
+    dormant: bool,
     /// A person wants the agent replaced once its turn has ended.
     restart: bool,
     /// A person wants the agent ended now.
@@ -143,6 +145,7 @@ impl Worker {
             duty: Duty::Serve,
             paused: false,
             off: false,
+            dormant: false,
             restart: false,
             kill_order: None,
             unreachable_since: None,

@@ -40,7 +40,7 @@ impl Worker {
             (Purpose::Probe, Some(Note::Probe))
         } else {
             step.account.stand_down(&self.name);
-            return self.warm_up(step).break_value().unwrap_or(Standing::Idle);
+            return self.warm_up(step).break_value().unwrap_or_else(|| self.rest(step));
         };
         if let Break(standing) = self.load(self.wanted_conversation(step), step) {
             return standing;
@@ -48,9 +48,26 @@ impl Worker {
         self.say(purpose, Prompt { notes: Vec::from_iter(note), ..Prompt::default() }, step)
     }
 
+    /// An agent in a pane is a person's too, and stays.
+    fn rest(&mut self, step: &mut Step) -> Standing {
+        let spare = self.agent.as_ref().filter(|agent| agent.background == 0 && !agent.shared);
+        let deadline = spare
+            .zip(step.spec.heal.idle_timeout)
+            .map(|(agent, timeout)| agent.launched_at.max(self.chat.last_turn) + timeout);
+        self.dormant |= deadline.is_some_and(|deadline| step.alarm.reached(deadline));
+        if self.dormant && self.agent.is_some() {
+            self.retire("it has been idle for idle_timeout", step)
+        } else {
+            Standing::Idle
+        }
+    }
+
     /// Keeps an agent running, so that work finds it warm.
     pub(super) fn warm_up(&mut self, step: &mut Step) -> Check {
-        if self.agent.is_some() || self.is_one_shot(step) {
+        if self.agent.is_some()
+            || self.is_one_shot(step)
+            || self.dormant && step.spec.heal.idle_timeout.is_some()
+        {
             return Continue(());
         }
         Break(self.start(self.chat.conversation.clone(), None, step))

@@ -1,56 +1,16 @@
-//! The figures in `docs/benchmarks.md`. Run `scripts/install-test-tools`, then
-//! `cargo bench --bench speed`, with a word after it to pick rows by name.
-#![allow(clippy::unwrap_used)]
+//! How soon things happen, and what an idle fleet costs.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixDatagram;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use reveille_api::{Caller, Client, Home, NewTask, Order, Request};
 use reveille_core::Timestamp;
-use reveille_testkit::{Fault, PATIENCE, Sandbox, Terminal, until};
+use reveille_testkit::{Fault, Sandbox, Terminal, until};
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_reveille");
-const CLAUDE: &str = "[worker.w]\nagent = \"claude\"\n";
+use crate::{CLAUDE, PROGRAM, adder, cpu_over};
 
-fn main() {
-    if std::env::args().nth(1).as_deref() == Some("tap") {
-        return tap();
-    }
-    println!("{:<52} {:>5} {:>10} {:>10} {:>10}", "", "n", "median", "p99", "target");
-    let wanted = |name: &str| {
-        std::env::args()
-            .skip(1)
-            .filter(|arg| !arg.starts_with('-'))
-            .all(|word| name.contains(&word))
-    };
-    let measure = |name, target, samples: fn() -> Vec<Duration>| {
-        wanted(name).then(|| row(name, samples(), target))
-    };
-    measure("one 4 KiB write and fsync", "", fsyncs);
-    measure("add request to bytes at an idle agent", "2 ms", dispatches);
-    measure("stale login to a confirmed good turn", "2 s", login_heals);
-    measure("limit reset to work running", "2 s", limit_heals);
-    measure("pane state, on a real Claude Code", "10 ms", pane_states);
-    measure("shortest rest of an idle daemon", "over 5 s", || {
-        Vec::from_iter(idle_gaps().into_iter().min())
-    });
-    if wanted("watching 100 idle panes") {
-        println!(
-            "watching 100 idle panes: {:.2}% of a core (target: 1%)",
-            watching_share() * 100.0
-        );
-    }
-}
-
-fn row(name: &str, mut samples: Vec<Duration>, target: &str) {
-    samples.sort();
-    let at = |share: usize| format!("{:.2?}", samples[samples.len() * share / 100]);
-    println!("{name:<52} {:>5} {:>10} {:>10} {target:>10}", samples.len(), at(50), at(99));
-}
-
-fn fsyncs() -> Vec<Duration> {
+pub(crate) fn fsyncs() -> Vec<Duration> {
     let mut file = tempfile::tempfile().unwrap();
     let mut once = || {
         let started = Instant::now();
@@ -61,7 +21,7 @@ fn fsyncs() -> Vec<Duration> {
 }
 
 /// Stands in front of the scripted agent, and signals the moment at which a task's bytes arrive.
-fn tap() {
+pub(crate) fn tap() {
     let mut agent =
         Command::new(PROGRAM).arg("scripted-agent").stdin(Stdio::piped()).spawn().unwrap();
     let (mut input, signal) = (agent.stdin.take().unwrap(), UnixDatagram::unbound().unwrap());
@@ -81,28 +41,29 @@ fn tap() {
 }
 
 /// Timed from before the request, so the commit and its fsync are inside the figure.
-fn dispatches() -> Vec<Duration> {
+pub(crate) fn dispatches() -> Vec<Duration> {
     let fleet = Sandbox::new(PROGRAM);
-    let arrivals = UnixDatagram::bind(fleet.path("arrivals")).unwrap();
-    fleet.up(&format!("{CLAUDE}command = [{:?}, \"tap\"]", std::env::current_exe().unwrap()));
-    let mut client = Client::connect(&Home::at(&fleet.state)).unwrap();
+    fleet.up(&tapped());
+    arrivals(&fleet, &fleet)
+}
+
+pub(crate) fn tapped() -> String {
+    format!("{CLAUDE}command = [{:?}, \"tap\"]\n", std::env::current_exe().unwrap())
+}
+
+pub(crate) fn arrivals(from: &Sandbox, to: &Sandbox) -> Vec<Duration> {
+    let (arrivals, mut add) = (UnixDatagram::bind(to.path("arrivals")).unwrap(), adder(from));
     let mut once = || {
-        fleet.await_worker("w", "idle");
-        let add = reveille_api::Command::Add(vec![NewTask {
-            text: "nothing".to_owned(),
-            ..NewTask::default()
-        }]);
-        let request =
-            Request::Command(Order::new(Caller::Person { name: "bench".to_owned() }, add));
+        to.await_worker("w", "idle");
         let (sent, mut arrived) = (SystemTime::UNIX_EPOCH.elapsed().unwrap(), [0; 16]);
-        client.call(&request, PATIENCE).unwrap().unwrap();
+        add("nothing", 1);
         arrivals.recv(&mut arrived).unwrap();
         Duration::from_nanos_u128(u128::from_le_bytes(arrived)) - sent
     };
     (0..300).map(|_| once()).collect()
 }
 
-fn login_heals() -> Vec<Duration> {
+pub(crate) fn login_heals() -> Vec<Duration> {
     let fleet = Sandbox::new(PROGRAM).with_claude();
     let set_key = |round: usize| fleet.write("main.env", format!("ANTHROPIC_API_KEY=key-{round}"));
     set_key(0);
@@ -122,7 +83,7 @@ fn login_heals() -> Vec<Duration> {
 }
 
 /// To the moment at which the last of three workers has reached the model.
-fn limit_heals() -> Vec<Duration> {
+pub(crate) fn limit_heals() -> Vec<Duration> {
     let mut fleet = Sandbox::new(PROGRAM).with_claude();
     fleet.set("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat01-made-up");
     fleet.up(&format!("{CLAUDE}count = 3"));
@@ -149,7 +110,7 @@ fn limit_heals() -> Vec<Duration> {
 }
 
 /// Watches the scheduler's count of context switches for each of the daemon's threads.
-fn idle_gaps() -> Vec<Duration> {
+pub(crate) fn idle_gaps() -> Vec<Duration> {
     const SAME_WAKE: Duration = Duration::from_millis(200);
     let fleet = Sandbox::new(PROGRAM).with_claude();
     fleet.up(&format!("{CLAUDE}count = 3"));
@@ -178,7 +139,7 @@ fn idle_gaps() -> Vec<Duration> {
 }
 
 /// From the start of the process to its exit.
-fn pane_states() -> Vec<Duration> {
+pub(crate) fn pane_states() -> Vec<Duration> {
     let fleet = Sandbox::new(PROGRAM).with_agent("claude", true);
     Terminal::open(&fleet, "fleet", 120, &["sh", "-c", "claude; exec sh"]);
     let mut command = fleet.command(&["pane", "state", "fleet", "--tmux-socket", Terminal::SOCKET]);
@@ -193,7 +154,7 @@ fn pane_states() -> Vec<Duration> {
 }
 
 /// Counts every process of the fleet, and the tmux server. Each pane shows a captured idle screen.
-fn watching_share() -> f64 {
+pub(crate) fn watching_share() -> f64 {
     const WINDOW: Duration = Duration::from_secs(60);
     let fleet = Sandbox::new(PROGRAM);
     fleet.write(
@@ -215,23 +176,5 @@ fn watching_share() -> f64 {
     fleet.up(&(0..100).map(worker).collect::<String>());
     until("all are idle", || fleet.workers().iter().all(|worker| worker["state"] == "idle"));
     std::thread::sleep(Duration::from_secs(15));
-    // The scheduler's count is exact, but omits children that have exited. The greater is taken.
-    let number = |path: std::path::PathBuf, field: usize| {
-        std::fs::read_to_string(path).ok()?.split(' ').nth(field)?.parse::<u64>().ok()
-    };
-    let used = || {
-        let of = |process: &reveille_testkit::Process| {
-            let dir = std::path::PathBuf::from(format!("/proc/{}", process.pid));
-            let threads = std::fs::read_dir(dir.join("task")).into_iter().flatten().flatten();
-            threads.filter_map(|thread| number(thread.path().join("schedstat"), 0)).sum::<u64>()
-        };
-        let processes = fleet.processes();
-        let ticked: Duration =
-            processes.iter().filter_map(|process| process.sample()).map(|sample| sample.cpu).sum();
-        (Duration::from_nanos(processes.iter().map(of).sum()), ticked)
-    };
-    let before = used();
-    std::thread::sleep(WINDOW);
-    let after = used();
-    after.0.saturating_sub(before.0).max(after.1.saturating_sub(before.1)).div_duration_f64(WINDOW)
+    cpu_over(WINDOW, [fleet.processes()])[0]
 }
