@@ -159,7 +159,7 @@ pub(crate) fn watching_share() -> f64 {
     let fleet = Sandbox::new(PROGRAM);
     fleet.write(
         "screen",
-        include_str!("../crates/agents/tests/screens/claude/idle.replied.80.txt").trim_end(),
+        include_str!("../../crates/agents/tests/screens/claude/idle.replied.80.txt").trim_end(),
     );
     std::fs::copy("/bin/sleep", fleet.path("claude")).unwrap();
     let worker = |n| {

@@ -52,8 +52,9 @@ pub(super) fn restart(fleet: &mut Fleet, name: WorkerName, now: bool, json: bool
 }
 
 pub(super) fn tell(fleet: &mut Fleet, name: WorkerName, text: String, json: bool) -> Result {
-    fleet.order::<()>(Command::Tell { worker: name.clone(), text })?;
-    let waiting = find(fleet, &name)?.is_none_or(|worker| worker.messages_waiting > 0);
+    let passed_on: Option<String> = fleet.order(Command::Tell { worker: name.clone(), text })?;
+    let waiting =
+        passed_on.is_some() || find(fleet, &name)?.is_none_or(|worker| worker.messages_waiting > 0);
     super::present(&json!({"worker": name, "delivered": !waiting}), json, |_| {
         if waiting {
             aside(format!("stored; {name} gets it when it can take it"));

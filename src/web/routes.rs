@@ -218,5 +218,5 @@ async fn act(web: Shared, Path((subject, verb)): Path<(String, String)>, body: S
             )
             .into()),
         };
-    with_fleet(web, |fleet| fleet.order::<()>(command)).await.map(|()| Json(json!({})))
+    with_fleet(web, |fleet| fleet.order::<Value>(command)).await.map(|_| Json(json!({})))
 }

@@ -23,6 +23,16 @@ impl<P> Default for Calls<P> {
     }
 }
 
+/// Input that has to wait for a conversation to open.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Wish {
+    Say(String),
+    Compact,
+    /// A fresh conversation, and nothing more.
+    Clear,
+}
+
 pub(crate) enum Incoming<P> {
     /// With the result, or the error.
     Response(P, Result<Value, Value>),

@@ -72,6 +72,7 @@ pub enum Command {
         subject: Subject,
         decision: Decision,
     },
+    /// Replies with the host that it is passed on to, if the worker is on another.
     Tell {
         worker: WorkerName,
         text: String,

@@ -13,6 +13,7 @@ use reveille_errands::{Desk, Plan};
 use crate::launch;
 use crate::run::{Inbox, Message};
 
+/// The errand is wanted for as long as what this returns is kept.
 pub(crate) fn start(
     worker: WorkerName,
     errand: Errand,
@@ -20,7 +21,9 @@ pub(crate) fn start(
     config: Arc<Config>,
     home: Home,
     inbox: Inbox,
-) {
+) -> Arc<()> {
+    let interest = Arc::new(());
+    let wanted = Arc::downgrade(&interest);
     std::thread::spawn(move || {
         let program = config.programs.get(&worker);
         let tracker = if let Purpose::Claim { item, .. } = &errand.purpose {
@@ -55,10 +58,13 @@ pub(crate) fn start(
             crate::in_background(&mut command, &home.log());
             Ok(command)
         };
-        if let Some(outcome) = Desk(home.worker(&worker)).see_through(&plan, runner) {
+        if let Some(outcome) =
+            Desk(home.worker(&worker)).see_through(&plan, || wanted.strong_count() > 0, runner)
+        {
             inbox.blocking_send(Message::Input(Input::ErrandEnded { worker, id, outcome })).ok();
         }
     });
+    interest
 }
 
 pub(crate) fn sync(

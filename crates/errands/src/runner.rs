@@ -43,16 +43,18 @@ impl Desk {
         reveille_os::replace_file(&self.0.join("errand.json"), &serde_json::to_vec(slip)?).map(drop)
     }
 
-    /// Blocks until the errand has run, here or under an earlier daemon. `None` if a newer one has
-    /// taken its place. `runner` makes a command that calls [`serve`].
+    /// Blocks until the errand has run, here or under an earlier daemon. `None` if it is no longer
+    /// wanted. `runner` makes a command that calls [`serve`].
     pub fn see_through(
         &self,
         plan: &Plan,
+        is_wanted: impl Fn() -> bool,
         runner: impl Fn() -> Result<Command, String>,
     ) -> Option<Outcome> {
         let (id, mut deaths) = (plan.errand.id, 0);
         loop {
             match (Lock::owner(&self.lock()), self.slip()) {
+                _ if !is_wanted() => return None,
                 (_, Some(slip)) if slip.id > id => return None,
                 (_, Some(Slip { id: found, outcome: Some(outcome), .. })) if found == id => {
                     return Some(outcome);

@@ -61,7 +61,9 @@ impl Journal {
         };
         let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            let Ok(record) = serde_json::from_slice::<Record>(&line) else { break };
+            let parsed = serde_json::from_slice::<Record>(&line).ok();
+            // No holder counts that far, and counting on from there would overflow.
+            let Some(record) = parsed.filter(|record| record.at.seq < u64::MAX / 2) else { break };
             journal.written += line.len() as u64;
             journal.note(&record, journal.written);
             line.clear();

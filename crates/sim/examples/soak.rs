@@ -34,12 +34,14 @@ fn main() -> ExitCode {
         runs.iter().map(part).sum::<Duration>().div_duration_f64(DAY * 365)
     };
     println!(
-        "{:.1} worker-years, {} tasks, {} faults, {} kills, {} daemon starts, {breaches} breaches",
+        "{:.1} worker-years, {} tasks, {} faults, {} kills, {} daemon starts, {} hosts given up, {} landings, {breaches} breaches",
         years(|run| run.worker_time),
         sum(|run| run.tasks),
         sum(|run| run.faults),
         sum(|run| run.kills),
         sum(|run| run.daemon_starts),
+        sum(|run| run.hosts_given_up),
+        sum(|run| run.landings),
     );
     let share = years(|run| run.working_time) / years(|run| run.usable_time);
     println!("{:.3}% of the time in which an account was usable was spent on tasks", share * 100.0);

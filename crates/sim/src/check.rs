@@ -27,6 +27,8 @@ pub(crate) struct Ledger {
     /// The tasks whose agents have reported a failure, which alone may cost an attempt.
     reported_failure: BTreeSet<TaskId>,
     open_incidents: BTreeSet<String>,
+    /// The workers whose agents have started, and not exited.
+    started: BTreeSet<WorkerName>,
     /// The start of the present minute, and how many model calls had been made by then.
     minute: (Timestamp, u64),
     /// For each account at a usage limit, the workers that have been chosen to try for it.
@@ -115,6 +117,14 @@ impl World {
         let incident = || format!("{} {}", event.details["check"], event.details["subject"]);
         match event.kind {
             Kind::TaskAdded => ledger.summary.tasks += 1,
+            Kind::AgentStarted => {
+                ensure(ledger.started.insert(event.worker.clone().unwrap()), || {
+                    "an agent's start was acted on twice".to_owned()
+                })?
+            }
+            Kind::AgentExited => _ = ledger.started.remove(event.worker.as_ref().unwrap()),
+            Kind::HostSilent => ledger.summary.hosts_given_up += 1,
+            Kind::TaskLanded => ledger.summary.landings += 1,
             Kind::AgentKilled => ledger.summary.kills += 1,
             Kind::DaemonStarted => ledger.summary.daemon_starts += 1,
             Kind::AccountClosed if event.details["hold"] == "usage-limit" => {

@@ -59,6 +59,8 @@ pub struct Summary {
     pub events: u64,
     pub kills: u64,
     pub daemon_starts: u64,
+    pub hosts_given_up: u64,
+    pub landings: u64,
 }
 
 impl World {

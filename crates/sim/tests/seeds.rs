@@ -18,6 +18,12 @@ fn no_storm_breaks_an_invariant_or_leaves_a_hold_without_an_end() {
 }
 
 #[test]
+fn some_storms_have_hosts_that_are_given_up_while_they_land_work() {
+    let storm = World::run(9, Climate::Storm).unwrap_or_else(|breach| panic!("{breach}"));
+    assert!(storm.hosts_given_up > 0 && storm.landings > 0, "{storm:?}");
+}
+
+#[test]
 fn a_restart_spares_the_turn_that_an_agent_starts_about_its_background_work() {
     survive([95]);
 }

@@ -21,7 +21,7 @@ use reveille_core::transcript::Speaker;
 use reveille_core::{Observation, Usd};
 use serde::{Deserialize, Serialize};
 
-use crate::rpc::{self, Calls};
+use crate::rpc::{self, Calls, Wish};
 use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Tail, prompt};
 
 pub(crate) const ANY: Profile = Profile::new("acp", |_| Preset::None.session());
@@ -134,15 +134,6 @@ enum Call {
     /// Stands for something that the agent cannot do. Any response brings that news back.
     Impossible,
     Ignored,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Wish {
-    Say(String),
-    Compact,
-    /// A fresh session, and nothing more.
-    Clear,
 }
 
 impl Acp {

@@ -13,7 +13,7 @@ use reveille_core::{Observation, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::rpc::{self, Calls};
+use crate::rpc::{self, Calls, Wish};
 use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Tail, prompt};
 
 pub(crate) const PROFILE: Profile = Profile {
@@ -76,15 +76,6 @@ enum Call {
     /// Asks how the last turn ended, as the thread has gone quiet.
     Reconcile,
     Ignored,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Wish {
-    Say(String),
-    Compact,
-    /// A fresh thread, and nothing more.
-    Clear,
 }
 
 impl Codex {

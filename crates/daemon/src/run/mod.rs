@@ -47,6 +47,8 @@ struct Daemon<'a> {
     identity: view::Daemon,
     config: Arc<Config>,
     holders: Holders,
+    /// Only the latest of each worker is seen through, or an older one would be started again.
+    errands: BTreeMap<WorkerName, Arc<()>>,
     inbox: Inbox,
     /// What the next step takes.
     inputs: Vec<Input>,
@@ -133,6 +135,7 @@ impl<'a> Daemon<'a> {
             waiting: BTreeMap::new(),
             last_ticket: 0,
             pulses: Vec::new(),
+            errands: BTreeMap::new(),
             stillborn: BTreeMap::new(),
             // No value that a client has from an earlier daemon can pass for a current one.
             changes: watch::Sender::new(now().as_millis().unsigned_abs() << 10),
@@ -254,14 +257,14 @@ impl<'a> Daemon<'a> {
             Effect::Acknowledge { worker, position } => {
                 self.holders.send(&worker, ToHolder::Acknowledge(position))
             }
-            Effect::Errand { worker, errand, brief } => errands::start(
-                worker,
-                *errand,
-                brief,
-                self.config.clone(),
-                self.options.home.clone(),
-                self.inbox.clone(),
-            ),
+            Effect::Errand { worker, errand, brief } => {
+                let (config, home, inbox) =
+                    (self.config.clone(), self.options.home.clone(), self.inbox.clone());
+                self.errands.insert(
+                    worker.clone(),
+                    errands::start(worker, *errand, brief, config, home, inbox),
+                );
+            }
             Effect::Sync { source, settlements } => {
                 errands::sync(source, settlements, self.config.clone(), self.inbox.clone())
             }

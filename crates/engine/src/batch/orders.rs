@@ -81,14 +81,15 @@ impl Batch<'_> {
             .filter(|_| sender.worker.is_none() || matches!(command, Command::Tell { .. }))
             && let Some(host) = self.other_host_of(&name)?
         {
-            let answer = matches!(command, Command::Switch { .. }).then_some([name]);
-            if let Command::Tell { text, .. } = &command {
-                check_size("message", text, MESSAGE_BYTES)
-                    .map_err(Stop::from)
-                    .and_then(|()| self.charge(sender))?;
-            }
+            let answer = if let Command::Tell { text, .. } = &command {
+                check_size("message", text, MESSAGE_BYTES)?;
+                self.charge(sender)?;
+                reply(&host)
+            } else {
+                reply(matches!(command, Command::Switch { .. }).then_some([name]))
+            };
             self.mail(&host, Mail::Order { from: sender.name.clone(), command })?;
-            return Ok(reply(answer)?);
+            return Ok(answer?);
         }
         match command {
             Command::Add(tasks) => return Ok(reply(self.add(tasks, sender)?)?),
