@@ -23,11 +23,15 @@ pub(super) const LOGIN_FILE: &str = "logins-stale-before";
 const LEDGER: &str = "../ledger";
 /// Keeps such a task for an agent that resumes it.
 const MEMORY: &str = "task";
+/// Made up, so that the dashboards have a cost to show.
+const DOLLARS_A_SECOND: f64 = 0.01;
 
 struct Agent {
     started: Timestamp,
     conversation: String,
     cleared: u64,
+    /// Of this conversation.
+    cost: f64,
     /// The last task that it was given, which a fault may have kept it from.
     task: String,
 }
@@ -37,7 +41,7 @@ pub(crate) fn run(args: &[String]) -> Result {
     let conversation =
         resumed.map_or_else(|| format!("scripted-{}", std::process::id()), str::to_owned);
     let task = resumed.and_then(|_| std::fs::read_to_string(MEMORY).ok()).unwrap_or_default();
-    let mut agent = Agent { started: print::now(), conversation, cleared: 0, task };
+    let mut agent = Agent { started: print::now(), conversation, cleared: 0, cost: 0.0, task };
     for line in io::stdin().lock().lines() {
         let message: Value = serde_json::from_str(&line?).unwrap_or_default();
         match message["message"]["content"].as_str() {
@@ -55,7 +59,7 @@ impl Agent {
         let mut result =
             json!({"type": "result", "subtype": "success", "user_message_uuids": [id]});
         if text == "/clear" {
-            self.cleared += 1;
+            (self.cleared, self.cost) = (self.cleared + 1, 0.0);
             self.conversation = format!("scripted-{}-{}", std::process::id(), self.cleared);
             print::json(&json!({"type": "conversation_reset"}));
             return print::json(&result);
@@ -71,12 +75,14 @@ impl Agent {
         reply["type"] = "assistant".into();
         reply["message"] = json!({"content": [{"type": "text", "text": words}]});
         print::json(&reply);
-        let failed = reply["error"].is_string();
+        let (failed, began) = (reply["error"].is_string(), std::time::Instant::now());
         if !failed
             && !text.starts_with(reveille_agents::PROBE)
             && !text.starts_with("A message from")
         {
             self.work(text);
+            self.cost += began.elapsed().as_secs() as f64 * DOLLARS_A_SECOND;
+            result["total_cost_usd"] = self.cost.into();
         }
         (result["is_error"], result["result"]) = (failed.into(), words.into());
         print::json(&result);

@@ -138,7 +138,7 @@ impl Demo<'_> {
         for round in 1.. {
             let text = format!("{} (takes {}s)", CHORES[round % CHORES.len()], 2 + round * 7 % 9);
             self.add(&[&text])?;
-            if round % 30 == 18 {
+            if round % 20 == 14 {
                 self.script(agent::LIMIT_FILE, print::now() + Duration::from_secs(16))?;
             }
             let mut pace = Pace::new(Some(Duration::from_secs(3)));

@@ -14,7 +14,7 @@ use ratatui::crossterm::execute;
 use reveille_api::Query;
 use reveille_api::view::{Doctor, InboxItem, Status, TranscriptLine};
 use reveille_core::WorkerName;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use self::keys::{Prompt, Wish};
 use crate::exit::{Exit, Result};
@@ -51,9 +51,8 @@ pub(crate) fn run(mut fleet: Fleet) -> Result {
         return Err(Exit::usage("`top` needs a terminal; `reveille status` prints the same once"));
     }
     let ended = Arc::new(AtomicBool::new(false));
-    [SIGTERM, SIGHUP]
-        .into_iter()
-        .try_for_each(|signal| signal_hook::flag::register(signal, ended.clone()).map(drop))?;
+    // A hang-up is left to end it: with the terminal gone, the wait for a key never returns.
+    signal_hook::flag::register(SIGTERM, ended.clone())?;
     // Ctrl-C is a signal only while `attach` has the terminal, and is meant for that.
     signal_hook::flag::register(SIGINT, Arc::default())?;
     let (readings, mut terminal) = (follow(fleet.again()), take_terminal()?);

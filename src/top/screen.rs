@@ -15,6 +15,8 @@ use super::{Reading, Top};
 use crate::commands::status;
 use crate::print::{self, one_line};
 
+/// Those of a worker's row that are neither its name nor its notes.
+const FIXED_COLUMNS: usize = 26;
 const KEYS: &str =
     "a add  t tell  p pause  ⏎ attach  ⇥ inbox  y approve  n reject  r answer  q quit";
 
@@ -39,15 +41,6 @@ pub(super) fn draw(top: &Top, frame: &mut Frame) {
     let [workers, remedy, queues, inbox, transcript] =
         Layout::vertical(heights.map(Length).into_iter().chain([Fill(1)])).areas(body);
 
-    let rows = reading.status.workers.iter().map(|worker| {
-        let [name, state, age, notes] = status::worker(worker);
-        Row::new([
-            Cell::from(name),
-            Cell::from(state).fg(colour(worker.state)),
-            Cell::from(age),
-            Cell::from(one_line(&notes, width)),
-        ])
-    });
     let longest = reading
         .status
         .workers
@@ -55,6 +48,16 @@ pub(super) fn draw(top: &Top, frame: &mut Frame) {
         .map(|worker| worker.name.as_str().len() as u16)
         .max()
         .unwrap_or(0);
+    let room = width.saturating_sub(usize::from(longest) + FIXED_COLUMNS);
+    let rows = reading.status.workers.iter().map(|worker| {
+        let [name, state, age, notes] = status::worker(worker);
+        Row::new([
+            Cell::from(name),
+            Cell::from(state).fg(colour(worker.state)),
+            Cell::from(age),
+            Cell::from(one_line(&notes, room)),
+        ])
+    });
     let at =
         reading.status.workers.iter().position(|worker| Some(&worker.name) == top.worker.as_ref());
     list(
@@ -172,7 +175,7 @@ fn said(top: &Top, frame: &mut Frame, area: Rect) {
 fn footer(top: &Top, frame: &mut Frame, area: Rect) {
     let Some(prompt) = &top.prompt else {
         let line = if top.notice.is_empty() {
-            Line::from(KEYS).dim()
+            Line::from(KEYS).reversed()
         } else {
             Line::from(one_line(&top.notice, area.width.into())).bold()
         };

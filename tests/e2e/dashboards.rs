@@ -78,6 +78,15 @@ fn top_approves_and_shows_escapes_as_text() {
     fleet.crash();
     top.await_text("the daemon is not running");
     fleet.run(&["top"]).fails(2, &["needs a terminal"]);
+
+    let shell = reveille_testkit::Process::with_pid(
+        top.tmux(&["display", "-p", "#{pane_pid}"]).trim().parse().unwrap(),
+    );
+    let family = shell.unwrap().family();
+    top.tmux(&["kill-server"]);
+    until("it has gone with its terminal", || {
+        family.iter().all(|member| !member.process.is_alive())
+    });
 }
 
 #[test]

@@ -165,7 +165,8 @@ pub trait Write: Read {
     fn remember_reply(&mut self, request: &str, reply: &str) -> Result<()>;
     /// Gives a task its id. It must be saved in the same transaction.
     fn new_task(&mut self, text: &str, key: Option<&str>, after: &[TaskId]) -> Result<TaskId>;
-    fn save_task(&mut self, task: &Task) -> Result<()>;
+    /// `was` is the state that it is stored in, unless it is new.
+    fn save_task(&mut self, task: &Task, was: Option<TaskState>) -> Result<()>;
     /// The newest task must be kept, or its id would be given again.
     fn delete_task(&mut self, task: &Task) -> Result<()>;
     fn save_worker(&mut self, worker: &Worker, link: &str) -> Result<()>;

@@ -68,7 +68,7 @@ impl Sqlite {
     pub(crate) fn begin(&mut self, writing: bool) -> Result<Transaction<'_>> {
         let behaviour =
             if writing { TransactionBehavior::Immediate } else { TransactionBehavior::Deferred };
-        Ok(Transaction(Box::new(self.0.transaction_with_behavior(behaviour)?)))
+        Ok(Transaction::new(self.0.transaction_with_behavior(behaviour)?))
     }
 }
 

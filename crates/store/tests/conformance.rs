@@ -31,7 +31,7 @@ fn log() -> Log {
 fn add(write: &mut dyn Write, text: &str, terms: Terms) -> Task {
     let id = write.new_task(text, Some(text), &terms.after).unwrap();
     let task = Task::add(id, terms, Dependencies::Pending, &mut log());
-    write.save_task(&task).unwrap();
+    write.save_task(&task, None).unwrap();
     task
 }
 
@@ -84,10 +84,12 @@ fn the_next_task_is_the_most_urgent_and_then_the_oldest_that_the_worker_may_take
         assert_eq!(write.reserved_for(&worker).unwrap(), []);
         assert_eq!(write.awaited_workers().unwrap(), [worker]);
         high.cancel(&mut log()).unwrap();
-        write.save_task(&high).unwrap();
+        write.save_task(&high, Some(TaskState::Queued)).unwrap();
         assert_eq!(write.next_task(&queue, None).unwrap(), Some(later));
         let counts = [(TaskState::Blocked, 1), (TaskState::Queued, 3), (TaskState::Cancelled, 1)];
         assert_eq!(write.counts().unwrap()[&queue], counts.into());
+        write.commit(News::None).unwrap();
+        assert_eq!(store.read().unwrap().counts().unwrap()[&queue], counts.into());
     });
 }
 

@@ -3,18 +3,26 @@
 #![allow(clippy::unwrap_used)]
 
 mod anthropic;
+mod beads;
+mod browser;
 mod clis;
 mod gemini;
+mod github;
 mod http;
 mod model;
 mod openai;
+mod postgres;
 mod sandbox;
 mod script;
 mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use beads::Beads;
+pub use browser::{Browser, Site};
+pub use github::GitHub;
 pub use model::{Fault, Model, Request};
+pub use postgres::{Cable, Postgres};
 pub use reveille_os::{Process, Signal};
 pub use sandbox::{Ran, Sandbox};
 pub use terminal::Terminal;

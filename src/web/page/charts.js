@@ -22,8 +22,7 @@ function drawTimeline(workers, lanes, series) {
       stripe.className = tone;
       stripe.title = `${span.state} for ${lasting(Date.parse(span.to) - Date.parse(span.from))} from ${clock(span.from)}`;
       stripe.style.left = `${share(span.from)}%`;
-      stripe.style.right = `${100 - share(span.to)}%`;
-      if (held) stripe.style.width = `${share(span.to) - share(span.from)}%`;
+      stripe.style.width = `${share(span.to) - share(span.from)}%`;
       return stripe;
     });
     const name = button(worker.name, () => showWorker(worker), `worker ${worker.name}`);

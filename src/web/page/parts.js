@@ -59,11 +59,15 @@ async function act(path, body = {}) {
   return !refusal;
 }
 
+/** Making a format costs far more than using one. */
+const CLOCKS = [false, true].map((weekday) => [false, true].map((second) => (
+  new Intl.DateTimeFormat([], { weekday: weekday ? "short" : undefined, hour: "2-digit", minute: "2-digit", second: second ? "2-digit" : undefined, hourCycle: "h23" })
+)));
+
 /** @param {string | number} time */
 function clock(time, seconds = true) {
   const date = new Date(time);
-  const today = date.toDateString() === new Date().toDateString();
-  return date.toLocaleString([], { weekday: today ? undefined : "short", hour: "2-digit", minute: "2-digit", second: seconds ? "2-digit" : undefined, hourCycle: "h23" });
+  return CLOCKS[Number(date.toDateString() !== new Date().toDateString())][Number(seconds)].format(date);
 }
 
 /** @param {number} millis */

@@ -64,7 +64,7 @@ impl Batch<'_> {
         was: Option<TaskState>,
         settled: &mut VecDeque<TaskId>,
     ) -> Result<()> {
-        self.store.save_task(task)?;
+        self.store.save_task(task, was)?;
         let wakes_others = task.state() == TaskState::Queued || was == Some(TaskState::Verifying);
         self.announce(if wakes_others { News::Urgent } else { News::Visible });
         if was != Some(task.state()) {

@@ -90,13 +90,13 @@ impl Postgres {
             RefCell::new(&mut self.connection),
             Timestamp::default() + Duration::from_millis(number(1)),
         );
-        Ok(Transaction(Box::new(Open {
+        Ok(Transaction::new(Open {
             connection,
             unsent: RefCell::default(),
             sender: &self.sender,
             began,
             finished: false,
-        })))
+        }))
     }
 
     /// Passes on the news of others' commits until `hear` returns false. Whatever came while there

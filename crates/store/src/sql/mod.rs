@@ -3,7 +3,9 @@
 mod read;
 mod write;
 
-use reveille_core::{TaskId, Timestamp};
+use std::collections::BTreeMap;
+
+use reveille_core::{QueueName, TaskId, TaskState, Timestamp};
 use serde::de::DeserializeOwned;
 
 use crate::{Error, News, Result};
@@ -48,7 +50,13 @@ pub(crate) trait Session {
     fn commit(self: Box<Self>, news: News) -> Result<()>;
 }
 
-pub(crate) struct Transaction<'a>(pub(crate) Box<dyn Session + 'a>);
+pub(crate) struct Transaction<'a> {
+    session: Box<dyn Session + 'a>,
+    /// Written at the commit. PostgreSQL slows with each change to one row in one transaction.
+    recounts: BTreeMap<(QueueName, TaskState), i32>,
+    /// The last id that it has given.
+    last_id: Option<TaskId>,
+}
 
 pub(crate) fn check_format(found: u32) -> Result<u32> {
     let known = MIGRATIONS.len() as u32;
@@ -69,12 +77,16 @@ impl Row {
     }
 }
 
-impl Transaction<'_> {
+impl<'a> Transaction<'a> {
+    pub(crate) fn new(session: impl Session + 'a) -> Self {
+        Self { session: Box::new(session), recounts: BTreeMap::new(), last_id: None }
+    }
+
     /// Copies every row into an empty store.
     pub(crate) fn copy_to(&self, target: &Transaction) -> Result<()> {
         const PAGE: usize = 200;
         for (table, key, types) in TABLES {
-            if !target.0.query(&format!("SELECT 1 FROM {table} LIMIT 1"), &[])?.is_empty() {
+            if !target.session.query(&format!("SELECT 1 FROM {table} LIMIT 1"), &[])?.is_empty() {
                 return Err(Error::Other(
                     "it holds a fleet already; copy into an empty database".to_owned(),
                 ));
@@ -88,7 +100,7 @@ impl Transaction<'_> {
                 } else {
                     format!("WHERE ({order}) > ({})", marks(key.len()))
                 };
-                let rows = self.0.query(
+                let rows = self.session.query(
                     &format!("SELECT * FROM {table} {after} ORDER BY {order} LIMIT {PAGE}"),
                     &last,
                 )?;
@@ -99,7 +111,7 @@ impl Transaction<'_> {
                         (Value::Integer(None), 't') => Value::Text(None),
                         (value, _) => value,
                     });
-                    target.0.execute(
+                    target.session.execute(
                         &format!("INSERT INTO {table} VALUES ({})", marks(types.len())),
                         &typed.collect::<Vec<_>>(),
                     )?;

@@ -14,16 +14,16 @@ use crate::{Error, EventFilter, Page, Read, Result};
 
 impl Transaction<'_> {
     pub(super) fn number(&self, sql: &str, values: &[Value]) -> Result<Option<u64>> {
-        Ok(self.0.query(sql, values)?.first().and_then(|row| row.number(0)))
+        Ok(self.session.query(sql, values)?.first().and_then(|row| row.number(0)))
     }
 
     fn text(&self, sql: &str, values: &[Value]) -> Result<Option<String>> {
-        let value = self.0.query(sql, values)?.pop().and_then(|Row(mut values)| values.pop());
+        let value = self.session.query(sql, values)?.pop().and_then(|Row(mut values)| values.pop());
         Ok(if let Some(Value::Text(text)) = value { text } else { None })
     }
 
     fn records<T: DeserializeOwned>(&self, sql: &str, values: &[Value]) -> Result<Vec<T>> {
-        self.0.query(sql, values)?.iter().map(|row| row.record(0)).collect()
+        self.session.query(sql, values)?.iter().map(|row| row.record(0)).collect()
     }
 
     /// `select` gives a `seq` and a record, and ends in a condition that more can be added to.
@@ -38,7 +38,7 @@ impl Transaction<'_> {
             Page::Last(limit) => (0, "DESC", limit),
         };
         let sql = format!("{select} AND seq > ? ORDER BY seq {order} LIMIT ?");
-        let mut rows = self.0.query(&sql, &[values, values![after, limit]].concat())?;
+        let mut rows = self.session.query(&sql, &[values, values![after, limit]].concat())?;
         rows.sort_by_key(|row| row.number(0));
         rows.iter().map(|row| Ok((row.number(0).unwrap_or(0), row.record(1)?))).collect()
     }
@@ -46,7 +46,7 @@ impl Transaction<'_> {
 
 impl Read for Transaction<'_> {
     fn clock(&self) -> Option<Timestamp> {
-        self.0.clock()
+        self.session.clock()
     }
 
     fn fact(&self, name: &str) -> Result<Option<String>> {
@@ -54,7 +54,7 @@ impl Read for Transaction<'_> {
     }
 
     fn facts(&self, prefix: &str) -> Result<Vec<(String, String)>> {
-        let rows = self.0.query(
+        let rows = self.session.query(
             "SELECT name, value FROM facts WHERE name >= ? AND name < ? ORDER BY name",
             values![prefix, format!("{prefix}{}", char::MAX)],
         )?;
@@ -124,17 +124,26 @@ impl Read for Transaction<'_> {
 
     fn dependents(&self, id: TaskId) -> Result<Vec<TaskId>> {
         let rows = self
-            .0
+            .session
             .query("SELECT task FROM dependencies WHERE needs = ? ORDER BY task", values![id])?;
         Ok(rows.iter().filter_map(|row| row.number(0)).map(TaskId).collect())
     }
 
     fn counts(&self) -> Result<BTreeMap<QueueName, BTreeMap<TaskState, u64>>> {
         let mut counts: BTreeMap<QueueName, BTreeMap<_, _>> = BTreeMap::new();
-        for row in self.0.query("SELECT queue, state, count FROM counts WHERE count > 0", &[])? {
+        for row in
+            self.session.query("SELECT queue, state, count FROM counts WHERE count > 0", &[])?
+        {
             let state = row.text(1).parse().map_err(Error::Other)?;
             counts.entry(row.text(0).into()).or_default().insert(state, row.number(2).unwrap_or(0));
         }
+        for ((queue, state), by) in &self.recounts {
+            let count: &mut u64 =
+                counts.entry(queue.clone()).or_default().entry(*state).or_default();
+            *count = count.saturating_add_signed((*by).into());
+        }
+        counts.values_mut().for_each(|states| states.retain(|_, count| *count > 0));
+        counts.retain(|_, states| !states.is_empty());
         Ok(counts)
     }
 
@@ -148,7 +157,7 @@ impl Read for Transaction<'_> {
             "SELECT record FROM tasks INDEXED BY tasks_to_claim
              WHERE state = 'queued' AND not_before IS NULL AND queue = ? AND only_for = ?
              ORDER BY priority DESC, id LIMIT 1 {}",
-            self.0.claim_clause()
+            self.session.claim_clause()
         );
         Ok(self
             .records(&sql, values![queue.as_str(), only_for.map_or("", WorkerName::as_str)])?
@@ -245,13 +254,13 @@ impl Read for Transaction<'_> {
     }
 
     fn totals(&self) -> Result<BTreeMap<String, u64>> {
-        let rows = self.0.query("SELECT name, amount FROM tallies WHERE at = 0", &[])?;
+        let rows = self.session.query("SELECT name, amount FROM tallies WHERE at = 0", &[])?;
         Ok(rows.iter().map(|row| (row.text(0).to_owned(), row.number(1).unwrap_or(0))).collect())
     }
 
     fn tallies(&self, since: Timestamp, step: Duration) -> Result<Vec<(Timestamp, String, u64)>> {
         let sql = "SELECT at - at % ?, name, CAST(sum(amount) AS BIGINT) FROM tallies WHERE at > 0 AND at >= ? GROUP BY 1, 2 ORDER BY 1, 2";
-        let rows = self.0.query(sql, values![(step.as_millis() as u64).max(1), since])?;
+        let rows = self.session.query(sql, values![(step.as_millis() as u64).max(1), since])?;
         Ok(rows
             .iter()
             .map(|row| {
