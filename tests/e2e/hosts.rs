@@ -232,6 +232,7 @@ fn a_fleet_moves_from_sqlite_whole_over_tls() {
     moved("");
     fleet.run(&["store", "copy"]).fails(1, &["reveille down"]);
     fleet.ok(&["down"]);
+    fleet.run(&["up"]).fails(1, &["unfinished tasks", "store copy"]);
     fleet.run(&["store", "copy"]).fails(1, &["certificate"]);
     moved(&trusted);
     fleet.run(&["store", "copy"]).fails(1, &["password"]);

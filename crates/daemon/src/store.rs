@@ -6,7 +6,7 @@ use reveille_api::{Error, Home};
 use reveille_config::{Config, SharedStore};
 use reveille_engine::{Membership, rename_host};
 use reveille_os::Lock;
-use reveille_store::{Address, Database, Postgres, Sqlite};
+use reveille_store::{Address, Database, Postgres, Sqlite, Store};
 
 pub(crate) fn address(store: &SharedStore) -> Result<Address, Error> {
     Ok(Address {
@@ -55,6 +55,23 @@ pub(crate) fn check_unchanged(running: &Config, new: &Config) -> Result<(), Erro
     }
     Err(Error::invalid(
         "the store or the host's name has changed; that takes `reveille down`, and then `up`",
+    ))
+}
+
+/// Work that is still in SQLite would be stranded there.
+pub(crate) fn check_nothing_left_behind(home: &Home, config: &Config) -> Result<(), Error> {
+    let Some(earlier) = crate::applied::load(home)
+        .filter(|earlier| earlier.store.is_none() && config.store.is_some())
+    else {
+        return Ok(());
+    };
+    let counts =
+        for_reading(home, &earlier)?.read().and_then(|read| read.counts()).map_err(failure)?;
+    if counts.values().flat_map(|states| states.keys()).all(|state| state.is_finished()) {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        "there are unfinished tasks in the state directory's own store; run `reveille store copy`, or cancel them",
     ))
 }
 

@@ -3,6 +3,9 @@
 //! The store keeps and finds; it decides nothing. Writers take turns, on either back end. A commit that returns `Ok` has
 //! reached the disk.
 
+#[cfg(feature = "postgres")]
+mod database;
+#[cfg(feature = "postgres")]
 mod postgres;
 mod sql;
 mod sqlite;
@@ -10,13 +13,14 @@ mod sqlite;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use postgres::{Address, Postgres};
 use reveille_core::transcript::Line;
 use reveille_core::{
     Account, AccountName, Event, Kind, QueueName, Task, TaskId, TaskState, Timestamp, Worker,
     WorkerName,
 };
 pub use sqlite::Sqlite;
+#[cfg(feature = "postgres")]
+pub use {database::Database, postgres::Address, postgres::Postgres};
 
 /// How many lines of each worker's transcript are kept.
 pub const TRANSCRIPT_LINES: u64 = 10_000;
@@ -49,44 +53,6 @@ pub trait Store {
     fn read(&mut self) -> Result<Box<dyn Read + '_>>;
     /// Dropping it without a commit undoes it.
     fn write(&mut self) -> Result<Box<dyn Write + '_>>;
-}
-
-/// Either back end.
-pub enum Database {
-    Sqlite(Sqlite),
-    Postgres(Box<Postgres>),
-}
-
-impl Database {
-    /// Copies all of it, as it is at one moment, into a store that is empty. `adapt` runs on the
-    /// copy before that is committed.
-    pub fn copy_to(
-        &mut self,
-        target: &mut Self,
-        adapt: impl FnOnce(&mut dyn Write) -> Result<()>,
-    ) -> Result<()> {
-        let mut copy = target.begin(true)?;
-        self.begin(false)?.copy_to(&copy)?;
-        adapt(&mut copy)?;
-        Box::new(copy).commit(News::None)
-    }
-
-    fn begin(&mut self, writing: bool) -> Result<sql::Transaction<'_>> {
-        match self {
-            Self::Sqlite(store) => store.begin(writing),
-            Self::Postgres(store) => store.begin(writing),
-        }
-    }
-}
-
-impl Store for Database {
-    fn read(&mut self) -> Result<Box<dyn Read + '_>> {
-        Ok(Box::new(self.begin(false)?))
-    }
-
-    fn write(&mut self) -> Result<Box<dyn Write + '_>> {
-        Ok(Box::new(self.begin(true)?))
-    }
 }
 
 /// What a commit means to other hosts.

@@ -100,6 +100,7 @@ impl<'a> Daemon<'a> {
     fn start(options: &'a Options, inbox: Inbox) -> Result<Self, Error> {
         let home = &options.home;
         let (config, refusal) = choose_config(options)?;
+        store::check_nothing_left_behind(home, &config)?;
         let (store, membership) =
             (store::for_writing(home, &config)?, store::membership(home, &config));
         let program = launch::link_program(home)

@@ -13,21 +13,6 @@ use crate::{Error, News, Result};
 /// A database of format N has had the first N of these run. A released one is never edited.
 pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
 
-/// Each table, its key, and the type of each of its columns: `i` for an integer and `t` for text.
-const TABLES: [(&str, &[&str], &str); 11] = [
-    ("facts", &["name"], "tt"),
-    ("replies", &["seq"], "itt"),
-    ("texts", &["id"], "itt"),
-    ("tasks", &["id"], "ittitiiiit"),
-    ("dependencies", &["needs", "task"], "ii"),
-    ("counts", &["queue", "state"], "tti"),
-    ("workers", &["name"], "ttt"),
-    ("accounts", &["name"], "tt"),
-    ("events", &["seq"], "iittit"),
-    ("transcripts", &["worker", "seq"], "tiiit"),
-    ("tallies", &["at", "name"], "iti"),
-];
-
 /// A null has a type, as PostgreSQL wants.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Value {
@@ -51,7 +36,7 @@ pub(crate) trait Session {
 }
 
 pub(crate) struct Transaction<'a> {
-    session: Box<dyn Session + 'a>,
+    pub(crate) session: Box<dyn Session + 'a>,
     /// Written at the commit. PostgreSQL slows with each change to one row in one transaction.
     recounts: BTreeMap<(QueueName, TaskState), i32>,
     /// The last id that it has given.
@@ -80,45 +65,6 @@ impl Row {
 impl<'a> Transaction<'a> {
     pub(crate) fn new(session: impl Session + 'a) -> Self {
         Self { session: Box::new(session), recounts: BTreeMap::new(), last_id: None }
-    }
-
-    /// Copies every row into an empty store.
-    pub(crate) fn copy_to(&self, target: &Transaction) -> Result<()> {
-        const PAGE: usize = 200;
-        for (table, key, types) in TABLES {
-            if !target.session.query(&format!("SELECT 1 FROM {table} LIMIT 1"), &[])?.is_empty() {
-                return Err(Error::Other(
-                    "it holds a fleet already; copy into an empty database".to_owned(),
-                ));
-            }
-
-            let (order, marks) = (key.join(", "), |count| vec!["?"; count].join(", "));
-            let mut last: Vec<Value> = Vec::new();
-            loop {
-                let after = if last.is_empty() {
-                    String::new()
-                } else {
-                    format!("WHERE ({order}) > ({})", marks(key.len()))
-                };
-                let rows = self.session.query(
-                    &format!("SELECT * FROM {table} {after} ORDER BY {order} LIMIT {PAGE}"),
-                    &last,
-                )?;
-                let Some(end) = rows.last() else { break };
-                last = end.0[..key.len()].to_vec();
-                for Row(values) in rows {
-                    let typed = values.into_iter().zip(types.chars()).map(|pair| match pair {
-                        (Value::Integer(None), 't') => Value::Text(None),
-                        (value, _) => value,
-                    });
-                    target.session.execute(
-                        &format!("INSERT INTO {table} VALUES ({})", marks(types.len())),
-                        &typed.collect::<Vec<_>>(),
-                    )?;
-                }
-            }
-        }
-        Ok(())
     }
 }
 
