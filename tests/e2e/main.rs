@@ -81,7 +81,7 @@ fn shell(more: &str) -> Sandbox {
 /// Waits for a [`WAITS`] tool, and for Claude Code to have saved the call, which it does a moment late.
 #[track_caller]
 fn saved_tool(sandbox: &Sandbox) -> reveille_testkit::Process {
-    let search = ["-rq", r#"> tool;.*"type":"tool_use""#, "../home/.claude/projects"];
+    let search = ["-rq", r#""type":"tool_use".*> tool;"#, "../home/.claude/projects"];
     let tool = sandbox.await_process("tool");
     reveille_testkit::until("the call is saved", || {
         sandbox.program_command("grep").args(search).status().unwrap().success()
