@@ -195,7 +195,13 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         request.fault = state.rule.as_mut().and_then(|rule| rule(&request));
         (state.requests.push_mut(request).fault, state.requests.len())
     };
-    let reply = script::next(&conversation);
+    let mut reply = script::next(&conversation);
+    // Codex in a pane has none of our tools, and would be sent the call again without end.
+    let in_pane =
+        conversation.iter().any(|said| said.text.contains("tools are shell commands here"));
+    if matches!(api, Api::OpenAi) && in_pane && reply.report().is_some() {
+        reply.tool = None;
+    }
     match (fault, api) {
         (Some(Fault::Hang), _) => stream.read(&mut [0]).map(drop),
         (Some(Fault::Disconnect), _) => Ok(()),
