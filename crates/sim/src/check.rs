@@ -24,6 +24,8 @@ pub(crate) struct Ledger {
     pub(crate) told: BTreeSet<u64>,
     leases: BTreeMap<TaskId, u64>,
     done: BTreeSet<TaskId>,
+    /// When each task that is finished became so.
+    finished_at: BTreeMap<TaskId, Timestamp>,
     /// The tasks whose agents have reported a failure, which alone may cost an attempt.
     reported_failure: BTreeSet<TaskId>,
     open_incidents: BTreeSet<String>,
@@ -114,6 +116,12 @@ impl World {
 
     fn check_event(&mut self, event: &Event) -> Result<(), String> {
         let (ledger, id) = (&mut self.ledger, event.task.unwrap_or(TaskId(0)));
+        if let Some(state) =
+            event.detail::<TaskState>("state").filter(|_| event.kind.as_str().starts_with("task."))
+        {
+            let since = ledger.finished_at.remove(&id).unwrap_or(event.at);
+            ledger.finished_at.extend(state.is_finished().then_some((id, since)));
+        }
         let incident = || format!("{} {}", event.details["check"], event.details["subject"]);
         match event.kind {
             Kind::TaskAdded => ledger.summary.tasks += 1,
@@ -190,7 +198,13 @@ impl World {
     pub(crate) fn check_at_rest(&mut self) -> Result<(), String> {
         let (calls, read) = (self.calls, self.store.as_mut().unwrap().read().unwrap());
         let tasks = read.tasks(None, TaskId(0), 1 << 30).unwrap();
-        let stored: BTreeSet<TaskId> = tasks.iter().map(|task| task.id).collect();
+        let expired = self
+            .ledger
+            .finished_at
+            .iter()
+            .filter(|(_, at)| **at + self.settings.retention.tasks < self.now);
+        let stored: BTreeSet<TaskId> =
+            tasks.iter().map(|task| task.id).chain(expired.map(|(id, _)| *id)).collect();
         ensure(stored == self.ledger.acknowledged, || {
             "the tasks stored are not those that were acknowledged".to_owned()
         })?;
