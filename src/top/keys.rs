@@ -29,9 +29,8 @@ pub(super) enum Target {
 
 impl Prompt {
     /// A pasted newline is text, and sends nothing.
-    pub(super) fn paste(&mut self, text: &str) -> Option<Wish> {
+    pub(super) fn paste(&mut self, text: &str) {
         self.typed.push_str(&text.replace("\r\n", "\n").replace('\r', "\n"));
-        None
     }
 
     fn send(self) -> Wish {

@@ -96,7 +96,8 @@ impl Top {
             let wish = match input {
                 Some(Event::Key(key)) if key.is_press() => self.press(key),
                 Some(Event::Paste(text)) => {
-                    self.prompt.as_mut().and_then(|prompt| prompt.paste(&text))
+                    self.prompt.iter_mut().for_each(|prompt| prompt.paste(&text));
+                    None
                 }
                 Some(_) | None => None,
             };

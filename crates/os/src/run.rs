@@ -22,10 +22,6 @@ pub struct Finished {
 }
 
 impl Finished {
-    pub fn succeeded(&self) -> bool {
-        self.status.is_some_and(|status| status.success())
-    }
-
     /// Its output if it succeeded, and otherwise why `what` did not.
     pub fn into_result(self, what: &str) -> Result<String, String> {
         match self.status {

@@ -76,15 +76,7 @@ impl Batch<'_> {
                 (Some(Milestone::AwaitTurn), Some(name))
                     if (other.since, other.id) < (task.since, task.id) =>
                 {
-                    let own = self.fleet.seats.get(name).map(|seat| seat.worker.state());
-                    own.map_or_else(
-                        || {
-                            self.store
-                                .worker(name)
-                                .map(|worker| worker.map(|worker| worker.state()))
-                        },
-                        |own| Ok(Some(own)),
-                    )? == Some(WorkerState::Working)
+                    self.state_of(name)? == Some(WorkerState::Working)
                 }
                 (milestone, _) => milestone.is_some_and(Milestone::holds_lane),
             };
@@ -93,6 +85,14 @@ impl Batch<'_> {
             }
         }
         Ok(true)
+    }
+
+    /// The store's record of one of this host's own workers may be behind.
+    fn state_of(&self, name: &WorkerName) -> Result<Option<WorkerState>> {
+        match self.fleet.seats.get(name) {
+            Some(seat) => Ok(Some(seat.worker.state())),
+            None => Ok(self.store.worker(name)?.map(|worker| worker.state())),
+        }
     }
 
     /// On one host, a worker saves another's worktree itself.
