@@ -116,7 +116,7 @@ fn a_shell_a_dead_pane_and_no_pane_are_told_apart_and_never_typed_into() {
 
     // Killed outright, it leaves its screen behind, and its name in the wrapper's arguments.
     process(&pane_state(&fleet)).signal(Signal::KILL);
-    await_pane(&fleet, "dead-shell");
+    let shell = process(&await_pane(&fleet, "dead-shell"));
     tell(&fleet, "touch typed").fails(8, &["not sent"]);
     assert!(!terminal.screen().contains("touch typed"));
     assert_says(
@@ -125,7 +125,8 @@ fn a_shell_a_dead_pane_and_no_pane_are_told_apart_and_never_typed_into() {
     );
 
     terminal.tmux(&["set-option", "-g", "remain-on-exit", "on"]);
-    terminal.type_line("exit");
+    // Typing `exit` would not do: the shell may have been left the terminal's answer to the agent's last query.
+    shell.signal(Signal::KILL);
     await_pane(&fleet, "dead");
     assert_eq!(state_code(&fleet, "fleet").0, 5);
 }

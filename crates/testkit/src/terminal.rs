@@ -1,5 +1,6 @@
 //! A real terminal: a session of a tmux server that belongs to one sandbox.
 
+use std::process::Output;
 use std::time::{Duration, Instant};
 
 use crate::{PATIENCE, Sandbox};
@@ -77,13 +78,24 @@ impl<'a> Terminal<'a> {
 
     #[track_caller]
     pub fn tmux(&self, args: &[&str]) -> String {
-        let mut command = self.sandbox.program_command("tmux");
-        let output = command
-            .args(["-f", "/dev/null", "-L", Self::SOCKET])
-            .args(args)
-            .output()
-            .expect("tmux is not installed");
+        let output = self.try_tmux(args);
         assert!(output.status.success(), "tmux {args:?}: {output:?}");
         String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn try_tmux(&self, args: &[&str]) -> Output {
+        let mut command = self.sandbox.program_command("tmux");
+        command.args(["-f", "/dev/null", "-L", Self::SOCKET]).args(args);
+        command.output().expect("tmux is not installed")
+    }
+}
+
+/// A test that fails shows what was on the screen.
+impl Drop for Terminal<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let shown = self.try_tmux(&["capture-pane", "-t", &self.name, "-p", "-J"]).stdout;
+            eprintln!("{}", String::from_utf8_lossy(&shown).trim_end());
+        }
     }
 }
