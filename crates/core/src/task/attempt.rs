@@ -24,15 +24,17 @@ impl Task {
             Stage::Queued { not_before: None },
             "only a queued task can be claimed"
         );
+        let earlier = std::mem::replace(&mut self.host, host.to_owned());
+        let other_worker = self.worker.as_ref() != Some(worker);
+        let moved = other_worker && earlier != host;
         // Work in git moves with its task, and a conversation would go on naming the old worktree.
+        // No conversation is to be had on another host.
         let workdir = queue.repo.is_none().then(|| workdir.to_owned());
-        if workdir.is_none() && self.worker.as_ref() != Some(worker) {
+        if moved || other_worker && workdir.is_none() {
             self.restart_conversation();
         } else if self.begun && self.workdir != workdir {
             self.hand_over();
         }
-        let earlier = std::mem::replace(&mut self.host, host.to_owned());
-        let moved = earlier != host && self.worker.as_ref() != Some(worker);
         let unverified = self.milestone() == Some(&Milestone::Verify);
         let out_of_reach = match &queue.repo {
             None => unverified && (moved || self.workdir != workdir),

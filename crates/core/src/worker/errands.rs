@@ -33,11 +33,32 @@ pub(super) struct Errands {
 /// An errand that could not be done, and is to be tried again.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Snag {
-    kind: Reason,
+    purpose: Purpose,
     why: String,
     since: Timestamp,
     retry_at: Timestamp,
     tries: u32,
+}
+
+impl Snag {
+    fn kind(&self) -> Reason {
+        match self.purpose {
+            Purpose::Claim { .. } => Reason::TrackerDown,
+            Purpose::Prepare | Purpose::Verify { .. } | Purpose::Shelve { .. } => Reason::Worktree,
+            Purpose::Rebase { .. } | Purpose::Land { .. } | Purpose::Announce { .. } => {
+                Reason::CannotLand
+            }
+        }
+    }
+
+    /// Some errands are run again on the way to each try, which is no sign that the snag has passed.
+    fn is_approached_by(&self, outcome: &Outcome) -> bool {
+        matches!(
+            (&self.purpose, outcome),
+            (Purpose::Verify { .. }, Outcome::Prepared { .. })
+                | (Purpose::Land { .. }, Outcome::Rebased { .. })
+        )
+    }
 }
 
 impl Errands {
@@ -159,9 +180,8 @@ impl Worker {
 
     /// A snag stays on show while it is tried again.
     fn busy_or_snagged(&self, step: &Step) -> Standing {
-        let Some(Snag { kind, why, since, retry_at, .. }) = self.errands.snag.clone() else {
-            return Standing::Working;
-        };
+        let Some(snag) = &self.errands.snag else { return Standing::Working };
+        let (kind, Snag { why, since, retry_at, .. }) = (snag.kind(), snag.clone());
         let wake = if retry_at > step.now() { Wake::At(retry_at) } else { Wake::OnEvent };
         // A tracker comes back by itself. A repository seldom does.
         let patience = step.spec.heal.escalate_after;
@@ -182,14 +202,7 @@ impl Worker {
             }
             return;
         };
-        // A landing that is in the way is rebased again at each try, which is no sign that it has passed.
-        let in_the_way =
-            self.errands.snag.as_ref().is_some_and(|snag| snag.kind == Reason::CannotLand);
-        let earlier = if in_the_way && matches!(outcome, Outcome::Rebased { .. }) {
-            None
-        } else {
-            self.errands.snag.take()
-        };
+        let earlier = self.errands.snag.take_if(|snag| !snag.is_approached_by(&outcome));
         let (queue, log) = (step.queue, &mut *step.log);
         match outcome {
             Outcome::Claimed => self.errands.claimed = true,
@@ -220,7 +233,7 @@ impl Worker {
                 task.send_back(Note::Conflict { onto, files }, queue, step.noise, log)
             }
             Outcome::Shelved { .. } => {}
-            Outcome::Hindered(why) => return self.snagged(&errand.purpose, &why, earlier, step),
+            Outcome::Hindered(why) => return self.snagged(errand.purpose, &why, earlier, step),
         }
         self.job.iter_mut().for_each(|job| job.unreported_since = None);
         if task.question().is_some() {
@@ -230,20 +243,14 @@ impl Worker {
         }
     }
 
-    fn snagged(&mut self, purpose: &Purpose, why: &str, earlier: Option<Snag>, step: &mut Step) {
-        let kind = match purpose {
-            Purpose::Claim { .. } => Reason::TrackerDown,
-            Purpose::Prepare | Purpose::Verify { .. } | Purpose::Shelve { .. } => Reason::Worktree,
-            Purpose::Rebase { .. } | Purpose::Land { .. } | Purpose::Announce { .. } => {
-                Reason::CannotLand
-            }
-        };
+    fn snagged(&mut self, purpose: Purpose, why: &str, earlier: Option<Snag>, step: &mut Step) {
         step.task.iter_mut().for_each(|task| task.leave_lane());
-        // The worktree may be what is wrong.
-        self.errands.prepared &= kind != Reason::Worktree;
         let (since, tries) = earlier.map_or((step.now(), 0), |snag| (snag.since, snag.tries + 1));
         let retry_at =
             step.now() + backoff(step.spec.heal.backoff, tries, LONGEST_RETRY, step.noise);
-        self.errands.snag = Some(Snag { kind, why: quote(why), since, retry_at, tries });
+        let snag = Snag { purpose, why: quote(why), since, retry_at, tries };
+        // The worktree may be what is wrong.
+        self.errands.prepared &= snag.kind() != Reason::Worktree;
+        self.errands.snag = Some(snag);
     }
 }

@@ -105,7 +105,12 @@ impl Agent {
             Action::Launch { .. } => {
                 return Err("an agent was launched beside a living one".to_owned());
             }
-            Action::Errand(_) => unreachable!("these queues have no delivery"),
+            Action::Errand(_)
+                if self.is_in_turn() && self.lease.is_some() && self.doing != Doing::Clearing =>
+            {
+                return Err("an errand was begun while the agent was at work".to_owned());
+            }
+            Action::Errand(_) => {}
             Action::Lease(lease) => self.lease = *lease,
             Action::MeasureVitals => self.owed.push(Owed::Vitals),
             Action::Sweep { .. } => self.owed.push(Owed::Swept),
@@ -123,6 +128,11 @@ impl Agent {
             Action::Retire { .. } => self.doing = Doing::Exiting,
             Action::Clear => self.doing = Doing::Clearing,
             Action::Compact => self.doing = Doing::Compacting,
+            Action::Say(prompt)
+                if !prompt.brief && prompt.notes.is_empty() && prompt.messages.is_empty() =>
+            {
+                return Err("the agent was told nothing".to_owned());
+            }
             Action::Say(prompt) => {
                 self.mail.extend(texts(prompt));
                 if !self.is_in_turn() {

@@ -52,7 +52,7 @@ fn search(name: &str, setup: Setup) {
     if let Some(path) = checker.discovery("no breach") {
         let breach = path.last_state().breach.clone().unwrap();
         let moves = path.into_actions().into_iter().map(|(next, _)| next);
-        panic!("{breach}\n{}", crate::stories::replay(&setup, moves));
+        panic!("{breach}\n{}", crate::teller::replay(&setup, moves));
     }
 }
 
@@ -80,4 +80,15 @@ fn a_command_and_an_agent_with_dependent_tasks_have_no_dead_end() {
     let setup =
         Setup::of(&["command", "claude"], 2).with(|setup| setup.tasks[1].after = vec![TaskId(1)]);
     search("command and dependency", setup);
+}
+
+#[test]
+fn two_workers_that_land_in_one_repository_have_no_dead_end() {
+    search("landing", Setup::of(&["command", "command"], 2).landing());
+}
+
+#[test]
+fn work_from_a_tracker_that_is_reviewed_has_no_dead_end() {
+    let setup = Setup::of(&["claude", "command"], 1).landing().tracked();
+    search("tracker and review", setup.with_queue(|queue| queue.review = true));
 }

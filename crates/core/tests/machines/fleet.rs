@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use reveille_core::action::Grounds;
 use reveille_core::health::{self, Alert, Finding, Host, QueueSurvey, Survey};
-use reveille_core::settings::{Heal, Route, WorkerSpec};
-use reveille_core::task::{Dependencies, Terms};
+use reveille_core::settings::{Heal, Land, QueueSpec, Repo, Route, WorkerSpec};
+use reveille_core::source::Item;
+use reveille_core::task::{Dependencies, Milestone, Terms};
 use reveille_core::time::MINUTE;
 use reveille_core::worker::{Next, Step};
 use reveille_core::{
@@ -16,6 +17,7 @@ use reveille_core::{
 
 use crate::agent::Agent;
 use crate::moves::Trouble;
+use crate::repository::Repository;
 
 /// After the last disturbance, a task finishes or a person has been told within this long.
 pub(crate) const BOUND: Duration = MINUTE.saturating_mul(12);
@@ -27,6 +29,10 @@ pub(crate) const START: i64 = 1_800_014_400_000;
 pub(crate) struct Setup {
     pub(crate) settings: Settings,
     pub(crate) tasks: Vec<Terms>,
+    /// Whether a worker on another account is always ready to take a task over.
+    pub(crate) relief: bool,
+    /// Whether each worker has a host of its own.
+    pub(crate) hosts: bool,
 }
 
 impl Setup {
@@ -56,11 +62,29 @@ impl Setup {
         for queue in settings.queues.values_mut() {
             (queue.max_attempts, queue.progress_within) = (2, BOUND - MINUTE);
         }
-        Self { settings, tasks: vec![Terms::default(); tasks] }
+        Self { settings, tasks: vec![Terms::default(); tasks], relief: false, hosts: false }
     }
 
     pub(crate) fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
+        self
+    }
+
+    pub(crate) fn with_queue(mut self, change: impl FnOnce(&mut QueueSpec)) -> Self {
+        change(self.settings.queues.values_mut().next().unwrap());
+        self
+    }
+
+    /// Work is verified, merged and announced.
+    pub(crate) fn landing(self) -> Self {
+        self.with_queue(|queue| {
+            (queue.repo, queue.land, queue.max_fixes) = (Some(Repo::default()), Land::Merge, 1);
+            (queue.verify, queue.on_done) = (Some("test".to_owned()), Some("tell".to_owned()));
+        })
+    }
+
+    pub(crate) fn tracked(mut self) -> Self {
+        self.tasks[0].item = Some(Item { source: "beads".into(), id: "x-1".to_owned() });
         self
     }
 
@@ -75,6 +99,7 @@ pub(crate) struct Fleet {
     pub(crate) seats: Vec<Seat>,
     pub(crate) account: Account,
     pub(crate) tasks: Vec<Task>,
+    pub(crate) repository: Repository,
     pub(crate) trouble: Option<Trouble>,
     /// How many more disturbances there may be.
     pub(crate) budget: u8,
@@ -113,11 +138,10 @@ impl Fleet {
     pub(crate) fn start(setup: &Setup, budget: u8) -> Run<'_> {
         let now = Timestamp::from_millis(START);
         let mut log = Log::at(now);
-        let seat = |name: &WorkerName| Seat {
-            worker: Worker::new(name.clone(), now),
-            agent: None,
-            alarm: None,
-            conversations: 0,
+        let seat = |name: &WorkerName| {
+            let mut worker = Worker::new(name.clone(), now);
+            worker.host.extend(setup.hosts.then_some(name.as_str()));
+            Seat { worker, agent: None, alarm: None, conversations: 0 }
         };
         let add = |(terms, id): (&Terms, u64)| {
             Task::add(TaskId(id), terms.clone(), Dependencies::Pending, &mut log)
@@ -127,6 +151,7 @@ impl Fleet {
             seats: setup.settings.workers.keys().map(seat).collect(),
             account: Account::new("main".into()),
             tasks: setup.tasks.iter().zip(1..).map(add).collect(),
+            repository: Repository::default(),
             trouble: None,
             budget,
             news_at: now,
@@ -179,6 +204,7 @@ impl Fleet {
             counts,
             due_since: in_state(TaskState::Queued)
                 .chain(in_state(TaskState::Running))
+                .chain(in_state(TaskState::Verifying))
                 .map(|task| task.due_since)
                 .min(),
             last_done: in_state(TaskState::Done).map(|task| task.since).max(),
@@ -217,6 +243,12 @@ impl Fleet {
             _ if self.awaits_person() => !has_work || told.next().is_some(),
             // The queue's own alarm would hide a hold that never escalates.
             Some(_) => !has_work || told.any(|finding| finding.check != "no-progress"),
+            // Only a task can show that a command works again, and a person has been told that it did not.
+            None if !has_work && self.seats.iter().all(|seat| is_idle_or_untried(seat, setup)) => {
+                self.account.canary().is_none()
+                    && !self.account.is_closed()
+                    && self.unread.is_empty()
+            }
             None => {
                 self.account
                     .hold(&setup.settings.account(&self.account.name), self.now)
@@ -226,6 +258,28 @@ impl Fleet {
         };
         kept.then_some(())
             .ok_or_else(|| "no task has finished, and nobody has been told why".to_owned())
+    }
+
+    fn tasks_landing(&self) -> usize {
+        let landing = |task: &&Task| {
+            task.lease().is_some() && task.milestone().is_some_and(Milestone::holds_lane)
+        };
+        self.tasks.iter().filter(landing).count()
+    }
+
+    fn check_landings(&self, setup: &Setup) -> Result<(), String> {
+        let merges = setup.settings.queue(&QueueName::default()).land == Land::Merge;
+        let unlanded = |task: &Task| {
+            task.state() == TaskState::Done && !self.repository.landed.contains(&task.id)
+        };
+        if merges && self.tasks.iter().any(unlanded) {
+            return Err("a task is done, and has not landed".to_owned());
+        }
+        if self.tasks_landing() > 1 {
+            Err("two tasks are landing at once".to_owned())
+        } else {
+            Ok(())
+        }
     }
 
     fn check_leases(&self) -> Result<(), String> {
@@ -245,6 +299,12 @@ impl Fleet {
     }
 }
 
+fn is_idle_or_untried(Seat { worker, alarm, .. }: &Seat, setup: &Setup) -> bool {
+    let one_shot = setup.settings.workers[worker.name()].one_shot;
+    alarm.is_none()
+        && (worker.state() == WorkerState::Idle || one_shot && worker.gave_up_on().is_some())
+}
+
 impl Run<'_> {
     /// Does what the engine does after any input: advances each worker until none has more to do.
     pub(crate) fn settle(&mut self) {
@@ -255,8 +315,11 @@ impl Run<'_> {
             order.sort_by_key(|seat| self.fleet.seats[*seat].worker.lease().is_none());
             order.into_iter().for_each(|seat| self.advance(seat));
             if self.happened.len() == before {
-                let breach =
-                    self.fleet.check_leases().and_then(|()| self.fleet.check_liveness(self.setup));
+                let (fleet, setup) = (&self.fleet, self.setup);
+                let breach = fleet
+                    .check_leases()
+                    .and(fleet.check_landings(setup))
+                    .and_then(|()| fleet.check_liveness(setup));
                 return self.judge(breach);
             }
         }
@@ -302,6 +365,7 @@ impl Run<'_> {
         run: impl FnOnce(&mut Worker, &mut Step) -> T,
     ) -> T {
         let (fleet, settings) = (&mut self.fleet, &self.setup.settings);
+        let may_land = fleet.tasks_landing() == 0;
         let Seat { worker, agent, .. } = &mut fleet.seats[seat];
         let task = worker.lease().map(|lease| lease.task.0 as usize - 1).or(offered);
         let mut step = Step {
@@ -310,8 +374,8 @@ impl Run<'_> {
             account: &mut fleet.account,
             task: task.map(|index| &mut fleet.tasks[index]),
             queue: &settings.queues[&QueueName::default()],
-            relief: false,
-            may_land: true,
+            relief: self.setup.relief,
+            may_land,
             awaits_push: false,
             log: &mut self.log,
             alarm: Alarm::at(fleet.now),
@@ -344,14 +408,17 @@ impl Run<'_> {
             if matches!(event.kind, Kind::TaskDone | Kind::TaskFailed | Kind::TaskNeedsHuman) {
                 self.fleet.news_at = self.fleet.now;
             }
-            if event.kind == Kind::TaskAttemptFailed && !event.message.ends_with("no such target") {
+            let deserved = ["no such target", "2 tests fail", "main.rs"]
+                .iter()
+                .any(|why| event.message.ends_with(why));
+            if event.kind == Kind::TaskAttemptFailed && !deserved {
                 self.judge(Err("a fault cost a task an attempt".to_owned()));
             }
             self.happened.push(Happening::Event(event));
         }
     }
 
-    fn judge(&mut self, verdict: Result<(), String>) {
+    pub(crate) fn judge(&mut self, verdict: Result<(), String>) {
         self.fleet.breach = self.fleet.breach.take().or(verdict.err());
     }
 }

@@ -8,4 +8,6 @@ mod agent;
 mod exhaustive;
 mod fleet;
 mod moves;
+mod repository;
 mod stories;
+mod teller;

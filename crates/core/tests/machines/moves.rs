@@ -1,20 +1,24 @@
 //! All that can happen to the fleet next.
 
 use reveille_core::action::Grounds;
+use reveille_core::errand;
 use reveille_core::observation::{Fault, Obstacle, Outcome};
-use reveille_core::task::Decision;
+use reveille_core::task::{Decision, Question};
 use reveille_core::time::HOUR;
 use reveille_core::worker::Message;
 use reveille_core::{ConversationId, Log, Observation, Task, TaskState, Timestamp};
 
 use crate::agent::{Agent, Around};
 use crate::fleet::{BOUND, Fleet, Run, START, Seat, Setup};
+use crate::repository::Setback;
 
 /// Workers and tasks are named by their place, from 0.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Move {
     /// The agent does what it was going to.
     Step(usize),
+    /// The worker's errand ends as it should.
+    Errand(usize),
     /// Time passes, until the next timer.
     Wait,
     /// The lasting trouble ends.
@@ -24,6 +28,9 @@ pub(crate) enum Move {
     Resume(usize),
     // The rest are disturbances, of which there is a budget.
     Suffer(usize, Mishap),
+    Botch(usize, Setback),
+    /// Other hosts give this worker's up, and it comes back at once.
+    GiveUp(usize),
     Begin(Trouble),
     Cancel(usize),
     Retry(usize),
@@ -35,6 +42,12 @@ pub(crate) enum Move {
     },
     Reload,
     Sleep,
+}
+
+impl Move {
+    pub(crate) fn is_routine(&self) -> bool {
+        matches!(self, Self::Step(_) | Self::Errand(_) | Self::Wait)
+    }
 }
 
 /// What befalls one agent, once.
@@ -69,6 +82,7 @@ pub(crate) enum Mishap {
 pub(crate) enum Trouble {
     Api(Fault),
     Always(Mishap),
+    Errands(Setback),
     CannotStart,
     OutOfTouch,
     Obstructed(Obstacle),
@@ -138,6 +152,8 @@ impl Fleet {
                 && self.seats[*seat].agent.as_ref().is_some_and(|agent| agent.has_step(self.now))
         };
         let mut moves: Vec<Move> = (0..self.seats.len()).filter(has_step).map(Move::Step).collect();
+        let has_errand = |seat: &usize| self.seats[*seat].worker.errand().is_some();
+        moves.extend((0..self.seats.len()).filter(has_errand).map(Move::Errand));
         // Agents are quicker than any timer, unless they dawdle or hang.
         if moves.is_empty() {
             moves.extend(
@@ -153,12 +169,22 @@ impl Fleet {
             ]
         };
         for (index, task) in self.tasks.iter().enumerate() {
-            // An agent that never reports would be answered for ever.
-            if task.question().is_some()
-                && self.trouble != Some(Trouble::Always(Mishap::DoesNotReport))
-            {
-                moves.extend(decisions().map(|decision| Move::Decide(index, decision)));
-            }
+            // A question that always comes back would be answered for ever.
+            let endless =
+                [Trouble::Always(Mishap::DoesNotReport), Trouble::Errands(Setback::CommandFails)];
+            let Some(question) = task
+                .question()
+                .filter(|_| !self.trouble.is_some_and(|trouble| endless.contains(&trouble)))
+            else {
+                continue;
+            };
+            let yes_or_no = matches!(question, Question::Review(_) | Question::Unannounced(_));
+            moves.extend(
+                decisions()
+                    .into_iter()
+                    .skip(yes_or_no.into())
+                    .map(|decision| Move::Decide(index, decision)),
+            );
         }
         for (index, Seat { worker, .. }) in self.seats.iter().enumerate() {
             if worker.question().is_some() {
@@ -180,6 +206,14 @@ impl Fleet {
             moves.extend(
                 MISHAPS.iter().filter(possible).map(|mishap| Move::Suffer(worker, *mishap)),
             );
+            if let Some(errand) = seat.worker.errand() {
+                let possible = Setback::PASSING
+                    .into_iter()
+                    .filter(|setback| setback.can_befall(&errand.purpose));
+                moves.extend(possible.map(|setback| Move::Botch(worker, setback)));
+                let lasting = Setback::LASTING.map(Trouble::Errands).map(Move::Begin);
+                moves.extend(lasting.into_iter().filter(|_| self.trouble.is_none()));
+            }
             moves.extend([Move::Tell(worker), Move::Pause(worker)]);
             moves.extend([false, true].map(|now| Move::Restart { worker, now }));
         }
@@ -198,7 +232,7 @@ impl Fleet {
             Move::Sleep => self.now + HOUR,
             _ => self.now,
         };
-        if !matches!(next, Move::Step(_) | Move::Wait) {
+        if !next.is_routine() {
             fleet.news_at = fleet.now;
         }
         let mut run = Run { log: Log::at(fleet.now), fleet, setup, happened: Vec::new() };
@@ -228,6 +262,21 @@ impl Run<'_> {
             Move::Suffer(seat, mishap) => {
                 self.act(seat, |agent, around| agent.suffer(mishap, around))
             }
+            Move::Errand(seat) => match fleet.trouble {
+                Some(Trouble::Errands(setback)) => self.end_errand(seat, Some(setback)),
+                Some(_) | None => self.end_errand(seat, None),
+            },
+            Move::Botch(seat, setback) => self.end_errand(seat, Some(setback)),
+            Move::GiveUp(seat) => {
+                let worker = &mut fleet.seats[seat].worker;
+                fleet.ordered.insert(Grounds::Cancelled);
+                fleet
+                    .tasks
+                    .iter_mut()
+                    .filter(|task| task.lease().is_some() && task.lease() == worker.lease())
+                    .for_each(|task| task.expire(log));
+                worker.fall_silent(log);
+            }
             Move::Begin(trouble) => self.set_trouble(trouble, true),
             Move::Mend => {
                 fleet.trouble.into_iter().for_each(|trouble| self.set_trouble(trouble, false))
@@ -241,7 +290,7 @@ impl Run<'_> {
             }
             Move::Cancel(task) => {
                 fleet.ordered.insert(Grounds::Cancelled);
-                fleet.tasks[task].cancel(log).unwrap();
+                fleet.tasks[task].cancel(log).ok();
             }
             Move::Retry(task) => {
                 fleet.ordered.insert(Grounds::Cancelled);
@@ -303,11 +352,28 @@ impl Run<'_> {
         }
     }
 
+    fn end_errand(&mut self, seat: usize, setback: Option<Setback>) {
+        let worker = &self.fleet.seats[seat].worker;
+        let errand = worker.errand().unwrap().clone();
+        let outcome = match self.fleet.repository.run(&errand, worker.name().as_str(), setback) {
+            Ok(outcome) => outcome,
+            Err(breach) => return self.judge(Err(breach)),
+        };
+        if let errand::Outcome::Shelved { commit, dirty } = &outcome {
+            self.fleet.tasks[errand.task.0 as usize - 1].shelved(
+                commit.clone(),
+                *dirty,
+                &mut self.log,
+            );
+        }
+        self.step(seat, None, |worker, step| worker.errand_ended(errand.id, outcome, step));
+    }
+
     fn set_trouble(&mut self, trouble: Trouble, on: bool) {
         let (fleet, log) = (&mut self.fleet, &mut self.log);
         fleet.trouble = on.then_some(trouble);
         match trouble {
-            Trouble::Api(_) | Trouble::Always(_) | Trouble::CannotStart => {}
+            Trouble::Api(_) | Trouble::Always(_) | Trouble::Errands(_) | Trouble::CannotStart => {}
             Trouble::OutOfTouch if on => fleet.seats[0].worker.lose_contact(fleet.now),
             Trouble::OutOfTouch => fleet.seats[0].worker.regain_contact(fleet.now),
             Trouble::Obstructed(obstacle) => {

@@ -1,224 +1,20 @@
-//! One path at a time, as the log, the orders to the agent, the holds and the findings along it.
+//! Single paths, which pin what the exhaustive search leaves free: which remedy comes when, and in what words.
 //!
-//! These pin what the exhaustive search leaves free: which remedy comes when, and in what words.
 //! After a change that is meant, run them with `INSTA_UPDATE=always`, and read the diff.
 
-use std::fmt::Write;
-
-use reveille_core::health::Alert;
 use reveille_core::observation::{Fault, Obstacle};
-use reveille_core::remedy::{Reason, Wake};
-use reveille_core::settings::{Context, Finish, Permissions, QueueSpec};
+use reveille_core::settings::{Context, Finish, Land, Permissions};
 use reveille_core::task::Decision;
-use reveille_core::time::{MINUTE, span_in_words};
-use reveille_core::{Action, Event, Hold, Kind, TaskId, Timestamp, Usd};
+use reveille_core::time::MINUTE;
+use reveille_core::{TaskId, Usd};
 
-use crate::agent::Doing::{self, *};
-use crate::fleet::{Fleet, Happening, Run, START, Setup};
-use crate::moves::Mishap::{self, *};
+use crate::agent::Doing::*;
+use crate::fleet::Setup;
+use crate::moves::Mishap::*;
 use crate::moves::{Move, Trouble, limit_resetting_in};
-
-#[derive(Clone)]
-enum Cue {
-    /// Things take their course until the first worker's agent is doing this.
-    At(Doing),
-    /// Or until time has passed this often.
-    Waits(usize),
-    Do(Move),
-}
-
-use Cue::{At, Do, Waits};
-
-fn it(mishap: Mishap) -> Cue {
-    Do(Move::Suffer(0, mishap))
-}
-
-fn begin(trouble: Trouble) -> Cue {
-    Do(Move::Begin(trouble))
-}
-
-struct Teller<'a> {
-    setup: &'a Setup,
-    fleet: Fleet,
-    heals: Vec<Event>,
-    /// The holds and findings that stand, which are told only as they appear.
-    standing: Vec<String>,
-    /// The uneventful opening is left out.
-    begun: bool,
-    text: String,
-}
-
-impl<'a> Teller<'a> {
-    fn new(setup: &'a Setup) -> Self {
-        let (heals, standing, text) = Default::default();
-        Self { setup, fleet: Fleet::start(setup, 0).fleet, heals, standing, begun: false, text }
-    }
-
-    fn make(&mut self, next: &Move) {
-        let Run { fleet, happened, .. } = self.fleet.after(next, self.setup);
-        self.fleet = fleet;
-        if !matches!(next, Move::Step(_) | Move::Wait) {
-            self.begun = true;
-            self.say(&format!(">> {next:?}"));
-        }
-        for happening in happened {
-            let line = match happening {
-                Happening::Event(event) => self.event(event),
-                Happening::Action(worker, action) => {
-                    order(&action).map(|order| format!("{worker} <- {order}"))
-                }
-            };
-            line.iter().for_each(|line| self.say(line));
-        }
-        let standing = self.holds().into_iter().chain(self.findings()).collect();
-        let earlier = std::mem::replace(&mut self.standing, standing);
-        for line in self.standing.clone().iter().filter(|line| !earlier.contains(line)) {
-            self.say(line);
-        }
-    }
-
-    fn event(&mut self, event: Event) -> Option<String> {
-        self.heals.extend((event.kind == Kind::WorkerHealed).then(|| event.clone()));
-        let routine =
-            [Kind::AgentStarted, Kind::TurnEnded, Kind::WorkerState, Kind::WorkerReported];
-        let worker = event.worker.map_or(String::new(), |name| format!("{name} "));
-        let task = event.task.map_or(String::new(), |id| format!(" {id}"));
-        (!routine.contains(&event.kind))
-            .then(|| format!("{worker}{}{task}: {}", event.kind, event.message))
-    }
-
-    fn holds(&self) -> Vec<String> {
-        let queue = self.setup.settings.queue(&Default::default());
-        let workers = self.fleet.seats.iter().map(|seat| &seat.worker);
-        let workers = workers.filter_map(|worker| {
-            Some((format!("{} is {}", worker.name(), worker.state()), worker.hold()?.clone()))
-        });
-        let tasks = self
-            .fleet
-            .tasks
-            .iter()
-            .filter_map(|task| Some((format!("task {}", task.id), task.hold(&queue)?)));
-        let brief = |(subject, hold): &(String, Hold)| {
-            subject.ends_with("starting") || hold.kind == Reason::Queued
-        };
-        let line = |(subject, Hold { kind, detail, wake, escalates_at, .. })| {
-            let wake = if let Wake::At(time) = wake { clock(time) } else { "an event".to_owned() };
-            format!(
-                "{subject} [{kind}; wakes at {wake}, escalates at {}]: {detail}",
-                clock(escalates_at)
-            )
-        };
-        workers.chain(tasks).filter(|hold| !brief(hold)).map(line).collect()
-    }
-
-    /// Of a finding that tells nobody, the hold above it has already said the rest.
-    fn findings(&self) -> Vec<String> {
-        let line = |finding: reveille_core::health::Finding| {
-            let head =
-                format!("doctor: {} {} ({})", finding.severity, finding.check, finding.subject);
-            let told =
-                self.standing.iter().find(|line| line.starts_with(&format!("{head} notifies")));
-            match finding.alert {
-                Alert::None => head,
-                alert => told.cloned().unwrap_or(format!(
-                    "{head} notifies {alert:?}: {} Fix: {}",
-                    finding.problem, finding.fix
-                )),
-            }
-        };
-        self.fleet.findings(self.setup, self.heals.clone()).into_iter().map(line).collect()
-    }
-
-    fn say(&mut self, line: &str) {
-        if self.begun {
-            writeln!(self.text, "{:>6} {line}", clock(self.fleet.now)).unwrap();
-        }
-    }
-
-    fn go_on_until(&mut self, mut reached: impl FnMut(&Fleet, &Move) -> bool) {
-        for _ in 0..500 {
-            match self.fleet.free_moves().first().filter(|next| !reached(&self.fleet, next)) {
-                Some(next) => self.make(next),
-                None => return,
-            }
-        }
-        panic!("the story has no end:\n{}", self.text);
-    }
-}
-
-fn clock(time: Timestamp) -> String {
-    span_in_words(time.since(Timestamp::from_millis(START)))
-}
-
-fn order(action: &Action) -> Option<String> {
-    Some(match action {
-        Action::Lease(_) | Action::MeasureVitals | Action::Sweep { .. } => return None,
-        Action::Launch { resume: Some(id), .. } => format!("launch, resuming {id}"),
-        Action::Launch { prompt: None, .. } => "launch".to_owned(),
-        Action::Say(prompt) | Action::Launch { prompt: Some(prompt), .. } => {
-            let task = prompt.brief.then(|| "the task".to_owned());
-            let notes = prompt.notes.iter().map(|note| format!("{note:?}"));
-            let messages = prompt.messages.iter().map(|message| format!("{:?}", message.text));
-            let metered = prompt.metered.then(|| "metered".to_owned());
-            format!(
-                "say [{}]",
-                task.into_iter()
-                    .chain(notes)
-                    .chain(messages)
-                    .chain(metered)
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
-        }
-        Action::Kill(warrant) => format!("kill: {}", warrant.grounds()),
-        other => format!("{other:?}"),
-    })
-}
-
-/// The story of a path that the search has found.
-pub(crate) fn replay(setup: &Setup, moves: impl Iterator<Item = Move>) -> String {
-    let mut teller = Teller { begun: true, ..Teller::new(setup) };
-    moves.for_each(|next| teller.make(&next));
-    teller.text
-}
-
-#[derive(Default)]
-struct Book(String);
-
-impl Book {
-    fn story(&mut self, title: &str, setup: Setup, cues: &[Cue]) {
-        let mut teller = Teller { begun: cues.is_empty(), ..Teller::new(&setup) };
-        for cue in cues {
-            match cue {
-                At(doing) => teller.go_on_until(|fleet, _| {
-                    fleet.seats[0].agent.as_ref().is_some_and(|agent| agent.doing == *doing)
-                }),
-                Waits(count) => {
-                    let mut left = *count;
-                    teller.go_on_until(|_, next| {
-                        *next == Move::Wait
-                            && left.checked_sub(1).map(|fewer| left = fewer).is_none()
-                    });
-                }
-                Do(next) => teller.make(next),
-            }
-        }
-        teller.go_on_until(|_, _| false);
-        assert_eq!(teller.fleet.breach, None, "{title}:\n{}", teller.text);
-        let tasks = teller
-            .fleet
-            .tasks
-            .iter()
-            .map(|task| format!("{} in {} for {}", task.state(), task.attempts, task.cost));
-        writeln!(
-            self.0,
-            "# {title}\n{}tasks: {}\n",
-            teller.text,
-            tasks.collect::<Vec<_>>().join("; ")
-        )
-        .unwrap();
-    }
-}
+use crate::repository::Setback::*;
+use crate::teller::Cue::{At, Do, On, Waits};
+use crate::teller::{Book, begin, it};
 
 fn one() -> Setup {
     Setup::of(&["claude"], 1)
@@ -238,11 +34,6 @@ fn keeping(tasks: usize) -> Setup {
 
 fn resident() -> Setup {
     Setup::of(&["claude"], 0).with(|setup| setup.worker("a").queues.clear())
-}
-
-fn queue(mut setup: Setup, change: impl FnOnce(&mut QueueSpec)) -> Setup {
-    change(setup.settings.queues.values_mut().next().unwrap());
-    setup
 }
 
 #[test]
@@ -474,7 +265,7 @@ fn orders_and_limits() {
         Do(Move::Decide(1, Decision::Approve)),
     ];
     book.story("A proposal waits for a person", proposed, &verdicts);
-    let timed = || queue(one(), |queue| queue.max_time = Some(MINUTE * 3));
+    let timed = || one().with_queue(|queue| queue.max_time = Some(MINUTE * 3));
     book.story("A task has so much time", timed(), &[At(Tool), it(Dawdles)]);
     book.story(
         "Which a sleep does not use",
@@ -488,7 +279,7 @@ fn orders_and_limits() {
     );
     book.story(
         "And so much money",
-        queue(one(), |queue| queue.max_cost = Some(Usd::from(1.0))),
+        one().with_queue(|queue| queue.max_cost = Some(Usd::from(1.0))),
         &[At(Tool), it(DoesNotReport)],
     );
     let budget = Setup::of(&["claude"], 3).with(|setup| {
@@ -499,5 +290,188 @@ fn orders_and_limits() {
             .for_each(|account| account.max_daily_cost = Some(Usd::from(2.0)));
     });
     book.story("So has an account", budget, &[]);
+    insta::assert_snapshot!(book.0);
+}
+
+#[test]
+fn from_a_report_to_a_landing() {
+    let mut book = Book::default();
+    let (botch, always) =
+        (|setback| Do(Move::Botch(0, setback)), |setback| begin(Trouble::Errands(setback)));
+    let decide = |decision| Do(Move::Decide(0, decision));
+    let landing = || one().landing();
+    let checked = || one().with_queue(|queue| queue.verify = Some("test".to_owned()));
+    let reviewed = || landing().with_queue(|queue| queue.review = true);
+    book.story("Work is verified, landed and announced", Setup::of(&["claude"], 2).landing(), &[]);
+    book.story(
+        "Or left on its branch",
+        landing().with_queue(|queue| {
+            (queue.land, queue.verify, queue.on_done) = (Land::Branch, None, None)
+        }),
+        &[],
+    );
+    book.story("With no repository it is verified in place", checked(), &[]);
+    book.story(
+        "Or only announced",
+        one().with_queue(|queue| queue.on_done = Some("tell".to_owned())),
+        &[],
+    );
+    book.story("Or only reviewed", one().with_queue(|queue| queue.review = true), &[]);
+    book.story("What fails goes back to its agent, so often", landing(), &[always(CommandFails)]);
+    book.story("So does a conflict", landing(), &[On("Rebase"), botch(Conflicts)]);
+    book.story(
+        "A base that moves is rebased onto again",
+        landing(),
+        &[On("Land"), botch(BaseMoves)],
+    );
+    book.story(
+        "A landing that seemed to fail is not repeated",
+        landing(),
+        &[On("Land"), botch(SeemsHindered)],
+    );
+    book.story(
+        "One that is in the way backs off, and is told",
+        landing(),
+        &[On("Land"), always(CannotLand), Waits(2), Do(Move::Mend), Do(Move::Resume(0))],
+    );
+    book.story(
+        "So is a worktree that cannot be made",
+        landing(),
+        &[always(IsHindered), Waits(2), Do(Move::Mend)],
+    );
+    book.story(
+        "One that breaks is made again",
+        landing(),
+        &[On("Verify"), always(CannotVerify), Waits(2), Do(Move::Mend)],
+    );
+    book.story("One that cannot be saved is left", landing(), &[On("Shelve"), botch(IsHindered)]);
+    book.story(
+        "Changes outlast a cancel",
+        landing(),
+        &[
+            At(Tool),
+            Do(Move::Cancel(0)),
+            On("Shelve"),
+            botch(FindsChanges),
+            Do(Move::Retry(0)),
+            botch(FindsChanges),
+        ],
+    );
+    book.story("A cancel ends verify", checked(), &[On("Verify"), Do(Move::Cancel(0))]);
+    book.story("And a rebase", landing(), &[On("Rebase"), Do(Move::Cancel(0))]);
+    book.story("But not a landing", landing(), &[On("Land"), Do(Move::Cancel(0))]);
+    book.story(
+        "What has landed is not done again",
+        landing(),
+        &[On("Announce"), Do(Move::Cancel(0)), Waits(0), Do(Move::Retry(0))],
+    );
+    book.story(
+        "Down waits for a landing",
+        landing(),
+        &[On("Verify"), begin(Trouble::Down { now: false })],
+    );
+    book.story(
+        "Unless it is for now",
+        landing(),
+        &[On("Rebase"), begin(Trouble::Down { now: true })],
+    );
+    book.story(
+        "Or it is in the way",
+        landing(),
+        &[On("Land"), botch(IsHindered), begin(Trouble::Down { now: false })],
+    );
+    book.story(
+        "Delivery uses none of a task's time",
+        landing().with_queue(|queue| queue.max_time = Some(MINUTE / 4)),
+        &[On("Verify"), botch(IsHindered)],
+    );
+    book.story(
+        "A review asks for changes, and then approves",
+        reviewed(),
+        &[On("Shelve"), decide(Decision::Answer("Shorter.".to_owned()))],
+    );
+    book.story(
+        "Or rejects",
+        reviewed(),
+        &[On("Shelve"), decide(Decision::Reject("No.".to_owned()))],
+    );
+    book.story("A failed on_done is run again", landing(), &[On("Announce"), botch(CommandFails)]);
+    book.story(
+        "Or done without",
+        landing(),
+        &[On("Announce"), botch(CommandFails), decide(Decision::Reject(String::new()))],
+    );
+    book.story(
+        "Last words that a person accepts are verified",
+        checked(),
+        &[begin(Trouble::Always(DoesNotReport)), Waits(1), decide(Decision::Approve)],
+    );
+    book.story("An item is claimed first", one().tracked(), &[]);
+    book.story(
+        "Unless its tracker is down",
+        one().tracked(),
+        &[always(IsHindered), Waits(1), Do(Move::Mend)],
+    );
+    book.story("Or has taken it back", one().tracked(), &[On("Claim"), botch(ItemIsWithdrawn)]);
+    book.story(
+        "Which does not stop finished work",
+        reviewed().tracked(),
+        &[On("Shelve"), On("Claim"), botch(ItemIsWithdrawn)],
+    );
+    insta::assert_snapshot!(book.0);
+}
+
+#[test]
+fn work_that_changes_hands() {
+    let mut book = Book::default();
+    let away = || [Do(Move::Pause(0)), Do(Move::GiveUp(0))];
+    let after = |cue| [&[cue][..], &away()].concat();
+    let on_two_hosts = |setup: Setup| setup.with(|setup| setup.hosts = true);
+    let checked = || two().with_queue(|queue| queue.verify = Some("test".to_owned()));
+    let in_one_place = || checked().with(|setup| setup.worker("b").workdir = "a".to_owned());
+    let shared = || {
+        on_two_hosts(two().landing()).with_queue(|queue| queue.repo.as_mut().unwrap().shared = true)
+    };
+    book.story(
+        "A silent host's task is taken over",
+        on_two_hosts(two().tracked()),
+        &after(At(Tool)),
+    );
+    book.story(
+        "Its request lapses",
+        on_two_hosts(two()),
+        &[&[At(Tool), it(AsksLeave)][..], &away()].concat(),
+    );
+    book.story("It may come back in time", one().tracked(), &[At(Tool), Do(Move::GiveUp(0))]);
+    book.story(
+        "Work in a worktree moves without its conversation",
+        two().landing(),
+        &after(At(Tool)),
+    );
+    book.story(
+        "Finished work in the same directory is verified",
+        in_one_place(),
+        &after(On("Verify")),
+    );
+    book.story("In another it is done again", checked(), &after(On("Verify")));
+    book.story("And on another host", on_two_hosts(in_one_place()), &after(On("Verify")));
+    book.story("Work in git is verified on its own host", two().landing(), &after(On("Verify")));
+    book.story("On another it is done again", shared(), &after(On("Verify")));
+    book.story("Unless it has been pushed", shared(), &after(On("Rebase")));
+    book.story("Which takes a remote", on_two_hosts(two().landing()), &after(On("Rebase")));
+    book.story("Or has landed", on_two_hosts(two().landing()), &after(On("Announce")));
+    let relieved = || {
+        one().with(|setup| setup.relief = true).with_queue(|queue| queue.spill_after = MINUTE * 2)
+    };
+    book.story(
+        "Work in progress spills from a held account",
+        relieved(),
+        &[At(Tool), begin(limit_resetting_in(4)), Waits(1), Do(Move::Mend)],
+    );
+    book.story(
+        "And from a held worker",
+        relieved(),
+        &[At(Tool), begin(Trouble::Api(Fault::Overloaded)), Waits(4), Do(Move::Mend)],
+    );
     insta::assert_snapshot!(book.0);
 }
