@@ -261,8 +261,6 @@ pub(crate) enum Command {
     Completions { shell: clap_complete::Shell },
 
     #[command(hide = true)]
-    Holder { dir: PathBuf },
-    #[command(hide = true)]
     Errand { dir: PathBuf },
     #[command(hide = true)]
     Guardian {

@@ -16,21 +16,29 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
-    let cli = cli::Cli::try_parse().map_err(|error| {
-        // Scripts read the `pane` commands' status as a state, and must read a mistake as "cannot tell".
-        if !error.use_stderr()
-            || std::env::args_os()
-                .skip(1)
-                .find(|arg| arg != "--json")
-                .is_none_or(|first| first != "pane")
-        {
-            error.exit();
-        }
-        commands::cannot_tell(error.to_string().trim_start_matches("error: ").to_owned(), false)
-    });
-    let exit = cli.and_then(commands::dispatch).err().unwrap_or_default();
+    let exit = run().err().unwrap_or_default();
     if let Some(message) = &exit.message {
         print::aside(format!("error: {message}"));
     }
     ExitCode::from(exit.code)
+}
+
+fn run() -> exit::Result {
+    let args: Vec<_> = std::env::args_os().skip(1).collect();
+    // Each worker has a holder, which would keep for life the 300 KiB that the parser touches.
+    if let [verb, dir] = &args[..]
+        && verb == "holder"
+    {
+        return Ok(reveille_holder::serve(&reveille_holder::Dir(dir.into()))?);
+    }
+    let cli = cli::Cli::try_parse().map_err(|error| {
+        // Scripts read the `pane` commands' status as a state, and must read a mistake as "cannot tell".
+        let about_a_pane =
+            args.iter().find(|arg| *arg != "--json").is_some_and(|verb| verb == "pane");
+        if !error.use_stderr() || !about_a_pane {
+            error.exit();
+        }
+        commands::cannot_tell(error.to_string().trim_start_matches("error: ").to_owned(), false)
+    })?;
+    commands::dispatch(cli)
 }

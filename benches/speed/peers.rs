@@ -39,7 +39,12 @@ pub(crate) fn first_request() {
         };
         spread(name, (0..20).map(once).collect()).0
     };
-    let ours = measure("reveille add", &mut |text| drop(fleet.done(&fleet.add(text))));
+    let ours = measure("reveille add", &mut |text| {
+        let id = fleet.add(text);
+        // A command that started at once would take a core from the agent.
+        std::thread::sleep(Duration::from_millis(100));
+        fleet.done(&id);
+    });
     let cold = measure("a cold claude -p", &mut |text| {
         drop(fleet.program_command("claude").args(["-p", text]).output().unwrap())
     });

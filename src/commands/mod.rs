@@ -152,7 +152,6 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
             Ok(())
         }
 
-        Command::Holder { dir } => Ok(reveille_holder::serve(&reveille_holder::Dir(dir))?),
         Command::Guardian { replacing } => Ok(reveille_daemon::guardian::run(
             &lifecycle::options(&fleet()?, Supervisor::Guardian, replacing)?,
         )?),

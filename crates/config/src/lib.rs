@@ -104,11 +104,12 @@ pub fn locate(named: Option<&Path>) -> Option<PathBuf> {
 
 /// Reveille's own directory among the user's configs.
 pub fn user_dir() -> Option<PathBuf> {
-    Some(
-        path_in("XDG_CONFIG_HOME")
-            .or_else(|| Some(env::home_dir()?.join(".config")))?
-            .join("reveille"),
-    )
+    Some(config_home()?.join("reveille"))
+}
+
+/// Where all of the user's programs keep their configs.
+pub fn config_home() -> Option<PathBuf> {
+    path_in("XDG_CONFIG_HOME").or_else(|| Some(env::home_dir()?.join(".config")))
 }
 
 fn path_in(variable: &str) -> Option<PathBuf> {

@@ -165,11 +165,15 @@ async fn converse(
     while orders.try_recv().is_ok() {}
     let write = async {
         writer.write_all(&protocol::encode(&ToHolder::Attach { version: VERSION })).await?;
-        while let Some(message) = orders.recv().await {
-            if matches!(message, ToHolder::Order { .. }) {
+        // One write for all that a step has ordered wakes the holder once.
+        let mut messages = Vec::new();
+        while orders.recv_many(&mut messages, usize::MAX).await > 0 {
+            if messages.iter().any(|message| matches!(message, ToHolder::Order { .. })) {
                 owed.send_if_modified(|owed| !std::mem::replace(owed, true));
             }
-            writer.write_all(&protocol::encode(&message)).await?;
+            let lines: Vec<_> =
+                messages.drain(..).map(|message| protocol::encode(&message)).collect();
+            writer.write_all(&lines.concat()).await?;
         }
         Err(ErrorKind::BrokenPipe.into())
     };

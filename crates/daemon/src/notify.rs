@@ -1,16 +1,16 @@
 //! The routes to a person. Each try has a deadline, and no error repeats a URL, which is a secret.
 
-use std::process::Stdio;
+use std::io;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
 use reveille_config::{Config, WebhookFormat};
 use reveille_core::settings::Route;
 use reveille_core::text::{harmless, quote};
-use reveille_os::{Process, end_all};
+use reveille_core::time::{MINUTE, SECOND, backoff};
+use reveille_os::Finished;
 use serde_json::Value;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::Command;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 
@@ -52,6 +52,15 @@ pub(crate) async fn deliver(
     }
 }
 
+/// For a notification that cannot wait in the store. It tries until it gets through, or is dropped.
+pub(crate) async fn insist(route: Route, payload: Value, config: Arc<Config>) {
+    let mut failures = 0;
+    while deliver(route, payload.clone(), config.clone()).await.is_err() {
+        tokio::time::sleep(backoff(SECOND, failures, MINUTE, 0)).await;
+        failures += 1;
+    }
+}
+
 pub(crate) async fn heartbeat(url: String) -> Result<(), String> {
     request(url, None).await
 }
@@ -75,48 +84,17 @@ async fn request(url: String, body: Option<(&'static str, String)>) -> Result<()
 
 async fn run(words: &[String], input: &str, config: &Config) -> Result<(), String> {
     let (program, args) = words.split_first().ok_or("the command is empty")?;
-    let mut command = Command::new(program);
-    command
-        .args(args)
-        .current_dir(config.dir())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped());
-    let mut child = command.spawn().map_err(|error| format!("{program}: {error}"))?;
-    let (process, stdin, stderr) =
-        (child.id().and_then(Process::with_pid), child.stdin.take(), child.stderr.take());
-    let mut complaint = Vec::new();
-    let talk = async {
-        // A command is free not to read its input.
-        if let Some(mut stdin) = stdin {
-            stdin.write_all(input.as_bytes()).await.ok();
-        }
-        if let Some(mut stderr) = stderr {
-            (&mut stderr).take(4096).read_to_end(&mut complaint).await.ok();
-            tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await.ok();
-        }
-        std::future::pending().await
-    };
-    // Its exit is what counts: something that it started may keep its pipes open.
-    let status = tokio::select! {
-        biased;
-        status = talk => status,
-        status = tokio::time::timeout(DEADLINE, child.wait()) => status,
-    };
+    let (mut command, input) = (Command::new(program), input.to_owned());
+    command.args(args).current_dir(config.dir());
+    let ran = tokio::task::spawn_blocking(move || reveille_os::run(&mut command, &input, DEADLINE));
+    let Finished { status, stderr, .. } = ran
+        .await
+        .map_err(io::Error::other)
+        .flatten()
+        .map_err(|error| format!("{program}: {error}"))?;
     match status {
-        Ok(Ok(status)) if status.success() => Ok(()),
-        Ok(Ok(status)) => Err(quote(&format!(
-            "{program} ended with {status}. {}",
-            String::from_utf8_lossy(&complaint)
-        ))),
-        Ok(Err(error)) => Err(format!("{program}: {error}")),
-        Err(_) => {
-            tokio::task::spawn_blocking(move || {
-                end_all(Duration::ZERO, |_| Vec::from_iter(process))
-            })
-            .await
-            .ok();
-            Err(format!("{program} took over {} s", DEADLINE.as_secs()))
-        }
+        Some(status) if status.success() => Ok(()),
+        Some(status) => Err(quote(&format!("{program} ended with {status}. {stderr}"))),
+        None => Err(format!("{program} took over {} s", DEADLINE.as_secs())),
     }
 }

@@ -18,11 +18,10 @@ impl Manager {
     pub const NATIVE: Self = if cfg!(target_os = "macos") { Self::Launchd } else { Self::Systemd };
 
     pub fn path(self) -> Result<PathBuf, Error> {
-        let home = env::home_dir()
+        let (home, config) = env::home_dir()
+            .zip(reveille_config::config_home())
             .ok_or_else(|| Error::invalid("there is no home directory; set HOME"))?;
-        let config = env::var_os("XDG_CONFIG_HOME")
-            .filter(|dir| !dir.is_empty())
-            .map_or(home.join(".config"), PathBuf::from);
+
         Ok(match self {
             Self::Systemd => config.join("systemd/user/reveille.service"),
             Self::Launchd => home.join(format!("Library/LaunchAgents/{LAUNCHD_LABEL}.plist")),

@@ -9,7 +9,7 @@ use reveille_core::time::DAY;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Climate {
     /// Every fault, in bursts, among people who meddle. Some 430 things happen, over a day that is
-    /// stretched up to 64 times by the seed, so that fleets are met busy as well as long at rest.
+    /// stretched up to 256 times by the seed, so that fleets are met busy as well as long at rest.
     Storm,
     /// Four weeks of a queue that is never empty, with faults at the rates in `everyday.rs`.
     Everyday,
@@ -25,7 +25,7 @@ pub(crate) struct Weather {
 impl Weather {
     pub(crate) fn new(climate: Climate, seed: u64) -> Self {
         let (stretch, odds) = match climate {
-            Climate::Storm => (1 << (seed % 7), Odds::STORM),
+            Climate::Storm => ([1, 2, 4, 8, 16, 64, 256][seed as usize % 7], Odds::STORM),
             Climate::Everyday => (28, Odds::EVERYDAY),
         };
         Self { climate: Some(climate), stretch, odds }

@@ -9,6 +9,7 @@ use reveille_core::{Kind, Timestamp};
 use reveille_engine::Input;
 use reveille_os::{Lock, Signal};
 use serde_json::json;
+use tokio::task::JoinSet;
 
 use super::{Daemon, Inbox, Message};
 use crate::credentials::{Credentials, LOOK_EVERY};
@@ -31,6 +32,8 @@ pub(super) struct Chores {
     last_heartbeat: Option<Instant>,
     heartbeat_under_way: bool,
     outage_told: bool,
+    /// The last word about an outage, on its way by each route.
+    outage_notices: JoinSet<()>,
 }
 
 /// On a thread, because the runtime's timer wheel wakes several times on the way to a long deadline.
@@ -56,6 +59,7 @@ impl Chores {
             last_heartbeat: None,
             heartbeat_under_way: false,
             outage_told: false,
+            outage_notices: JoinSet::new(),
         }
     }
 
@@ -106,6 +110,7 @@ impl Daemon<'_> {
     }
 
     pub(super) fn after_step(&mut self) {
+        // A hold that has just begun needs the credentials as they are now, to tell a change by.
         self.watch_credentials();
         let outage = self.engine.outage();
         let error = outage.as_ref().map(|(_, error)| error.clone());
@@ -129,9 +134,8 @@ impl Daemon<'_> {
             "seq": null, "at": now(), "kind": kind, "worker": null, "task": null, "message": message,
             "owner": settings.owner, "host": settings.host, "severity": "error", "check": "store", "subject": "store",
         });
-        for route in &settings.routes {
-            tokio::spawn(notify::deliver(*route, payload.clone(), self.config.clone()));
-        }
+        let insist = |route: &_| notify::insist(*route, payload.clone(), self.config.clone());
+        self.chores.outage_notices = settings.routes.iter().map(insist).collect();
     }
 
     pub(super) fn look_at_host(&mut self) {

@@ -25,8 +25,6 @@ use crate::{Ending, Options, Supervisor, applied, errands, launch, notify, now, 
 
 /// The most inputs that wait, and so the most in one transaction. Senders wait when it is full.
 const BATCH: usize = 128;
-/// The first ticket of all.
-const START: Ticket = 1;
 
 pub(crate) type Inbox = mpsc::Sender<Message>;
 
@@ -219,14 +217,7 @@ impl<'a> Daemon<'a> {
         // A reload's reply swaps the config, and the launches of the same step need the new one.
         let (replies, others): (Vec<_>, _) =
             effects.into_iter().partition(|effect| matches!(effect, Effect::Reply { .. }));
-        // A start that is refused must not touch the holders.
-        let refused = replies
-            .iter()
-            .any(|effect| matches!(effect, Effect::Reply { ticket: START, reply: Err(_) }));
-        replies
-            .into_iter()
-            .chain(others.into_iter().filter(|_| !refused))
-            .for_each(|effect| self.carry_out(effect));
+        replies.into_iter().chain(others).for_each(|effect| self.carry_out(effect));
         self.after_step();
     }
 

@@ -168,6 +168,8 @@ impl<'a> Batch<'a> {
         }
         self.save_tallies()?;
         self.store.commit(self.news)?;
+        // A daemon whose start is refused must not touch the holders either.
+        self.effects.retain(|effect| running || matches!(effect, Effect::Reply { .. }));
         self.effects.extend((self.news > News::None).then_some(Effect::Changed));
         Ok(self.effects)
     }

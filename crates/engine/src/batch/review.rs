@@ -73,8 +73,16 @@ fn is_routine(event: &Event) -> bool {
         Kind::TaskClaimed,
         Kind::TaskDone,
         Kind::TaskQueued,
+        Kind::TaskPrepared,
+        Kind::TaskVerifying,
+        Kind::TaskLanding,
+        Kind::TaskLanded,
         Kind::TurnEnded,
         Kind::AgentStarted,
+        Kind::AgentRetired,
+        Kind::LeftoversEnded,
+        Kind::MessageDelivered,
+        Kind::Post,
     ];
     kinds.contains(&event.kind)
         || event.kind == Kind::WorkerReported && event.task.is_some()

@@ -130,12 +130,7 @@ impl Batch<'_> {
             self.unsaved_accounts.insert(account_name.clone());
         }
         if gate_changed {
-            self.announce(News::Urgent);
-            self.fleet
-                .workers_of(&account_name)
-                .iter()
-                .filter(|other| *other != name)
-                .for_each(|other| self.stir(other));
+            self.gate_changed(&account_name);
         }
         if let (Some(task), Some(stored)) = (&task, &stored)
             && task != stored

@@ -1,8 +1,9 @@
 //! The process table on Linux, from `/proc`.
 
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::sync::LazyLock;
 use std::time::Duration;
-use std::{fs, io};
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, Signal};
@@ -21,7 +22,11 @@ pub fn adopt_orphans(adopt: bool) -> io::Result<()> {
 }
 
 pub(crate) fn sample(pid: u32) -> Option<Sample> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The kernel gives the line whole, and `fs::read` would take six calls to find that out.
+    let mut buffer = [0; 1024];
+    let length =
+        File::open(format!("/proc/{pid}/stat")).and_then(|mut file| file.read(&mut buffer)).ok()?;
+    let stat = &buffer[..length];
     // The name comes first, and may hold spaces, brackets and bytes that are not text.
     let after_name =
         str::from_utf8(&stat[stat.iter().rposition(|byte| *byte == b')')? + 1..]).ok()?;

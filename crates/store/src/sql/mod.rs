@@ -3,9 +3,10 @@
 mod read;
 mod write;
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
-use reveille_core::{QueueName, TaskId, TaskState, Timestamp};
+use reveille_core::{QueueName, Task, TaskId, TaskState, Timestamp, WorkerName};
 use serde::de::DeserializeOwned;
 
 use crate::{Error, News, Result};
@@ -41,6 +42,10 @@ pub(crate) struct Transaction<'a> {
     recounts: BTreeMap<(QueueName, TaskState), i32>,
     /// The last id that it has given.
     last_id: Option<TaskId>,
+    /// The tasks that it has been asked for by id, as they now are. A busy one is asked for at each step.
+    known: RefCell<BTreeMap<TaskId, Task>>,
+    /// The workers whose transcripts have grown, and are cut to length at the commit.
+    spoken: BTreeSet<WorkerName>,
 }
 
 pub(crate) fn check_format(found: u32) -> Result<u32> {
@@ -64,7 +69,8 @@ impl Row {
 
 impl<'a> Transaction<'a> {
     pub(crate) fn new(session: impl Session + 'a) -> Self {
-        Self { session: Box::new(session), recounts: BTreeMap::new(), last_id: None }
+        let (recounts, known, spoken) = Default::default();
+        Self { session: Box::new(session), recounts, last_id: None, known, spoken }
     }
 }
 

@@ -69,7 +69,13 @@ impl Read for Transaction<'_> {
     }
 
     fn task(&self, id: TaskId) -> Result<Option<Task>> {
-        Ok(self.records("SELECT record FROM tasks WHERE id = ?", values![id])?.pop())
+        if let Some(task) = self.known.borrow().get(&id) {
+            return Ok(Some(task.clone()));
+        }
+        let task: Option<Task> =
+            self.records("SELECT record FROM tasks WHERE id = ?", values![id])?.pop();
+        self.known.borrow_mut().extend(task.clone().map(|task| (id, task)));
+        Ok(task)
     }
 
     fn task_text(&self, id: TaskId, chars: usize) -> Result<String> {

@@ -4,13 +4,29 @@ use reveille_core::transcript::Line;
 use reveille_core::{Account, Event, Task, TaskId, TaskState, Timestamp, Worker, WorkerName};
 use serde_json::to_string;
 
-use super::{Transaction, values};
+use super::{Transaction, Value, values};
 use crate::{News, PRUNED_AT_ONCE, REPLIES, Result, TRANSCRIPT_LINES, Write};
 
 impl Transaction<'_> {
     fn recount(&mut self, task: &Task, state: TaskState, by: i32) {
         *self.recounts.entry((task.terms.queue.clone(), state)).or_default() += by;
     }
+}
+
+/// All of a task's row but its record.
+fn columns(task: &Task) -> Vec<Value> {
+    values![
+        task.id,
+        task.terms.queue.as_str(),
+        task.state().as_str(),
+        task.terms.priority,
+        task.only_for().map_or("", WorkerName::as_str),
+        task.terms.pinned_to.is_some(),
+        task.not_before(),
+        task.since,
+        task.due_since
+    ]
+    .to_vec()
 }
 
 impl Write for Transaction<'_> {
@@ -47,29 +63,31 @@ impl Write for Transaction<'_> {
     }
 
     fn save_task(&mut self, task: &Task, was: Option<TaskState>) -> Result<()> {
-        let (queue, state) = (task.terms.queue.as_str(), task.state().as_str());
         was.into_iter().for_each(|was| self.recount(task, was, -1));
         self.recount(task, task.state(), 1);
+        let earlier = self
+            .known
+            .get_mut()
+            .get_mut(&task.id)
+            .map(|known| columns(&std::mem::replace(known, task.clone())));
+        let (mut row, record) = (columns(task), to_string(task)?);
+        // To assign a column is to rewrite its indexes, even with the value that it had.
+        if earlier.as_ref() == Some(&row) {
+            return self
+                .session
+                .execute("UPDATE tasks SET record = ? WHERE id = ?", values![record, task.id]);
+        }
+        row.push(record.into());
         self.session.execute(
-            "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET
-                 state = excluded.state, only_for = excluded.only_for, not_before = excluded.not_before,
-                 since = excluded.since, due_since = excluded.due_since, record = excluded.record",
-            values![
-                task.id,
-                queue,
-                state,
-                task.terms.priority,
-                task.only_for().map_or("", WorkerName::as_str),
-                task.terms.pinned_to.is_some(),
-                task.not_before(),
-                task.since,
-                task.due_since,
-                to_string(task)?,
-            ],
+            "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state,
+             only_for = excluded.only_for, not_before = excluded.not_before, since = excluded.since,
+             due_since = excluded.due_since, record = excluded.record",
+            &row,
         )
     }
 
     fn delete_task(&mut self, task: &Task) -> Result<()> {
+        self.known.get_mut().remove(&task.id);
         self.recount(task, task.state(), -1);
         for needed in &task.terms.after {
             self.session.execute(
@@ -111,13 +129,11 @@ impl Write for Transaction<'_> {
     }
 
     fn append_transcript(&mut self, worker: &WorkerName, line: &Line) -> Result<()> {
-        let worker = worker.as_str();
+        self.spoken.insert(worker.clone());
         self.session.execute(
             "INSERT INTO transcripts VALUES (?, (SELECT coalesce(max(seq), 0) + 1 FROM transcripts WHERE worker = ?), ?, ?, ?)",
-            values![worker, worker, line.at, line.task, to_string(line)?],
-        )?;
-        let sql = "DELETE FROM transcripts WHERE worker = ? AND seq = (SELECT max(seq) FROM transcripts WHERE worker = ?) - ?";
-        self.session.execute(sql, values![worker, worker, TRANSCRIPT_LINES])
+            values![worker.as_str(), worker.as_str(), line.at, line.task, to_string(line)?],
+        )
     }
 
     fn tally(&mut self, name: &str, at: Timestamp, amount: u64) -> Result<()> {
@@ -148,6 +164,10 @@ impl Write for Transaction<'_> {
         for ((queue, state), by) in self.recounts.iter().filter(|(_, by)| **by != 0) {
             let sql = "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT (queue, state) DO UPDATE SET count = counts.count + excluded.count";
             self.session.execute(sql, values![queue.as_str(), state.as_str(), *by])?;
+        }
+        for worker in self.spoken.iter().map(WorkerName::as_str) {
+            let sql = "DELETE FROM transcripts WHERE worker = ? AND seq <= (SELECT max(seq) FROM transcripts WHERE worker = ?) - ?";
+            self.session.execute(sql, values![worker, worker, TRANSCRIPT_LINES])?;
         }
         self.session.commit(news)
     }
