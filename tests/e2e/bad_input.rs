@@ -196,7 +196,8 @@ fn a_full_disk_gives_a_clear_error_and_loses_nothing_acknowledged() {
     }
     let fleet = sandbox();
     mount_state(&fleet, 8);
-    fleet.up(&format!("{SHELL}{NOTIFY}"));
+    let refuses_once = "grep 'nothing can be recorded' > notice || exit 0; mkdir refused || mv notice notified; test -e notified";
+    fleet.up(&format!("{SHELL}[notify]\ncommand = ['sh', '-c', {refuses_once:?}]"));
     let (running, queued) =
         (fleet.add(&format!("{WAITS}; seq 9999; echo x >> ledger")), fleet.add("echo queued"));
     fleet.await_file("tool");

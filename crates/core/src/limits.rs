@@ -14,8 +14,8 @@ pub const DEPENDENCIES: usize = 1000;
 /// One message or post.
 pub const MESSAGE_BYTES: usize = 64 * KIB;
 /// All that waits for one worker. It must fit in one environment variable for `command` agents.
-pub const INBOX_BYTES: usize = 96 * KIB;
-pub const INBOX_MESSAGES: usize = 100;
+pub(crate) const INBOX_BYTES: usize = 96 * KIB;
+pub(crate) const INBOX_MESSAGES: usize = 100;
 /// One request to the daemon.
 pub const REQUEST_BYTES: usize = 64 * MIB;
 /// Outside text quoted in an event, a hold or a note.

@@ -276,7 +276,7 @@ pub struct AccountSpec {
 
 impl QueueSpec {
     /// Whether anything stands between an agent's `done` and the task's.
-    pub fn has_delivery(&self) -> bool {
+    pub(crate) fn has_delivery(&self) -> bool {
         self.repo.is_some() || self.verify.is_some() || self.on_done.is_some() || self.review
     }
 }

@@ -23,7 +23,7 @@ use crate::{
 /// How far back a fault counts towards one that recurs.
 pub const RECURRENCE_WINDOW: Duration = DAY.saturating_mul(7);
 /// How long a failed task stays a finding.
-pub const FAILURE_WINDOW: Duration = HOUR.saturating_mul(12);
+pub(crate) const FAILURE_WINDOW: Duration = HOUR.saturating_mul(12);
 /// This many tasks that fail in a row are ill health.
 pub const FAILURES_IN_A_ROW: usize = 5;
 

@@ -137,7 +137,7 @@ impl Task {
 
 impl Decision {
     /// The same decision, as the answer to a question.
-    pub fn into_answer(self) -> String {
+    pub(crate) fn into_answer(self) -> String {
         match self {
             Self::Answer(text) => text,
             Self::Approve => "Yes, approved.".to_owned(),

@@ -76,14 +76,14 @@ pub(super) struct Tries {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+enum Verdict {
     GiveUp,
     CoolDown { until: Timestamp },
     Relaunch,
 }
 
 /// Whether to relaunch for a confirmed fault. The first rule that matches wins.
-pub fn verdict(
+fn verdict(
     relaunches: u32,
     last_relaunch: Option<Timestamp>,
     heal: &Heal,

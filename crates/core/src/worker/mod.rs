@@ -14,6 +14,7 @@ mod inbox;
 mod job;
 mod observe;
 mod orders;
+mod permission;
 mod speak;
 mod stall;
 mod standing;
@@ -24,7 +25,7 @@ use serde::{Deserialize, Serialize};
 
 use agent::Agent;
 use errands::Errands;
-pub use heal::{Cause, Verdict, verdict};
+pub use heal::Cause;
 use heal::{Tries, Trouble};
 use inbox::Inbox;
 pub use inbox::Message;
@@ -203,7 +204,7 @@ impl Worker {
         self.hold.as_ref()
     }
 
-    pub fn recovered_at(&self) -> Timestamp {
+    pub(crate) fn recovered_at(&self) -> Timestamp {
         self.recovered_at
     }
 

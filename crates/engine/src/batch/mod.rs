@@ -1,5 +1,6 @@
 //! One transaction: its inputs, all that follows from them, and its commit.
 
+mod admission;
 mod configure;
 mod errands;
 mod hosts;

@@ -1,0 +1,82 @@
+//! How each worker, queue, account and host stands.
+
+use std::collections::BTreeSet;
+
+use reveille_api::{Error, view};
+use reveille_core::{Account, Settings, TaskState, Worker};
+
+use super::{Reader, stored};
+use crate::presence::{PRESENCE, Presence, of_all};
+
+impl Reader<'_> {
+    pub(super) fn status(&self, daemon: view::Daemon) -> Result<view::Status, Error> {
+        let settings = self.settings()?;
+        let mut workers: Vec<view::Worker> =
+            self.workers()?.iter().filter_map(|worker| self.worker(worker, settings)).collect();
+        // builder-2 comes before builder-10.
+        workers.sort_by_cached_key(|worker| {
+            let stem = worker.name.as_str().trim_end_matches(|c: char| c.is_ascii_digit());
+            (stem.to_owned(), worker.name.as_str().len())
+        });
+        let mut counts = stored(self.store.counts())?;
+        let names: BTreeSet<_> = settings.queues.keys().chain(counts.keys()).cloned().collect();
+        let queues = names.into_iter().map(|name| {
+            let counts = counts.remove(&name).unwrap_or_default();
+            let tasks = TaskState::ALL
+                .iter()
+                .map(|state| (*state, counts.get(state).copied().unwrap_or(0)))
+                .collect();
+            Ok(view::Queue {
+                queued_since: stored(self.store.due_since(&name, TaskState::Queued))?,
+                workers: workers.iter().filter(|worker| worker.queues.contains(&name)).count(),
+                name,
+                tasks,
+            })
+        });
+        let queues = queues.collect::<Result<_, Error>>()?;
+        let mut accounts = Vec::new();
+        for (name, spec) in &settings.accounts {
+            let account =
+                stored(self.store.account(name))?.unwrap_or_else(|| Account::new(name.clone()));
+            let warning = account.warning.filter(|warning| warning.resets_at > self.now);
+            accounts.push(view::Account {
+                name: name.clone(),
+                hold: self.hold(account.hold(spec, self.now).as_ref()),
+                canary: account.canary().cloned(),
+                resets_at: account.resets_at().or(warning.map(|warning| warning.resets_at)),
+                near_limit: warning.is_some(),
+                used_percent: warning.and_then(|warning| warning.used_percent),
+                cost_today_usd: account.spent_today(self.now),
+            });
+        }
+        let host = |(name, Presence { heard_at, silent, down, .. })| view::Host {
+            name,
+            heard_at,
+            silent,
+            down,
+        };
+        let hosts = stored(of_all(self.store, PRESENCE))?.into_iter().map(host).collect();
+        Ok(view::Status { daemon, workers, queues, accounts, hosts })
+    }
+
+    fn worker(&self, worker: &Worker, settings: &Settings) -> Option<view::Worker> {
+        let spec = settings.workers.get(worker.name())?;
+        Some(view::Worker {
+            name: worker.name().clone(),
+            state: worker.state(),
+            since: worker.since(),
+            task: worker.lease().filter(|_| !worker.is_out_of_touch()).map(|lease| lease.task),
+            host: if worker.host.is_empty() { &settings.host } else { &worker.host }.clone(),
+            agent_pid: worker.agent_pid(),
+            account: worker.account(spec).clone(),
+            hold: self.hold(worker.hold()),
+            agent: spec.agent.clone(),
+            in_pane: spec.pane.is_some(),
+            queues: spec.queues.clone(),
+            paused: worker.is_paused(),
+            restarting: worker.is_restarting(),
+            messages_waiting: worker.messages_waiting(),
+            unrecognised_messages: worker.unrecognised(),
+        })
+    }
+}

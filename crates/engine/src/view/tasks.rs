@@ -1,0 +1,80 @@
+//! Tasks, as people and scripts see them.
+
+use reveille_api::{Error, view};
+use reveille_core::text::clip;
+use reveille_core::{Task, TaskId, TaskState};
+
+use super::{PAGE, Reader, inbox, stored};
+
+/// A page of tasks ends once its texts come to this much.
+const PAGE_BYTES: usize = 4 << 20;
+/// How much of a text a listing gets.
+const BRIEF_CHARS: usize = 200;
+
+impl Reader<'_> {
+    pub(super) fn task(&self, task: &Task, brief: bool) -> Result<view::Task, Error> {
+        let chars = if brief { BRIEF_CHARS } else { usize::MAX };
+        let question = task.question().map(|question| inbox::question(question, task.id, chars));
+        let work = task.work.as_ref().map(|work| view::Work {
+            repo: work.site.repo.path.clone(),
+            branch: work.site.branch.name(),
+            commit: work.commit.clone(),
+            saved: work.dirty.then(|| work.site.branch.saved_ref()),
+            landed: work.landed,
+        });
+        Ok(view::Task {
+            id: task.id,
+            state: task.state(),
+            text: stored(self.store.task_text(task.id, chars))?,
+            queue: task.terms.queue.clone(),
+            worker: task.worker.clone(),
+            attempts: task.attempts,
+            result: task.result().map(|result| clip(result, chars).into_owned()),
+            priority: task.terms.priority,
+            key: stored(self.store.task_key(task.id))?,
+            after: task.terms.after.clone(),
+            pinned_to: task.terms.pinned_to.clone(),
+            proposed_by: task.terms.proposed_by.clone(),
+            proposed_in: task.terms.proposed_in,
+            item: task.terms.item.clone(),
+            schedule: task.terms.schedule.clone(),
+            work,
+            question,
+            hold: self.hold(task.hold(&self.settings()?.queue(&task.terms.queue)).as_ref()),
+            cost_usd: task.cost,
+            tokens: task.tokens,
+            added_at: task.added_at,
+            since: task.since,
+        })
+    }
+
+    pub(super) fn tasks(
+        &self,
+        state: Option<TaskState>,
+        after: TaskId,
+        brief: bool,
+    ) -> Result<Vec<view::Task>, Error> {
+        let (mut page, mut bytes) = (Vec::new(), 0);
+        for task in stored(self.store.tasks(state, after, PAGE / 4))? {
+            let task = page.push_mut(self.task(&task, brief)?);
+            bytes += task.text.len() + task.result.as_ref().map_or(0, String::len);
+            if bytes >= PAGE_BYTES {
+                break;
+            }
+        }
+        Ok(page)
+    }
+
+    pub(super) fn progress(&self, ids: &[TaskId]) -> Result<view::Progress, Error> {
+        let mut progress = view::Progress::new();
+        for id in ids {
+            *progress.entry(self.find(*id)?.state()).or_default() += 1;
+        }
+        if ids.is_empty() {
+            for (state, count) in stored(self.store.counts())?.into_values().flatten() {
+                *progress.entry(state).or_default() += count;
+            }
+        }
+        Ok(progress)
+    }
+}
