@@ -1,16 +1,17 @@
 //! The small types that the state machines count with.
 
-use reveille_core::health::{self, Host, Severity, Survey};
+use reveille_core::errand::Branch;
 use reveille_core::limits::{self, KEY_BYTES, TASK_BYTES};
 use reveille_core::money::Price;
-use reveille_core::settings::Route;
-use reveille_core::time::{DAY, HOUR};
-use reveille_core::worker::Message;
-use reveille_core::{Alarm, Kind, Log, TaskId, Timestamp, Tokens, Usd, Worker};
-
-fn now() -> Timestamp {
-    Timestamp::default() + DAY * 100
-}
+use reveille_core::proposal::Gist;
+use reveille_core::remedy::{Reason, Wake};
+use reveille_core::settings::{
+    Heal, QueueSpec, Retention, Route, Settings, SourceSpec, WorkerSpec,
+};
+use reveille_core::text::{counted, digest, suggest};
+use reveille_core::time::{DAY, HOUR, MINUTE, SECOND, parse_span, span_in_words};
+use reveille_core::transcript::{Line, Speaker};
+use reveille_core::{Hold, TaskId, Timestamp, Tokens, Usd};
 
 #[test]
 fn costs_add_up_exactly_and_small_ones_show() {
@@ -18,6 +19,7 @@ fn costs_add_up_exactly_and_small_ones_show() {
     tokens += Tokens { input: 1000, output: 20 };
     let cost = Price { input: 2.0.into(), output: 100.0.into() }.of(tokens);
     assert_eq!((cost.to_string(), Usd::from(1.5).to_string()), ("$0.0070".into(), "$1.50".into()));
+    assert_eq!(cost.millionths(), 7000);
     assert_eq!(f64::from(cost.saturating_sub(0.002.into())), 0.005);
 }
 
@@ -41,75 +43,121 @@ fn an_id_is_a_number_that_a_store_can_hold() {
 }
 
 #[test]
-fn an_agents_budget_is_for_an_hour() {
-    let mut worker = Worker::new("w".into(), now());
-    let tries = [now(), now(), now() + HOUR / 2, now() + HOUR, now() + HOUR, now() + HOUR, now()];
-    let allowed = tries.map(|at| worker.spend_budget(2, at).is_ok());
-    assert_eq!(allowed, [true, true, false, true, true, false, true]);
-}
-
-#[test]
-fn an_inbox_is_bounded_by_count_and_by_size() {
-    for (bytes, fit) in [(1, 100), (32 * 1024 - 1, 3)] {
-        let (mut worker, mut log) = (Worker::new("w".into(), now()), Log::at(now()));
-        while worker.tell(Message { from: "p".into(), text: "x".repeat(bytes) }, &mut log).is_ok() {
-        }
-        assert_eq!(worker.messages_waiting(), fit);
-    }
-}
-
-fn findings(mut survey: Survey) -> Vec<(String, Severity)> {
-    survey.settings.routes = vec![Route::Desktop];
-    let found = health::examine(&survey, &mut Alarm::at(now()));
-    found.into_iter().map(|finding| (finding.check, finding.severity)).collect()
-}
-
-fn sound() -> Host {
-    Host { daemon_running: true, service: true, ..Host::default() }
-}
-
-#[test]
-fn each_fault_of_the_machine_is_one_finding() {
-    let free = |mib: u64| Host { free_bytes: Some(mib << 20), ..sound() };
-    let cases = [
-        (free(1024), None),
-        (free(1023), Some(("low-disk", Severity::Warning))),
-        (free(64), Some(("low-disk", Severity::Warning))),
-        (free(63), Some(("low-disk", Severity::Error))),
-        (Host::default(), Some(("daemon-down", Severity::Error))),
-        (Host { service: false, ..sound() }, Some(("unsupervised", Severity::Warning))),
+fn the_limits_and_defaults_are_those_in_the_manual() {
+    let kib = [limits::MESSAGE_BYTES, limits::QUOTE_BYTES, limits::REQUEST_BYTES]
+        .map(|bytes| bytes >> 10);
+    assert_eq!(kib, [64, 2, 64 << 10]);
+    let (heal, queue, kept) = (Heal::default(), QueueSpec::default(), Retention::default());
+    let spans = [
+        heal.stall_after,
+        heal.confirm_after,
+        heal.cooldown,
+        heal.backoff,
+        heal.probe_every,
+        heal.escalate_after,
+        heal.park_after,
+        heal.tidy_after,
+        queue.backoff,
+        queue.spill_after,
+        queue.verify_timeout,
+        kept.events,
+        kept.transcripts,
+        kept.tasks,
+        WorkerSpec::new("a").exit_within,
+        SourceSpec::default().every,
     ];
-    for (host, expected) in cases {
-        let expected = expected.map(|(check, severity)| (check.to_owned(), severity));
-        assert_eq!(findings(Survey { host, ..Survey::default() }), Vec::from_iter(expected));
-    }
+    assert_eq!(
+        spans.map(span_in_words).join(" "),
+        "10m 30s 2m 2s 15m 30m 30s 5s 2s 5m 30m 30d 14d 30d 10s 1m"
+    );
 }
 
 #[test]
-fn a_fault_recurs_at_its_third_episode_within_a_week() {
-    let recurs = |episodes: &[(u32, u32)]| {
-        let heal = |(began, healed): &(u32, u32)| {
-            let mut log = Log::at(now() - HOUR * *healed);
-            let event =
-                log.record(Kind::WorkerHealed, "").account(&"a".into()).with("cause", "login");
-            event.with("since", now() - HOUR * *began).clone()
-        };
-        let heals = episodes.iter().map(heal).collect();
-        !findings(Survey { host: sound(), heals, ..Survey::default() }).is_empty()
+fn the_settings_of_two_hosts_join() {
+    let host = |route| Settings { routes: vec![route], ..Settings::default() };
+    assert_eq!(
+        host(Route::Command).join(host(Route::Desktop)).routes,
+        [Route::Command, Route::Desktop]
+    );
+}
+
+#[test]
+fn a_branch_is_named_by_numbers_alone() {
+    let branch = Branch::of(TaskId(7), 0xab);
+    assert_eq!(
+        [branch.name(), branch.shared_refs(), branch.saved_ref()],
+        ["reveille/7-00ab", "refs/reveille/shared/7-00ab", "refs/reveille/saved/7-00ab"]
+    );
+}
+
+#[test]
+fn a_task_id_is_a_string_in_json() {
+    assert_eq!(serde_json::to_string(&TaskId(7)).unwrap(), "\"7\"");
+    assert_eq!(serde_json::from_str::<TaskId>("\"7\"").unwrap(), TaskId(7));
+}
+
+#[test]
+fn times_are_counted_in_utc_and_read_back() {
+    let time: Timestamp = serde_json::from_str("\"2027-01-15T12:30:00+01:00\"").unwrap();
+    assert_eq!(serde_json::to_string(&time.midnight()).unwrap(), "\"2027-01-15T00:00:00.000Z\"");
+    assert_eq!(Timestamp::from(std::time::UNIX_EPOCH + DAY).as_millis(), 86_400_000);
+    assert_eq!([parse_span("366d").is_ok(), parse_span("366d1s").is_ok()], [true, false]);
+    assert_eq!(
+        [SECOND * 0, MINUTE * 10 + SECOND, HOUR, DAY].map(span_in_words),
+        ["0s", "10m", "1h", "1d"]
+    );
+}
+
+#[test]
+fn a_hold_that_waits_for_an_event_is_still_looked_at_each_minute() {
+    let now = Timestamp::default() + DAY;
+    let hold = |wake| Hold {
+        kind: Reason::Queued,
+        detail: String::new(),
+        since: now,
+        wake,
+        escalates_at: now,
     };
-    assert!(recurs(&[(9, 8), (7, 6), (5, 4)]));
-    assert!(!recurs(&[(9, 8), (9, 6), (5, 4)]), "two workers were down together");
-    assert!(!recurs(&[(200, 199), (7, 6), (5, 4)]));
+    assert_eq!(
+        [Wake::OnEvent, Wake::At(now + HOUR)].map(|wake| hold(wake).wakes_at(now)),
+        [now + MINUTE, now + HOUR]
+    );
 }
 
 #[test]
-fn refused_messages_recur_unless_a_person_was_at_the_keyboard() {
-    for (state, count, found) in [("dead-shell", 3, 1), ("dead-shell", 2, 0), ("needs-input", 3, 0)]
-    {
-        let mut log = Log::at(now());
-        let refusal =
-            log.record(Kind::MessageRefused, "").with("state", state).with("pane", "p").clone();
-        let survey = Survey { host: sound(), refusals: vec![refusal; count], ..Survey::default() };
-        assert_eq!(findings(survey).len(), found, "{count} {state}");
-    }
+fn a_stored_digest_never_changes() {
+    // The test vector of FNV-1a.
+    assert_eq!(digest(b"foobar"), 0x8594_4171_f739_67e8);
+}
+
+#[test]
+fn counts_and_hints_read_as_english() {
+    assert_eq!(
+        [counted(1, "task"), counted(2, "task"), counted(2, "relaunch")],
+        ["1 task", "2 tasks", "2 relaunches"]
+    );
+    assert_eq!(suggest("bilderx", ["builder"]), "did you mean \"builder\"?");
+    let names: Vec<String> = (0..25).map(|n| format!("w{n}")).collect();
+    let hint = |count: usize| suggest("other", names[..count].iter().map(String::as_str));
+    assert!(hint(24).ends_with("w23") && hint(25).ends_with("w23, …"));
+}
+
+#[test]
+fn a_repeat_shares_four_words_in_five_whatever_their_endings() {
+    let repeats = |one, other| Gist::of(one).repeats(&Gist::of(other));
+    assert!(
+        repeats("red green blue pink grey", "red green blue pink")
+            && !repeats("red green blue pink", "red green blue")
+    );
+    assert!(
+        repeats("fixes", "fixing")
+            && !repeats("doing", "does")
+            && !repeats("step 1 a b c d e f g h i j", "step 2 a b c d e f g h i j")
+    );
+}
+
+#[test]
+fn a_long_utterance_is_clipped() {
+    let line = Line::new(Timestamp::default(), None, Speaker::Agent, &"x".repeat(9000));
+    assert_eq!(line.text.chars().count(), 8193);
 }

@@ -8,6 +8,7 @@ use reveille_core::time::MINUTE;
 use reveille_core::{Action, ConversationId, Lease, Observation, Timestamp, Usd};
 
 use crate::moves::{Mishap, Trouble};
+use crate::solo::completed;
 
 /// Longer than any timer that could end in a kill.
 const A_LONG_TIME: Duration = MINUTE.saturating_mul(4);
@@ -379,10 +380,6 @@ impl Agent {
 
 fn texts(prompt: &Prompt) -> Vec<String> {
     prompt.messages.iter().map(|message| message.text.clone()).collect()
-}
-
-fn completed() -> Outcome {
-    Outcome::Completed { last_words: "That is all.".to_owned() }
 }
 
 fn exit(exit: Exit) -> Vec<Observation> {

@@ -1,0 +1,194 @@
+//! One worker, moved by hand: for what no agent in the searched world does.
+
+use std::time::Duration;
+
+use reveille_core::action::Prompt;
+use reveille_core::observation::{Exit, Fault, Outcome, Report};
+use reveille_core::settings::{AccountSpec, QueueSpec, WorkerSpec};
+use reveille_core::task::{Dependencies, Terms};
+use reveille_core::worker::{Message, Next, Step};
+use reveille_core::{
+    Account, Action, Alarm, Event, Kind, Log, Observation, Task, TaskId, TaskState, Timestamp,
+    Worker, errand,
+};
+
+use crate::fleet::START;
+
+#[derive(Clone)]
+pub(crate) struct Solo {
+    pub(crate) now: Timestamp,
+    pub(crate) worker: Worker,
+    pub(crate) spec: WorkerSpec,
+    pub(crate) queue: QueueSpec,
+    pub(crate) account: Account,
+    pub(crate) task: Option<Task>,
+    pub(crate) awaits_push: bool,
+    pub(crate) may_land: bool,
+    pub(crate) alarm: Option<Timestamp>,
+    /// Those of the last move.
+    pub(crate) actions: Vec<Action>,
+    pub(crate) events: Vec<Event>,
+}
+
+impl Solo {
+    /// Its agent has been launched, and has yet to answer.
+    pub(crate) fn starting(change: impl FnOnce(&mut WorkerSpec)) -> Self {
+        let (now, mut spec) = (Timestamp::from_millis(START), WorkerSpec::new("claude"));
+        change(&mut spec);
+        let mut solo = Self {
+            now,
+            worker: Worker::new("a".into(), now),
+            account: Account::new(spec.account.clone()),
+            spec,
+            queue: QueueSpec::default(),
+            task: None,
+            awaits_push: false,
+            may_land: true,
+            alarm: None,
+            actions: Vec::new(),
+            events: Vec::new(),
+        };
+        solo.wait(Duration::ZERO);
+        solo
+    }
+
+    pub(crate) fn idle(change: impl FnOnce(&mut WorkerSpec)) -> Self {
+        let mut solo = Self::starting(change);
+        solo.see([Observation::Ready]);
+        solo
+    }
+
+    /// The model has answered, in the first turn of a task.
+    pub(crate) fn working(change: impl FnOnce(&mut WorkerSpec)) -> Self {
+        let mut solo = Self::idle(change);
+        solo.add_task().reply();
+        solo
+    }
+
+    pub(crate) fn add_task(&mut self) -> &mut Self {
+        let id = TaskId(self.task.as_ref().map_or(1, |last| last.id.0 + 1));
+        self.task =
+            Some(Task::add(id, Terms::default(), Dependencies::Done, &mut Log::at(self.now)));
+        self.wait(Duration::ZERO)
+    }
+
+    pub(crate) fn task(&self) -> &Task {
+        self.task.as_ref().unwrap()
+    }
+
+    pub(crate) fn wait(&mut self, span: Duration) -> &mut Self {
+        self.now = self.now + span;
+        self.order(|_, _| {})
+    }
+
+    pub(crate) fn wait_for_alarm(&mut self) -> &mut Self {
+        self.wait(self.alarm.unwrap().since(self.now))
+    }
+
+    pub(crate) fn order(&mut self, change: impl FnOnce(&mut Worker, &mut Log)) -> &mut Self {
+        self.make(|worker, step| change(worker, step.log))
+    }
+
+    pub(crate) fn tell(&mut self, text: &str) -> &mut Self {
+        self.order(|worker, log| {
+            worker.tell(Message { from: "p".into(), text: text.into() }, log).unwrap()
+        })
+    }
+
+    pub(crate) fn see(&mut self, all: impl IntoIterator<Item = Observation>) -> &mut Self {
+        self.make(|worker, step| all.into_iter().for_each(|each| worker.observe(each, step)))
+    }
+
+    pub(crate) fn reply(&mut self) -> &mut Self {
+        self.see([
+            Observation::TurnStarted,
+            Observation::Conversation("c".into()),
+            Observation::Replied,
+        ])
+    }
+
+    pub(crate) fn report(&mut self, report: Report) -> &mut Self {
+        self.see([Observation::Reported { lease: self.worker.lease(), report }])
+    }
+
+    pub(crate) fn end_turn(&mut self, outcome: Outcome) -> &mut Self {
+        self.see([Observation::TurnEnded { outcome, more: false }])
+    }
+
+    pub(crate) fn complete(&mut self) -> &mut Self {
+        self.end_turn(completed())
+    }
+
+    pub(crate) fn finish(&mut self) -> &mut Self {
+        self.report(Report::Done("built".into())).complete()
+    }
+
+    pub(crate) fn meet(&mut self, fault: Fault) -> &mut Self {
+        self.end_turn(Outcome::Fault { fault, detail: "API Error".into() })
+    }
+
+    pub(crate) fn exit(&mut self, exit: Exit) -> &mut Self {
+        self.see([Observation::Exited { exit, last_words: String::new() }])
+    }
+
+    /// The agent dies, or obeys an order to go, and the next one starts.
+    pub(crate) fn replace_agent(&mut self) -> &mut Self {
+        self.exit(Exit::Signal(9)).see([Observation::Ready])
+    }
+
+    pub(crate) fn end_errand(&mut self, outcome: errand::Outcome) -> &mut Self {
+        let id = self.worker.errand().unwrap().id;
+        self.make(|worker, step| worker.errand_ended(id, outcome, step))
+    }
+
+    pub(crate) fn said(&self) -> Option<&Prompt> {
+        self.actions
+            .iter()
+            .find_map(|action| if let Action::Say(prompt) = action { Some(prompt) } else { None })
+    }
+
+    pub(crate) fn logged(&self, kind: Kind) -> Option<&Event> {
+        self.events.iter().find(|event| event.kind == kind)
+    }
+
+    fn make(&mut self, change: impl FnOnce(&mut Worker, &mut Step)) -> &mut Self {
+        (self.actions, self.events) = Default::default();
+        self.task.iter_mut().for_each(|task| task.ripen(self.now));
+        self.step(false, change);
+        let mut next = self.step(false, Worker::advance);
+        while next == Next::Offer {
+            let queued = self.task.as_ref().is_some_and(|task| {
+                task.state() == TaskState::Queued && task.not_before().is_none()
+            });
+            next = self.step(queued, Worker::offer);
+        }
+        self
+    }
+
+    fn step<T>(&mut self, offered: bool, run: impl FnOnce(&mut Worker, &mut Step) -> T) -> T {
+        let mut log = Log::at(self.now);
+        let mut step = Step {
+            spec: &self.spec,
+            account: &mut self.account,
+            account_spec: &AccountSpec::default(),
+            task: self.task.as_mut().filter(|_| offered || self.worker.lease().is_some()),
+            queue: &self.queue,
+            relief: false,
+            may_land: self.may_land,
+            awaits_push: self.awaits_push,
+            log: &mut log,
+            alarm: Alarm::at(self.now),
+            noise: 0,
+            actions: Vec::new(),
+        };
+        let outcome = run(&mut self.worker, &mut step);
+        self.alarm = step.alarm.next();
+        self.actions.extend(step.actions);
+        self.events.extend(log.take());
+        outcome
+    }
+}
+
+pub(crate) fn completed() -> Outcome {
+    Outcome::Completed { last_words: "That is all.".to_owned() }
+}

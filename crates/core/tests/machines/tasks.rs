@@ -1,0 +1,209 @@
+//! What people, dependencies and trackers can do to a task.
+
+use reveille_core::errand::{Outcome, Purpose};
+use reveille_core::observation::Report;
+use reveille_core::settings::{Land, Repo};
+use reveille_core::source::Item;
+use reveille_core::task::{Decision, Dependencies, Milestone, Note, Terms};
+use reveille_core::time::SECOND;
+use reveille_core::{Kind, Log, Observation, Task, TaskId, TaskState, Timestamp, Worker};
+
+use crate::solo::Solo;
+
+fn log() -> Log {
+    Log::at(Timestamp::default())
+}
+
+/// Its branch is being prepared.
+fn in_a_repository() -> Solo {
+    let mut solo = Solo::idle(|spec| spec.one_shot = true);
+    (solo.queue.repo, solo.queue.land) = (Some(Repo::default()), Land::Merge);
+    solo.add_task();
+    solo
+}
+
+fn prepared() -> Outcome {
+    Outcome::Prepared { dir: "tree".into(), caveats: Vec::new() }
+}
+
+fn verify(solo: &mut Solo) -> &mut Solo {
+    solo.finish()
+        .exit(reveille_core::observation::Exit::Code(0))
+        .end_errand(Outcome::Verified { commit: Some("work".into()) })
+}
+
+#[test]
+fn a_task_follows_what_it_comes_after_until_it_is_queued() {
+    use Dependencies::{Broken, Done, Pending};
+    assert_eq!(
+        Task::add(TaskId(1), Terms::default(), Pending, &mut log()).state(),
+        TaskState::Queued
+    );
+    let mut task = Task::add(
+        TaskId(2),
+        Terms { after: vec![TaskId(1)], ..Terms::default() },
+        Pending,
+        &mut log(),
+    );
+    let steps = [
+        (Pending, TaskState::Blocked, 0),
+        (Broken(TaskId(1)), TaskState::Failed, 1),
+        (Broken(TaskId(1)), TaskState::Failed, 0),
+        (Pending, TaskState::Blocked, 1),
+        (Done, TaskState::Queued, 1),
+        (Broken(TaskId(1)), TaskState::Queued, 0),
+    ];
+    for (dependencies, state, events) in steps {
+        let mut log = log();
+        task.follow(dependencies, &mut log);
+        assert_eq!((task.state(), log.events().len()), (state, events), "{dependencies:?}");
+    }
+}
+
+#[test]
+fn a_task_that_never_ran_is_retried_as_new() {
+    let mut solo = Solo::idle(|_| {});
+    let task = solo.order(Worker::pause).add_task().task.as_mut().unwrap();
+    task.cancel(&mut log()).and(task.retry(Dependencies::Done, &mut log())).unwrap();
+    assert_eq!(solo.order(Worker::resume).said().unwrap().notes, []);
+}
+
+#[test]
+fn a_withdrawn_task_returns_with_its_item_and_a_cancelled_one_does_not() {
+    let mut solo = Solo::idle(|_| {});
+    solo.order(Worker::pause).add_task().task.as_mut().unwrap().terms.item =
+        Some(Item { source: "s".into(), id: "1".into() });
+    let mut task =
+        solo.order(Worker::resume).end_errand(Outcome::Withdrawn(String::new())).task().clone();
+    task.reinstate(&mut log());
+    assert_eq!(task.state(), TaskState::Queued);
+    task.cancel(&mut log()).unwrap();
+    task.reinstate(&mut log());
+    assert_eq!(task.state(), TaskState::Cancelled);
+}
+
+#[test]
+fn the_wait_between_attempts_doubles() {
+    let mut solo = Solo::working(|spec| spec.context = reveille_core::settings::Context::Keep);
+    for wait in [2, 4] {
+        solo.report(Report::Fail("no".into())).complete().see([Observation::Swept { ended: 0 }]);
+        assert_eq!(solo.task().not_before(), Some(solo.now + SECOND * wait));
+        solo.wait(SECOND * wait).reply();
+    }
+}
+
+#[test]
+fn a_yes_and_a_no_are_answers_too() {
+    for (decision, answer) in
+        [(Decision::Approve, "Yes, approved."), (Decision::Reject("Later.".into()), "No. Later.")]
+    {
+        let mut solo = Solo::working(|_| {});
+        let task = solo.report(Report::Ask("Now?".into())).complete().task.as_mut().unwrap();
+        task.decide(decision, Dependencies::Done, &mut log()).unwrap();
+        assert_eq!(solo.wait(SECOND).said().unwrap().notes, [Note::Answer(answer.into())]);
+    }
+}
+
+#[test]
+fn reviewed_work_is_for_any_worker_and_unverified_work_outside_git_is_for_its_own() {
+    let reserved = |repo: Option<Repo>, review: bool| {
+        let mut solo = Solo::idle(|spec| spec.heal.park_after = Default::default());
+        (solo.queue.repo, solo.queue.review, solo.queue.verify) =
+            (repo, review, Some("test".into()));
+        if solo.add_task().worker.errand().is_some() {
+            solo.end_errand(prepared()).replace_agent();
+        }
+        if review {
+            solo.reply()
+                .finish()
+                .see([Observation::Swept { ended: 0 }])
+                .end_errand(Outcome::Verified { commit: None });
+        } else {
+            solo.reply().complete().complete().complete();
+        }
+        let task = solo.task.as_mut().unwrap();
+        task.decide(Decision::Approve, Dependencies::Done, &mut log()).unwrap();
+        task.reserved_for().is_some()
+    };
+    assert_eq!(
+        [reserved(None, false), reserved(None, true), reserved(Some(Repo::default()), false)],
+        [true, false, false]
+    );
+}
+
+#[test]
+fn a_worktree_waits_for_another_hosts_push_and_a_landing_for_its_turn() {
+    let mut solo = Solo::idle(|spec| spec.one_shot = true);
+    (solo.queue.repo, solo.queue.land) = (Some(Repo::default()), Land::Merge);
+    (solo.awaits_push, solo.may_land) = (true, false);
+    assert_eq!(solo.add_task().worker.errand(), None);
+    solo.awaits_push = false;
+    assert!(!solo.wait(SECOND).worker.is_prepared());
+    solo.awaits_push = true;
+    assert!(solo.end_errand(prepared()).worker.is_prepared());
+    assert_eq!(
+        (verify(&mut solo).worker.errand().cloned(), solo.task().milestone()),
+        (None, Some(&Milestone::AwaitTurn))
+    );
+    solo.may_land = true;
+    assert!(solo.wait(SECOND).task().milestone().unwrap().holds_lane());
+}
+
+#[test]
+fn work_is_unsaved_until_it_has_been_shelved_or_its_host_is_given_up() {
+    let mut solo = in_a_repository();
+    let unsaved = |solo: &Solo| [1, 2].map(|id| solo.worker.has_unsaved(TaskId(id)));
+    assert_eq!(unsaved(&solo), [true, false]);
+    let mut silent = solo.clone();
+    silent.worker.fall_silent(&mut log());
+    assert_eq!(unsaved(&silent), [false, false]);
+
+    solo.task.as_mut().unwrap().cancel(&mut log()).unwrap();
+    assert_eq!(
+        solo.wait(SECOND).worker.errand().unwrap().purpose,
+        Purpose::Shelve { landed: false }
+    );
+    assert_eq!(unsaved(&solo), [true, false]);
+    assert_eq!(
+        unsaved(solo.end_errand(Outcome::Shelved { commit: None, dirty: false })),
+        [false, false]
+    );
+}
+
+#[test]
+fn what_an_earlier_worker_shelves_never_replaces_newer_work() {
+    let takes = |solo: &Solo, commit: Option<&str>| {
+        let (mut task, mut log) = (solo.task().clone(), log());
+        task.shelved(commit.map(str::to_owned), true, &mut log);
+        assert_eq!(
+            log.events().iter().any(|event| event.kind == Kind::TaskSaved),
+            task != *solo.task()
+        );
+        task != *solo.task()
+    };
+    let mut solo = in_a_repository();
+    assert!(!takes(&solo, Some("old")), "it is leased");
+    let mut reviewed = solo.clone();
+    reviewed.queue.review = true;
+    assert!(!takes(verify(reviewed.end_errand(prepared())), Some("old")), "it has been verified");
+    solo.task.as_mut().unwrap().cancel(&mut log()).unwrap();
+    assert!(takes(&solo, Some("old")) && !takes(&solo, None));
+}
+
+#[test]
+fn a_worktree_in_which_nothing_starts_is_prepared_again() {
+    let mut solo = in_a_repository();
+    solo.end_errand(prepared()).exit(reveille_core::observation::Exit::NotStarted(String::new()));
+    assert_eq!(solo.worker.errand().unwrap().purpose, Purpose::Prepare);
+}
+
+#[test]
+fn conflicts_have_a_larger_allowance_than_failures() {
+    let mut solo = in_a_repository();
+    solo.end_errand(prepared());
+    let conflict = Outcome::Conflict { onto: String::new(), files: String::new() };
+    let sent_back = (0..).take_while(|_| {
+        verify(&mut solo).end_errand(conflict.clone()).logged(Kind::TaskSentBack).is_some()
+    });
+    assert_eq!(sent_back.take(20).count(), 10);
+}
