@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use reveille_api::{Caller, Client, Command, Home, NewTask, Order, Request};
 use reveille_testkit::{PATIENCE, Process, Sandbox};
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_reveille");
+const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/release/reveille");
 const CLAUDE: &str = "[worker.w]\nagent = \"claude\"\n";
 
 const GROUPS: [(&str, fn()); 11] = [

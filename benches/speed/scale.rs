@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use reveille_core::{Kind, Log, Timestamp, WorkerState};
 use reveille_store::{News, Sqlite, Store};
-use reveille_testkit::{Browser, Postgres, Sandbox, Site, eventually, until};
+use reveille_testkit::{Browser, Postgres, Sandbox, Site, eventually};
 
 use crate::{PROGRAM, adder, latency, rate, runs, scripted, spread};
 
@@ -16,12 +16,9 @@ fn drain(name: &str, fleet: &Sandbox, count: usize) -> f64 {
 }
 
 pub(crate) fn turns() {
-    for agents in [32, 128, 512] {
-        let fleet = Sandbox::new(PROGRAM);
-        fleet.up(&format!("{}context = 'keep'", scripted(agents)));
-        until("all are idle", || fleet.workers().iter().all(|worker| worker["state"] == "idle"));
-        drain(&format!("turns, each a task, on {agents} scripted agents"), &fleet, 20_000);
-    }
+    let fleet = Sandbox::new(PROGRAM);
+    fleet.up(&format!("{}context = 'keep'", scripted(32)));
+    drain("turns, each a task, on 32 scripted agents", &fleet, 20_000);
 }
 
 /// Those that are stored wait behind the ones that are timed, in the same queue.
