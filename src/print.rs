@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use reveille_core::Timestamp;
 use reveille_core::text::{harmless, steers_terminal};
 use reveille_core::time::span_in_words;
+use reveille_core::transcript::Speaker;
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -85,6 +86,11 @@ pub(crate) fn table<const N: usize>(rows: &[[String; N]]) {
 pub(crate) fn columns(terminal: impl IsTerminal + std::os::fd::AsFd) -> Option<usize> {
     let size = terminal.is_terminal().then(|| rustix::termios::tcgetwinsize(terminal).ok())?;
     Some(size.map(|size| size.ws_col.into()).filter(|columns| *columns > 0).unwrap_or(80))
+}
+
+/// A prompt is what the agent was told.
+pub(crate) fn speaker(speaker: Speaker) -> &'static str {
+    if speaker == Speaker::Prompt { "told" } else { speaker.as_str() }
 }
 
 pub(crate) fn now() -> Timestamp {

@@ -2,7 +2,6 @@
 
 use reveille_api::view::{Event, Events, TranscriptLine};
 use reveille_api::{EventQuery, Query};
-use reveille_core::transcript::Speaker;
 use reveille_core::{Kind, WorkerName};
 
 use super::wait::Pace;
@@ -78,11 +77,7 @@ pub(super) fn transcript(
                     {
                         say(format!("── task {id} ──"));
                     }
-                    let speaker = if line.speaker == Speaker::Prompt {
-                        "told"
-                    } else {
-                        line.speaker.as_str()
-                    };
+                    let speaker = print::speaker(line.speaker);
                     let lead = format!("{}  {speaker:<7}", print::clock(line.at));
                     say(format!("{lead}{}", print::hanging(&line.text, lead.len())));
                 });

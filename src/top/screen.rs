@@ -7,7 +7,6 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Borders, Cell, Paragraph, Row, Table, TableState};
 use reveille_core::health::Severity;
-use reveille_core::transcript::Speaker;
 use reveille_core::{WorkerState, text};
 
 use super::keys::Target;
@@ -154,14 +153,7 @@ fn said(top: &Top, frame: &mut Frame, area: Rect) {
     let (width, rows) =
         (usize::from(area.width).saturating_sub(17), usize::from(area.height).saturating_sub(1));
     let lines = top.transcript[top.transcript.len().saturating_sub(rows)..].iter().map(|entry| {
-        let (line, speaker) = (
-            &entry.line,
-            if entry.line.speaker == Speaker::Prompt {
-                "told"
-            } else {
-                entry.line.speaker.as_str()
-            },
-        );
+        let (line, speaker) = (&entry.line, print::speaker(entry.line.speaker));
         Line::from(vec![
             format!("{} {speaker:<7} ", print::clock(line.at)).dim(),
             one_line(&line.text, width).into(),
