@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::*;
 
 const TASKS_PER_KILL: usize = 10;
+const STEPS: usize = 30;
 const WORKERS: [&str; 5] = ["shell-1", "shell-2", "scripted-1", "scripted-2", "claude"];
 /// So patient that no task is set aside, and so quick that a suspended agent is soon found.
 const PATIENT: &str = r#"
@@ -96,7 +97,7 @@ impl Chaos {
             let (queue, text) = match index {
                 // The scripted model does not repeat a step that a kill cut short.
                 0 if round.is_multiple_of(5) => {
-                    ("claude", format!("[[sh {log} && reveille done {mark}]]").repeat(30))
+                    ("claude", format!("[[sh {log} && reveille done {mark}]]").repeat(STEPS))
                 }
                 ..5 => ("shell", format!("sleep 0.02; {log}; printf {mark}")),
                 5.. => ("scripted", format!("(takes 20ms) (logs {mark})")),
@@ -171,13 +172,12 @@ impl Chaos {
         }
     }
 
-    /// An agent whose reports met a full disk three times has been put to a person.
     fn drain(&mut self) {
         let mut last = (Value::Null, std::time::Instant::now());
         while self.fleet.run(&["wait", "--all", "--timeout", "1s"]).code == 3 {
             self.measure();
             for task in self.fleet.json(&["tasks", "--state", "needs-human"]).as_array().unwrap() {
-                self.fleet.ok(&["answer", text(&task["id"]), "Report again."]);
+                self.remind(task);
             }
             let queues = self.fleet.json(&["status"])["queues"].take();
             if queues != last.0 {
@@ -185,6 +185,21 @@ impl Chaos {
             }
             assert!(last.1.elapsed() < reveille_testkit::PATIENCE, "work has stopped");
         }
+    }
+
+    /// An agent whose reports all met a full disk has been put to a person. One that was never told
+    /// its task would look the same, but for the ledger.
+    fn remind(&self, task: &Value) {
+        let id = text(&task["id"]);
+        let (mark, ledger) = (&self.acknowledged[id], self.fleet.read("ledger"));
+        let runs = ledger.lines().filter(|line| line == mark).count();
+        let least = if task["queue"] == "claude" { STEPS / 2 } else { 1 };
+        assert!(
+            runs >= least,
+            "task {id} ran {runs} times: {}",
+            self.fleet.ok(&["events", "--task", id])
+        );
+        self.fleet.ok(&["answer", id, &format!("[[sh reveille done {mark}]]")]);
     }
 
     fn compare_with_ledger(&self) {

@@ -201,7 +201,11 @@ fn a_tracker_that_is_down_is_told_once_and_only_after_a_while() {
     survey
         .sources
         .insert("s".into(), Condition { down: Some((now(), String::new())), stale: vec![stale] });
-    assert_eq!(found(&survey, now(), "tracker-down").unwrap().subject, "source s");
+    let findings = health::examine(&survey, &mut Alarm::at(now()));
+    assert_eq!(
+        findings.iter().map(|finding| finding.subject.as_str()).collect::<Vec<_>>(),
+        ["source s", "item 2 of s"]
+    );
     assert_eq!(
         [now(), now() + MINUTE * 30].map(|at| alert(&survey, at, "tracker-down")),
         [Some(Alert::None), Some(Alert::Incident)]
@@ -288,4 +292,14 @@ fn each_question_of_a_task_is_a_finding_of_its_own() {
         found(&Survey { waiting, ..survey(&solo) }, solo.now, "needs-human").unwrap().key()
     };
     assert_ne!(key(MINUTE), key(MINUTE * 2));
+}
+
+#[test]
+fn proposals_are_told_once() {
+    let queues =
+        vec![QueueSurvey { counts: [(TaskState::Proposed, 2)].into(), ..QueueSurvey::default() }];
+    assert_eq!(
+        alert(&Survey { queues, host: sound(), ..Survey::default() }, now(), "proposed"),
+        Some(Alert::Once)
+    );
 }
