@@ -82,3 +82,31 @@ fn engine(name: &str, seed: u64) -> Engine<Disk> {
         seed,
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use reveille_api::{Caller, Command, Order};
+    use reveille_core::time::HOUR;
+
+    use super::*;
+
+    /// Seed 196 met this once, and a change to the engine can move a seed off its coincidence.
+    #[test]
+    fn an_order_that_was_stored_has_the_same_answer_on_a_full_disk() {
+        let (now, mut store) = (Timestamp::default(), Sqlite::in_memory().ok());
+        let mut host = Host::new(String::new(), Vec::new(), now, 0);
+        let post =
+            || Order::new(Caller::Person { name: "p".into() }, Command::Post { text: "x".into() });
+        let stored = post();
+        let taken = [(stored.clone(), now), (stored, now + HOUR), (post(), now + HOUR)].map(
+            |(order, cut_until)| {
+                (host.inputs, host.cut_until) =
+                    (vec![Input::Order { ticket: 1, order }], cut_until);
+                host.step(now, &mut store)
+                    .iter()
+                    .any(|effect| matches!(effect, Effect::Reply { reply: Ok(_), .. }))
+            },
+        );
+        assert_eq!(taken, [true, true, false]);
+    }
+}
