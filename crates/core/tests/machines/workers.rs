@@ -67,6 +67,13 @@ impl Solo {
             .collect()
     }
 
+    /// An idle worker, with a copy of this one's account.
+    fn colleague(&self) -> Self {
+        let mut other = Self { worker: Worker::new("b".into(), now()), task: None, ..self.clone() };
+        other.wait(Duration::ZERO).see([Observation::Ready]);
+        other
+    }
+
     fn held_for(&self) -> Option<Reason> {
         self.worker.hold().map(|hold| hold.kind)
     }
@@ -78,13 +85,17 @@ fn an_agents_budget_is_for_an_hour() {
     let tries = [now(), now(), now() + HOUR / 2, now() + HOUR, now() + HOUR, now() + HOUR, now()];
     let allowed = tries.map(|at| worker.spend_budget(2, at).is_ok());
     assert_eq!(allowed, [true, true, false, true, true, false, true]);
+    assert!(
+        worker.spend_budget(1, now()).unwrap_err().ends_with("try again at Jan 15 13:00:00 UTC")
+    );
 }
 
 #[test]
 fn an_inbox_is_bounded_by_count_and_by_size() {
-    for (bytes, fit) in [(1, 100), (32 * 1024 - 1, 3)] {
+    for (bytes, fit) in [(1, 100), (32 * 1024 - 2, 3)] {
         let (mut worker, mut log) = (Worker::new("w".into(), now()), Log::at(now()));
-        while worker.tell(Message { from: "p".into(), text: "x".repeat(bytes) }, &mut log).is_ok() {
+        while worker.tell(Message { from: "me".into(), text: "x".repeat(bytes) }, &mut log).is_ok()
+        {
         }
         assert_eq!(worker.messages_waiting(), fit);
     }
@@ -229,7 +240,7 @@ fn a_message_is_sent_again_unless_the_model_has_certainly_read_it() {
     assert_eq!(solo.clone().replace_agent().mail(), ["later"]);
     let more = Observation::TurnEnded { outcome: completed(), more: true };
     assert_eq!(solo.clone().see([more]).replace_agent().mail(), ["later"]);
-    assert_eq!(solo.complete().replace_agent().said(), None);
+    assert_eq!(solo.complete().tell("next").replace_agent().mail(), ["next"]);
     assert_eq!(
         Solo::idle(resident).tell("unanswered").tell("too").replace_agent().mail(),
         ["unanswered", "too"]
@@ -247,6 +258,8 @@ fn a_message_waits_while_the_worker_stops_and_its_delay_is_logged_once() {
             .messages_waiting(),
         1
     );
+
+    assert!(solo.logged(Kind::MessageDelayed).is_none());
 
     let mut solo = Solo::idle(resident);
     solo.order(Worker::pause);
@@ -587,14 +600,136 @@ fn a_worker_that_mends_its_login_waits_for_a_limit_that_another_has_met() {
         solo.meet(Fault::StaleLogin).worker.awaits_credentials()
             && !Solo::idle(usual).worker.awaits_credentials()
     );
-    let mut other = Solo::working(usual);
-    (other.worker, other.task, other.account) =
-        (Worker::new("b".into(), now()), None, solo.account.clone());
-    other
-        .wait(Duration::ZERO)
-        .see([Observation::Ready])
-        .add_task()
-        .meet(Fault::UsageLimit { resets_at: Some(now() + HOUR) });
+    let mut other = solo.colleague();
+    other.add_task().meet(Fault::UsageLimit { resets_at: Some(now() + HOUR) });
     solo.account = other.account;
     assert_eq!(solo.replace_agent().said(), None);
+}
+
+#[test]
+fn logins_are_mended_one_at_a_time() {
+    let mut solo = Solo::working(usual);
+    let mut other = solo.meet(Fault::StaleLogin).colleague();
+    assert_eq!(other.add_task().meet(Fault::StaleLogin).kills(), None);
+    assert!(
+        other
+            .worker
+            .hold()
+            .unwrap()
+            .detail
+            .ends_with("another worker of its account is trying first")
+    );
+}
+
+#[test]
+fn a_canary_that_is_paused_stands_down() {
+    for fault in [Fault::NoCredit, Fault::StaleLogin] {
+        let mut solo = Solo::idle(resident);
+        solo.tell("Go.").meet(fault).account.try_now(now());
+        assert!(solo.wait(SECOND).account.canary().is_some());
+        assert_eq!(
+            solo.order(Worker::pause).exit(Exit::Signal(15)).account.canary(),
+            None,
+            "{fault:?}"
+        );
+    }
+}
+
+#[test]
+fn a_conversation_with_no_name_cannot_be_compacted() {
+    let mut solo = Solo::idle(usual);
+    assert!(
+        solo.add_task()
+            .meet(Fault::ContextFull)
+            .logged(Kind::WorkerRemedy)
+            .unwrap()
+            .message
+            .starts_with("starting a fresh")
+    );
+}
+
+#[test]
+fn a_hold_never_names_a_time_that_has_passed() {
+    let mut solo = Solo::working(|spec| spec.heal.max_relaunches = 0);
+    assert_eq!(solo.exit(Exit::Lost).worker.hold().unwrap().wake, Wake::At(now() + MINUTE * 15));
+    let mut solo = Solo::working(usual);
+    solo.meet(Fault::Overloaded).see([Observation::TurnStarted]);
+    assert_eq!(
+        [1, 1].map(|seconds| solo.wait(SECOND * seconds).worker.hold().unwrap().wake),
+        [Wake::At(now() + SECOND * 2), Wake::OnEvent]
+    );
+}
+
+#[test]
+fn a_kept_conversation_takes_its_task_back_after_a_down() {
+    let mut solo = Solo::working(keeping);
+    solo.order(|worker, _| worker.stop(true)).exit(Exit::Signal(15));
+    assert!(!solo.order(Worker::serve).see([Observation::Ready]).said().unwrap().brief);
+}
+
+#[test]
+fn limits_run_from_the_first_word_to_the_report() {
+    let mut solo = Solo::idle(usual);
+    (solo.queue.max_time, solo.queue.max_cost) = (Some(MINUTE), Some(1.0.into()));
+    assert_eq!(solo.add_task().alarm, Some(now() + MINUTE));
+    solo.report(Report::Done("built".into())).see([Observation::Spent(2.0.into())]).wait(HOUR);
+    assert_eq!(solo.complete().task().state(), TaskState::Done);
+}
+
+#[test]
+fn a_worker_that_has_started_is_not_started_again() {
+    let mut solo = Solo::working(usual);
+    assert!(solo.order(Worker::serve).events.is_empty());
+}
+
+#[test]
+fn only_the_end_of_background_work_is_followed_by_a_calm() {
+    for (counts, state) in
+        [([0, 0], WorkerState::Idle), ([2, 1], WorkerState::Idle), ([1, 0], WorkerState::Working)]
+    {
+        assert_eq!(
+            Solo::idle(usual).see(counts.map(Observation::Background)).worker.state(),
+            state
+        );
+    }
+}
+
+#[test]
+fn a_death_between_turns_is_the_tasks_only_if_its_background_work_was_running() {
+    for (background, state) in [(0, TaskState::Running), (1, TaskState::Failed)] {
+        let mut solo = Solo::working(usual);
+        solo.queue.max_attempts = 1;
+        solo.see([Observation::Background(background)])
+            .meet(Fault::Overloaded)
+            .exit(Exit::Signal(9));
+        assert_eq!(solo.task().state(), state);
+    }
+}
+
+#[test]
+fn a_task_pays_for_the_time_to_its_agents_death_unless_nobody_knows_when_that_was() {
+    for (exit, left) in [(Exit::Signal(9), 1), (Exit::Lost, 3)] {
+        let mut solo = Solo::working(usual);
+        (solo.queue.max_time, solo.now) = (Some(MINUTE * 3), now() + MINUTE * 2);
+        assert_eq!(
+            solo.exit(exit).see([Observation::Ready]).alarm,
+            Some(now() + MINUTE * (2 + left))
+        );
+    }
+}
+
+#[test]
+fn a_conversation_that_an_agent_names_between_turns_is_not_its_tasks() {
+    let mut solo = Solo::idle(usual);
+    solo.add_task().meet(Fault::Overloaded).see([Observation::Conversation("other".into())]);
+    assert_eq!(solo.task().conversation, None);
+}
+
+#[test]
+fn a_late_reply_does_not_pass_for_the_next_attempts() {
+    let mut solo = Solo::idle(keeping);
+    let (task, mut log) = (solo.add_task().task.as_mut().unwrap(), Log::at(now()));
+    task.cancel(&mut log).and(task.retry(Dependencies::Done, &mut log)).unwrap();
+    solo.see([Observation::Replied]).end_turn(Outcome::Interrupted).see(SWEPT);
+    assert!(matches!(solo.said().unwrap().notes[..], [Note::Retry { .. }]));
 }
