@@ -129,11 +129,6 @@ impl Agent {
             Action::Retire { .. } => self.doing = Doing::Exiting,
             Action::Clear => self.doing = Doing::Clearing,
             Action::Compact => self.doing = Doing::Compacting,
-            Action::Say(prompt)
-                if !prompt.brief && prompt.notes.is_empty() && prompt.messages.is_empty() =>
-            {
-                return Err("the agent was told nothing".to_owned());
-            }
             Action::Say(prompt) => {
                 self.mail.extend(texts(prompt));
                 if !self.is_in_turn() {

@@ -3,16 +3,11 @@
 use reveille_core::health::{self, Alert, Finding, Host, QueueSurvey, Severity, Survey};
 use reveille_core::observation::{Exit, Fault, Obstacle, Report};
 use reveille_core::settings::{Route, SourceSpec};
-use reveille_core::source::{Claim, Condition};
+use reveille_core::source::{Claim, Condition, Item};
 use reveille_core::time::{HOUR, MINUTE};
 use reveille_core::{Alarm, Kind, Log, Observation, TaskState, Timestamp, Worker, errand};
 
-use crate::fleet::START;
-use crate::solo::Solo;
-
-fn now() -> Timestamp {
-    Timestamp::from_millis(START)
-}
+use crate::solo::{Solo, now, usual};
 
 fn findings(mut survey: Survey) -> Vec<(String, Severity)> {
     survey.settings.routes = vec![Route::Desktop];
@@ -104,7 +99,7 @@ fn alert(survey: &Survey, at: Timestamp, check: &str) -> Option<Alert> {
 
 #[test]
 fn only_an_error_is_ill_health_and_the_machines_own_findings_are_local() {
-    let mut survey = survey(&Solo::idle(|_| {}));
+    let mut survey = survey(&Solo::idle(usual));
     for (mib, healthy, alert) in [(64, true, Alert::None), (63, false, Alert::Incident)] {
         survey.host.free_bytes = Some(mib << 20);
         let findings = health::examine(&survey, &mut Alarm::at(now()));
@@ -118,7 +113,7 @@ fn only_an_error_is_ill_health_and_the_machines_own_findings_are_local() {
 
 #[test]
 fn an_untested_version_is_named_for_its_own_agent_alone() {
-    let mut survey = survey(Solo::idle(|_| {}).see([Observation::Version("2.0".into())]));
+    let mut survey = survey(Solo::idle(usual).see([Observation::Version("2.0".into())]));
     for (agent, tested, warned) in
         [("claude", "1.0", true), ("claude", "2.0", false), ("codex", "1.0", false)]
     {
@@ -129,7 +124,7 @@ fn an_untested_version_is_named_for_its_own_agent_alone() {
 
 #[test]
 fn a_timer_that_is_a_minute_late_is_told() {
-    let mut solo = Solo::working(|_| {});
+    let mut solo = Solo::working(usual);
     let (survey, due) = (survey(solo.meet(Fault::Overloaded)), solo.alarm.unwrap());
     assert_eq!(
         [due, due + MINUTE].map(|at| alert(&survey, at, "hold-overdue")),
@@ -139,7 +134,7 @@ fn a_timer_that_is_a_minute_late_is_told() {
 
 #[test]
 fn a_warning_of_a_limit_lasts_until_its_reset() {
-    let mut solo = Solo::working(|_| {});
+    let mut solo = Solo::working(usual);
     let survey = survey(solo.see([Observation::NearLimit { used_percent: None, resets_at: None }]));
     let warned = [now(), now() + HOUR, now() + HOUR * 2]
         .map(|at| found(&survey, at, "near-limit").is_some());
@@ -148,7 +143,7 @@ fn a_warning_of_a_limit_lasts_until_its_reset() {
 
 #[test]
 fn workers_that_are_held_for_one_cause_are_one_finding_that_names_the_first_few() {
-    let solo = Solo::starting(|_| {});
+    let solo = Solo::starting(usual);
     for (count, names) in [(8, "w6, w7)"), (10, "w6, w7 and 2 more)")] {
         let mut survey = survey(&solo);
         survey.workers = (0..count)
@@ -169,7 +164,7 @@ fn workers_that_are_held_for_one_cause_are_one_finding_that_names_the_first_few(
 
 #[test]
 fn an_account_that_holds_no_worker_names_none() {
-    let mut survey = survey(Solo::working(|_| {}).meet(Fault::NoCredit));
+    let mut survey = survey(Solo::working(usual).meet(Fault::NoCredit));
     survey.workers.clear();
     assert!(
         found(&survey, now(), "no-credit")
@@ -181,16 +176,16 @@ fn an_account_that_holds_no_worker_names_none() {
 
 #[test]
 fn a_worker_that_cannot_be_seen_is_an_error_at_once() {
-    let mut solo = Solo::working(|_| {});
+    let mut solo = Solo::working(usual);
     solo.see([Observation::Obstructed(Some((Obstacle::Unreadable, String::new())))]);
     assert_eq!(found(&survey(&solo), now(), "unreadable").unwrap().severity, Severity::Error);
 }
 
 #[test]
 fn a_tracker_that_is_down_is_told_once_and_only_after_a_while() {
-    let mut solo = Solo::idle(|_| {});
+    let mut solo = Solo::idle(usual);
     solo.order(Worker::pause).add_task().task.as_mut().unwrap().terms.item =
-        Some(reveille_core::source::Item { source: "s".into(), id: "1".into() });
+        Some(Item { source: "s".into(), id: "1".into() });
     let mut survey =
         survey(solo.order(Worker::resume).end_errand(errand::Outcome::Hindered(String::new())));
     assert_eq!(found(&survey, now(), "tracker-down").unwrap().subject, "account claude");
@@ -216,7 +211,7 @@ fn a_tracker_that_is_down_is_told_once_and_only_after_a_while() {
 #[test]
 fn a_queue_that_finishes_nothing_is_told_unless_the_fleet_is_down() {
     let told = |change: fn(&mut Worker, &mut Log)| {
-        let survey = with_work(Solo::idle(|_| {}).order(change).exit(Exit::Code(0)));
+        let survey = with_work(Solo::idle(usual).order(change).exit(Exit::Code(0)));
         [now(), now() + HOUR].map(|at| alert(&survey, at, "no-progress"))
     };
     let late = [Some(Alert::None), Some(Alert::Incident)];
@@ -224,7 +219,7 @@ fn a_queue_that_finishes_nothing_is_told_unless_the_fleet_is_down() {
     assert_eq!(told(|worker, log| worker.switch(false, false, log)), late);
     assert_eq!(told(Worker::pause), late);
 
-    let mut survey = with_work(&Solo::working(|_| {}));
+    let mut survey = with_work(&Solo::working(usual));
     assert!(found(&survey, now() + HOUR, "no-progress").unwrap().problem.contains("3 tasks"));
     survey.queues[0].name = "other".into();
     assert_eq!(alert(&survey, now(), "unserved"), Some(Alert::Incident));
@@ -233,13 +228,13 @@ fn a_queue_that_finishes_nothing_is_told_unless_the_fleet_is_down() {
 #[test]
 fn a_queue_starts_afresh_when_its_account_or_its_worker_comes_back() {
     for (fault, lasted) in [(Fault::NoCredit, MINUTE * 15), (Fault::Overloaded, MINUTE * 30)] {
-        let mut solo = Solo::working(|_| {});
+        let mut solo = Solo::working(usual);
         let survey = with_work(solo.meet(fault).wait(lasted).replace_agent().reply());
         let told =
             [now() + HOUR, now() + HOUR + lasted].map(|at| alert(&survey, at, "no-progress"));
         assert_eq!(told, [None, Some(Alert::Incident)], "{fault:?}");
     }
-    let mut solo = Solo::working(|_| {});
+    let mut solo = Solo::working(usual);
     let mut survey = with_work(solo.meet(Fault::Overloaded).wait(MINUTE).reply());
     survey.accounts[0].name = "another".into();
     survey.accounts[0].opened_at = solo.now;
@@ -252,7 +247,7 @@ fn a_task_that_waits_for_a_worker_that_will_not_come_is_told() {
         found(&Survey { awaited: vec![name.into()], ..survey(solo) }, now(), "pinned")
             .map(|finding| finding.problem)
     };
-    let mut solo = Solo::idle(|_| {});
+    let mut solo = Solo::idle(usual);
     assert_eq!(problem(&solo, "a"), None);
     assert!(problem(&solo, "b").unwrap().ends_with("not in the config"));
     assert!(
@@ -264,7 +259,7 @@ fn a_task_that_waits_for_a_worker_that_will_not_come_is_told() {
 
 #[test]
 fn five_failures_with_no_success_since_are_an_error_for_half_a_day() {
-    let mut solo = Solo::working(|_| {});
+    let mut solo = Solo::working(usual);
     solo.queue.max_attempts = 1;
     let failed = solo.report(Report::Fail("no".into())).complete().task().clone();
     let check = |count, last_done, at| {
@@ -286,7 +281,7 @@ fn five_failures_with_no_success_since_are_an_error_for_half_a_day() {
 #[test]
 fn each_question_of_a_task_is_a_finding_of_its_own() {
     let key = |wait| {
-        let mut solo = Solo::working(|_| {});
+        let mut solo = Solo::working(usual);
         let waiting =
             vec![solo.wait(wait).report(Report::Ask("Why?".into())).complete().task().clone()];
         found(&Survey { waiting, ..survey(&solo) }, solo.now, "needs-human").unwrap().key()

@@ -1,15 +1,17 @@
 //! The state machines of worker, account, task and lease, in a world small enough to search whole.
 //!
 //! `exhaustive` visits every state that a few disturbances can lead to. `stories` follows single
-//! paths through the same world, and keeps what a person would read of each. `workers`, `tasks`
-//! and `health` try the edges that this world does not reach.
+//! paths through the same world, and keeps what a person would read of each. The other tests
+//! move one worker by hand, with `solo`, to the edges that this world does not reach.
 #![allow(clippy::unwrap_used)]
 
 mod agent;
 mod exhaustive;
 mod fleet;
 mod health;
+mod messages;
 mod moves;
+mod remedies;
 mod repository;
 mod solo;
 mod stories;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use reveille_core::action::Prompt;
-use reveille_core::observation::{Exit, Fault, Outcome, Report};
-use reveille_core::settings::{AccountSpec, QueueSpec, WorkerSpec};
+use reveille_core::action::{Grounds, Prompt};
+use reveille_core::observation::{Call, Exit, Fault, Obstacle, Outcome, Report, Request};
+use reveille_core::remedy::Reason;
+use reveille_core::settings::{AccountSpec, Context, PaneSpec, QueueSpec, WorkerSpec};
 use reveille_core::task::{Dependencies, Terms};
 use reveille_core::worker::{Message, Next, Step};
 use reveille_core::{
@@ -33,7 +34,7 @@ pub(crate) struct Solo {
 impl Solo {
     /// Its agent has been launched, and has yet to answer.
     pub(crate) fn starting(change: impl FnOnce(&mut WorkerSpec)) -> Self {
-        let (now, mut spec) = (Timestamp::from_millis(START), WorkerSpec::new("claude"));
+        let (now, mut spec) = (now(), WorkerSpec::new("claude"));
         change(&mut spec);
         let mut solo = Self {
             now,
@@ -151,6 +152,35 @@ impl Solo {
         self.events.iter().find(|event| event.kind == kind)
     }
 
+    pub(crate) fn retires(&self) -> bool {
+        self.actions.iter().any(|action| matches!(action, Action::Retire { .. }))
+    }
+
+    pub(crate) fn kills(&self) -> Option<Grounds> {
+        self.actions.iter().find_map(|action| {
+            if let Action::Kill(warrant) = action { Some(warrant.grounds()) } else { None }
+        })
+    }
+
+    pub(crate) fn mail(&self) -> Vec<&str> {
+        self.said()
+            .iter()
+            .flat_map(|prompt| &prompt.messages)
+            .map(|message| message.text.as_str())
+            .collect()
+    }
+
+    /// An idle worker, with a copy of this one's account.
+    pub(crate) fn colleague(&self) -> Self {
+        let mut other = Self { worker: Worker::new("b".into(), now()), task: None, ..self.clone() };
+        other.wait(Duration::ZERO).see([Observation::Ready]);
+        other
+    }
+
+    pub(crate) fn held_for(&self) -> Option<Reason> {
+        self.worker.hold().map(|hold| hold.kind)
+    }
+
     fn make(&mut self, change: impl FnOnce(&mut Worker, &mut Step)) -> &mut Self {
         (self.actions, self.events) = Default::default();
         self.task.iter_mut().for_each(|task| task.ripen(self.now));
@@ -191,4 +221,33 @@ impl Solo {
 
 pub(crate) fn completed() -> Outcome {
     Outcome::Completed { last_words: "That is all.".to_owned() }
+}
+
+pub(crate) const SWEPT: [Observation; 1] = [Observation::Swept { ended: 0 }];
+
+pub(crate) fn now() -> Timestamp {
+    Timestamp::from_millis(START)
+}
+
+pub(crate) fn usual(_: &mut WorkerSpec) {}
+
+pub(crate) fn keeping(spec: &mut WorkerSpec) {
+    spec.context = Context::Keep;
+}
+
+pub(crate) fn resident(spec: &mut WorkerSpec) {
+    spec.queues.clear();
+}
+
+pub(crate) fn in_a_pane(spec: &mut WorkerSpec) {
+    (spec.pane, spec.context) = (Some(PaneSpec::default()), Context::Keep);
+}
+
+pub(crate) fn asks(id: impl ToString) -> Observation {
+    let call = Call { tool: "Bash".into(), input: id.to_string() };
+    Observation::PermissionAsked(Request { id: id.to_string(), call })
+}
+
+pub(crate) fn obstructed(obstacle: Obstacle) -> [Observation; 1] {
+    [Observation::Obstructed(Some((obstacle, String::new())))]
 }

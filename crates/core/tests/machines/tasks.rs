@@ -1,14 +1,14 @@
 //! What people, dependencies and trackers can do to a task.
 
 use reveille_core::errand::{Outcome, Purpose};
-use reveille_core::observation::Report;
+use reveille_core::observation::{Exit, Report};
 use reveille_core::settings::{Land, Repo};
 use reveille_core::source::Item;
 use reveille_core::task::{Decision, Dependencies, Milestone, Note, Terms};
 use reveille_core::time::SECOND;
-use reveille_core::{Kind, Log, Observation, Task, TaskId, TaskState, Timestamp, Worker};
+use reveille_core::{Kind, Log, Task, TaskId, TaskState, Timestamp, Worker};
 
-use crate::solo::Solo;
+use crate::solo::{SWEPT, Solo, keeping, usual};
 
 fn log() -> Log {
     Log::at(Timestamp::default())
@@ -27,9 +27,7 @@ fn prepared() -> Outcome {
 }
 
 fn verify(solo: &mut Solo) -> &mut Solo {
-    solo.finish()
-        .exit(reveille_core::observation::Exit::Code(0))
-        .end_errand(Outcome::Verified { commit: Some("work".into()) })
+    solo.finish().exit(Exit::Code(0)).end_errand(Outcome::Verified { commit: Some("work".into()) })
 }
 
 #[test]
@@ -62,7 +60,7 @@ fn a_task_follows_what_it_comes_after_until_it_is_queued() {
 
 #[test]
 fn a_task_that_never_ran_is_retried_as_new() {
-    let mut solo = Solo::idle(|_| {});
+    let mut solo = Solo::idle(usual);
     let task = solo.order(Worker::pause).add_task().task.as_mut().unwrap();
     task.cancel(&mut log()).and(task.retry(Dependencies::Done, &mut log())).unwrap();
     assert_eq!(solo.order(Worker::resume).said().unwrap().notes, []);
@@ -70,7 +68,7 @@ fn a_task_that_never_ran_is_retried_as_new() {
 
 #[test]
 fn a_withdrawn_task_returns_with_its_item_and_a_cancelled_one_does_not() {
-    let mut solo = Solo::idle(|_| {});
+    let mut solo = Solo::idle(usual);
     solo.order(Worker::pause).add_task().task.as_mut().unwrap().terms.item =
         Some(Item { source: "s".into(), id: "1".into() });
     let mut task =
@@ -84,9 +82,9 @@ fn a_withdrawn_task_returns_with_its_item_and_a_cancelled_one_does_not() {
 
 #[test]
 fn the_wait_between_attempts_doubles() {
-    let mut solo = Solo::working(|spec| spec.context = reveille_core::settings::Context::Keep);
+    let mut solo = Solo::working(keeping);
     for wait in [2, 4] {
-        solo.report(Report::Fail("no".into())).complete().see([Observation::Swept { ended: 0 }]);
+        solo.report(Report::Fail("no".into())).complete().see(SWEPT);
         assert_eq!(solo.task().not_before(), Some(solo.now + SECOND * wait));
         solo.wait(SECOND * wait).reply();
     }
@@ -97,7 +95,7 @@ fn a_yes_and_a_no_are_answers_too() {
     for (decision, answer) in
         [(Decision::Approve, "Yes, approved."), (Decision::Reject("Later.".into()), "No. Later.")]
     {
-        let mut solo = Solo::working(|_| {});
+        let mut solo = Solo::working(usual);
         let task = solo.report(Report::Ask("Now?".into())).complete().task.as_mut().unwrap();
         task.decide(decision, Dependencies::Done, &mut log()).unwrap();
         assert_eq!(solo.wait(SECOND).said().unwrap().notes, [Note::Answer(answer.into())]);
@@ -114,10 +112,7 @@ fn reviewed_work_is_for_any_worker_and_unverified_work_outside_git_is_for_its_ow
             solo.end_errand(prepared()).replace_agent();
         }
         if review {
-            solo.reply()
-                .finish()
-                .see([Observation::Swept { ended: 0 }])
-                .end_errand(Outcome::Verified { commit: None });
+            solo.reply().finish().see(SWEPT).end_errand(Outcome::Verified { commit: None });
         } else {
             solo.reply().complete().complete().complete();
         }
@@ -193,7 +188,7 @@ fn what_an_earlier_worker_shelves_never_replaces_newer_work() {
 #[test]
 fn a_worktree_in_which_nothing_starts_is_prepared_again() {
     let mut solo = in_a_repository();
-    solo.end_errand(prepared()).exit(reveille_core::observation::Exit::NotStarted(String::new()));
+    solo.end_errand(prepared()).exit(Exit::NotStarted(String::new()));
     assert_eq!(solo.worker.errand().unwrap().purpose, Purpose::Prepare);
 }
 
