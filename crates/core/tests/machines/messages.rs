@@ -144,3 +144,11 @@ fn a_residents_request_is_refused_with_the_reason_or_lapses_with_its_turn() {
     });
     assert!(matches!(&solo.actions[..], [Action::Deny { why, .. }] if why.ends_with("Unsafe.")));
 }
+
+#[test]
+fn an_agent_is_told_to_go_on_only_with_a_chat_that_it_had_begun() {
+    let mut solo = Solo::idle(resident);
+    solo.tell("One.").reply().complete().tell("Two.");
+    assert_eq!(solo.clone().replace_agent().said().unwrap().notes, []);
+    assert_eq!(solo.reply().replace_agent().said().unwrap().notes.len(), 1);
+}

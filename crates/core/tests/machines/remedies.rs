@@ -103,9 +103,14 @@ fn a_tenth_of_a_core_is_not_work() {
     for (cpu, stalled) in [(30_000, true), (30_001, false)] {
         let vitals =
             |ms| [Observation::Vitals(Vitals { cpu: Duration::from_millis(ms), suspended: false })];
-        let mut solo = Solo::working(usual);
+        let mut solo = Solo::working(in_a_pane);
         solo.wait_for_alarm().see(vitals(0)).wait_for_alarm().see(vitals(cpu));
         assert_eq!(solo.actions.contains(&Action::Interrupt), stalled);
+        let by = if stalled { "it made no progress for too long" } else { "it was interrupted" };
+        assert_eq!(
+            solo.end_turn(Outcome::Interrupted).said().unwrap().notes,
+            [Note::Interrupted { by: by.into() }]
+        );
     }
 }
 
@@ -274,6 +279,7 @@ fn a_conversation_with_no_name_cannot_be_compacted() {
 
 #[test]
 fn a_hold_never_names_a_time_that_has_passed() {
+    assert_eq!(Solo::starting(usual).worker.hold().unwrap().wake, Wake::At(now() + SECOND * 10));
     let mut solo = Solo::working(|spec| spec.heal.max_relaunches = 0);
     assert_eq!(solo.exit(Exit::Lost).worker.hold().unwrap().wake, Wake::At(now() + MINUTE * 15));
     let mut solo = Solo::working(usual);

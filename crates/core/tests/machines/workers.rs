@@ -143,10 +143,13 @@ fn a_turn_with_another_behind_it_finishes_nothing() {
     let mut solo = Solo::working(|spec| spec.finish = Finish::Turn);
     solo.see([Observation::TurnEnded { outcome: completed(), more: true }]).meet(Fault::Overloaded);
     assert_eq!(solo.task().state(), TaskState::Running);
-    assert_eq!(
-        Solo::working(usual).report(Report::Done(String::new())).complete().task().result(),
-        Some("That is all.")
-    );
+}
+
+#[test]
+fn a_report_with_no_text_has_the_whole_of_the_last_words() {
+    let (mut solo, last_words) = (Solo::working(usual), "x".repeat(9000));
+    solo.report(Report::Done(String::new())).end_turn(Outcome::Completed { last_words });
+    assert_eq!(solo.task().result().unwrap().len(), 9000);
 }
 
 #[test]
