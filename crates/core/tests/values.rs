@@ -150,7 +150,8 @@ fn a_repeat_shares_four_words_in_five_whatever_their_endings() {
             && !repeats("red green blue pink", "red green blue")
     );
     assert!(
-        repeats("fixes", "fixing")
+        repeats("fix it, please", "fix")
+            && repeats("fixes", "fixing")
             && !repeats("doing", "does")
             && !repeats("step 1 a b c d e f g h i j", "step 2 a b c d e f g h i j")
     );

@@ -155,8 +155,10 @@ mod tests {
         inputs = ['^\[(?<typed>.*)\]$']
         loose_inputs = ['^> (?<typed>.*)$']
         replies = ['^\* ']
+        replies_pass_for_banners = true
         rule = [
             { id = "menu", state = "needs-input", place = "dialog", pattern = "Choose", dismiss = ["Escape"] },
+            { id = "full", state = "context-full", place = "footer", pattern = "full" },
             { id = "gone", state = "auth-dead", place = "banner", pattern = "gone", max_chars = 9 },
         ]
     "#;
@@ -185,6 +187,32 @@ mod tests {
     #[test]
     fn a_block_takes_its_indented_lines_and_only_a_reply_runs_over_a_gap() {
         assert_eq!(read("a\n b\nc\n\n d\n* e\n\n f\ng\n[]").output, "a b\nc\nd\ne f\ng");
+    }
+
+    #[test]
+    fn the_footer_begins_below_the_input_box() {
+        assert_eq!(
+            ["[]\nfull", "[full]", "full\n[]"].map(|screen| read(screen).state),
+            [PaneState::ContextFull, PaneState::Idle, PaneState::Idle]
+        );
+    }
+
+    #[test]
+    fn a_reply_is_as_long_as_all_of_its_lines() {
+        assert_eq!(
+            ["* gone\n  1234\n[]", "* gone\n  12345\n[]"].map(|screen| read(screen).state),
+            [PaneState::AuthDead, PaneState::Idle]
+        );
+    }
+
+    #[test]
+    fn a_rule_can_be_taken_out_alone() {
+        let mut reader = manifests().reader("own").unwrap();
+        reader.remove_rule("menu");
+        assert_eq!(
+            ["menu", "gone"].map(|id| reader.rule_ids().contains(&id.to_owned())),
+            [false, true]
+        );
     }
 
     #[test]

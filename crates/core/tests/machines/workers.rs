@@ -246,3 +246,12 @@ fn a_task_that_comes_back_is_not_taken_up_in_another_conversation() {
     task.decide(Decision::Approve, Dependencies::Done, &mut Log::at(now())).unwrap();
     assert!(solo.wait(SECOND).retires());
 }
+
+#[test]
+fn launches_are_numbered_from_the_clock_and_a_warrant_names_its_own() {
+    let mut solo = Solo::idle(usual);
+    let launch = solo.replace_agent().worker.launch().unwrap();
+    assert_eq!(launch.0, now().as_millis() as u64 + 1);
+    solo.order(|worker, log| worker.restart(true, log));
+    assert!(matches!(solo.actions[..], [Action::Kill(warrant)] if warrant.launch() == launch));
+}
