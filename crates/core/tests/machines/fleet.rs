@@ -229,6 +229,15 @@ impl Fleet {
 
     /// The promise that no hold is a dead end, judged once [`BOUND`] has passed without news.
     fn check_liveness(&self, setup: &Setup) -> Result<(), String> {
+        // Launches are numbered from the clock, and only a loop gets far ahead of it.
+        if self
+            .seats
+            .iter()
+            .filter_map(|seat| seat.worker.launch())
+            .any(|launch| launch.0 > self.now.as_millis() as u64 + 100)
+        {
+            return Err("agents are launched in a loop".to_owned());
+        }
         if self.now < self.news_at + BOUND || self.is_at_rest() {
             return Ok(());
         }
