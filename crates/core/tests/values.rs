@@ -103,7 +103,7 @@ fn times_are_counted_in_utc_and_read_back() {
     assert_eq!(Timestamp::from(std::time::UNIX_EPOCH + DAY).as_millis(), 86_400_000);
     assert_eq!([parse_span("366d").is_ok(), parse_span("366d1s").is_ok()], [true, false]);
     assert_eq!(
-        [SECOND * 0, MINUTE * 10 + SECOND, HOUR, DAY].map(span_in_words),
+        [Default::default(), MINUTE * 10 + SECOND, HOUR, DAY].map(span_in_words),
         ["0s", "10m", "1h", "1d"]
     );
 }
