@@ -210,6 +210,20 @@ fn no_credential_is_told_at_once_and_never_relaunched_for() {
 }
 
 #[test]
+fn a_login_that_is_mended_while_the_fleet_is_down_is_tried_at_up() {
+    let fleet = sandbox().with_claude();
+    fleet.write("main.env", "");
+    fleet.up(&format!("{CLAUDE}[account.claude]\nenv_file = \"main.env\""));
+    let id = fleet.add("[[done]]");
+    fleet.await_worker("w", "auth-dead");
+    fleet.ok(&["down"]);
+
+    set_key(&fleet, "at-last");
+    fleet.ok(&["up"]);
+    fleet.done(&id);
+}
+
+#[test]
 fn a_subscription_that_is_logged_out_is_a_stale_login_too() {
     let fleet = with_subscription();
     fleet.up(&format!("{CLAUDE}max_relaunches = 1"));

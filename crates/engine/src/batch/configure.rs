@@ -21,6 +21,16 @@ impl Batch<'_> {
         }
         let message = format!("the daemon started, version {}", env!("CARGO_PKG_VERSION"));
         self.log.record(Kind::DaemonStarted, message);
+        // Nobody was watching the credentials, and a person who has just mended them says `up`.
+        for account in self
+            .fleet
+            .accounts
+            .values_mut()
+            .filter(|account| up && down && account.awaits_credentials())
+        {
+            account.try_now(self.now);
+            self.unsaved_accounts.insert(account.name.clone());
+        }
         self.configure(settings).map(drop)
     }
 
