@@ -132,10 +132,10 @@ fn a_transcript_keeps_only_its_newest_lines() {
                 )
                 .unwrap();
         }
-        assert_eq!(
-            write.transcript(&worker, Page::After { seq: 0, limit: 1 }).unwrap()[0].1.text,
-            "3"
-        );
+        write.commit(News::None).unwrap();
+        let oldest =
+            store.read().unwrap().transcript(&worker, Page::After { seq: 0, limit: 1 }).unwrap();
+        assert_eq!(oldest[0].1.text, "3");
     });
 }
 
