@@ -3,7 +3,7 @@
 use reveille_core::health::{self, Alert, Finding, Host, QueueSurvey, Severity, Survey};
 use reveille_core::observation::{Exit, Fault, Obstacle, Report};
 use reveille_core::settings::{Route, SourceSpec};
-use reveille_core::source::{Claim, Condition, Item};
+use reveille_core::source::{Claim, Condition};
 use reveille_core::time::{HOUR, MINUTE};
 use reveille_core::{Alarm, Kind, Log, Observation, TaskState, Timestamp, Worker, errand};
 
@@ -183,11 +183,7 @@ fn a_worker_that_cannot_be_seen_is_an_error_at_once() {
 
 #[test]
 fn a_tracker_that_is_down_is_told_once_and_only_after_a_while() {
-    let mut solo = Solo::idle(usual);
-    solo.order(Worker::pause).add_task().task.as_mut().unwrap().terms.item =
-        Some(Item { source: "s".into(), id: "1".into() });
-    let mut survey =
-        survey(solo.order(Worker::resume).end_errand(errand::Outcome::Hindered(String::new())));
+    let mut survey = survey(Solo::claiming().end_errand(errand::Outcome::Hindered(String::new())));
     assert_eq!(found(&survey, now(), "tracker-down").unwrap().subject, "account claude");
 
     let stale =

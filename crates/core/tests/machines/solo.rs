@@ -6,6 +6,7 @@ use reveille_core::action::{Grounds, Prompt};
 use reveille_core::observation::{Call, Exit, Fault, Obstacle, Outcome, Report, Request};
 use reveille_core::remedy::Reason;
 use reveille_core::settings::{AccountSpec, Context, PaneSpec, QueueSpec, WorkerSpec};
+use reveille_core::source::Item;
 use reveille_core::task::{Dependencies, Terms};
 use reveille_core::worker::{Message, Next, Step};
 use reveille_core::{
@@ -63,6 +64,15 @@ impl Solo {
     pub(crate) fn working(change: impl FnOnce(&mut WorkerSpec)) -> Self {
         let mut solo = Self::idle(change);
         solo.add_task().reply();
+        solo
+    }
+
+    /// It is claiming its task's item, in the source `s`.
+    pub(crate) fn claiming() -> Self {
+        let mut solo = Self::idle(usual);
+        solo.order(Worker::pause).add_task().task.as_mut().unwrap().terms.item =
+            Some(Item { source: "s".into(), id: "1".into() });
+        solo.order(Worker::resume);
         solo
     }
 

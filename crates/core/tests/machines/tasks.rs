@@ -3,7 +3,6 @@
 use reveille_core::errand::{Outcome, Purpose};
 use reveille_core::observation::{Exit, Report};
 use reveille_core::settings::{Land, Repo};
-use reveille_core::source::Item;
 use reveille_core::task::{Decision, Dependencies, Milestone, Note, Terms};
 use reveille_core::time::SECOND;
 use reveille_core::{Kind, Log, Task, TaskId, TaskState, Timestamp, Worker};
@@ -68,11 +67,7 @@ fn a_task_that_never_ran_is_retried_as_new() {
 
 #[test]
 fn a_withdrawn_task_returns_with_its_item_and_a_cancelled_one_does_not() {
-    let mut solo = Solo::idle(usual);
-    solo.order(Worker::pause).add_task().task.as_mut().unwrap().terms.item =
-        Some(Item { source: "s".into(), id: "1".into() });
-    let mut task =
-        solo.order(Worker::resume).end_errand(Outcome::Withdrawn(String::new())).task().clone();
+    let mut task = Solo::claiming().end_errand(Outcome::Withdrawn(String::new())).task().clone();
     task.reinstate(&mut log());
     assert_eq!(task.state(), TaskState::Queued);
     task.cancel(&mut log()).unwrap();
