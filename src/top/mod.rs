@@ -12,7 +12,7 @@ use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
 use ratatui::crossterm::execute;
 use reveille_api::Query;
-use reveille_api::view::{Doctor, InboxItem, Status, TranscriptLine};
+use reveille_api::view::{Overview, TranscriptLine};
 use reveille_core::WorkerName;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -25,15 +25,9 @@ const GLANCE: Duration = Duration::from_millis(50);
 const BREATH: Duration = Duration::from_millis(200);
 const TRANSCRIPT_LINES: usize = 60;
 
-struct Reading {
-    status: Status,
-    doctor: Doctor,
-    inbox: Vec<InboxItem>,
-}
-
 #[derive(Default)]
 struct Top {
-    reading: Option<Reading>,
+    reading: Option<Overview>,
     /// Why there is no newer reading.
     outage: Option<String>,
     transcript: Vec<TranscriptLine>,
@@ -61,17 +55,10 @@ pub(crate) fn run(mut fleet: Fleet) -> Result {
     outcome
 }
 
-fn follow(mut fleet: Fleet) -> mpsc::Receiver<Result<Reading>> {
+fn follow(mut fleet: Fleet) -> mpsc::Receiver<Result<Overview>> {
     let (sender, readings) = mpsc::sync_channel(1);
-    let read = |fleet: &mut Fleet| {
-        Ok(Reading {
-            status: fleet.query(Query::Status)?,
-            doctor: fleet.query(Query::Doctor)?,
-            inbox: fleet.query(Query::Inbox)?,
-        })
-    };
     std::thread::spawn(move || {
-        while sender.send(read(&mut fleet)).is_ok() {
+        while sender.send(fleet.query(Query::Overview).map_err(Exit::from)).is_ok() {
             std::thread::sleep(BREATH);
             fleet.await_change(Duration::from_secs(30));
         }
@@ -84,7 +71,7 @@ impl Top {
         mut self,
         fleet: &mut Fleet,
         terminal: &mut DefaultTerminal,
-        readings: &mpsc::Receiver<Result<Reading>>,
+        readings: &mpsc::Receiver<Result<Overview>>,
         ended: &AtomicBool,
     ) -> Result {
         let mut drawn_at = Instant::now();
@@ -127,7 +114,7 @@ impl Top {
         Ok(())
     }
 
-    fn take(&mut self, reading: Result<Reading>) {
+    fn take(&mut self, reading: Result<Overview>) {
         self.outage =
             reading.map(|reading| self.reading = Some(reading)).err().and_then(|exit| exit.message);
         self.select(0);

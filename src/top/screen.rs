@@ -6,11 +6,12 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Borders, Cell, Paragraph, Row, Table, TableState};
+use reveille_api::view::Overview;
 use reveille_core::health::Severity;
 use reveille_core::{WorkerState, text};
 
+use super::Top;
 use super::keys::Target;
-use super::{Reading, Top};
 use crate::commands::status;
 use crate::print::{self, one_line};
 
@@ -114,7 +115,7 @@ fn verdict(top: &Top, width: usize) -> Line<'static> {
     let (word, colour, why) = match (&top.outage, &top.reading) {
         (Some(outage), _) => ("cannot tell", Color::Red, outage.clone()),
         (None, None) => ("reading", Color::Reset, String::new()),
-        (None, Some(Reading { doctor, .. })) => {
+        (None, Some(Overview { doctor, .. })) => {
             match doctor.findings.iter().find(|finding| finding.severity == Severity::Error) {
                 Some(finding) => {
                     ("NOT healthy", Color::Red, format!("{}: {}", finding.subject, finding.problem))

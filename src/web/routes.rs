@@ -12,6 +12,7 @@ use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use reveille_api::view::Overview;
 use reveille_api::{Command, Error, ErrorKind, EventQuery, NewTask, Query};
 use reveille_core::task::Decision;
 use reveille_core::time::{DAY, parse_span};
@@ -89,6 +90,7 @@ pub(super) fn all(web: Arc<Web>) -> Router {
         .route("/api/status", asking(|_| Ok(Query::Status)))
         .route("/api/doctor", asking(|_| Ok(Query::Doctor)))
         .route("/api/inbox", asking(|_| Ok(Query::Inbox)))
+        .route("/api/overview", asking(|_| Ok(Query::Overview)))
         .route("/api/report", asking(|options| Ok(Query::Report { since: options.since()? })))
         .route("/api/series", asking(|options| Ok(Query::Series { since: options.since()? })))
         .route("/api/timeline", timeline)
@@ -167,7 +169,8 @@ async fn ask(web: Shared, query: Query) -> Answer {
 async fn scrape(web: Shared) -> Answer<impl IntoResponse> {
     let text = with_fleet(web, |fleet| {
         let totals: Vec<_> = fleet.query(Query::Totals)?;
-        Ok(metrics::render(&fleet.query(Query::Status)?, &fleet.query(Query::Doctor)?, &totals))
+        let Overview { status, doctor, .. } = fleet.query(Query::Overview)?;
+        Ok(metrics::render(&status, &doctor, &totals))
     });
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4")], text.await?))
 }

@@ -191,6 +191,7 @@ pub enum Query {
     Why(Subject),
     Doctor,
     Inbox,
+    Overview,
     Report {
         since: Timestamp,
     },

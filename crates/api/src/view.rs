@@ -217,6 +217,14 @@ pub struct Doctor {
     pub probes: Vec<Probe>,
 }
 
+/// All of one moment, so that a dashboard's verdict never contradicts its rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Overview {
+    pub status: Status,
+    pub doctor: Doctor,
+    pub inbox: Vec<InboxItem>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Probe {
     pub account: AccountName,

@@ -9,6 +9,7 @@ interface Status { workers: FleetWorker[]; queues: Queue[]; accounts: Account[];
 interface Finding { severity: string; subject: string; problem: string; fix: string }
 interface Doctor { healthy: boolean; findings: Finding[] }
 interface InboxItem { kind: string; subject: string; text: string; fix: string }
+interface Overview { status: Status; doctor: Doctor; inbox: InboxItem[] }
 interface Task { id: string; state: string; text: string; worker: string | null; result: string | null; hold: Hold | null; work: { branch: string } | null }
 interface Span { state: string; from: string; to: string; seq: number | null; ended_by: string | null }
 interface Lane { worker: string; spans: Span[] }

@@ -88,8 +88,8 @@ function drawTasks(status, tasks) {
 
 async function refresh() {
   const since = byId("window").value;
-  /** @type {[Status, Doctor, InboxItem[], Series, Task[]]} */
-  const [status, doctor, inbox, series, tasks] = await Promise.all([api("status"), api("doctor"), api("inbox"), api(`series?since=${since}`), api("tasks?last=20")]);
+  /** @type {[Overview, Series, Task[]]} */
+  const [{ status, doctor, inbox }, series, tasks] = await Promise.all([api("overview"), api(`series?since=${since}`), api("tasks?last=20")]);
   // In a fleet too large to show whole, those in trouble come first.
   const rank = (/** @type {FleetWorker} */ worker) => Number(status.workers.length > lanesShown && ["work", "rest"].includes(toneOf(worker.state)));
   const workers = [...status.workers].sort((one, other) => rank(one) - rank(other)).slice(0, lanesShown);

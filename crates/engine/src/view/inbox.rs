@@ -2,13 +2,13 @@
 
 use reveille_api::Error;
 use reveille_api::view::{self, InboxItem, QuestionKind};
-use reveille_core::health::{self, Alert, Host};
+use reveille_core::health::{Alert, Finding};
 use reveille_core::limits::QUOTE_BYTES;
 use reveille_core::task::Question;
 use reveille_core::text::clip;
-use reveille_core::{Alarm, TaskId, TaskState};
+use reveille_core::{TaskId, TaskState, Worker};
 
-use super::{PAGE, Reader, stored, survey};
+use super::{PAGE, Reader, stored};
 
 pub(super) fn question(
     question: &Question,
@@ -26,11 +26,12 @@ pub(super) fn question(
 }
 
 impl Reader<'_> {
-    pub(super) fn inbox(&self, host: Host) -> Result<Vec<InboxItem>, Error> {
-        let survey = stored(survey(self.store, host, self.now))?;
-        let incidents = health::examine(&survey, &mut Alarm::at(self.now))
-            .into_iter()
-            .filter(|finding| finding.alert == Alert::Incident);
+    pub(super) fn inbox(
+        &self,
+        workers: &[Worker],
+        findings: &[Finding],
+    ) -> Result<Vec<InboxItem>, Error> {
+        let incidents = findings.iter().filter(|finding| finding.alert == Alert::Incident).cloned();
         let mut items: Vec<_> = incidents
             .map(|found| InboxItem {
                 kind: QuestionKind::Incident,
@@ -42,8 +43,7 @@ impl Reader<'_> {
 
         let tasks = stored(self.store.tasks(Some(TaskState::NeedsHuman), TaskId(0), PAGE))?;
         let of_tasks = tasks.iter().map(|task| (task.id.to_string(), task.question()));
-        for (subject, asked) in survey
-            .workers
+        for (subject, asked) in workers
             .iter()
             .map(|worker| (worker.name().to_string(), worker.question()))
             .chain(of_tasks)

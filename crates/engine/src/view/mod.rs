@@ -48,7 +48,7 @@ pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Reply {
     let now = context.now;
     let reader = Reader { store, now, settings: std::cell::OnceCell::new() };
     match query {
-        Query::Status => reply(reader.status(context.daemon.clone())?),
+        Query::Status => reply(reader.status(context.daemon.clone(), &reader.workers()?)?),
         Query::Task(id) => reply(reader.task(&reader.find(id)?, false)?),
         Query::Tasks { state, after, brief } => reply(reader.tasks(state, after, brief)?),
         Query::Progress { ids } => reply(reader.progress(&ids)?),
@@ -89,7 +89,8 @@ pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Reply {
         Query::Totals => reply(stored(history::totals(store, now))?),
         Query::Why(subject) => reply(reader.why(&subject, context.daemon.pid.is_some())?),
         Query::Doctor => reply(doctor(&stored(survey(store, (context.host)(), now))?, now)),
-        Query::Inbox => reply(reader.inbox((context.host)())?),
+        Query::Inbox => reply(reader.overview(context)?.inbox),
+        Query::Overview => reply(reader.overview(context)?),
         Query::Report { since } => reply(reader.report(since, (context.host)())?),
     }
 }
@@ -112,6 +113,16 @@ impl Reader<'_> {
             None => stored(whole_fleet(self.store))
                 .map(|settings| self.settings.get_or_init(|| settings)),
         }
+    }
+
+    fn overview(&self, context: &Context) -> Result<view::Overview, Error> {
+        let survey = stored(survey(self.store, (context.host)(), self.now))?;
+        let doctor = doctor(&survey, self.now);
+        Ok(view::Overview {
+            status: self.status(context.daemon.clone(), &survey.workers)?,
+            inbox: self.inbox(&survey.workers, &doctor.findings)?,
+            doctor,
+        })
     }
 
     fn workers(&self) -> Result<Vec<Worker>, Error> {

@@ -9,10 +9,14 @@ use super::{Reader, stored};
 use crate::presence::{PRESENCE, Presence, of_all};
 
 impl Reader<'_> {
-    pub(super) fn status(&self, daemon: view::Daemon) -> Result<view::Status, Error> {
+    pub(super) fn status(
+        &self,
+        daemon: view::Daemon,
+        workers: &[Worker],
+    ) -> Result<view::Status, Error> {
         let settings = self.settings()?;
         let mut workers: Vec<view::Worker> =
-            self.workers()?.iter().filter_map(|worker| self.worker(worker, settings)).collect();
+            workers.iter().filter_map(|worker| self.worker(worker, settings)).collect();
         // builder-2 comes before builder-10.
         workers.sort_by_cached_key(|worker| {
             let stem = worker.name.as_str().trim_end_matches(|c: char| c.is_ascii_digit());
