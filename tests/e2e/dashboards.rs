@@ -37,15 +37,17 @@ fn top_adds_answers_and_shows_a_limit_come_and_go_across_a_restart() {
     top.type_line("a[[ask Which colour?]] [[done painted]]");
     top.await_text("1 (question): Which colour?");
     top.type_line("rBlue.");
-    assert_says(&top.await_text("1 done"), &["healthy", "Transcript of w"]);
+    top.await_all(&["1 done", "Reveille  healthy", "> w  idle", "Transcript of w"]);
     assert!(fleet.model.heard("Blue."));
 
     fleet.ok(&["daemon", "restart"]);
     limited_until_resumed(&fleet);
-    assert_says(
-        &top.await_text("NOT healthy"),
-        &["rate-limited", "Ended by Reveille, which sends one canary", ", in 9m"],
-    );
+    top.await_all(&[
+        "NOT healthy",
+        "> w  rate-limited",
+        "Ended by Reveille, which sends one canary",
+        ", in 9m",
+    ]);
     assert!(!top.capture().contains("[38;") && !top.capture().contains("[31m"));
     fleet.model.recover();
     fleet.ok(&["resume", "w"]);
@@ -69,7 +71,10 @@ fn top_approves_and_shows_escapes_as_text() {
     fleet.write("idea", "echo \x1b]2;pwned\x07\x1b[2J");
     fleet.done(&fleet.add("reveille propose - < idea; cat idea"));
     let top = top(&fleet);
-    assert_eq!(top.await_text("2 (proposal)").matches(r"\u{1b}]2;pwned").count(), 2);
+    top.await_text("2 (proposal)");
+    until("the inbox and the transcript show it", || {
+        top.screen().matches(r"\u{1b}]2;pwned").count() == 2
+    });
     top.press("Tab");
     top.await_text("reveille approve 2");
     top.press("y");
@@ -194,10 +199,12 @@ fn a_request_with_no_token_a_foreign_origin_or_a_foreign_host_is_refused() {
         [400, 409]
     );
     fleet.await_worker("w", "idle");
-    assert_eq!(
-        serde_json::from_str::<Value>(&site.call("GET", "/api/status", &[], "").1).unwrap(),
-        fleet.json(&["status"])
-    );
+    let get =
+        |path: &str| serde_json::from_str::<Value>(&site.call("GET", path, &[], "").1).unwrap();
+    for part in ["status", "doctor", "inbox"] {
+        let printed = fleet.json(&[part]);
+        assert_eq!([&get(&format!("/api/{part}")), &get("/api/overview")[part]], [&printed; 2]);
+    }
 }
 
 #[test]

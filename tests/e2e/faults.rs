@@ -16,7 +16,7 @@ fn overload_and_network_errors_are_retried_in_place_at_no_cost() {
 
         assert!(faults.iter().all(|event| event["cause"] == "overload"), "{fault:?}");
         assert!(time(&faults[4]["at"]) >= time(&faults[3]["at"]) + Duration::from_millis(600));
-        assert_eq!(fleet.worker("w")["state"], "retrying");
+        fleet.await_worker("w", "retrying");
         fleet.model.recover();
         fleet.done(&id);
         assert!(agent.is_alive());

@@ -295,13 +295,10 @@ fn a_dialog_is_left_to_a_person_who_is_told_and_can_attach() {
 
     let window = Terminal::run(&fleet, &["attach", "w"]);
     window.await_text("Trust this folder?");
-    // The dialog ignores keys for a moment after it opens.
+    // The dialog ignores keys for a moment after it opens. Unlike Down, this key does not wrap round.
     until("the other choice is picked", || {
-        window.screen().contains("❯ Yes") || {
-            window.press("Down");
-            std::thread::sleep(Duration::from_millis(500));
-            false
-        }
+        window.press("NPage");
+        window.screen().contains("❯ Yes")
     });
     window.press("Enter");
 

@@ -65,13 +65,19 @@ impl<'a> Terminal<'a> {
     /// Returns the screen.
     #[track_caller]
     pub fn await_text(&self, text: &str) -> String {
+        self.await_all(&[text])
+    }
+
+    /// Waits for one screen with all of them: a screen may be read when it is half drawn.
+    #[track_caller]
+    pub fn await_all(&self, texts: &[&str]) -> String {
         let started = Instant::now();
         loop {
             let screen = self.screen();
-            if screen.contains(text) {
+            let Some(missing) = texts.iter().find(|text| !screen.contains(*text)) else {
                 return screen;
-            }
-            assert!(started.elapsed() < PATIENCE, "the screen never showed {text:?}:\n{screen}");
+            };
+            assert!(started.elapsed() < PATIENCE, "the screen never showed {missing:?}:\n{screen}");
             std::thread::sleep(Duration::from_millis(50));
         }
     }
