@@ -28,6 +28,13 @@ fn adopt(fleet: &Sandbox, more: &str) -> Process {
     fleet.agent("w")
 }
 
+/// A pane whose agent is a script, which keeps no records. `show` draws its screen and input box.
+fn scripted<'a>(fleet: &'a Sandbox, script: &str) -> Terminal<'a> {
+    assert!(fleet.program_command("cp").args(["/bin/bash", "claude"]).status().unwrap().success());
+    fleet.write("script", format!("show() {{ printf '\\e[H\\e[J%b\\n\\n❯ ' \"$1\"; }}\n{script}"));
+    wrapped(fleet, "./claude script")
+}
+
 /// The step by which an agent with none of our tools or variables reports.
 fn report(fleet: &Sandbox, result: &str) -> String {
     format!("[[sh {} done {result}]]", fleet.state.join("bin/reveille").display())
@@ -380,6 +387,49 @@ fn a_hang_in_a_pane_is_interrupted_and_a_full_context_is_compacted() {
         ["interrupting the turn, to retry in place", "compacting the conversation"]
     );
     assert!(agent.is_alive());
+}
+
+#[test]
+fn neither_an_old_banner_nor_silence_passes_for_a_slow_agents_answer() {
+    let fleet = sandbox();
+    let _pane = scripted(&fleet, "old='⎿  Not logged in · Please run /login'; show \"$old\"; read -r probe
+         show \"$old\"; sleep 3; show \"$old\\n\\n❯ $probe\"; sleep 3; show \"❯ $probe\\n\\n● At last.\"; read -r");
+    await_pane(&fleet, "auth-dead");
+
+    fleet.up(&format!("{PANE}{ADOPT}confirm_after = '0s'"));
+
+    assert_eq!(fleet.await_events("turn.ended", 1)[0]["outcome"], "completed");
+    assert_says(&fleet.ok(&["logs", "w"]), &["agent  At last."]);
+}
+
+#[test]
+fn a_role_that_could_not_be_typed_is_typed_at_the_next_try() {
+    let fleet = sandbox();
+    let _pane = scripted(&fleet, "stty -echo; show ''; read -rd :; stty echo; cat > heard");
+    adopt(&fleet, "backoff = '10ms'\ninstructions = 'You mend clocks.'");
+
+    fleet.add("Wind the clock.");
+
+    until("it has its task", || fleet.read("heard").contains("Wind the clock."));
+    assert_says(text(&fleet.events("worker.fault")[0]["message"]), &["did not appear"]);
+    assert_says(&fleet.read("heard"), &["You mend clocks."]);
+}
+
+#[test]
+fn our_own_text_that_turns_up_late_is_not_taken_for_a_persons() {
+    let fleet = sandbox();
+    let _pane = scripted(
+        &fleet,
+        "stty -echo -isig -icanon; show ''; until test -e go; do sleep 0.05; done
+         head -c 17; cat > keys",
+    );
+    adopt(&fleet, "backoff = '1h'");
+    fleet.add("Wind the clock.");
+    fleet.await_worker("w", "retrying");
+
+    fleet.write("go", "");
+
+    until("it is cleared", || fleet.read("keys").ends_with("Act on this: \x03"));
 }
 
 /// These agents keep no records that we read, so a probe turn is what settles a banner.

@@ -20,6 +20,23 @@ pub struct Undelivered {
     pub why: String,
 }
 
+/// A message that has left the input box.
+pub(crate) struct Sent {
+    mark: String,
+    /// The output that was there before it.
+    before: String,
+}
+
+impl Sent {
+    /// A slow agent looks idle for a while after it takes a message, still showing its last turn.
+    pub(crate) fn is_answered(&self, sight: &Sight) -> bool {
+        let reading = &sight.reading;
+        let is_new = sight.shows(&self.mark) || sight.steady_output() != self.before;
+        reading.state == PaneState::NeedsInput
+            || is_new && (reading.replied || reading.fault().is_some())
+    }
+}
+
 impl Sight {
     /// What a person is doing there, if typing would get in their way.
     pub(crate) fn person(&self) -> Option<&'static str> {
@@ -28,6 +45,15 @@ impl Sight {
         diverted
             .then_some("the pane is in copy mode, or synchronised with others")
             .or(typing.then_some("there is unsent text in its input box"))
+    }
+
+    /// What is drawn anew each second is not output.
+    pub(crate) fn steady_output(&self) -> String {
+        self.reading.output.chars().filter(|c| c.is_alphabetic()).collect()
+    }
+
+    fn shows(&self, mark: &str) -> bool {
+        self.pane.as_ref().is_some_and(|pane| pane.screen.contains(mark))
     }
 
     fn refusal(&self) -> Undelivered {
@@ -62,11 +88,11 @@ impl Inspector {
         if sight.reading.state.exit_code() != 0 {
             return Err(sight.refusal());
         }
-        self.say(&sight, text).map(|()| sight)
+        self.say(&sight, text).map(|_| sight)
     }
 
     /// The mark makes the message findable, and keeps a leading `/` or `!` from being a command.
-    pub(crate) fn say(&mut self, sight: &Sight, text: &str) -> Result<(), Undelivered> {
+    pub(crate) fn say(&mut self, sight: &Sight, text: &str) -> Result<Sent, Undelivered> {
         let mark = format!("[reveille {:06x}]", fastrand::u32(..1 << 24));
         // An escape would end the paste. A space at the end closes a menu of completions.
         let body = format!("{} ", harmless(text).trim_end());
@@ -76,7 +102,8 @@ impl Inspector {
         } else {
             format!("{mark} ")
         };
-        self.submit(sight, &mark, &lead, &body)
+        self.submit(sight, &mark, &lead, &body)?;
+        Ok(Sent { mark, before: sight.steady_output() })
     }
 
     /// Runs one of the agent's own commands, such as `/clear`.
@@ -129,15 +156,13 @@ impl Inspector {
             }
             self.tmux.press(&pane, "Enter").map_err(unanswered)?;
             let recorded = |tail: &mut Tail| tail.lines().iter().any(|line| line.contains(mark));
-            let shown =
-                |sight: &Sight| sight.pane.as_ref().is_some_and(|pane| pane.screen.contains(mark));
             // Seeing the agent turn busy proves nothing. It must be this message that has left the box.
             let left_box = |sight: &Sight| {
                 sight
                     .reading
                     .typed
                     .as_ref()
-                    .map_or_else(|| shown(sight) && sight.agent.is_some(), String::is_empty)
+                    .map_or_else(|| sight.shows(mark) && sight.agent.is_some(), String::is_empty)
             };
             match self.await_sight(&pane, SENT_WITHIN, |sight| {
                 transcript.as_mut().is_some_and(recorded) || left_box(sight)

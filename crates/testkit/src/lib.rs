@@ -28,7 +28,7 @@ pub use sandbox::{Ran, Sandbox};
 pub use terminal::Terminal;
 
 /// Generous, because it is only ever used up by a test that fails.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Waits until `probe` finds something, and returns that.
 #[track_caller]

@@ -300,6 +300,7 @@ impl Drop for Sandbox {
                 self.run(&["logs", "-n", "25", &dir.file_name().to_string_lossy()]).out
             }));
             story.extend(fs::read_to_string(self.state.join("daemon.log")));
+            story.extend(crate::terminal::screens(self));
             story.iter().flat_map(|text| text.lines()).for_each(|line| eprintln!("{line:.220}"));
         }
         self.cut_power();

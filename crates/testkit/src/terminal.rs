@@ -1,9 +1,8 @@
 //! A real terminal: a session of a tmux server that belongs to one sandbox.
 
-use std::process::Output;
 use std::time::{Duration, Instant};
 
-use crate::{PATIENCE, Sandbox};
+use crate::{PATIENCE, Ran, Sandbox};
 
 pub struct Terminal<'a> {
     sandbox: &'a Sandbox,
@@ -84,24 +83,20 @@ impl<'a> Terminal<'a> {
 
     #[track_caller]
     pub fn tmux(&self, args: &[&str]) -> String {
-        let output = self.try_tmux(args);
-        assert!(output.status.success(), "tmux {args:?}: {output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    fn try_tmux(&self, args: &[&str]) -> Output {
-        let mut command = self.sandbox.program_command("tmux");
-        command.args(["-f", "/dev/null", "-L", Self::SOCKET]).args(args);
-        command.output().expect("tmux is not installed")
+        let output = tmux(self.sandbox, args);
+        assert_eq!(output.code, 0, "tmux {args:?}: {output:?}");
+        output.out
     }
 }
 
-/// A test that fails shows what was on the screen.
-impl Drop for Terminal<'_> {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            let shown = self.try_tmux(&["capture-pane", "-t", &self.name, "-p", "-J"]).stdout;
-            eprintln!("{}", String::from_utf8_lossy(&shown).trim_end());
-        }
-    }
+fn tmux(sandbox: &Sandbox, args: &[&str]) -> Ran {
+    let mut command = sandbox.program_command("tmux");
+    Ran::of(command.args(["-f", "/dev/null", "-L", Terminal::SOCKET]).args(args), b"")
+}
+
+/// What each of a sandbox's panes shows.
+pub(crate) fn screens(sandbox: &Sandbox) -> Vec<String> {
+    let panes = tmux(sandbox, &["list-panes", "-a", "-F", "#{pane_id}"]).out;
+    let screen = |pane| tmux(sandbox, &["capture-pane", "-t", pane, "-p", "-J"]).out;
+    panes.lines().map(|pane| screen(pane).trim_end().to_owned()).collect()
 }

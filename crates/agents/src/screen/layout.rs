@@ -97,6 +97,8 @@ fn blocks(turn: &[&str], reader: &Reader) -> Vec<Block> {
         Block,
         /// A prompt or an aside, whose wrapped lines are no evidence either.
         Ignored,
+        /// One whose lines all have a bar at their side.
+        Framed,
     }
     let (mut blocks, mut open) = (Vec::<Block>::new(), Open::Nothing);
     for line in turn.iter().map(|line| without_sidebar(line)) {
@@ -105,11 +107,13 @@ fn blocks(turn: &[&str], reader: &Reader) -> Vec<Block> {
         let in_reply = blocks.last().is_some_and(|block| block.is_reply);
         let is_reply = reader.reply.is_match(line);
         let opens = is_reply || reader.notice.is_match(line);
+        let is_framed = line.trim_start().starts_with('┃');
         match open {
+            Open::Framed if is_framed => {}
             Open::Ignored if words.is_empty() => {}
             _ if words.is_empty() => open = Open::Nothing,
             _ if reader.prompt.is_match(line) || reader.aside.is_match(line) => {
-                open = Open::Ignored
+                open = if is_framed { Open::Framed } else { Open::Ignored }
             }
             Open::Ignored if indented && !opens => {}
             // A reply runs on over blank lines. A notice may wrap to the margin.
@@ -124,7 +128,7 @@ fn blocks(turn: &[&str], reader: &Reader) -> Vec<Block> {
                     block.length += if block.is_reply { length + 1 } else { 0 };
                 }
             }
-            Open::Nothing | Open::Block | Open::Ignored => {
+            Open::Nothing | Open::Block | Open::Ignored | Open::Framed => {
                 blocks.push(Block { text: words.to_owned(), is_reply, length });
                 open = Open::Block;
             }

@@ -65,6 +65,9 @@ pub struct Reading {
     /// The last turn's output, less what moves by itself.
     #[serde(skip)]
     pub output: String,
+    /// Whether any of that is the model's own words.
+    #[serde(skip)]
+    pub replied: bool,
 }
 
 impl Reading {
@@ -79,6 +82,7 @@ impl Reading {
             certain: false,
             dismiss,
             output,
+            replied: false,
         }
     }
 
@@ -117,6 +121,7 @@ impl Reader {
         };
         reading.output =
             layout.blocks.iter().map(|block| block.text.as_str()).collect::<Vec<_>>().join("\n");
+        reading.replied = layout.blocks.iter().any(|block| block.is_reply);
         reading.typed = layout.typed;
         reading
     }
@@ -155,6 +160,7 @@ mod tests {
         inputs = ['^\[(?<typed>.*)\]$']
         loose_inputs = ['^> (?<typed>.*)$']
         replies = ['^\* ']
+        prompts = ['^┃ You:']
         replies_pass_for_banners = true
         rule = [
             { id = "menu", state = "needs-input", place = "dialog", pattern = "Choose", dismiss = ["Escape"] },
@@ -187,6 +193,19 @@ mod tests {
     #[test]
     fn a_block_takes_its_indented_lines_and_only_a_reply_runs_over_a_gap() {
         assert_eq!(read("a\n b\nc\n\n d\n* e\n\n f\ng\n[]").output, "a b\nc\nd\ne f\ng");
+    }
+
+    #[test]
+    fn a_prompt_in_a_frame_is_no_output_and_no_reply() {
+        let asked = "gone\n┃ You:\n┃ gone\n┃\n┃ gone\n\n";
+        let [waiting, refused, answered] =
+            ["[]", "┃ gone\n[]", "* yes\n[]"].map(|rest| read(&format!("{asked}{rest}")));
+        assert_eq!(
+            (waiting.state, waiting.output.as_str(), waiting.replied),
+            (PaneState::Idle, "", false)
+        );
+        assert_eq!((refused.state, refused.replied), (PaneState::AuthDead, false));
+        assert_eq!((answered.output.as_str(), answered.replied), ("yes", true));
     }
 
     #[test]

@@ -15,12 +15,15 @@ use reveille_core::transcript::Speaker;
 use reveille_os::Process;
 
 use super::{Bridge, say, see};
-use crate::Sight;
+use crate::deliver::Sent;
 use crate::records::Tail;
+use crate::{Sight, Undelivered};
 
 /// How long an agent must look idle for its turn to be over: after its own word, and without that.
 const QUIET_WHEN_RECORDED: Duration = Duration::from_millis(400);
 const QUIET: Duration = Duration::from_secs(2);
+/// And if it has yet to show any answer to what it was told.
+const QUIET_WHEN_UNANSWERED: Duration = Duration::from_secs(60);
 /// Where a conversation has no id that we can learn, the agent resumes its latest.
 const LATEST: &str = "latest";
 
@@ -36,6 +39,8 @@ pub(super) struct Follower {
     /// A person who has just stopped a turn is about to type.
     hush_until: Option<Instant>,
     role_spoken: bool,
+    /// Whether text that could not be sent may yet turn up in the input box.
+    stray: bool,
 }
 
 struct Turn {
@@ -48,6 +53,7 @@ struct Turn {
     recorded: Option<Outcome>,
     /// How many tool calls its transcript has no result for.
     tools_open: u32,
+    unanswered: Option<Sent>,
     interrupted: bool,
     output: String,
     /// The agent's processes as it began. Any other is a tool.
@@ -62,6 +68,19 @@ enum Kind {
     Command,
 }
 
+impl Turn {
+    /// Escape at a dialog ends a turn with no hook, so a screen that stays idle ends one too.
+    fn quiet(&self) -> Duration {
+        if self.recorded.is_some() && !self.hook_open {
+            QUIET_WHEN_RECORDED
+        } else if self.unanswered.is_some() && !self.interrupted {
+            QUIET_WHEN_UNANSWERED
+        } else {
+            QUIET
+        }
+    }
+}
+
 impl Follower {
     pub(super) fn is_busy(&self) -> bool {
         self.turn.is_some()
@@ -70,11 +89,6 @@ impl Follower {
     pub(super) fn is_suspicious(&self) -> bool {
         self.suspicion.is_some()
     }
-}
-
-/// What is drawn anew each second is not output.
-fn steady(output: &str) -> String {
-    output.chars().filter(|c| c.is_alphabetic()).collect()
 }
 
 impl Bridge {
@@ -96,7 +110,7 @@ impl Bridge {
         self.read_records(sight);
         let recorded = sight.session.is_some();
         let Some(turn) = &mut self.follower.turn else { return self.at_rest(sight) };
-        let output = steady(&sight.reading.output);
+        let output = sight.steady_output();
         if std::mem::replace(&mut turn.output, output) != turn.output {
             turn.alive_at = if recorded { turn.alive_at } else { Instant::now() };
             see(Observation::Activity);
@@ -104,9 +118,9 @@ impl Bridge {
         if matches!(state, PaneState::NeedsInput | PaneState::Unknown) {
             turn.alive_at = Instant::now();
         }
-        // Escape at a dialog ends a turn with no hook, so a screen that stays idle ends one too.
-        let sure = !turn.hook_open && turn.recorded.is_some();
-        if !running && turn.alive_at.elapsed() >= if sure { QUIET_WHEN_RECORDED } else { QUIET } {
+        turn.unanswered
+            .take_if(|sent| running || turn.recorded.is_some() || sent.is_answered(sight));
+        if !running && turn.alive_at.elapsed() >= turn.quiet() {
             self.conclude(sight);
         }
     }
@@ -124,7 +138,7 @@ impl Bridge {
         }
         // A conversation that was resumed still shows the fault that the relaunch was for.
         if self.setup.resume.is_some() {
-            self.follower.settled = Some(steady(&sight.reading.output));
+            self.follower.settled = Some(sight.steady_output());
         } else if let Some(Row::Fault(fault, detail)) =
             sight.session.as_ref().and_then(|session| session.last_row())
         {
@@ -155,6 +169,7 @@ impl Bridge {
             hook_open: false,
             recorded: None,
             tools_open: 0,
+            unanswered: None,
             interrupted: false,
             output: String::new(),
             processes: agent
@@ -253,7 +268,10 @@ impl Bridge {
 
     /// With no turn under way: types what is waiting, or looks into a banner.
     fn at_rest(&mut self, sight: &Sight) {
-        let unsettled = self.follower.settled != Some(steady(&sight.reading.output))
+        if self.follower.stray && self.take_back_prompt(sight) {
+            return;
+        }
+        let unsettled = self.follower.settled != Some(sight.steady_output())
             || !sight.reading.dismiss.is_empty();
         if sight.reading.fault().is_some()
             && unsettled
@@ -270,30 +288,34 @@ impl Bridge {
         let Some(told) = self.pending.pop_front() else { return };
         self.begin(if matches!(told, Told::Say(_)) { Kind::Ours } else { Kind::Command }, sight);
         self.taken += 1;
-        // An agent that is only told its role forgets it with the conversation.
-        let knows_role =
-            std::mem::replace(&mut self.follower.role_spoken, matches!(told, Told::Say(_)))
-                || self.seat.hooked.is_some();
+        let knows_role = self.follower.role_spoken || self.seat.hooked.is_some();
         let sent = match told {
-            Told::Say(text) if knows_role => self.inspector.say(sight, &text),
-            Told::Say(text) => {
-                self.inspector.say(sight, &format!("{}\n\n{text}", self.setup.spoken_role))
-            }
-            Told::Clear => self.inspector.run_command(sight, &self.manifest.clear),
-            _ => self.inspector.run_command(sight, &self.manifest.compact),
+            Told::Say(text) if knows_role => self.inspector.say(sight, &text).map(Some),
+            Told::Say(text) => self
+                .inspector
+                .say(sight, &format!("{}\n\n{text}", self.setup.spoken_role))
+                .map(Some),
+            Told::Clear => self.inspector.run_command(sight, &self.manifest.clear).map(|()| None),
+            _ => self.inspector.run_command(sight, &self.manifest.compact).map(|()| None),
         };
+        // An agent that is only told its role forgets it with the conversation.
+        if let Ok(message) = &sent {
+            self.follower.role_spoken = message.is_some();
+        }
         self.sent(sent);
     }
 
-    fn sent(&mut self, sent: Result<(), crate::Undelivered>) {
-        self.follower.turn.iter_mut().for_each(|turn| turn.alive_at = Instant::now());
-        if let Err(failure) = sent {
-            let sight = self.inspector.look(&self.seat.pane);
-            self.take_back_prompt(&sight);
-            self.finish(Outcome::Fault {
+    fn sent(&mut self, sent: Result<Option<Sent>, Undelivered>) {
+        self.follower.stray = sent.is_err();
+        match (sent, &mut self.follower.turn) {
+            (Ok(message), Some(turn)) => {
+                (turn.alive_at, turn.unanswered) = (Instant::now(), message)
+            }
+            (Ok(_), None) => {}
+            (Err(failure), _) => self.finish(Outcome::Fault {
                 fault: Fault::Other,
                 detail: format!("nothing could be said in its pane: {}", failure.why),
-            });
+            }),
         }
     }
 
@@ -336,7 +358,7 @@ impl Bridge {
                         format!("probing, because the screen shows: {}", sight.evidence()),
                     ));
                     let sent = self.inspector.say(sight, PROBE);
-                    self.sent(sent);
+                    self.sent(sent.map(Some));
                 }
                 return;
             }
@@ -347,15 +369,20 @@ impl Bridge {
         // Left counting down, the agent would do the task again after it had gone to another worker.
         self.press(&reading.dismiss);
         self.take_back_prompt(sight);
-        self.follower.settled = Some(steady(&self.inspector.look(&self.seat.pane).reading.output));
+        self.follower.settled = Some(self.inspector.look(&self.seat.pane).steady_output());
         self.finish(outcome);
     }
 
     /// Our text is left in the input box if it could not be sent, or its turn was interrupted early.
-    fn take_back_prompt(&self, sight: &Sight) {
-        if sight.reading.typed.as_ref().is_some_and(|typed| typed.starts_with("[reveille ")) {
+    /// It is cleared once, as a second Ctrl-C would end the agent.
+    fn take_back_prompt(&mut self, sight: &Sight) -> bool {
+        let is_ours =
+            sight.reading.typed.as_ref().is_some_and(|typed| typed.starts_with("[reveille "));
+        if is_ours {
+            self.follower.stray = false;
             self.press(&["C-c".to_owned()]);
         }
+        is_ours
     }
 
     fn finish(&mut self, outcome: Outcome) {
