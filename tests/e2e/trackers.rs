@@ -31,12 +31,16 @@ fn items(fleet: &Sandbox, status: &str) -> Vec<Value> {
 fn a_tracker_is_drained_through_kills_and_no_claim_is_left_wedged() {
     let fleet = with_repo(with_api_key());
     let _beads = Beads::new(&fleet);
-    let mut last = approved(&fleet, "[[sh echo first > base]] [[done]]");
+    // The scripted model does not repeat a tool that a kill cut short, so each says that it ran.
+    let work =
+        |n| format!("[[sh touch file-{n} {}/file-{n}]] [[done]]", fleet.path("ran").display());
+    sh(&fleet, "mkdir ran");
+    let mut last = approved(&fleet, &work(0));
     for n in 1..12 {
         let needs = format!("--deps={last}");
         let flags =
             if n % 4 == 0 { &["--labels=approved", &needs][..] } else { &["--labels=approved"] };
-        last = create(&fleet, &format!("[[sh echo {n} > file-{n}]] [[done]]"), flags);
+        last = create(&fleet, &work(n), flags);
     }
     let old = create(&fleet, "Nobody approved this", &[]);
     let patient = "[heal]\ncooldown = '0s'\nmax_relaunches = 99\n[queue.default]\nrepo = 'repo'\nland = 'merge'\nmax_attempts = 99\n";
@@ -60,14 +64,8 @@ fn a_tracker_is_drained_through_kills_and_no_claim_is_left_wedged() {
         (items(&fleet, "in_progress").len(), &items(&fleet, "open")[0]["id"]),
         (0, &old.into())
     );
-    assert_eq!(
-        (
-            fleet.events("task.added").len(),
-            fleet.events("task.landed").len(),
-            in_repo(&fleet, "ls | wc -l")
-        ),
-        (12, 12, "13".to_owned())
-    );
+    assert_eq!(["task.added", "task.landed"].map(|kind| fleet.events(kind).len()), [12, 12]);
+    in_repo(&fleet, "ls $(basename -a ../ran/*)");
 }
 
 #[test]
