@@ -29,7 +29,7 @@ words! {
         Queued = "queued",
         Running = "running",
         NeedsHuman = "needs-human",
-Verifying = "verifying",
+        Verifying = "verifying",
         Done = "done",
         Failed = "failed",
         Cancelled = "cancelled",

@@ -19,7 +19,7 @@ words! {
         AuthDead = "auth-dead",
         Retrying = "retrying",
 /// Something in a repository is in the way.
-Blocked = "blocked",
+        Blocked = "blocked",
         ContextFull = "context-full",
         Stalled = "stalled",
         Dead = "dead",
