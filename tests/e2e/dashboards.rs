@@ -128,6 +128,37 @@ fn the_page_adds_answers_and_explains_a_limit_on_a_phone() {
 }
 
 #[test]
+fn a_night_with_the_machine_off_is_lost_time_and_not_work() {
+    let fleet = shell("");
+    fleet.add(WAITS);
+    fleet.await_file("tool");
+    fleet.ok(&["daemon", "restart"]);
+    assert_eq!(fleet.json(&["report"])["lost_secs"]["unknown"], Value::Null);
+
+    fleet.cut_power();
+    sh(&fleet, "touch --no-create --date '8 hours ago' $REVEILLE_HOME/daemon.seen");
+    fleet.ok(&["up"]);
+
+    let absence = &fleet.events("daemon.absent")[0];
+    assert_says(text(&absence["message"]), &["for 8h"]);
+    let lanes = Site::serve(&fleet).call("GET", "/api/timeline?workers=w", &[], "").1;
+    let spans = serde_json::from_str::<Value>(&lanes).unwrap()[0]["spans"].take();
+    let before_its_return = |span: &&Value| time(&span["from"]) < time(&absence["at"]);
+    assert!(
+        spans
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(before_its_return)
+            .all(|span| span["state"] == "unknown")
+    );
+    assert_says(text(&spans[0]["ended_by"]), &["service install"]);
+    assert!(fleet.json(&["report"])["lost_secs"]["unknown"].as_f64().unwrap() > 0.0);
+    fleet.ok(&["down", "--now"]);
+    assert!(!fleet.state.join("daemon.seen").exists());
+}
+
+#[test]
 fn markup_in_a_task_its_output_and_its_diff_stays_text() {
     let fleet = with_repo(sandbox());
     fleet.up(&format!("{SHELL}[queue.default]\nrepo = 'repo'\nland = 'merge'"));

@@ -74,6 +74,11 @@ impl Home {
         self.0.join("applied.json")
     }
 
+    /// Its time is when a daemon was last known to be running.
+    pub fn last_seen(&self) -> PathBuf {
+        self.0.join("daemon.seen")
+    }
+
     /// What the daemon and its guardian print.
     pub fn log(&self) -> PathBuf {
         self.0.join("daemon.log")

@@ -277,7 +277,7 @@ pub struct Lane {
 }
 
 /// A stretch of one state. A brief one that is no hold may have been folded into the one before it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span {
     pub state: WorkerState,
     pub from: Timestamp,

@@ -10,6 +10,7 @@ words! {
         DaemonStarted = "daemon.started",
         DaemonStopping = "daemon.stopping",
         ClockJumped = "daemon.clock-jumped",
+        DaemonAbsent = "daemon.absent",
         StoreRecovered = "daemon.store-recovered",
         GuardianReplaced = "daemon.guardian-replaced",
         HostSilent = "host.silent",

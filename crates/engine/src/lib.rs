@@ -93,6 +93,10 @@ pub enum Input {
     TimeSkipped {
         from: Timestamp,
     },
+    /// No daemon has been running on this host, or awake, since then.
+    Absent {
+        since: Timestamp,
+    },
     /// Something for the log that the daemon did by itself.
     Note(Kind, String),
 }
@@ -298,6 +302,7 @@ impl Input {
             | Self::CredentialsChanged(_)
             | Self::Host(_)
             | Self::Delivered { .. }
+            | Self::Absent { .. }
             | Self::TimeSkipped { .. }
             | Self::Note(..) => None,
         }

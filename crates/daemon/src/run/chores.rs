@@ -2,7 +2,8 @@
 //!
 //! In an idle fleet these share one tick, and none of them touches the store.
 
-use std::time::{Duration, Instant};
+use std::fs::File;
+use std::time::{Duration, Instant, SystemTime};
 
 use reveille_core::health::Host;
 use reveille_core::{Kind, Timestamp};
@@ -17,6 +18,8 @@ use crate::{Options, Supervisor, guardian, notify, now};
 
 pub(crate) const TICK: Duration = Duration::from_secs(10);
 const TICKS_BETWEEN_LOOKS: u32 = 6;
+/// A daemon signs in at each look, so one that has missed two was not there.
+const ABSENCE: Duration = TICK.saturating_mul(TICKS_BETWEEN_LOOKS * 2);
 /// The wall clock may part from the steady one by this much before it has jumped.
 const SKIP: Duration = Duration::from_secs(5);
 /// A store that is away for less than this is not worth waking anyone for.
@@ -91,6 +94,7 @@ impl Daemon<'_> {
         let expected = self.chores.asleep.1 + (steady - self.chores.asleep.0).min(TICK);
         if wall.since(expected).max(expected.since(wall)) > SKIP {
             self.inputs.insert(0, Input::TimeSkipped { from: expected });
+            self.sign_in();
         }
         if self.chores.guardian_check.take_if(|time| *time <= steady).is_some() {
             self.tend_guardian();
@@ -106,7 +110,22 @@ impl Daemon<'_> {
         self.chores.ticks = self.chores.ticks.wrapping_add(1);
         if self.chores.ticks.is_multiple_of(TICKS_BETWEEN_LOOKS) {
             self.look_at_host();
+            self.sign_in();
         }
+    }
+
+    /// A daemon that dies or sleeps records nothing, so it leaves the time on a file to be missed by.
+    pub(super) fn sign_in(&mut self) {
+        let path = self.options.home.last_seen();
+        let away = path
+            .metadata()
+            .and_then(|file| file.modified())
+            .ok()
+            .and_then(|seen| seen.elapsed().ok());
+        self.inputs.extend(
+            away.filter(|away| *away > ABSENCE).map(|away| Input::Absent { since: now() - away }),
+        );
+        File::create(path).and_then(|file| file.set_modified(SystemTime::now())).ok();
     }
 
     pub(super) fn after_step(&mut self) {

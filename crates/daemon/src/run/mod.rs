@@ -73,6 +73,8 @@ pub(crate) async fn run(options: &Options, lock: &Lock) -> Result<Ending, Error>
         if daemon.engine.is_down() {
             daemon.holders.await_dismissed().await;
             daemon.answer_pulses();
+            // A fleet that was told to stop is not missed.
+            std::fs::remove_file(options.home.last_seen()).ok();
             daemon.ending = Some(Ending::Down);
         }
         if let Some(ending) = daemon.ending.or(lock.is_deleted().then_some(Ending::Down)) {
@@ -149,6 +151,7 @@ impl<'a> Daemon<'a> {
         let ticket = daemon.ticket(sender, None);
         daemon.inputs.push(Input::Start { ticket, settings, up: !options.replacing });
         daemon.inputs.push(Input::Host(daemon.chores.host.clone()));
+        daemon.sign_in();
         daemon.inputs.extend(refusal.map(|why| Input::Note(Kind::ConfigRefused, why)));
         daemon.step();
         started.try_recv().map_err(Error::unavailable)?.map_err(|error| Error {

@@ -191,6 +191,17 @@ impl Batch<'_> {
         }
     }
 
+    pub(super) fn absent(&mut self, since: Timestamp) {
+        let message = format!(
+            "no daemon was running, or awake, for {}",
+            span_in_words(self.now.since(since))
+        );
+        self.log
+            .record(Kind::DaemonAbsent, message)
+            .with("since", since)
+            .with("host", &self.around.membership.host);
+    }
+
     pub(super) fn time_skipped(&mut self, from: Timestamp) -> Result<()> {
         let (way, span) = if self.now < from {
             ("back", from.since(self.now))

@@ -133,6 +133,7 @@ impl<'a> Batch<'a> {
             Input::Delivered { notice, result } => {
                 self.fleet.alerts.delivered(notice, result, &mut self.log)
             }
+            Input::Absent { since } => self.absent(since),
             Input::TimeSkipped { from } => self.time_skipped(from)?,
             Input::Note(kind, message) => {
                 self.log.record(kind, message);

@@ -9,6 +9,7 @@ use reveille_core::{Kind, Timestamp, Worker, WorkerName};
 use reveille_store::{EventFilter, Page, Read, Result};
 
 use super::PAGE;
+use super::absences::Absences;
 use crate::batch::SLOT;
 
 const MOST_LANES: usize = 200;
@@ -25,13 +26,12 @@ pub(super) fn timeline(
     let after = store
         .first_event_since(since)?
         .map_or_else(|| store.last_event(), |first| Ok(first - 1))?;
-    let mut lanes = Vec::new();
+    let (absences, mut lanes) = (Absences::since(store, since)?, Vec::new());
     for name in names.iter().take(MOST_LANES) {
         if let Some(worker) = store.worker(name)? {
-            lanes.push(Lane {
-                worker: name.clone(),
-                spans: spans(store, &worker, after, since, now)?,
-            });
+            let recorded = spans(store, &worker, after, since, now)?.into_iter();
+            let spans = recorded.flat_map(|span| absences.split(&worker.host, span)).collect();
+            lanes.push(Lane { worker: name.clone(), spans });
         }
     }
     Ok(lanes)

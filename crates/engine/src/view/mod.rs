@@ -1,6 +1,7 @@
 //! Answers to queries. They come from the store alone, so they work with no daemon, and a slow
 //! one holds up no worker.
 
+mod absences;
 mod history;
 mod inbox;
 mod report;

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use reveille_api::{Error, view};
 use reveille_core::health::{self, Alert, Host, Severity};
-use reveille_core::{Alarm, Event, Kind, TaskState, Timestamp, Usd, WorkerState};
+use reveille_core::{Alarm, Event, Kind, TaskState, Timestamp, Usd, Worker, WorkerState};
 use reveille_store::{EventFilter, Page};
 
+use super::absences::Absences;
 use super::{PAGE, Reader, stored, survey};
 
 /// How many of the tasks that were done, and of those that failed, are listed.
@@ -15,16 +16,7 @@ const LISTED: usize = 100;
 impl Reader<'_> {
     pub(super) fn report(&self, since: Timestamp, host: Host) -> Result<view::Report, Error> {
         let survey = stored(survey(self.store, host, self.now))?;
-        let mut time: BTreeMap<WorkerState, f64> = BTreeMap::new();
-        let mut spend = |state, from: Timestamp, to: Timestamp| {
-            *time.entry(state).or_default() += to.since(from.max(since)).as_secs_f64()
-        };
-        self.each_event(Kind::WorkerState, since, |event| {
-            if let (Some(state), Some(from)) = (event.detail("from"), event.detail("from_since")) {
-                spend(state, from, event.at);
-            }
-        })?;
-        survey.workers.iter().for_each(|worker| spend(worker.state(), worker.since(), self.now));
+        let mut time = self.time_in_states(&survey.workers, since)?;
         let [working_secs, idle_secs] = [WorkerState::Working, WorkerState::Idle]
             .map(|state| time.remove(&state).unwrap_or(0.0));
         time.retain(|_, secs| *secs > 0.0);
@@ -62,6 +54,32 @@ impl Reader<'_> {
             lost_secs: time,
             heals,
         })
+    }
+
+    fn time_in_states(
+        &self,
+        workers: &[Worker],
+        since: Timestamp,
+    ) -> Result<BTreeMap<WorkerState, f64>, Error> {
+        let (absences, mut time) = (stored(Absences::since(self.store, since))?, BTreeMap::new());
+        let hosts: BTreeMap<_, _> =
+            workers.iter().map(|worker| (worker.name(), worker.host.as_str())).collect();
+        let mut spend = |host, state, from: Timestamp, to| {
+            let span = view::Span { state, from: from.max(since), to, seq: None, ended_by: None };
+            for piece in absences.split(host, span) {
+                *time.entry(piece.state).or_default() += piece.to.since(piece.from).as_secs_f64();
+            }
+        };
+        self.each_event(Kind::WorkerState, since, |event| {
+            let host = event.worker.as_ref().and_then(|name| hosts.get(name).copied());
+            if let (Some(state), Some(from)) = (event.detail("from"), event.detail("from_since")) {
+                spend(host.unwrap_or_default(), state, from, event.at);
+            }
+        })?;
+        workers
+            .iter()
+            .for_each(|worker| spend(&worker.host, worker.state(), worker.since(), self.now));
+        Ok(time)
     }
 
     fn finished(
