@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reveille_core::source::{Claim, Listing, Outage, Ready, Settlement};
 use reveille_core::text::quote;
 use reveille_core::time::MINUTE;
@@ -247,12 +248,5 @@ fn limited_until(response: &Response<String>) -> Option<Timestamp> {
 }
 
 fn escaped(text: &str) -> String {
-    let byte = |byte: u8| {
-        if byte.is_ascii_alphanumeric() {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
-    text.bytes().map(byte).collect()
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }
