@@ -208,6 +208,18 @@ fn a_checkout_with_changes_in_the_way_holds_that_landing_and_no_other() {
 }
 
 #[test]
+fn a_lock_on_the_base_is_named_and_left_for_a_person_to_remove() {
+    let fleet = merging("backoff = '50ms'\nescalate_after = '10ms'", NOTIFY);
+    in_repo(&fleet, "git checkout -qb mine; touch .git/refs/heads/main.lock");
+    let id = fleet.add("touch work");
+    assert_says(text(&notified(&fleet, 1)[0]["message"]), &["main.lock", "File exists"]);
+
+    in_repo(&fleet, "rm .git/refs/heads/main.lock");
+
+    fleet.done(&id);
+}
+
+#[test]
 fn a_review_gate_waits_for_a_person_and_holds_no_worker() {
     let fleet = merging("", "review = true");
     let [good, bad] =

@@ -52,7 +52,8 @@ fn a_tracker_is_drained_through_kills_and_no_claim_is_left_wedged() {
             0 => _ = fleet.agent(["w-1", "w-2"][round % 2]).signal(Signal::KILL),
             1 => _ = fleet.owner("daemon.lock").signal(Signal::KILL),
             _ => {
-                fleet.cut_power();
+                fleet.crash();
+                fleet.owner("workers/w-1/lock").signal(Signal::KILL);
                 fleet.ok(&["up"]);
             }
         }

@@ -191,6 +191,31 @@ fn a_setup_that_fails_on_the_base_holds_the_worker_and_costs_the_task_nothing() 
 }
 
 #[test]
+fn what_a_killed_git_leaves_on_our_own_worktree_and_branch_is_cleared() {
+    let fleet = with_repo(sandbox());
+    let half_made = "/usr/bin/git \"$@\"; cd $2/.git/worktrees/*; echo initializing > locked; printf '%040d\\n' 0 > HEAD; rm index";
+    let locked =
+        "mkdir -p $common/refs/heads/reveille; touch \"$common/refs/heads/${@: -2:1}.lock\"";
+    fleet.write_script(
+        "../bin/git",
+        &format!(
+            "common={}
+        dies() {{ mkdir $common/died-$1 2> /dev/null; }}
+        case \"$*\" in
+            *' worktree add '*) dies adding && {{ {half_made}; kill -9 $PPID; exit; }};;
+            *' branch --force '*) dies branching && {{ {locked}; kill -9 $PPID; exit; }};;
+        esac
+        exec /usr/bin/git \"$@\"",
+            fleet.path("repo/.git").display()
+        ),
+    );
+    fleet.up(&format!("{SHELL}{QUEUE}"));
+
+    assert_eq!(fleet.done(&fleet.add("ls")), "shared\n");
+    assert_eq!(in_repo(&fleet, "cd .git; ls -d died-*"), "died-adding\ndied-branching");
+}
+
+#[test]
 fn a_tasks_text_cannot_reach_a_branch_name_a_git_option_or_a_shell() {
     let fleet = with_repo(sandbox());
     let commands = "verify = 'echo \"$REVEILLE_TITLE\"'\non_done = 'printf %s \"$REVEILLE_TITLE\" > \"$REVEILLE_REPO/../title\"'\nland = 'merge'";

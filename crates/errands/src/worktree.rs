@@ -42,15 +42,10 @@ impl Worktree {
         others
             .filter(|other| tenant(other).as_ref() == Some(&self.site.branch))
             .try_for_each(|other| vacate(&other))?;
+        self.make(&base)?;
         vacate(git)?;
+        remove_locks(git, &own_refs(&self.site.branch))?;
         self.fetch_shared()?;
-        if !git.0.join(".git").exists() {
-            let path = git.0.to_string_lossy();
-            // With --force, git takes back a path that it still has on record though it was deleted.
-            self.repository
-                .git
-                .run(&["worktree", "add", "--force", "--detach", "--", &path, &base])?;
-        }
 
         let (saved, mut caveats) = (git.commit(&self.site.branch.saved_ref()), Vec::new());
         let tip = git
@@ -96,6 +91,35 @@ impl Worktree {
             )),
         }
         Ok(Outcome::Prepared { dir: git.0.display().to_string(), caveats })
+    }
+
+    /// One that a kill left half made has never held work, and is made again.
+    fn make(&self, base: &str) -> Result<()> {
+        let (dir, note) = (&self.git.0, beside(&self.git, "unmade"));
+        if note.exists() {
+            fs::remove_dir_all(dir).ok();
+        } else if dir.join(".git").exists() {
+            return Ok(());
+        } else if dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            return Err(format!(
+                "{} is no longer a worktree; move what it holds away",
+                dir.display()
+            ));
+        }
+        fs::remove_file(beside(&self.git, "task")).ok();
+        fs::create_dir_all(dir).and_then(|()| fs::write(&note, "")).map_err(in_file(&note))?;
+        // Forced twice, git takes back a path that it has on record as deleted, or as being made.
+        let add = [
+            "worktree",
+            "add",
+            "--force",
+            "--force",
+            "--detach",
+            "--",
+            &dir.to_string_lossy(),
+            base,
+        ];
+        self.repository.git.run(&add).and_then(|_| remove_note(&note))
     }
 
     /// Merges a dependency's work. Returns what the agent must be told if that cannot be done.
@@ -196,8 +220,16 @@ fn full_name(branch: &Branch) -> String {
     format!("refs/heads/{}", branch.name())
 }
 
+fn own_refs(branch: &Branch) -> [String; 2] {
+    [full_name(branch), branch.saved_ref()]
+}
+
 fn beside(tree: &Git, kind: &str) -> PathBuf {
     tree.0.with_added_extension(kind)
+}
+
+fn remove_note(note: &Path) -> Result<()> {
+    fs::remove_file(note).and_then(|()| reveille_os::sync_parent(note)).map_err(in_file(note))
 }
 
 fn tenant(tree: &Git) -> Option<Branch> {
@@ -223,9 +255,7 @@ fn vacate(tree: &Git) -> Result<()> {
             None => tree.run(&["update-ref", "-d", &branch.saved_ref()])?,
         };
         let note = beside(tree, "task");
-        fs::remove_file(&note)
-            .and_then(|()| reveille_os::sync_parent(&note))
-            .map_err(in_file(&note))?;
+        remove_note(&note)?;
     } else if snapshot.is_some()
         || tree.run(&["for-each-ref", "--count=1", "--contains", &head])?.is_empty()
     {
@@ -240,22 +270,23 @@ fn vacate(tree: &Git) -> Result<()> {
 
 /// Undoes what a killed git or an unfinished trial has left. No agent is at work here now.
 fn recover(tree: &Git) -> Result<()> {
-    let own_locks = ["index.lock".to_owned(), "HEAD.lock".to_owned()].into_iter();
-    let locks: Vec<String> =
-        own_locks.chain(tenant(tree).map(|branch| full_name(&branch) + ".lock")).collect();
-    for lock in git_paths(tree, &locks)? {
-        fs::remove_file(lock).ok();
-    }
+    let refs = tenant(tree).into_iter().flat_map(|branch| own_refs(&branch));
+    remove_locks(tree, &refs.chain(["index", "HEAD"].map(str::to_owned)).collect::<Vec<_>>())?;
     let note = beside(tree, "trial");
     if note.exists() {
         if is_in_mid_operation(tree)? {
             tree.run(&["rebase", "--abort"]).ok();
         }
         scrub(tree)?;
-        fs::remove_file(&note)
-            .and_then(|()| reveille_os::sync_parent(&note))
-            .map_err(in_file(&note))?;
+        remove_note(&note)?;
     }
+    Ok(())
+}
+
+/// Only for what is ours alone. A lock on anything else may be a person's.
+fn remove_locks(tree: &Git, names: &[String]) -> Result<()> {
+    let locks: Vec<String> = names.iter().map(|name| format!("{name}.lock")).collect();
+    git_paths(tree, &locks)?.iter().for_each(|lock| drop(fs::remove_file(lock)));
     Ok(())
 }
 
