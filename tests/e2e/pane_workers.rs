@@ -28,10 +28,13 @@ fn adopt(fleet: &Sandbox, more: &str) -> Process {
     fleet.agent("w")
 }
 
-/// A pane whose agent is a script, which keeps no records. `show` draws its screen and input box.
+/// For an agent that is a script: draws its screen, and an input box.
+const SHOW: &str = r#"show() { printf "\e[H\e[J%b\n\n❯ " "$1"; }"#;
+
+/// A pane whose agent is a script, which keeps no records.
 fn scripted<'a>(fleet: &'a Sandbox, script: &str) -> Terminal<'a> {
-    assert!(fleet.program_command("cp").args(["/bin/bash", "claude"]).status().unwrap().success());
-    fleet.write("script", format!("show() {{ printf '\\e[H\\e[J%b\\n\\n❯ ' \"$1\"; }}\n{script}"));
+    sh(fleet, "cp /bin/bash claude");
+    fleet.write("script", format!("{SHOW}\n{script}"));
     wrapped(fleet, "./claude script")
 }
 
@@ -432,6 +435,30 @@ fn our_own_text_that_turns_up_late_is_not_taken_for_a_persons() {
     until("it is cleared", || fleet.read("keys").ends_with("Act on this: \x03"));
 }
 
+#[test]
+fn nothing_is_typed_into_a_resumed_agent_until_its_history_shows() {
+    let fleet = sandbox();
+    sh(&fleet, "cp /bin/bash gemini");
+    fleet.write_script(
+        "agent",
+        &format!(
+            "exec ./gemini -c '{SHOW}
+        if test $1; then show; read -rt 3 early; echo \"$early\" > early; fi
+        show \"✦ Earlier.\"; read -r; show \"✦ Now.\"; cat > heard' gemini \"$@\""
+        ),
+    );
+    fleet.up(&format!(
+        "{}command = ['./agent']",
+        PANE.replace("claude", "gemini").split("args").next().unwrap()
+    ));
+    fleet.add("Wind the clock.");
+    until("its conversation has begun", || fleet.path("heard").exists());
+
+    fleet.agent("w").signal(Signal::KILL);
+
+    assert_eq!(fleet.await_file("early"), "");
+}
+
 /// These agents keep no records that we read, so a probe turn is what settles a banner.
 fn works_and_heals(agent: &str, args: &str) {
     let fleet = sandbox().with_agent(agent, true);
@@ -451,7 +478,11 @@ fn works_and_heals(agent: &str, args: &str) {
     until("a probe has been answered", || {
         fleet.model.heard("Reveille checking") && fleet.worker("w")["state"] == "idle"
     });
-    assert!(old.is_alive() && fleet.events("worker.fault").is_empty());
+    // One that is still starting may ignore its first message, which is a fault of another kind.
+    assert!(
+        old.is_alive()
+            && fleet.events("worker.fault").iter().all(|fault| fault["cause"] != "login")
+    );
 
     stale_until_relaunch(&fleet, old);
     let first_refusal = fleet.model.requests().len();

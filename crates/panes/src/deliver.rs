@@ -13,6 +13,8 @@ const APPEAR_WITHIN: Duration = Duration::from_secs(10);
 const PASTE_PAUSE: Duration = Duration::from_millis(200);
 const SENT_WITHIN: Duration = Duration::from_secs(3);
 const GLANCE: Duration = Duration::from_millis(40);
+/// How each message of ours begins.
+const MARK: &str = "[reveille ";
 
 #[derive(Clone, Debug)]
 pub struct Undelivered {
@@ -50,6 +52,14 @@ impl Sight {
     /// What is drawn anew each second is not output.
     pub(crate) fn steady_output(&self) -> String {
         self.reading.output.chars().filter(|c| c.is_alphabetic()).collect()
+    }
+
+    pub(crate) fn shows_history(&self) -> bool {
+        self.reading.replied || self.shows(MARK)
+    }
+
+    pub(crate) fn has_our_text_unsent(&self) -> bool {
+        self.reading.typed.as_ref().is_some_and(|typed| typed.starts_with(MARK))
     }
 
     fn shows(&self, mark: &str) -> bool {
@@ -93,7 +103,7 @@ impl Inspector {
 
     /// The mark makes the message findable, and keeps a leading `/` or `!` from being a command.
     pub(crate) fn say(&mut self, sight: &Sight, text: &str) -> Result<Sent, Undelivered> {
-        let mark = format!("[reveille {:06x}]", fastrand::u32(..1 << 24));
+        let mark = format!("{MARK}{:06x}]", fastrand::u32(..1 << 24));
         // An escape would end the paste. A space at the end closes a menu of completions.
         let body = format!("{} ", harmless(text).trim_end());
         // Agents set a long paste apart as data, so something typed must say that it is meant.

@@ -196,10 +196,13 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         (state.requests.push_mut(request).fault, state.requests.len())
     };
     let mut reply = script::next(&conversation);
-    // Codex in a pane has none of our tools, and would be sent the call again without end.
+    // Only a Claude Code that we start has our tools in a pane. Others would be sent the call without end.
     let in_pane =
         conversation.iter().any(|said| said.text.contains("tools are shell commands here"));
-    if matches!(api, Api::OpenAi) && in_pane && reply.report().is_some() {
+    if in_pane
+        && !body["tools"].to_string().contains("mcp__reveille__done")
+        && reply.report().is_some()
+    {
         reply.tool = None;
     }
     match (fault, api) {

@@ -14,7 +14,7 @@ use reveille_core::observation::{Fault, Outcome, Vitals};
 use reveille_core::transcript::Speaker;
 use reveille_os::Process;
 
-use super::{Bridge, say, see};
+use super::{Bridge, STARTUP, say, see};
 use crate::deliver::Sent;
 use crate::records::Tail;
 use crate::{Sight, Undelivered};
@@ -94,9 +94,7 @@ impl Follower {
 impl Bridge {
     pub(super) fn follow(&mut self, sight: &Sight) {
         let state = sight.reading.state;
-        if sight.agent.is_none()
-            || !self.ready && matches!(state, PaneState::Unknown | PaneState::NeedsInput)
-        {
+        if sight.agent.is_none() || !self.ready && self.is_starting(sight) {
             return;
         }
         if !std::mem::replace(&mut self.ready, true) {
@@ -122,6 +120,17 @@ impl Bridge {
             .take_if(|sent| running || turn.recorded.is_some() || sent.is_answered(sight));
         if !running && turn.alive_at.elapsed() >= turn.quiet() {
             self.conclude(sight);
+        }
+    }
+
+    /// Gemini CLI shows its input box before it has resumed, and sends what is typed then with no history.
+    fn is_starting(&self, sight: &Sight) -> bool {
+        let is_resuming =
+            self.setup.resume.is_some() && sight.session.is_none() && !sight.shows_history();
+        match sight.reading.state {
+            PaneState::Unknown | PaneState::NeedsInput => true,
+            PaneState::Idle => is_resuming && self.started.elapsed() < STARTUP,
+            _ => false,
         }
     }
 
@@ -376,8 +385,7 @@ impl Bridge {
     /// Our text is left in the input box if it could not be sent, or its turn was interrupted early.
     /// It is cleared once, as a second Ctrl-C would end the agent.
     fn take_back_prompt(&mut self, sight: &Sight) -> bool {
-        let is_ours =
-            sight.reading.typed.as_ref().is_some_and(|typed| typed.starts_with("[reveille "));
+        let is_ours = sight.has_our_text_unsent();
         if is_ours {
             self.follower.stray = false;
             self.press(&["C-c".to_owned()]);
