@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::{Sandbox, eventually};
+use crate::{Sandbox, eventually, http};
 
 /// Ended when it is dropped.
 struct Server(Child);
@@ -95,10 +95,10 @@ pub struct Browser {
 
 impl Browser {
     pub fn start(sandbox: &Sandbox, width: u32) -> Self {
-        let mut command = sandbox.program_command("chromedriver");
-        command.arg("--port=0");
-        let (_driver, line) = Server::start(command, "started successfully");
-        let port = line.trim_end_matches('.').rsplit(' ').next().unwrap();
+        // Left to choose, it finds a port that is free for IPv6, and exits if IPv4 has that in use.
+        let (mut command, port) = (sandbox.program_command("chromedriver"), http::spare_port());
+        command.arg(format!("--port={port}"));
+        let (_driver, _) = Server::start(command, "started successfully");
         // Its sandbox cannot be set up by root. It is shown nothing but our own page.
         let is_root =
             std::os::unix::fs::MetadataExt::uid(&sandbox.path("").metadata().unwrap()) == 0;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 pub(crate) struct Incoming {
     pub(crate) method: String,
@@ -76,4 +77,14 @@ pub(crate) fn listen<T: Send + Sync + 'static>(
         }
     });
     address
+}
+
+/// For another program to listen on. It is below the range from which the system gives out ports,
+/// so that no connection takes it meanwhile.
+pub(crate) fn spare_port() -> u16 {
+    static TRIED: AtomicU16 = AtomicU16::new(0);
+    let first = 20_000 + (std::process::id() % 100) as u16 * 100;
+    std::iter::repeat_with(|| first + TRIED.fetch_add(1, Ordering::Relaxed))
+        .find(|port| TcpStream::connect(("127.0.0.1", *port)).is_err())
+        .unwrap()
 }

@@ -1,13 +1,13 @@
 //! A real PostgreSQL of a test's own, and a cable to it that can be cut.
 
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{Shutdown, TcpStream};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU16, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tempfile::TempDir;
 
@@ -36,15 +36,8 @@ impl Postgres {
     pub const PASSWORD: &str = "made-up";
 
     pub fn start() -> Self {
-        // Below the range from which the system gives out ports, so that none takes it during a restart.
-        static TRIED: AtomicU16 = AtomicU16::new(0);
-        let candidate = || {
-            20_000 + (std::process::id() % 100) as u16 * 100 + TRIED.fetch_add(1, Ordering::Relaxed)
-        };
-        let port = std::iter::repeat_with(candidate)
-            .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
-            .unwrap();
-        let mut postgres = Self { port, server: None, dir: tempfile::tempdir().unwrap() };
+        let mut postgres =
+            Self { port: http::spare_port(), server: None, dir: tempfile::tempdir().unwrap() };
         if postgres.is_roots() {
             std::os::unix::fs::chown(postgres.dir.path(), Some(NOBODY), None).unwrap();
         }
