@@ -18,7 +18,7 @@ words! {
         NoCredit = "no-credit",
         AuthDead = "auth-dead",
         Retrying = "retrying",
-/// Something in a repository is in the way.
+        /// Something in a repository is in the way.
         Blocked = "blocked",
         ContextFull = "context-full",
         Stalled = "stalled",
