@@ -12,7 +12,6 @@ use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use reveille_api::view::Overview;
 use reveille_api::{Command, Error, ErrorKind, EventQuery, NewTask, Query};
 use reveille_core::task::Decision;
 use reveille_core::time::{DAY, parse_span};
@@ -169,8 +168,7 @@ async fn ask(web: Shared, query: Query) -> Answer {
 async fn scrape(web: Shared) -> Answer<impl IntoResponse> {
     let text = with_fleet(web, |fleet| {
         let totals: Vec<_> = fleet.query(Query::Totals)?;
-        let Overview { status, doctor, .. } = fleet.query(Query::Overview)?;
-        Ok(metrics::render(&status, &doctor, &totals))
+        Ok(metrics::render(&fleet.query(Query::Status)?, &fleet.query(Query::Doctor)?, &totals))
     });
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4")], text.await?))
 }

@@ -169,9 +169,9 @@ fn a_leftover_a_zombie_and_a_suspended_process_are_not_a_working_agent() {
 
     // A parent that is stopped cannot reap.
     let parent = Process::with_pid(agent.sample().unwrap().parent).unwrap();
-    parent.signal(Signal::STOP);
+    assert!(parent.signal(Signal::STOP));
     until("it has stopped", || parent.sample().unwrap().suspended);
-    agent.signal(Signal::KILL);
+    assert!(agent.signal(Signal::KILL));
     await_pane(&fleet, "dead-shell");
     assert_eq!(Process::with_pid(agent.pid), Some(agent));
 }

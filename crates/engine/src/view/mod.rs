@@ -90,7 +90,10 @@ pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Reply {
         Query::Totals => reply(stored(history::totals(store, now))?),
         Query::Why(subject) => reply(reader.why(&subject, context.daemon.pid.is_some())?),
         Query::Doctor => reply(doctor(&stored(survey(store, (context.host)(), now))?, now)),
-        Query::Inbox => reply(reader.overview(context)?.inbox),
+        Query::Inbox => {
+            let survey = stored(survey(store, (context.host)(), now))?;
+            reply(reader.inbox(&survey.workers, &doctor(&survey, now).findings)?)
+        }
         Query::Overview => reply(reader.overview(context)?),
         Query::Report { since } => reply(reader.report(since, (context.host)())?),
     }

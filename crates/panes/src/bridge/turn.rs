@@ -127,11 +127,9 @@ impl Bridge {
     fn is_starting(&self, sight: &Sight) -> bool {
         let is_resuming =
             self.setup.resume.is_some() && sight.session.is_none() && !sight.shows_history();
-        match sight.reading.state {
-            PaneState::Unknown | PaneState::NeedsInput => true,
-            PaneState::Idle => is_resuming && self.started.elapsed() < STARTUP,
-            _ => false,
-        }
+        let state = sight.reading.state;
+        matches!(state, PaneState::Unknown | PaneState::NeedsInput)
+            || state == PaneState::Idle && is_resuming && self.started.elapsed() < STARTUP
     }
 
     /// Picks up an agent as it is, a fault that it is sitting at included.
