@@ -17,6 +17,7 @@ pub mod limits;
 pub mod money;
 pub mod observation;
 pub mod proposal;
+pub mod record;
 pub mod remedy;
 pub mod schedule;
 pub mod settings;
