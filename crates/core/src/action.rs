@@ -60,6 +60,9 @@ pub enum Action {
 pub struct Prompt {
     /// Whether to include the text of the worker's task.
     pub brief: bool,
+    /// Whether to repeat that text. An agent saves its conversation a moment late, so one that has
+    /// been resumed may have lost the task that it was given.
+    pub reminder: bool,
     pub notes: Vec<Note>,
     pub messages: Vec<Message>,
     /// Whether a cost limit applies, so that cost should be reported during the turn.

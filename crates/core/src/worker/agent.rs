@@ -39,6 +39,9 @@ pub(super) struct Agent {
     pub(super) obstacle: Option<(Obstacle, String, Timestamp)>,
     /// Whether a model has answered it.
     pub(super) proven: bool,
+    /// The task that a model has answered about in this launch, and so certainly has in memory.
+    #[serde(default)]
+    pub(super) knows: Option<crate::TaskId>,
     /// The digest of the spec, and the generation of the credentials, that it was launched with.
     pub(super) digest: u64,
     pub(super) credentials: u32,
@@ -95,6 +98,7 @@ impl Worker {
             shared: step.spec.pane.is_some(),
             obstacle: None,
             proven: false,
+            knows: None,
             digest: step.spec.digest,
             credentials: step.account.credentials(),
         });

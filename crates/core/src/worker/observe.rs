@@ -223,6 +223,7 @@ impl Worker {
         if let Some(task) =
             step.task.as_mut().filter(|_| self.job.is_some() && purpose == Purpose::Task)
         {
+            self.agent.iter_mut().for_each(|agent| agent.knows = Some(task.id));
             task.begun = true;
             task.notes.clear();
             if let Some(conversation) = &mut task.conversation {

@@ -14,6 +14,8 @@ impl Worker {
     pub(super) fn speak_for_task(&mut self, step: &mut Step) -> Standing {
         let Some(task) = &step.task else { return Standing::Unchanged };
         let brief = !task.conversation.as_ref().is_some_and(|conversation| conversation.briefed);
+        let reminder =
+            !brief && self.agent.as_ref().is_none_or(|agent| agent.knows != Some(task.id));
         let notes = task.notes.clone();
         if let Break(standing) = self.load(self.wanted_conversation(step), step) {
             return standing;
@@ -22,7 +24,11 @@ impl Worker {
             job.unreported_since = None;
         }
         let metered = step.queue.max_cost.is_some() || step.account_spec.max_daily_cost.is_some();
-        self.say(Purpose::Task, Prompt { brief, notes, messages: Vec::new(), metered }, step)
+        self.say(
+            Purpose::Task,
+            Prompt { brief, reminder, notes, messages: Vec::new(), metered },
+            step,
+        )
     }
 
     /// With no task, a turn is run only for a message, for unfinished business, or to confirm a heal.

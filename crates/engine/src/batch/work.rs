@@ -163,7 +163,7 @@ impl Batch<'_> {
             task.filter(|task| task.lease().is_some() && task.lease() == seat.worker.lease());
         let (text, trail) = match (&action, task) {
             (Action::Say(prompt) | Action::Launch { prompt: Some(prompt), .. }, Some(task))
-                if prompt.brief =>
+                if prompt.brief || prompt.reminder =>
             {
                 (self.store.task_text(task.id, usize::MAX)?, trail(&*self.store, prompt, task.id)?)
             }
