@@ -36,8 +36,11 @@ pub(super) fn dispatch(
         }
         PaneAction::Tell { target, text, tmux_socket } => {
             let text = super::or_stdin(text).map_err(|exit| exit.message.unwrap_or_default());
-            let checked =
-                text.and_then(|text| limits::check("message", &text, TASK_BYTES).map(|()| text));
+            let checked = text.and_then(|text| {
+                limits::check("message", &text, TASK_BYTES)
+                    .map(|()| text)
+                    .map_err(|why| why.to_string())
+            });
             match checked.and_then(|text| Ok(inspector(tmux_socket)?.tell(&target, &text))) {
                 Ok(Err(refusal)) => {
                     return refuse(&target, refusal.state, refusal.why, fleet(), json);

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use reveille_core::Settings;
 use reveille_core::limits::{self, TASK_BYTES};
-use reveille_core::schedule::ScheduleSpec;
+use reveille_core::schedule::{ScheduleError, ScheduleSpec};
 use reveille_core::task::Terms;
 
 use crate::parse;
@@ -23,11 +23,12 @@ pub(crate) fn read(name: &str, mut section: Section, settings: &Settings) -> Res
         text: text.unwrap_or_default(),
         terms,
     };
-    limits::check("text of its task", &spec.text, TASK_BYTES)
-        .map_err(|why| section.error("text", why).help("say what to do, as in text = \"…\""))?;
+    limits::check("text of its task", &spec.text, TASK_BYTES).map_err(|why| {
+        section.error("text", why.to_string()).help("say what to do, as in text = \"…\"")
+    })?;
     spec.next(SystemTime::now().into()).map_err(|why| {
         let error = section.error(
-            if why.contains("time zone") { "zone" } else { "cron" },
+            if matches!(why, ScheduleError::UnknownZone { .. }) { "zone" } else { "cron" },
             format!("schedule {name}: {why}"),
         );
         error.help("write it like cron = \"30 2 * * MON-FRI\" and zone = \"Europe/Paris\"")

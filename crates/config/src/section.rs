@@ -172,8 +172,9 @@ impl<'a> Section<'a> {
         else {
             return Ok(None);
         };
-        let span = parse_span(&text)
-            .map_err(|why| self.error(key, format!("`{key}` has a wrong value")).help(why))?;
+        let span = parse_span(&text).map_err(|why| {
+            self.error(key, format!("`{key}` has a wrong value")).help(why.to_string())
+        })?;
         if span < least {
             return Err(self
                 .error(key, format!("`{key}` is too short"))

@@ -77,6 +77,7 @@ impl fmt::Display for TaskId {
     }
 }
 
+/// The error is a `String` because `reveille-api` exposes this type, and its users may depend on that.
 impl FromStr for TaskId {
     type Err = String;
 

@@ -18,6 +18,7 @@ pub mod money;
 pub mod observation;
 pub mod proposal;
 pub mod record;
+pub mod refusal;
 pub mod remedy;
 pub mod schedule;
 pub mod settings;
@@ -37,6 +38,7 @@ pub use id::{
 };
 pub use money::{Tokens, Usd};
 pub use observation::Observation;
+pub use refusal::Refusal;
 pub use remedy::Hold;
 pub use settings::Settings;
 pub use task::{Task, TaskState};
@@ -49,6 +51,9 @@ pub trait Words: std::str::FromStr<Err = String> {
 }
 
 /// Defines an enum whose variants each have one public word, used in JSON, config and messages.
+///
+/// Its `FromStr` fails with a `String`. `reveille-api` exposes several of these enums, and a
+/// program that parses one may depend on that type.
 #[macro_export]
 macro_rules! words {
     ($(#[$meta:meta])* pub enum $name:ident { $($(#[$each:meta])* $variant:ident = $word:literal,)+ }) => {

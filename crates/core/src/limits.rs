@@ -21,17 +21,29 @@ pub const REQUEST_BYTES: usize = 64 * MIB;
 /// Outside text quoted in an event, a hold or a note.
 pub const QUOTE_BYTES: usize = 2 * KIB;
 
+/// Why a text from outside is not taken. `what` names the text, as in "message".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TextError {
+    #[error(
+        "the {what} is over the limit of {}; put the bulk in a file, and name the file",
+        size_in_words(*limit)
+    )]
+    TooLong { what: String, limit: usize },
+    #[error("the {what} is empty")]
+    Empty { what: String },
+}
+
 /// Refuses `text` if it is blank or over `limit`. `what` names it in the message.
-pub fn check(what: &str, text: &str, limit: usize) -> Result<(), String> {
+pub fn check(what: &str, text: &str, limit: usize) -> Result<(), TextError> {
     if text.len() > limit {
-        let size = if limit >= MIB {
-            format!("{} MiB", limit / MIB)
-        } else {
-            format!("{} KiB", limit / KIB)
-        };
-        return Err(format!(
-            "the {what} is over the limit of {size}; put the bulk in a file, and name the file"
-        ));
+        Err(TextError::TooLong { what: what.to_owned(), limit })
+    } else if text.trim().is_empty() {
+        Err(TextError::Empty { what: what.to_owned() })
+    } else {
+        Ok(())
     }
-    if text.trim().is_empty() { Err(format!("the {what} is empty")) } else { Ok(()) }
+}
+
+pub(crate) fn size_in_words(bytes: usize) -> String {
+    if bytes >= MIB { format!("{} MiB", bytes / MIB) } else { format!("{} KiB", bytes / KIB) }
 }

@@ -1,6 +1,7 @@
 //! When a scheduled task is due.
 
 use croner::Cron;
+use croner::errors::CronError;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
@@ -16,28 +17,33 @@ pub struct ScheduleSpec {
     pub terms: Terms,
 }
 
+/// Why a schedule has no next time.
+#[derive(Debug, thiserror::Error)]
+pub enum ScheduleError {
+    #[error("there is no time zone {name:?}")]
+    UnknownZone { name: String, source: jiff::Error },
+    #[error(transparent)]
+    Malformed(#[from] CronError),
+    #[error("it is never due")]
+    NeverDue(#[source] CronError),
+    #[error(transparent)]
+    OutOfRange(#[from] jiff::Error),
+}
+
 impl ScheduleSpec {
     /// The first time that it is due after `time`. A local time that the clocks skip is due when
     /// they have jumped, and one that they repeat is due once.
-    pub fn next(&self, time: Timestamp) -> Result<Timestamp, String> {
+    pub fn next(&self, time: Timestamp) -> Result<Timestamp, ScheduleError> {
         let zone = match &self.zone {
-            Some(name) => {
-                TimeZone::get(name).map_err(|_| format!("there is no time zone {name:?}"))?
-            }
+            Some(name) => TimeZone::get(name)
+                .map_err(|source| ScheduleError::UnknownZone { name: name.clone(), source })?,
             None => TimeZone::system(),
         };
-        let cron: Cron = self.cron.parse().map_err(|error| format!("{error}"))?;
-        let mut local = zone
-            .to_datetime(time.to_jiff())
-            .with()
-            .subsec_nanosecond(0)
-            .build()
-            .map_err(|error| error.to_string())?;
+        let cron: Cron = self.cron.parse()?;
+        let mut local = zone.to_datetime(time.to_jiff()).with().subsec_nanosecond(0).build()?;
         loop {
-            local = cron
-                .find_next_occurrence(&local, false)
-                .map_err(|_| "it is never due".to_owned())?;
-            let due = zone.to_timestamp(local).map_err(|error| error.to_string())?;
+            local = cron.find_next_occurrence(&local, false).map_err(ScheduleError::NeverDue)?;
+            let due = zone.to_timestamp(local)?;
             let due = Timestamp::from_millis(due.as_millisecond());
             if due > time {
                 return Ok(due);

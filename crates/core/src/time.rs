@@ -133,14 +133,24 @@ pub fn backoff(base: Duration, earlier_tries: u32, cap: Duration, noise: u8) -> 
     full - full * u32::from(noise) / 1024
 }
 
+/// Why a text is not taken as a duration.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SpanError {
+    #[error(r#"{text:?} is not a duration; write one like "30s", "10m" or "1h30m""#)]
+    Malformed { text: String, source: jiff::Error },
+    #[error("{text:?} is longer than a year")]
+    TooLong { text: String },
+}
+
 /// Reads `90s`, `10m`, `1h30m`, `2 hours` or `7d`, up to a year.
-pub fn parse_span(text: &str) -> Result<Duration, String> {
-    let hint =
-        || format!("{text:?} is not a duration; write one like \"30s\", \"10m\" or \"1h30m\"");
-    let span: jiff::Span = text.trim().parse().map_err(|_| hint())?;
-    let span = span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).map_err(|_| hint())?;
-    let span = Duration::try_from(span).map_err(|_| hint())?;
-    if span > DAY * 366 { Err(format!("{text:?} is longer than a year")) } else { Ok(span) }
+pub fn parse_span(text: &str) -> Result<Duration, SpanError> {
+    let span = text
+        .trim()
+        .parse::<jiff::Span>()
+        .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()))
+        .and_then(Duration::try_from)
+        .map_err(|source| SpanError::Malformed { text: text.to_owned(), source })?;
+    if span > DAY * 366 { Err(SpanError::TooLong { text: text.to_owned() }) } else { Ok(span) }
 }
 
 /// A span to two units at most: `250ms`, `45s`, `12m`, `8h46m`, `3d2h`.

@@ -27,11 +27,12 @@ fn costs_add_up_exactly_and_small_ones_show() {
 fn a_text_at_its_limit_is_taken_and_one_over_it_is_told_the_limit() {
     assert_eq!(limits::check("key", &"k".repeat(1024), KEY_BYTES), Ok(()));
     assert!(
-        limits::check("key", &"k".repeat(1025), KEY_BYTES).is_err_and(|why| why.contains(" 1 KiB"))
+        limits::check("key", &"k".repeat(1025), KEY_BYTES)
+            .is_err_and(|why| why.to_string().contains(" 1 KiB"))
     );
     assert!(
         limits::check("text", &"t".repeat(3 << 20), TASK_BYTES)
-            .is_err_and(|why| why.contains(" 2 MiB"))
+            .is_err_and(|why| why.to_string().contains(" 2 MiB"))
     );
     assert!(limits::check("key", " \n", KEY_BYTES).is_err());
 }

@@ -60,8 +60,6 @@ impl Record for crate::Settings {}
 
 macro_rules! stored_as_it_is {
     ($($name:ident),+) => {$(
-        impl Record for crate::$name {}
-
         impl crate::$name {
             pub fn to_record(&self) -> Result<String, Error> {
                 encode(self)
@@ -75,6 +73,23 @@ macro_rules! stored_as_it_is {
 }
 
 stored_as_it_is!(Task, Worker, Account);
+
+impl Record for crate::Worker {}
+impl Record for crate::Account {}
+impl Record for crate::Task {
+    const UPGRADES: &[Upgrade] = &[|task| {
+        if let Some(failed) = task.get_mut("stage").and_then(|stage| stage.get_mut("failed")) {
+            let reason = failed["reason"].as_str().unwrap_or_default();
+            failed["cause"] = if failed["by_dependency"] == true {
+                serde_json::json!({ "dependency": { "by_order": false } })
+            } else if reason.starts_with("rejected by a person") {
+                "rejected".into()
+            } else {
+                "own".into()
+            };
+        }
+    }];
+}
 
 #[cfg(test)]
 mod tests {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Milestone, Note, Question, Stage, Task};
+use super::{Failure, Milestone, Note, Question, Stage, Task};
 use crate::settings::QueueSpec;
 use crate::text::{counted, quote};
 use crate::time::{MINUTE, backoff};
@@ -104,8 +104,12 @@ impl Task {
     }
 
     pub(crate) fn fail(&mut self, reason: String, log: &mut Log) {
+        self.fail_for(Failure::Own, reason, log);
+    }
+
+    pub(super) fn fail_for(&mut self, cause: Failure, reason: String, log: &mut Log) {
         let message = quote(&reason);
-        self.enter(Stage::Failed { reason, by_dependency: false }, Kind::TaskFailed, message, log);
+        self.enter(Stage::Failed { reason, cause }, Kind::TaskFailed, message, log);
     }
 
     /// Charges the task an attempt, and queues the next if one is left.

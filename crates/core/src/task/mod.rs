@@ -70,14 +70,25 @@ enum Stage {
     Done {
         result: String,
     },
-    /// `by_dependency` marks a task that never ran, and comes back if its dependency does.
     Failed {
         reason: String,
-        by_dependency: bool,
+        cause: Failure,
     },
     Cancelled,
     /// Its item is no longer ready in its tracker. It returns if the item does.
     Withdrawn,
+}
+
+/// What made a task fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Failure {
+    /// It ran, and used up its attempts or passed a limit.
+    Own,
+    /// A person rejected its work.
+    Rejected,
+    /// It never ran, because a task that it comes after was not done. It comes back if that one does.
+    Dependency { by_order: bool },
 }
 
 /// What is fixed when a task is added. Its text stays in the store, as no decision reads it.
@@ -103,7 +114,11 @@ pub struct Terms {
 pub enum Dependencies {
     Done,
     Pending,
-    Broken(TaskId),
+    /// One of them will not be done. `by_order` is its [`Task::ended_by_order`].
+    Broken {
+        id: TaskId,
+        by_order: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -245,6 +260,24 @@ impl Task {
         }
     }
 
+    /// Whether a person's order ended it: it was cancelled or rejected, or it comes after a task
+    /// that was. Nobody needs to be notified of what they ordered themselves.
+    pub fn ended_by_order(&self) -> bool {
+        match self.stage {
+            Stage::Cancelled | Stage::Failed { cause: Failure::Rejected, .. } => true,
+            Stage::Failed { cause: Failure::Dependency { by_order }, .. } => by_order,
+            Stage::Failed { cause: Failure::Own, .. }
+            | Stage::Proposed
+            | Stage::Blocked
+            | Stage::Queued { .. }
+            | Stage::Running
+            | Stage::Verifying
+            | Stage::NeedsHuman { .. }
+            | Stage::Done { .. }
+            | Stage::Withdrawn => false,
+        }
+    }
+
     /// The end of its backoff, if it is in one.
     pub fn not_before(&self) -> Option<Timestamp> {
         if let Stage::Queued { not_before } = self.stage { not_before } else { None }
@@ -305,7 +338,9 @@ impl Task {
     /// Brings a task that waits on others into line with them.
     pub fn follow(&mut self, dependencies: Dependencies, log: &mut Log) {
         let blocked = self.stage == Stage::Blocked;
-        if !blocked && !matches!(self.stage, Stage::Failed { by_dependency: true, .. }) {
+        if !blocked
+            && !matches!(self.stage, Stage::Failed { cause: Failure::Dependency { .. }, .. })
+        {
             return;
         }
         match dependencies {
@@ -318,18 +353,13 @@ impl Task {
                     log,
                 );
             }
-            Dependencies::Broken(id) if blocked => {
+            Dependencies::Broken { id, by_order } if blocked => {
                 let reason = format!(
                     "it comes after task {id}, which was not done; retrying that brings this back"
                 );
-                self.enter(
-                    Stage::Failed { reason: reason.clone(), by_dependency: true },
-                    Kind::TaskFailed,
-                    reason,
-                    log,
-                );
+                self.fail_for(Failure::Dependency { by_order }, reason, log);
             }
-            Dependencies::Pending | Dependencies::Broken(_) => {}
+            Dependencies::Pending | Dependencies::Broken { .. } => {}
         }
     }
 
@@ -341,7 +371,7 @@ impl Task {
     }
 
     /// Ends a backoff that has run its time.
-    pub fn ripen(&mut self, now: Timestamp) {
+    pub fn end_backoff(&mut self, now: Timestamp) {
         if self.not_before().is_some_and(|time| time <= now) {
             self.stage = Stage::Queued { not_before: None };
         }
@@ -389,6 +419,9 @@ impl Task {
         event.worker.clone_from(&self.worker);
         if let Some(lease) = self.lease() {
             event.with("lease", lease.token);
+        }
+        if kind == Kind::TaskFailed {
+            event.with("by_order", self.ended_by_order());
         }
     }
 }

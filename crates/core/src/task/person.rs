@@ -1,21 +1,20 @@
 //! What a person can decide about a task. An `Err` says why not, and changes nothing.
 
-use super::{Decision, Dependencies, Milestone, Note, Question, Stage, Task, TaskState, Used};
+use super::{
+    Decision, Dependencies, Failure, Milestone, Note, Question, Stage, Task, TaskState, Used,
+};
 use crate::text::quote;
-use crate::{Kind, Log};
+use crate::{Kind, Log, Refusal};
 
 impl Task {
-    pub fn cancel(&mut self, log: &mut Log) -> Result<(), String> {
+    pub fn cancel(&mut self, log: &mut Log) -> Result<(), Refusal> {
         match self.state() {
             TaskState::Cancelled => {}
             TaskState::Done | TaskState::Failed => {
-                return Err(format!("task {} is already {}", self.id, self.state()));
+                return Err(Refusal::AlreadyFinished { task: self.id, state: self.state() });
             }
             TaskState::Verifying if matches!(self.milestone(), Some(Milestone::Land { .. })) => {
-                return Err(format!(
-                    "task {} is landing at this moment; it is too late to cancel",
-                    self.id
-                ));
+                return Err(Refusal::Landing { task: self.id });
             }
             TaskState::Proposed
             | TaskState::Blocked
@@ -30,7 +29,7 @@ impl Task {
     }
 
     /// Starts it again, with all of its attempts and limits restored.
-    pub fn retry(&mut self, dependencies: Dependencies, log: &mut Log) -> Result<(), String> {
+    pub fn retry(&mut self, dependencies: Dependencies, log: &mut Log) -> Result<(), Refusal> {
         let id = self.id;
         let reason = match &self.stage {
             Stage::Failed { reason, .. } => reason.clone(),
@@ -47,17 +46,12 @@ impl Task {
             | Stage::Running
             | Stage::Verifying
             | Stage::Done { .. } => {
-                let state = self.state();
-                return Err(format!(
-                    "task {id} is {state}; only a failed, cancelled or needs-human task can be retried"
-                ));
+                return Err(Refusal::NotRetriable { task: id, state: self.state() });
             }
         };
         match dependencies {
-            Dependencies::Broken(other) => {
-                return Err(format!(
-                    "task {id} comes after task {other}, which was not done; retry that first"
-                ));
+            Dependencies::Broken { id: dependency, .. } => {
+                return Err(Refusal::BrokenDependency { task: id, dependency });
             }
             Dependencies::Pending => {
                 self.enter(Stage::Blocked, Kind::TaskBlocked, "retried by a person", log)
@@ -74,7 +68,7 @@ impl Task {
         decision: Decision,
         dependencies: Dependencies,
         log: &mut Log,
-    ) -> Result<(), String> {
+    ) -> Result<(), Refusal> {
         let id = self.id;
         let (question, parked) = match (&self.stage, &decision) {
             (Stage::NeedsHuman { question, parked }, _) => (question.clone(), *parked),
@@ -85,9 +79,9 @@ impl Task {
             }
             (Stage::Proposed, Decision::Reject(_)) => return self.cancel(log),
             (Stage::Proposed, Decision::Answer(_)) => {
-                return Err(format!("task {id} is proposed; approve or reject it"));
+                return Err(Refusal::AnswerToProposal { task: id });
             }
-            (_, _) => return Err(format!("task {id} is {}, and asks nothing", self.state())),
+            (_, _) => return Err(Refusal::TaskAsksNothing { task: id, state: self.state() }),
         };
         let (note, message) = match (question, decision) {
             (Question::Unreported(last_words), Decision::Approve) => {
@@ -103,7 +97,7 @@ impl Task {
                 return Ok(());
             }
             (Question::Unannounced(_), Decision::Answer(_)) => {
-                return Err(format!("task {id} waits for its on_done; approve or reject it"));
+                return Err(Refusal::AnswerToFailedOnDone { task: id });
             }
             (Question::Review(_), Decision::Answer(changes)) => {
                 self.delivery = None;
@@ -111,7 +105,8 @@ impl Task {
                 (Note::ChangesRequested(changes), message)
             }
             (Question::Unreported(_) | Question::Review(_), Decision::Reject(why)) => {
-                self.fail(format!("rejected by a person. {why}").trim_end().to_owned(), log);
+                let reason = format!("rejected by a person. {why}").trim_end().to_owned();
+                self.fail_for(Failure::Rejected, reason, log);
                 return Ok(());
             }
             (Question::Permission(call), Decision::Approve) => {

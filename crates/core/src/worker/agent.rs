@@ -151,15 +151,47 @@ impl Worker {
         })
     }
 
-    /// The one place where a warrant is issued.
     pub(super) fn kill(&mut self, grounds: Grounds, step: &mut Step) {
-        if matches!(self.agent, None | Some(Agent { phase: Phase::Killed { .. }, .. })) {
+        if let Some(warrant) = self.warrant_to_halt(grounds).filter(|_| !self.is_killed()) {
+            self.record_kill(grounds, step);
+            step.actions.push(Action::Kill(warrant));
+        }
+    }
+
+    /// A warrant for ending the present agent while no step can be stored. The caller must have
+    /// `grounds`, and must pass the warrant to [`Worker::halted`] once steps can be stored again.
+    pub fn warrant_to_halt(&self, grounds: Grounds) -> Option<Warrant> {
+        self.launch().map(|launch| Warrant::issue(launch, grounds))
+    }
+
+    /// Records that the agent was ended under `warrant`, so that the exit that is observed next
+    /// counts as a kill and not as a crash. A warrant for another launch is ignored.
+    pub fn halted(&mut self, warrant: Warrant, step: &mut Step) {
+        if self.launch() != Some(warrant.launch()) {
             return;
         }
+        self.follow_task(step);
+        let out_of_time = warrant.grounds() == Grounds::TimeLimit
+            && self.turn().is_some()
+            && self.fail_if_out_of_time(step);
+        if !self.is_killed() {
+            self.record_kill(warrant.grounds(), step);
+        }
+        if out_of_time {
+            self.abandon(Grounds::TimeLimit, step);
+        }
+        // The agent stopped at some unknown time before now, which must not be charged to its task.
+        self.job.iter_mut().for_each(|job| job.clock = None);
+    }
+
+    fn is_killed(&self) -> bool {
+        matches!(self.agent, Some(Agent { phase: Phase::Killed { .. }, .. }))
+    }
+
+    fn record_kill(&mut self, grounds: Grounds, step: &mut Step) {
         self.cut_short(&format!("the agent was ended because {}", grounds.in_words()), step);
         if let Some(agent) = &mut self.agent {
             agent.phase = Phase::Killed { since: step.now() };
-            step.actions.push(Action::Kill(Warrant::issue(agent.launch, grounds)));
         }
         self.record(
             Kind::AgentKilled,

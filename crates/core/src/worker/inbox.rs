@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::permission::Ruling;
 use super::{Step, Worker};
 use crate::limits::{INBOX_BYTES, INBOX_MESSAGES};
 use crate::task::Question;
 use crate::text::quote;
 use crate::time::HOUR;
-use crate::{Kind, Log, Timestamp};
+use crate::{Kind, Log, Refusal, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Message {
@@ -27,7 +28,7 @@ pub(super) struct Inbox {
     /// How many are known to have been logged as delayed.
     delayed: usize,
     /// A person's word on a permission request made outside any task.
-    pub(super) ruling: Option<Result<(), String>>,
+    pub(super) ruling: Option<Ruling>,
     /// The start of the hour in which the agent last wrote to others, and how often it has.
     written: (Timestamp, u32),
 }
@@ -57,22 +58,25 @@ impl Inbox {
         (self.sent, self.opening) = (0, 0);
     }
 
-    pub(super) fn take_ruling(&mut self) -> Result<(), String> {
-        self.ruling.take().unwrap_or(Err(String::new()))
+    pub(super) fn take_ruling(&mut self) -> Ruling {
+        self.ruling.take().unwrap_or(Ruling::Deny(String::new()))
     }
 }
 
 impl Worker {
-    pub fn tell(&mut self, message: Message, log: &mut Log) -> Result<(), String> {
+    /// Whether [`Worker::tell`] would take `message`.
+    pub fn can_tell(&self, message: &Message) -> Result<(), Refusal> {
         let waiting = &self.inbox.messages;
         let bytes: usize =
-            waiting.iter().chain([&message]).map(|each| each.from.len() + each.text.len()).sum();
+            waiting.iter().chain([message]).map(|each| each.from.len() + each.text.len()).sum();
         if waiting.len() >= INBOX_MESSAGES || bytes > INBOX_BYTES {
-            let name = &self.name;
-            return Err(format!(
-                "{name}'s inbox is full; `reveille why {name}` says why it is not reading"
-            ));
+            return Err(Refusal::InboxFull { worker: self.name.clone() });
         }
+        Ok(())
+    }
+
+    pub fn tell(&mut self, message: Message, log: &mut Log) -> Result<(), Refusal> {
+        self.can_tell(&message)?;
         log.record(Kind::MessageStored, quote(&message.text))
             .worker(&self.name)
             .with("from", &message.from);
@@ -86,16 +90,14 @@ impl Worker {
     }
 
     /// Counts a message that the agent sends against its hourly budget.
-    pub fn spend_budget(&mut self, budget: u32, now: Timestamp) -> Result<(), String> {
+    pub fn spend_budget(&mut self, budget: u32, now: Timestamp) -> Result<(), Refusal> {
         let (since, used) = &mut self.inbox.written;
         if now.since(*since) >= HOUR || now < *since {
             (*since, *used) = (now, 0);
         }
         if *used >= budget {
-            let (name, again) = (&self.name, (*since + HOUR).in_words());
-            return Err(format!(
-                "{name} may send {budget} messages an hour (messages_per_hour); try again at {again}"
-            ));
+            let (worker, renews_at) = (self.name.clone(), *since + HOUR);
+            return Err(Refusal::MessageBudgetSpent { worker, budget, renews_at });
         }
         *used += 1;
         Ok(())

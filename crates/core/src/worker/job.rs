@@ -11,10 +11,11 @@ use super::{Standing, Step, Worker};
 use crate::action::Grounds;
 use crate::observation::Report;
 use crate::remedy::{Hold, Reason, Wake};
+use crate::settings::QueueSpec;
 use crate::task::{Note, Question};
 use crate::text::quote;
 use crate::time::span_in_words;
-use crate::{Action, Kind, Lease, Timestamp};
+use crate::{Action, Kind, Lease, Task, Timestamp};
 
 const NUDGES: u8 = 2;
 
@@ -28,6 +29,15 @@ pub(super) struct Job {
     nudges: u8,
     /// Since when the task's time has been running.
     pub(super) clock: Option<Timestamp>,
+}
+
+impl Job {
+    /// Limits apply to a task until its agent reports it done.
+    fn is_limited(&self, task: &Task) -> bool {
+        task.lease() == Some(self.lease)
+            && !matches!(self.report, Some(Report::Done(_)))
+            && task.delivery.is_none()
+    }
 }
 
 impl Worker {
@@ -59,30 +69,44 @@ impl Worker {
         }
     }
 
+    /// When the task in hand passes its queue's `max_time`, if its clock is running.
+    pub fn time_limit(&self, task: &Task, queue: &QueueSpec) -> Option<Timestamp> {
+        let job = self.job.as_ref().filter(|job| job.is_limited(task))?;
+        Some(job.clock? + queue.max_time?.saturating_sub(task.used.time))
+    }
+
     pub(super) fn enforce_limits(&mut self, step: &mut Step) {
         let (Some(job), Some(task)) = (&self.job, &mut step.task) else { return };
-        if matches!(job.report, Some(Report::Done(_))) || task.delivery.is_some() {
+        if !job.is_limited(task) {
             return;
         }
-        let time_left = |limit: std::time::Duration| limit.saturating_sub(task.used.time);
-        let (grounds, reason) =
-            if let Some(limit) = step.queue.max_cost.filter(|limit| task.used.cost > *limit) {
-                (
-                    Grounds::CostLimit,
-                    format!("it cost {}, over its queue's max_cost of {limit}", task.used.cost),
-                )
-            } else if let (Some(limit), Some(since)) = (step.queue.max_time, job.clock)
-                && step.alarm.reached(since + time_left(limit))
-            {
-                (
-                    Grounds::TimeLimit,
-                    format!("it ran past its queue's max_time of {}", span_in_words(limit)),
-                )
-            } else {
-                return;
-            };
-        task.fail(reason, step.log);
-        self.abandon(grounds, step);
+        if let Some(limit) = step.queue.max_cost.filter(|limit| task.used.cost > *limit) {
+            let reason =
+                format!("it cost {}, over its queue's max_cost of {limit}", task.used.cost);
+            task.fail(reason, step.log);
+            self.abandon(Grounds::CostLimit, step);
+        } else if self.time_limit(task, step.queue).is_some_and(|time| step.alarm.reached(time))
+            && self.fail_if_out_of_time(step)
+        {
+            self.abandon(Grounds::TimeLimit, step);
+        }
+    }
+
+    pub(super) fn fail_if_out_of_time(&mut self, step: &mut Step) -> bool {
+        let now = step.now();
+        let (Some(job), Some(task), Some(limit)) = (&self.job, &mut step.task, step.queue.max_time)
+        else {
+            return false;
+        };
+        let used = task.used.time + now.since(job.clock.unwrap_or(now));
+        let out_of_time = job.is_limited(task) && used >= limit;
+        if out_of_time {
+            task.fail(
+                format!("it ran past its queue's max_time of {}", span_in_words(limit)),
+                step.log,
+            );
+        }
+        out_of_time
     }
 
     /// Counts time against the task only while it is worked on, so that a hold costs it nothing.

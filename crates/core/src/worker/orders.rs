@@ -1,9 +1,10 @@
 //! What a person can order a worker to do. The next [`Worker::advance`] carries it out.
 
+use super::permission::Ruling;
 use super::{Duty, Message, Worker, WorkerState, standing};
 use crate::action::Grounds;
 use crate::task::{Decision, Question};
-use crate::{Kind, Log};
+use crate::{Kind, Log, Refusal};
 
 impl Worker {
     /// It finishes the task in hand, and takes no other.
@@ -77,9 +78,9 @@ impl Worker {
         decision: Decision,
         from: &str,
         log: &mut Log,
-    ) -> Result<(), String> {
+    ) -> Result<(), Refusal> {
         match self.question() {
-            None => Err(format!("{} asks nothing", self.name)),
+            None => Err(Refusal::WorkerAsksNothing { worker: self.name.clone() }),
             Some(
                 Question::Asked(_)
                 | Question::Unreported(_)
@@ -88,12 +89,12 @@ impl Worker {
             ) => self.tell(Message { from: from.to_owned(), text: decision.into_answer() }, log),
             Some(Question::Permission(_)) => {
                 let ruling = match decision {
-                    Decision::Approve => Ok(()),
-                    Decision::Reject(why) | Decision::Answer(why) => Err(why),
+                    Decision::Approve => Ruling::Allow,
+                    Decision::Reject(why) | Decision::Answer(why) => Ruling::Deny(why),
                 };
                 self.record(
                     Kind::WorkerOrdered,
-                    if ruling.is_ok() { "approve" } else { "reject" },
+                    if ruling == Ruling::Allow { "approve" } else { "reject" },
                     log,
                 );
                 self.inbox.ruling = Some(ruling);

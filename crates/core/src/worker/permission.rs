@@ -12,6 +12,15 @@ use crate::{Action, Kind};
 /// Requests beyond this many at once are declined.
 const PENDING_REQUESTS: usize = 64;
 
+/// What a person says to a request for permission.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub(super) enum Ruling {
+    #[serde(alias = "Ok")]
+    Allow,
+    #[serde(alias = "Err")]
+    Deny(String),
+}
+
 impl Worker {
     pub(super) fn permission_asked(&mut self, request: Request, step: &mut Step) {
         let room = self
@@ -95,8 +104,8 @@ impl Worker {
         }
         let Some((question, since)) = self.open_question(step) else {
             return Ok(match self.take_ruling(step) {
-                Ok(()) => allow,
-                Err(why) => {
+                Ruling::Allow => allow,
+                Ruling::Deny(why) => {
                     deny(format!("A person declined this tool call. {why}").trim_end(), false)
                 }
             });
@@ -111,12 +120,12 @@ impl Worker {
     }
 
     /// What a person said to the pending request. A task's approval never gets here.
-    fn take_ruling(&mut self, step: &mut Step) -> Result<(), String> {
+    fn take_ruling(&mut self, step: &mut Step) -> Ruling {
         let Some(task) = step.task.as_mut().filter(|_| self.job.is_some()) else {
             return self.inbox.take_ruling();
         };
         let why = task.notes.extract_if(.., |note| matches!(note, Note::Rejected { .. })).last();
-        Err(if let Some(Note::Rejected { why, .. }) = why { why } else { String::new() })
+        Ruling::Deny(if let Some(Note::Rejected { why, .. }) = why { why } else { String::new() })
     }
 
     pub(super) fn ask_outside_task(&mut self, question: Question, step: &mut Step) {

@@ -169,7 +169,9 @@ impl Fleet {
     pub(crate) fn dependencies(&self, task: &Task) -> Dependencies {
         let earlier = || self.tasks.iter().filter(|each| task.terms.after.contains(&each.id));
         match earlier().find(|each| each.state() != TaskState::Done) {
-            Some(other) if other.state().is_finished() => Dependencies::Broken(other.id),
+            Some(other) if other.state().is_finished() => {
+                Dependencies::Broken { id: other.id, by_order: other.ended_by_order() }
+            }
             Some(_) => Dependencies::Pending,
             None => Dependencies::Done,
         }
@@ -340,7 +342,7 @@ impl Run<'_> {
             let dependencies = self.fleet.dependencies(&self.fleet.tasks[index]);
             let task = &mut self.fleet.tasks[index];
             task.follow(dependencies, &mut self.log);
-            task.ripen(self.fleet.now);
+            task.end_backoff(self.fleet.now);
             let lost = |seat: &Seat| {
                 task.reserved_for() == Some(seat.worker.name()) && !seat.worker.is_dependable()
             };

@@ -8,6 +8,7 @@
 mod agent;
 mod exhaustive;
 mod fleet;
+mod halts;
 mod health;
 mod messages;
 mod moves;

@@ -5,7 +5,7 @@ use reveille_core::observation::{Exit, Outcome, Report};
 use reveille_core::task::{Decision, Dependencies, Note};
 use reveille_core::time::{HOUR, SECOND};
 use reveille_core::worker::Message;
-use reveille_core::{Action, Kind, Log, Observation, Worker};
+use reveille_core::{Action, Kind, Log, Observation, Refusal, Worker};
 
 use crate::solo::{Solo, asks, completed, keeping, now, resident, usual};
 
@@ -16,7 +16,11 @@ fn an_agents_budget_is_for_an_hour() {
     let allowed = tries.map(|at| worker.spend_budget(2, at).is_ok());
     assert_eq!(allowed, [true, true, false, true, true, false, true]);
     assert!(
-        worker.spend_budget(1, now()).unwrap_err().ends_with("try again at Jan 15 13:00:00 UTC")
+        worker
+            .spend_budget(1, now())
+            .unwrap_err()
+            .to_string()
+            .ends_with("try again at Jan 15 13:00:00 UTC")
     );
 }
 
@@ -28,6 +32,8 @@ fn an_inbox_is_bounded_by_count_and_by_size() {
         {
         }
         assert_eq!(worker.messages_waiting(), fit);
+        let next = Message { from: "me".into(), text: "x".repeat(bytes) };
+        assert_eq!(worker.can_tell(&next), Err(Refusal::InboxFull { worker: "w".into() }));
     }
 }
 

@@ -191,9 +191,9 @@ impl Solo {
         self.worker.hold().map(|hold| hold.kind)
     }
 
-    fn make(&mut self, change: impl FnOnce(&mut Worker, &mut Step)) -> &mut Self {
+    pub(crate) fn make(&mut self, change: impl FnOnce(&mut Worker, &mut Step)) -> &mut Self {
         (self.actions, self.events) = Default::default();
-        self.task.iter_mut().for_each(|task| task.ripen(self.now));
+        self.task.iter_mut().for_each(|task| task.end_backoff(self.now));
         self.step(false, change);
         let mut next = self.step(false, Worker::advance);
         while next == Next::Offer {

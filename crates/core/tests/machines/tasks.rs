@@ -44,11 +44,11 @@ fn a_task_follows_what_it_comes_after_until_it_is_queued() {
     );
     let steps = [
         (Pending, TaskState::Blocked, 0),
-        (Broken(TaskId(1)), TaskState::Failed, 1),
-        (Broken(TaskId(1)), TaskState::Failed, 0),
+        (Broken { id: TaskId(1), by_order: false }, TaskState::Failed, 1),
+        (Broken { id: TaskId(1), by_order: false }, TaskState::Failed, 0),
         (Pending, TaskState::Blocked, 1),
         (Done, TaskState::Queued, 1),
-        (Broken(TaskId(1)), TaskState::Queued, 0),
+        (Broken { id: TaskId(1), by_order: false }, TaskState::Queued, 0),
     ];
     for (dependencies, state, events) in steps {
         let mut log = log();
@@ -196,4 +196,29 @@ fn conflicts_have_a_larger_allowance_than_failures() {
         verify(&mut solo).end_errand(conflict.clone()).logged(Kind::TaskSentBack).is_some()
     });
     assert_eq!(sent_back.take(20).count(), 10);
+}
+
+#[test]
+fn a_failure_says_whether_a_person_ordered_it() {
+    let by_order = |log: &Log| log.events().last().unwrap().detail::<bool>("by_order");
+    let mut failed = Solo::working(usual);
+    failed.queue.max_attempts = 1;
+    failed.report(Report::Fail("rejected by a person".into())).complete();
+    assert_eq!(failed.logged(Kind::TaskFailed).unwrap().details["by_order"], false);
+    assert!(!failed.task().ended_by_order());
+
+    let mut task = Solo::working(usual).complete().complete().complete().task().clone();
+    let (mut cancelled, mut log) = (task.clone(), log());
+    task.decide(Decision::Reject(String::new()), Dependencies::Done, &mut log).unwrap();
+    assert_eq!((task.ended_by_order(), by_order(&log)), (true, Some(true)));
+    assert!(!cancelled.ended_by_order());
+    cancelled.cancel(&mut log).unwrap();
+    assert!(cancelled.ended_by_order());
+
+    for ordered in [true, false] {
+        let terms = Terms { after: vec![TaskId(1)], ..Terms::default() };
+        let broken = Dependencies::Broken { id: TaskId(1), by_order: ordered };
+        let next = Task::add(TaskId(2), terms, broken, &mut log);
+        assert_eq!((next.ended_by_order(), by_order(&log)), (ordered, Some(ordered)));
+    }
 }

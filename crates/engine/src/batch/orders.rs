@@ -5,7 +5,7 @@ use reveille_core::limits::{MESSAGE_BYTES, RESULT_BYTES};
 use reveille_core::task::{Decision, Dependencies};
 use reveille_core::text::{clip, quote, suggest};
 use reveille_core::worker::Message;
-use reveille_core::{Kind, Log, Settings, Task, TaskId, Worker, WorkerName};
+use reveille_core::{Kind, Log, Refusal, Settings, Task, TaskId, Worker, WorkerName};
 
 use super::Batch;
 use crate::presence::Mail;
@@ -174,7 +174,7 @@ impl Batch<'_> {
     fn command_task(
         &mut self,
         id: TaskId,
-        change: impl FnOnce(&mut Task, Dependencies, &mut Log) -> std::result::Result<(), String>,
+        change: impl FnOnce(&mut Task, Dependencies, &mut Log) -> std::result::Result<(), Refusal>,
     ) -> Result<()> {
         let mut task = self.store.task(id)?.ok_or_else(|| no_task(id))?;
         let (was, dependencies) = (task.state(), self.dependencies(&task.terms.after)?);
@@ -191,7 +191,7 @@ impl Batch<'_> {
     fn command_worker(
         &mut self,
         name: &WorkerName,
-        change: impl FnOnce(&mut Worker, &mut Log) -> std::result::Result<(), String>,
+        change: impl FnOnce(&mut Worker, &mut Log) -> std::result::Result<(), Refusal>,
     ) -> Result<()> {
         let autostart = self.known_worker(name)?.autostart;
         // With no daemon, a worker may be in the config and yet never have run.
@@ -264,7 +264,7 @@ impl Batch<'_> {
 
 fn always(
     change: impl FnOnce(&mut Worker, &mut Log),
-) -> impl FnOnce(&mut Worker, &mut Log) -> std::result::Result<(), String> {
+) -> impl FnOnce(&mut Worker, &mut Log) -> std::result::Result<(), Refusal> {
     |worker, log| {
         change(worker, log);
         Ok(())

@@ -91,9 +91,11 @@ impl Batch<'_> {
     pub(super) fn dependencies(&self, after: &[TaskId]) -> Result<Dependencies> {
         let mut standing = Dependencies::Done;
         for id in after {
-            match self.store.task(*id)?.map(|task| task.state()) {
-                None | Some(TaskState::Done) => {}
-                Some(state) if state.is_finished() => return Ok(Dependencies::Broken(*id)),
+            match self.store.task(*id)?.filter(|task| task.state() != TaskState::Done) {
+                None => {}
+                Some(task) if task.state().is_finished() => {
+                    return Ok(Dependencies::Broken { id: *id, by_order: task.ended_by_order() });
+                }
                 Some(_) => standing = Dependencies::Pending,
             }
         }
@@ -105,7 +107,7 @@ impl Batch<'_> {
             let task = self.store.next_in_backoff()?;
             self.fleet.backoff_ends = task.as_ref().and_then(Task::not_before);
             if let Some(mut task) = task.filter(|task| task.not_before() <= Some(self.now)) {
-                task.ripen(self.now);
+                task.end_backoff(self.now);
                 self.save_task(&task, Some(TaskState::Queued))?;
             }
         }
