@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use reveille_api::Home;
 use reveille_holder::protocol::{DIR_VARIABLE, TOKEN_VARIABLE};
-use reveille_panes::bridge::Seat;
+use reveille_panes::Location;
 
 /// An agent in an adopted pane has none of our variables. It runs the link in the state directory.
 pub(crate) fn home() -> Result<Home, reveille_api::Error> {
@@ -27,12 +27,12 @@ pub(crate) fn agent() -> Option<(PathBuf, String)> {
         .map(PathBuf::from)
         .or_else(named)
         .zip(env::var(TOKEN_VARIABLE).ok());
-    let seated = |dir: &Path| Seat::load(dir).filter(Seat::is_current_agent)?.token;
+    let token_of = |dir: &Path| Location::load(dir).filter(Location::is_current_agent)?.token;
     let in_pane = || {
         std::fs::read_dir(home().ok()?.workers())
             .ok()?
             .flatten()
-            .find_map(|dir| Some((dir.path(), seated(&dir.path())?)))
+            .find_map(|dir| Some((dir.path(), token_of(&dir.path())?)))
     };
     given.or_else(in_pane)
 }

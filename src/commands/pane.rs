@@ -11,8 +11,7 @@ use reveille_config::text_file;
 use reveille_core::WorkerName;
 use reveille_core::limits::{self, TASK_BYTES};
 use reveille_holder::protocol::{DIR_VARIABLE, TOKEN_VARIABLE};
-use reveille_panes::bridge::{self, Seat};
-use reveille_panes::{Inspector, Sight, Tmux};
+use reveille_panes::{Inspector, Location, Sight, Tmux, bridge};
 use serde_json::json;
 
 use crate::cli::PaneAction;
@@ -130,13 +129,8 @@ pub(super) fn attach(fleet: &mut Fleet, name: WorkerName, json: bool) -> Result 
     if in_pane {
         let missing =
             || Exit::failure(format!("{name} has no pane yet; `reveille why {name}` says why"));
-        let Seat { socket, pane, .. } =
-            Seat::load(&fleet.home.worker(&name)).ok_or_else(missing)?;
-        // tmux refuses to nest, unless it cannot tell that it is.
-        let error = Tmux { socket, withheld: vec!["TMUX".to_owned()] }
-            .command()
-            .args(["attach-session", "-t", &pane])
-            .exec();
+        let location = Location::load(&fleet.home.worker(&name)).ok_or_else(missing)?;
+        let error = location.tmux().command().args(["attach-session", "-t", &location.pane]).exec();
         return Err(Exit::failure(format!("tmux cannot be run: {error}")));
     }
     fleet.query::<serde_json::Value>(Query::Transcript {

@@ -183,6 +183,58 @@ fn an_adopted_agent_is_not_restarted_takes_tasks_and_outlives_down() {
     assert!(agent.is_alive());
 }
 
+/// Starts a task that runs until it is stopped, and returns its tool.
+fn runaway(fleet: &Sandbox) -> Process {
+    fleet.add(&format!("[[sh {WAITS}]]"));
+    fleet.await_process("tool")
+}
+
+/// Leaves the pane with nothing of Reveille's to drive it.
+fn lose_the_bridge(fleet: &Sandbox) {
+    let holder = fleet.owner("workers/w/lock");
+    fleet.crash();
+    holder.signal(Signal::TERM);
+    until("the holder has gone", || !holder.is_alive());
+}
+
+#[test]
+fn down_now_stops_the_task_of_an_adopted_agent_and_leaves_the_agent() {
+    let fleet = sandbox().with_agent("claude", true);
+    let _pane = wrapped(&fleet, INTERACTIVE);
+    let (agent, tool) = (adopt(&fleet, ""), runaway(&fleet));
+
+    fleet.ok(&["down", "--now"]);
+
+    until("the tool has ended", || !tool.is_alive());
+    assert!(agent.is_alive());
+}
+
+#[test]
+fn with_no_bridge_an_adopted_agent_is_interrupted() {
+    let fleet = sandbox().with_agent("claude", true);
+    let _pane = wrapped(&fleet, INTERACTIVE);
+    let (agent, tool) = (adopt(&fleet, ""), runaway(&fleet));
+    lose_the_bridge(&fleet);
+    assert!(tool.is_alive());
+
+    reveille_panes::stop_agent(&fleet.state.join("workers/w"));
+
+    until("the tool has ended", || !tool.is_alive());
+    assert!(agent.is_alive());
+}
+
+#[test]
+fn with_no_bridge_a_pane_of_ours_is_closed() {
+    let fleet = made("");
+    let tool = runaway(&fleet);
+    lose_the_bridge(&fleet);
+    assert!(tool.is_alive());
+
+    reveille_panes::stop_agent(&fleet.state.join("workers/w"));
+
+    until("nothing is left", || fleet.processes().is_empty());
+}
+
 #[test]
 fn an_agent_that_is_adopted_logged_out_is_healed_in_its_shell_by_the_users_command() {
     let fleet = sandbox().with_agent("claude", true);

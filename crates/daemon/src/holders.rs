@@ -67,7 +67,7 @@ impl Holders {
         while self.leaving.try_join_next().is_some() {}
         let dir = Dir(self.home.worker(worker));
         self.leaving.spawn_blocking(move || {
-            reveille_panes::bridge::Seat::vacate(&dir.0);
+            reveille_panes::close_pane(&dir.0);
             see_off(&dir);
         });
     }

@@ -11,6 +11,8 @@ use crate::{Inspector, Sight};
 const APPEAR_WITHIN: Duration = Duration::from_secs(10);
 /// An Enter that follows a paste sooner than this is taken for part of it.
 const PASTE_PAUSE: Duration = Duration::from_millis(200);
+/// Two escapes together would be read as the start of a sequence.
+const KEY_PAUSE: Duration = Duration::from_millis(300);
 const SENT_WITHIN: Duration = Duration::from_secs(3);
 const GLANCE: Duration = Duration::from_millis(40);
 /// How each message of ours begins.
@@ -185,7 +187,24 @@ impl Inspector {
         Err(failed("the text was typed, but the agent did not take it"))
     }
 
-    fn await_sight(
+    /// Presses the keys that stop a turn, unless they would go somewhere other than the agent.
+    pub(crate) fn interrupt(&mut self, sight: &Sight) {
+        if let (Some(pane), Some(agent)) = (&sight.pane, &sight.agent)
+            && !pane.diverted
+            && let Ok(keys) = self.reader(agent).map(|reader| reader.manifest.interrupt.clone())
+        {
+            self.press(&pane.id, &keys);
+        }
+    }
+
+    pub(crate) fn press(&self, pane: &str, keys: &[String]) {
+        for key in keys {
+            self.tmux.press(pane, key).ok();
+            std::thread::sleep(KEY_PAUSE);
+        }
+    }
+
+    pub(crate) fn await_sight(
         &mut self,
         pane: &str,
         patience: Duration,

@@ -38,6 +38,12 @@ impl Sight {
         Self { reading, agent: None, process: None, pane: None, session: None }
     }
 
+    /// Whether its screen or its own records show a turn under way.
+    pub(crate) fn is_working(&self) -> bool {
+        self.reading.state == PaneState::Working
+            || self.session.as_ref().is_some_and(Session::is_busy)
+    }
+
     /// The evidence, in words.
     pub fn evidence(&self) -> String {
         let Reading { rule, line, .. } = &self.reading;

@@ -7,11 +7,15 @@ pub mod bridge;
 mod deliver;
 mod inspect;
 mod liveness;
+mod location;
 mod records;
+mod stop;
 mod tmux;
 
 pub use deliver::Undelivered;
 pub use inspect::{Inspector, Sight, load_manifests};
+pub use location::Location;
+pub use stop::{close_pane, stop_agent};
 pub use tmux::Tmux;
 
 fn now() -> reveille_core::Timestamp {

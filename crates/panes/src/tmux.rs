@@ -1,6 +1,7 @@
 //! Running the user's tmux. Every call has a deadline, and no text goes on a command line.
 
 use std::io::{BufRead, BufReader, Read, Write};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -14,6 +15,8 @@ const FIELDS: &str = "#{pane_id} #{session_id} #{pane_pid} #{pane_dead} #{pane_i
 pub struct Tmux {
     /// As for `tmux -L`.
     pub socket: Option<String>,
+    /// As for `tmux -S`, which goes ahead of a name.
+    pub socket_path: Option<PathBuf>,
     /// Variables that a server must not inherit, if this is what starts one.
     pub withheld: Vec<String>,
 }
@@ -41,7 +44,11 @@ pub(crate) struct Snapshot {
 impl Tmux {
     pub fn command(&self) -> Command {
         let mut command = Command::new("tmux");
-        command.arg("-u").args(self.socket.iter().flat_map(|name| ["-L", name]));
+        command.arg("-u");
+        match &self.socket_path {
+            Some(path) => command.arg("-S").arg(path),
+            None => command.args(self.socket.iter().flat_map(|name| ["-L", name])),
+        };
         self.withheld.iter().fold(&mut command, Command::env_remove);
         command
     }

@@ -15,8 +15,8 @@ use reveille_core::observation::Exit;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::seat::own_session;
 use super::{Bridge, see};
+use crate::location::own_session;
 use crate::tmux::Error;
 use crate::{Sight, records};
 
@@ -64,21 +64,21 @@ impl Bridge {
         sight: &Sight,
         launched: &mut Launched,
     ) -> Result<Option<Exit>, String> {
-        let own = self.seat.pane == own_session(&self.setup);
+        let own = self.location.pane == own_session(&self.setup);
         if let (Some(found), Some(pane)) =
             (sight.process.as_ref().filter(|_| sight.agent.is_some()), &sight.pane)
         {
             let agent = found.process;
-            self.seat.hooked = if launched.is_some_and(|(_, hooked)| hooked) {
+            self.location.hooked = if launched.is_some_and(|(_, hooked)| hooked) {
                 Some(agent)
             } else {
-                self.seat.hooked.filter(|old| *old == agent)
+                self.location.hooked.filter(|old| *old == agent)
             };
-            (self.seat.agent, self.seat.pane) = (Some(agent), pane.id.clone());
-            (self.seat.found_under, self.seat.directory) =
+            (self.location.agent, self.location.pane) = (Some(agent), pane.id.clone());
+            (self.location.found_under, self.location.directory) =
                 (Some(self.setup.pane.clone()), Some(pane.directory.clone()));
-            self.seat.address = agent.variable("TMUX").zip(agent.variable("TMUX_PANE"));
-            self.seat.save(&self.dir)?;
+            self.location.address = agent.variable("TMUX").zip(agent.variable("TMUX_PANE"));
+            self.location.save(&self.dir)?;
             // If the agent is all that the pane runs, its exit must leave the pane for the next one.
             self.inspector
                 .tmux
@@ -100,12 +100,12 @@ impl Bridge {
         let Some(pane) = &sight.pane else {
             return match sight.reading.state {
                 PaneState::Absent if own => self.start(None, launched).map(|()| None),
-                PaneState::Absent if self.seat.found_under.is_some() => {
-                    self.seat.pane = own_session(&self.setup);
+                PaneState::Absent if self.location.found_under.is_some() => {
+                    self.location.pane = own_session(&self.setup);
                     Ok(None)
                 }
                 PaneState::Absent => {
-                    eprintln!("there is no pane {}: {}", self.seat.pane, sight.evidence());
+                    eprintln!("there is no pane {}: {}", self.location.pane, sight.evidence());
                     Ok(Some(self.exit()))
                 }
                 _ => Ok(None),
@@ -115,8 +115,8 @@ impl Bridge {
             && self.started.elapsed() > SHELL_SETTLES
             && !pane.diverted;
         if pane.dead || at_shell {
-            self.seat.directory = self
-                .seat
+            self.location.directory = self
+                .location
                 .directory
                 .take()
                 .or(Some(pane.directory.clone()).filter(|dir| !dir.is_empty()));
@@ -136,7 +136,8 @@ impl Bridge {
         let command = [self.setup.reveille.as_str(), "pane", "exec", &path];
         let started = match pane {
             None => {
-                let session = ["new-session", "-d", "-x", "160", "-y", "50", "-s", &self.seat.pane];
+                let session =
+                    ["new-session", "-d", "-x", "160", "-y", "50", "-s", &self.location.pane];
                 tmux.run(
                     &[&session[..], &command, &[";", "set-option", "-p", "remain-on-exit", "on"]]
                         .concat(),
@@ -168,7 +169,7 @@ impl Bridge {
         let conversation = self.setup.resume.as_ref().map(|id| id.as_str()).filter(saved);
         let custom = self.launcher.relaunch.as_ref().filter(|line| {
             conversation.is_some()
-                || !line.contains("{conversation}") && self.seat.found_under.is_some()
+                || !line.contains("{conversation}") && self.location.found_under.is_some()
         });
         let (program, mut args) = match custom {
             Some(line) => (
@@ -204,7 +205,8 @@ impl Bridge {
         };
         let env =
             std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passed)).collect();
-        let inherited = self.seat.directory.as_ref().filter(|_| self.setup.pane.target.is_some());
+        let inherited =
+            self.location.directory.as_ref().filter(|_| self.setup.pane.target.is_some());
         let directory = inherited.map_or_else(std::env::current_dir, |dir| Ok(dir.into()))?;
         let bin = Path::new(&self.setup.reveille).with_file_name("");
         Ok((Plan { program, args, env, bin, directory }, hooked))

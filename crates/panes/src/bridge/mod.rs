@@ -5,7 +5,6 @@
 //! next one finds the agent where it was.
 
 mod launch;
-mod seat;
 mod turn;
 
 use std::collections::VecDeque;
@@ -22,10 +21,10 @@ use reveille_agents::pane::{Heard, Launcher, Setup, Told};
 use reveille_agents::screen::{Manifest, Manifests, PaneState};
 use reveille_core::Observation;
 use reveille_core::observation::{Exit, Obstacle, Remains};
-use reveille_os::{Process, end_all};
-pub use seat::Seat;
+use reveille_os::Process;
 
-use crate::{Inspector, Sight, Tmux};
+use crate::stop::end_process;
+use crate::{Inspector, Location, Sight, Tmux};
 
 /// Between looks while something is happening, and while something is in the way.
 const BUSY_LOOK: Duration = Duration::from_millis(150);
@@ -35,7 +34,6 @@ const PULSE: Duration = Duration::from_secs(5);
 /// A screen is unreadable for a moment whenever it is drawn, and for longer as its agent starts.
 const REDRAW: Duration = Duration::from_secs(3);
 const STARTUP: Duration = Duration::from_secs(30);
-const TERM_GRACE: Duration = Duration::from_secs(3);
 
 enum Wake {
     Told(Told),
@@ -50,7 +48,7 @@ struct Bridge {
     dir: PathBuf,
     inspector: Inspector,
     manifest: Manifest,
-    seat: Seat,
+    location: Location,
     /// What has yet to be typed, and how much has been dealt with before it.
     pending: VecDeque<Told>,
     taken: u64,
@@ -78,8 +76,8 @@ pub fn serve(
         .and_then(|manifests| Bridge::new(*setup, dir, token, withheld, manifests))
         .and_then(|mut bridge| {
             let exit = bridge.run(&wakes, &sender);
-            bridge.seat.token = None;
-            bridge.seat.save(dir).and(exit)
+            bridge.location.token = None;
+            bridge.location.save(dir).and(exit)
         });
     say(&Heard::Gone(exit.unwrap_or_else(Exit::NotStarted)));
     Ok(())
@@ -127,7 +125,7 @@ impl Bridge {
         let launcher: Launcher =
             serde_json::from_str(&std::env::var(Launcher::VARIABLE).unwrap_or_default())
                 .map_err(|error| error.to_string())?;
-        let seat = Seat::resume(dir, &setup, token);
+        let location = Location::resume(dir, &setup, token);
         // A server that is started here may serve other panes, which must get none of this worker's secrets.
         let secrets = launcher
             .variables
@@ -141,8 +139,10 @@ impl Bridge {
             .chain(secrets)
             .map(str::to_owned)
             .collect();
-        let mut inspector =
-            Inspector::new(Tmux { socket: seat.socket.clone(), withheld }, manifests);
+        let mut inspector = Inspector::new(
+            Tmux { socket: location.socket.clone(), socket_path: None, withheld },
+            manifests,
+        );
         let manifest = inspector.reader(setup.agent.as_str())?.manifest.clone();
         let (pending, follower, started) =
             (VecDeque::new(), turn::Follower::default(), Instant::now());
@@ -153,7 +153,7 @@ impl Bridge {
             dir,
             inspector,
             manifest,
-            seat,
+            location,
             pending,
             taken: 0,
             follower,
@@ -169,8 +169,8 @@ impl Bridge {
             (Arc::new(AtomicBool::new(false)), None::<Watcher>, None);
         loop {
             dirty.store(false, Ordering::Relaxed);
-            let (sight, looked) = (self.inspector.look(&self.seat.pane), Instant::now());
-            match (self.seat.agent.filter(|agent| agent.is_alive()), self.seat.agent) {
+            let (sight, looked) = (self.inspector.look(&self.location.pane), Instant::now());
+            match (self.location.agent.filter(|agent| agent.is_alive()), self.location.agent) {
                 (Some(_), _) => self.follow(&sight),
                 (None, Some(_)) => return Ok(self.exit()),
                 (None, None) => {
@@ -182,7 +182,7 @@ impl Bridge {
             self.report_obstacle(&sight);
             watcher.take_if(|watcher| !matches!(watcher.0.try_wait(), Ok(None)));
             if let Some(pane) =
-                sight.pane.as_ref().filter(|_| watcher.is_none() && self.seat.agent.is_some())
+                sight.pane.as_ref().filter(|_| watcher.is_none() && self.location.agent.is_some())
             {
                 let (dirty, sender) = (dirty.clone(), sender.clone());
                 let changed = move || {
@@ -200,7 +200,7 @@ impl Bridge {
             };
             let server =
                 || Process::with_pid(Process::with_pid(sight.pane.as_ref()?.pid)?.sample()?.parent);
-            let vital: Vec<Process> = self.seat.agent.into_iter().chain(server()).collect();
+            let vital: Vec<Process> = self.location.agent.into_iter().chain(server()).collect();
             if let Some(exit) = self.wait(wakes, &vital, looked, rest) {
                 return Ok(exit);
             }
@@ -283,17 +283,16 @@ impl Bridge {
     }
 
     fn press(&self, keys: &[String]) {
-        for key in keys {
-            self.inspector.tmux.press(&self.seat.pane, key).ok();
-            // Two escapes together would be read as the start of a sequence.
-            std::thread::sleep(BUSY_LOOK * 2);
-        }
+        self.inspector.press(&self.location.pane, keys);
     }
 
-    /// Ends the agent and its tools, and nothing else in the pane.
-    fn end(&self, for_good: bool) -> Exit {
+    /// Ends the agent and its tools, and nothing else in the pane. An adopted agent outlives its
+    /// worker, but must not go on with a task that is about to be given to another.
+    fn end(&mut self, for_good: bool) -> Exit {
         if !(for_good && self.setup.pane.target.is_some()) {
-            end_all(TERM_GRACE, |_| Vec::from_iter(self.seat.agent));
+            self.location.agent.into_iter().for_each(end_process);
+        } else if self.follower.is_in_our_turn() {
+            self.inspector.stop_turn(&self.location);
         }
         Exit::Code(0)
     }
@@ -301,11 +300,11 @@ impl Bridge {
     /// What the agent has left behind, once the pane has settled.
     fn exit(&mut self) -> Exit {
         std::thread::sleep(BUSY_LOOK);
-        let sight = self.inspector.look(&self.seat.pane);
+        let sight = self.inspector.look(&self.location.pane);
         let shown = self
             .inspector
             .tmux
-            .run(&["capture-pane", "-p", "-J", "-t", &self.seat.pane], "")
+            .run(&["capture-pane", "-p", "-J", "-t", &self.location.pane], "")
             .unwrap_or_default();
         let last_words: Vec<&str> =
             shown.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect();

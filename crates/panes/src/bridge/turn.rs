@@ -86,6 +86,11 @@ impl Follower {
         self.turn.is_some()
     }
 
+    /// Whether the turn under way is one that Reveille asked for.
+    pub(super) fn is_in_our_turn(&self) -> bool {
+        self.turn.as_ref().is_some_and(|turn| turn.kind != Kind::Persons)
+    }
+
     pub(super) fn is_suspicious(&self) -> bool {
         self.suspicion.is_some()
     }
@@ -100,8 +105,7 @@ impl Bridge {
         if !std::mem::replace(&mut self.ready, true) {
             self.take_stock(sight);
         }
-        let running = state == PaneState::Working
-            || sight.session.as_ref().is_some_and(|session| session.is_busy());
+        let running = sight.is_working();
         if running {
             self.begin(Kind::Persons, sight).alive_at = Instant::now();
         }
@@ -134,7 +138,7 @@ impl Bridge {
 
     /// Picks up an agent as it is, a fault that it is sitting at included.
     fn take_stock(&mut self, sight: &Sight) {
-        self.follower.hooks = self.seat.hooked.map(|_| Tail::from_end(self.hooks_path()));
+        self.follower.hooks = self.location.hooked.map(|_| Tail::from_end(self.hooks_path()));
         self.follower.transcript =
             sight.session.as_ref().and_then(|session| session.transcript()).map(Tail::from_end);
         if let Some(id) = self
@@ -163,7 +167,7 @@ impl Bridge {
     }
 
     fn begin(&mut self, kind: Kind, sight: &Sight) -> &mut Turn {
-        let agent = self.seat.agent;
+        let agent = self.location.agent;
         if self.follower.turn.is_none() {
             see(Observation::TurnStarted);
             self.conversation(sight)
@@ -295,7 +299,7 @@ impl Bridge {
         let Some(told) = self.pending.pop_front() else { return };
         self.begin(if matches!(told, Told::Say(_)) { Kind::Ours } else { Kind::Command }, sight);
         self.taken += 1;
-        let knows_role = self.follower.role_spoken || self.seat.hooked.is_some();
+        let knows_role = self.follower.role_spoken || self.location.hooked.is_some();
         let sent = match told {
             Told::Say(text) if knows_role => self.inspector.say(sight, &text).map(Some),
             Told::Say(text) => self
@@ -376,7 +380,7 @@ impl Bridge {
         // Left counting down, the agent would do the task again after it had gone to another worker.
         self.press(&reading.dismiss);
         self.take_back_prompt(sight);
-        self.follower.settled = Some(self.inspector.look(&self.seat.pane).steady_output());
+        self.follower.settled = Some(self.inspector.look(&self.location.pane).steady_output());
         self.finish(outcome);
     }
 
@@ -400,16 +404,14 @@ impl Bridge {
         self.taken += self.pending.drain(..).count() as u64;
         let Some(turn) = &mut self.follower.turn else { return self.finish(Outcome::Interrupted) };
         turn.interrupted = true;
-        let sight = self.inspector.look(&self.seat.pane);
-        if matches!(sight.reading.state, PaneState::Working | PaneState::NeedsInput)
-            && sight.pane.is_some_and(|pane| !pane.diverted)
-        {
-            self.press(&self.manifest.interrupt);
+        let sight = self.inspector.look(&self.location.pane);
+        if matches!(sight.reading.state, PaneState::Working | PaneState::NeedsInput) {
+            self.inspector.interrupt(&sight);
         }
     }
 
     pub(super) fn measure(&self) {
-        let family = self.seat.agent.map(Process::family).unwrap_or_default();
+        let family = self.location.agent.map(Process::family).unwrap_or_default();
         // A new process is only a guess at a tool: it may be an MCP server that was slow to start.
         let has_tool = |turn: &Turn| match self.follower.transcript {
             Some(_) => turn.tools_open > 0,

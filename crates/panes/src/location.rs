@@ -6,7 +6,7 @@ use std::path::Path;
 
 use reveille_agents::pane::Setup;
 use reveille_core::settings::PaneSpec;
-use reveille_os::{Process, end_all};
+use reveille_os::Process;
 use serde::{Deserialize, Serialize};
 
 use crate::Tmux;
@@ -15,33 +15,34 @@ const FILE: &str = "pane.json";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Seat {
+pub struct Location {
     pub socket: Option<String>,
     /// A target until the pane has been found, and then its id.
     pub pane: String,
     /// While a bridge is running.
     pub token: Option<String>,
-    pub(super) agent: Option<Process>,
+    pub(crate) agent: Option<Process>,
     /// The session that Reveille makes for it, unless it adopts a pane.
-    made: Option<String>,
+    #[serde(rename = "made")]
+    pub(crate) own_session: Option<String>,
     /// The config under which the pane was last found. Only a pane that was once there is replaced.
-    pub(super) found_under: Option<PaneSpec>,
+    pub(crate) found_under: Option<PaneSpec>,
     /// Where the agent last worked.
-    pub(super) directory: Option<String>,
+    pub(crate) directory: Option<String>,
     /// The agent that was started with our hooks, if there is one.
-    pub(super) hooked: Option<Process>,
+    pub(crate) hooked: Option<Process>,
     /// The agent's `$TMUX` and `$TMUX_PANE`.
-    pub(super) address: Option<(String, String)>,
+    pub(crate) address: Option<(String, String)>,
 }
 
-impl Seat {
+impl Location {
     pub fn load(dir: &Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(dir.join(FILE)).ok()?).ok()
     }
 
-    pub(super) fn resume(dir: &Path, setup: &Setup, token: String) -> Self {
+    pub(crate) fn resume(dir: &Path, setup: &Setup, token: String) -> Self {
         let earlier = Self::load(dir)
-            .filter(|seat| seat.found_under.as_ref() == Some(&setup.pane))
+            .filter(|location| location.found_under.as_ref() == Some(&setup.pane))
             .unwrap_or_default();
         // Two fleets on one machine may have workers of one name.
         let digest = dir
@@ -57,25 +58,35 @@ impl Seat {
             .clone()
             .or_else(|| setup.pane.target.is_none().then(|| format!("reveille-{digest:08x}")));
         let pane = setup.pane.target.clone().unwrap_or_else(|| own_session(setup));
-        let made = setup.pane.target.is_none().then(|| own_session(setup));
-        Self { made, socket, pane, token: Some(token), agent: None, address: None, ..earlier }
+        let own_session = setup.pane.target.is_none().then(|| own_session(setup));
+        Self {
+            own_session,
+            socket,
+            pane,
+            token: Some(token),
+            agent: None,
+            address: None,
+            ..earlier
+        }
     }
 
-    pub(super) fn save(&self, dir: &Path) -> Result<(), String> {
+    pub(crate) fn save(&self, dir: &Path) -> Result<(), String> {
         let json = serde_json::to_vec(self).map_err(|error| error.to_string())?;
         reveille_os::replace_file(&dir.join(FILE), &json)
             .map(drop)
             .map_err(|error| format!("{}: {error}", dir.display()))
     }
 
-    /// Ends the pane that was made for a worker that has stopped, with or without an agent in it.
-    pub fn vacate(dir: &Path) {
-        let Some(Self { made: Some(session), socket, .. }) = Self::load(dir) else { return };
-        let tmux = Tmux { socket, withheld: vec!["TMUX".to_owned()] };
-        if let Ok(pane) = tmux.snapshot(&session) {
-            let root = Process::with_pid(pane.pid).filter(|_| !pane.dead);
-            end_all(super::TERM_GRACE, |_| Vec::from_iter(root));
-            tmux.run(&["kill-pane", "-t", &pane.id], "").ok();
+    /// The server that has the pane.
+    pub fn tmux(&self) -> Tmux {
+        // `$TMUX` is the socket's path, the server's id and the session's. Unlike a name, that path
+        // does not depend on this process's `TMUX_TMPDIR`.
+        let path = self.address.as_ref().and_then(|(tmux, _)| tmux.rsplitn(3, ',').nth(2));
+        Tmux {
+            socket: self.socket.clone(),
+            socket_path: path.map(Into::into),
+            // tmux refuses to attach from inside another tmux, unless it cannot tell that it is.
+            withheld: vec!["TMUX".to_owned()],
         }
     }
 
@@ -89,6 +100,6 @@ impl Seat {
     }
 }
 
-pub(super) fn own_session(setup: &Setup) -> String {
+pub(crate) fn own_session(setup: &Setup) -> String {
     format!("reveille-{}", setup.worker).replace('.', "_")
 }
