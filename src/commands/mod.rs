@@ -135,9 +135,10 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         Command::Mcp => mcp::serve(fleet()?),
         Command::Import(ImportAction::Harness { file }) => setup::import_harness(&file, json),
         Command::Errand { dir } => Ok(reveille_errands::serve(&reveille_errands::Desk(dir))?),
-        Command::Schema => reveille_config::schema::schema()
-            .map(|schema| print::say(format!("{schema:#}")))
-            .map_err(Exit::failure),
+        Command::Schema => {
+            print::say(format!("{:#}", reveille_config::schema::schema()));
+            Ok(())
+        }
         Command::Man { dir } => {
             let written = std::fs::create_dir_all(&dir)
                 .and_then(|()| clap_mangen::generate_to(Cli::command(), &dir));

@@ -83,7 +83,7 @@ pub(crate) fn cannot_tell(why: String, json: bool) -> Exit {
 fn manifests() -> std::result::Result<Manifests, String> {
     reveille_panes::load_manifests(
         reveille_config::user_dir().map(|dir| dir.join("screens")).as_deref(),
-        text_file::read,
+        |file| text_file::read(file).map_err(|error| error.to_string()),
     )
 }
 

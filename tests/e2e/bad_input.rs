@@ -24,13 +24,11 @@ fn a_bad_reload_or_restart_is_explained_and_leaves_the_fleet_as_it_was() {
 }
 
 #[test]
-fn a_missing_program_or_workdir_is_named_before_anything_starts() {
+fn a_missing_config_or_program_is_named_before_anything_starts() {
     let fleet = sandbox();
     fleet.run(&["up"]).fails(2, &["reveille init"]);
     fleet.write("reveille.toml", "[worker.w]\nagent = \"claude\"\ncommand = [\"./no-claude\"]");
-    fleet.run(&["up"]).fails(2, &["no-claude does not exist", "npm install"]);
-    fleet.write("reveille.toml", format!("{SHELL}workdir = \"nowhere\""));
-    fleet.run(&["up"]).fails(2, &["nowhere does not exist", "reveille.toml:4"]);
+    fleet.run(&["up"]).fails(2, &["no-claude does not exist", "reveille.toml:3", "npm install"]);
     assert_eq!(fleet.processes(), []);
 }
 

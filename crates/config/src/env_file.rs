@@ -6,33 +6,35 @@ use std::path::Path;
 
 use crate::{Error, text_file};
 
+/// None of these quotes the line, which may hold a secret.
+#[derive(Debug, thiserror::Error)]
+enum SyntaxError {
+    #[error("this line has no `=`")]
+    NoEquals,
+    #[error("this is not a variable's name")]
+    BadName,
+    #[error("this value is in curly quotes; use straight ones")]
+    CurlyQuotes,
+    #[error("this value's quote is never closed")]
+    UnclosedQuote,
+    #[error("something follows this value's closing quote")]
+    AfterQuote,
+}
+
 pub(crate) fn read(path: &Path) -> Result<Vec<(String, String)>, Error> {
     let text = text_file::read(path)
-        .map_err(|why| Error::in_file(path, why).help("create it, or correct env_file"))?;
+        .map_err(|error| Error::unreadable(path, error, "create it, or correct env_file"))?;
     let (mut variables, mut rest) = (Vec::new(), text.trim_start());
     while !rest.is_empty() {
-        let mistake = |why: &str| {
-            Error::at(path, &text, text.len() - rest.len(), why)
-                .help("write each variable as NAME=value or NAME=\"value\"")
-        };
-        let line = rest.lines().next().unwrap_or_default();
-        if line.starts_with('#') {
-            rest = rest[line.len()..].trim_start();
+        if rest.starts_with('#') {
+            rest = split_line(rest).1.trim_start();
             continue;
         }
-        let (left, _) = line.split_once('=').ok_or_else(|| mistake("this line has no `=`"))?;
-        let name = left
-            .strip_prefix("export")
-            .filter(|name| name.starts_with([' ', '\t']))
-            .unwrap_or(left)
-            .trim();
-        if !is_name(name) {
-            return Err(mistake("this is not a variable's name"));
-        }
-        let (value, after) = value(&rest[left.len() + 1..]).map_err(mistake)?;
-        if value.contains('\0') {
-            return Err(mistake("a value cannot hold a NUL"));
-        }
+        let (name, value, after) = assignment(rest).map_err(|error| {
+            Error::at(path, &text, text.len() - rest.len(), error.to_string())
+                .caused_by(error)
+                .help("write each variable as NAME=value or NAME=\"value\"")
+        })?;
         variables.push((name.to_owned(), value));
         rest = after.trim_start();
     }
@@ -44,20 +46,36 @@ pub(crate) fn is_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-/// Reads a value from the start of `text`, and returns it with what follows its line.
-fn value(text: &str) -> Result<(String, &str), &'static str> {
-    let start = text.trim_start_matches([' ', '\t']);
-    let Some(quote) = start.chars().next().filter(|c| matches!(c, '"' | '\'')) else {
-        if start.starts_with(['“', '‘']) {
-            return Err("this value is in curly quotes; use straight ones");
-        }
-        let (line, after) = text.split_once('\n').unwrap_or((text, ""));
-        let comment = [" #", "\t#"].iter().filter_map(|mark| line.find(mark)).min();
-        return Ok((line[..comment.unwrap_or(line.len())].trim().to_owned(), after));
+/// The name and the value at the start of `text`, and the lines that follow them.
+fn assignment(text: &str) -> Result<(&str, String, &str), SyntaxError> {
+    let (left, _) = split_line(text).0.split_once('=').ok_or(SyntaxError::NoEquals)?;
+    let exported = left.strip_prefix("export").filter(|name| name.starts_with([' ', '\t']));
+    let name = exported.unwrap_or(left).trim();
+    if !is_name(name) {
+        return Err(SyntaxError::BadName);
+    }
+    let right = &text[left.len() + 1..];
+    let mut chars = right.trim_start_matches([' ', '\t']).chars();
+    let (value, after) = match chars.next() {
+        Some(quote @ ('"' | '\'')) => quoted_value(chars.as_str(), quote)?,
+        Some('“' | '‘') => return Err(SyntaxError::CurlyQuotes),
+        _ => bare_value(right),
     };
-    let (mut value, mut chars) = (String::new(), start[1..].chars());
+    Ok((name, value, after))
+}
+
+/// A `#` begins a comment only after a space, so that a password can hold one.
+fn bare_value(text: &str) -> (String, &str) {
+    let (line, after) = split_line(text);
+    let comment = [" #", "\t#"].iter().filter_map(|mark| line.find(mark)).min();
+    (line[..comment.unwrap_or(line.len())].trim().to_owned(), after)
+}
+
+/// `text` begins after the opening quote. The value may run over several lines.
+fn quoted_value(text: &str, quote: char) -> Result<(String, &str), SyntaxError> {
+    let (mut value, mut chars) = (String::new(), text.chars());
     loop {
-        match chars.next().ok_or("this value's quote is never closed")? {
+        match chars.next().ok_or(SyntaxError::UnclosedQuote)? {
             c if c == quote => break,
             '\\' if quote == '"' => match chars.next() {
                 Some('n') => value.push('\n'),
@@ -67,7 +85,11 @@ fn value(text: &str) -> Result<(String, &str), &'static str> {
             c => value.push(c),
         }
     }
-    let (tail, after) = chars.as_str().split_once('\n').unwrap_or((chars.as_str(), ""));
-    let clean = tail.trim().is_empty() || tail.trim().starts_with('#');
-    if clean { Ok((value, after)) } else { Err("something follows this value's closing quote") }
+    let (tail, after) = split_line(chars.as_str());
+    let only_comment = tail.trim().is_empty() || tail.trim().starts_with('#');
+    if only_comment { Ok((value, after)) } else { Err(SyntaxError::AfterQuote) }
+}
+
+fn split_line(text: &str) -> (&str, &str) {
+    text.split_once('\n').unwrap_or((text, ""))
 }

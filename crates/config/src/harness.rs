@@ -5,8 +5,11 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use crate::section::{Source, check_name};
-use crate::{Error, parse, stop_hook, text_file};
+use crate::document::Document;
+use crate::value::Name;
+use crate::{Error, paths, stop_hook, text_file};
+
+const NAME_ONE: &str = "name a harness.toml, with [harness.NAME] tables";
 
 #[derive(Debug, Default)]
 pub struct Import {
@@ -17,25 +20,25 @@ pub struct Import {
 
 #[derive(Default)]
 struct Translation {
-    tables: [Table; 3],
+    workers: Table,
+    schedules: Table,
+    groups: Table,
     notes: Vec<String>,
+    /// The settings files that have a Stop hook which hands out work.
     hooks: BTreeSet<String>,
     /// The workers that start whatever the profile.
     enabled: BTreeSet<String>,
 }
 
-const KINDS: [&str; 3] = ["worker", "schedule", "group"];
-
 pub fn import(path: &Path) -> Result<Import, Error> {
-    let path = &crate::resolve(path);
-    let (mut file, source, mut out) =
-        (read(path)?, Source { path, text: "", schema: None }, Translation::default());
+    let path = &paths::normalize(path);
+    let (mut file, mut out) = (read(path)?, Translation::default());
     let [mut harnesses, profiles, mut server, daemon] =
         ["harness", "profile", "server", "daemon"].map(|key| take_table(&mut file, key));
-    if let Some(dir) = take_string(&mut server, "harness_d").map(|dir| source.resolve(&dir)) {
-        let entries = dir
-            .read_dir()
-            .map_err(|error| Error::in_file(&dir, format!("harness_d cannot be read: {error}")))?;
+    if let Some(dir) = take_string(&mut server, "harness_d").map(|dir| paths::resolve(path, &dir)) {
+        let entries = dir.read_dir().map_err(|error| {
+            Error::in_file(&dir, format!("harness_d cannot be read: {error}")).caused_by(error)
+        })?;
         let files: BTreeSet<_> = entries.flatten().map(|entry| entry.path()).collect();
         for file in files
             .iter()
@@ -47,34 +50,33 @@ pub fn import(path: &Path) -> Result<Import, Error> {
     // Any other table is a harness in the older spelling.
     for (name, value) in harnesses.into_iter().chain(file) {
         match value {
-            Value::Table(table) => out.harness(&name, table, &source),
+            Value::Table(table) => out.harness(&name, table, path),
             _ => out.notes.push(format!("`{name}` has no counterpart")),
         }
     }
-    if out.tables[0].is_empty() && out.notes.is_empty() {
-        return Err(Error::in_file(path, "there is no harness in this file")
-            .help("name a harness.toml, with [harness.NAME] tables"));
+    if out.workers.is_empty() && out.notes.is_empty() {
+        return Err(Error::in_file(path, "there is no harness in this file").help(NAME_ONE));
     }
     out.profiles(profiles);
-    out.left_over("server", &server);
-    out.left_over("daemon", &daemon);
+    out.note_unused("server", &server);
+    out.note_unused("daemon", &daemon);
     let hook = |file| {
         format!(
             "{file} has a Stop hook that hands out work, which would be a second dispatcher; remove it, and use a [source]"
         )
     };
     out.notes.extend(out.hooks.iter().map(hook));
-    let tables: Table = KINDS
-        .iter()
-        .zip(out.tables)
-        .filter(|(_, table)| !table.is_empty())
-        .map(|(kind, table)| (kind.to_string(), table.into()))
-        .collect();
+    let tables: Table =
+        [("worker", out.workers), ("schedule", out.schedules), ("group", out.groups)]
+            .into_iter()
+            .filter(|(_, table)| !table.is_empty())
+            .map(|(kind, table)| (kind.to_owned(), table.into()))
+            .collect();
     Ok(Import { config: tables.to_string(), notes: out.notes })
 }
 
 impl Translation {
-    fn harness(&mut self, theirs: &str, mut table: Table, source: &Source) {
+    fn harness(&mut self, theirs: &str, mut table: Table, path: &Path) {
         let (name, mut worker) = (our_name(theirs), Table::new());
         let mut args = take_strings(&mut table, "args");
         let kind = take_string(&mut table, "harness").unwrap_or_default();
@@ -94,14 +96,14 @@ impl Translation {
         };
         let mut set = |key: &str, value: Value| worker.insert(key.to_owned(), value);
         set("agent", agent.into());
-        let workdir = source.resolve(&take_string(&mut table, "workdir").unwrap_or_default());
+        let workdir = paths::resolve(path, &take_string(&mut table, "workdir").unwrap_or_default());
         set("workdir", workdir.display().to_string().into());
         args.iter_mut().for_each(|arg| *arg = arg.replace("{workdir}", &workdir.to_string_lossy()));
         if let Some(file) = take_string(&mut table, "env_file") {
-            set("env_file", source.resolve(&file).display().to_string().into());
+            set("env_file", paths::resolve(path, &file).display().to_string().into());
         }
         self.hooks.extend(if agent == "claude" {
-            stop_hook::around(&workdir, None)
+            stop_hook::for_workdir(&workdir, None)
         } else {
             Vec::new()
         });
@@ -110,7 +112,7 @@ impl Translation {
             take_string(&mut table, "backend").as_deref() == Some("tmux"),
         );
 
-        // Fleets pass a one-shot's prompt in `args` too.
+        // A prompt may also be in `args`, after Claude Code's `-p`.
         let printing = args
             .iter()
             .position(|arg| agent == "claude" && ["-p", "--print"].contains(&arg.as_str()));
@@ -150,9 +152,9 @@ impl Translation {
         if !args.is_empty() {
             set("args", args.into());
         }
-        self.enabled.extend((enabled || self.tables[1].contains_key(&name)).then(|| name.clone()));
-        self.left_over(theirs, &table);
-        if self.tables[0].insert(name.clone(), worker.into()).is_some() {
+        self.enabled.extend((enabled || self.schedules.contains_key(&name)).then(|| name.clone()));
+        self.note_unused(theirs, &table);
+        if self.workers.insert(name.clone(), worker.into()).is_some() {
             self.notes
                 .push(format!("two harnesses would be named {name}, and only {theirs} is kept"));
         }
@@ -172,7 +174,7 @@ impl Translation {
             .into_iter()
             .filter_map(|(key, value)| Some((key.to_owned(), value?.into())))
             .collect();
-        self.tables[1].insert(name.to_owned(), table.into());
+        self.schedules.insert(name.to_owned(), table.into());
     }
 
     /// A harness starts by itself only if it is enabled, or in a profile that does.
@@ -183,12 +185,13 @@ impl Translation {
             let members =
                 take_strings(&mut profile, "harnesses").into_iter().map(|member| our_name(&member));
             let members: Vec<String> =
-                members.filter(|member| self.tables[0].contains_key(member)).collect();
+                members.filter(|member| self.workers.contains_key(member)).collect();
             grouped.extend(members.clone());
             groups.push((our_name(&name), members, take_flag(&mut profile, "autostart")));
-            self.left_over(&format!("profile {name}"), &profile);
+            self.note_unused(&format!("profile {name}"), &profile);
         }
-        let rest = self.tables[0]
+        let rest = self
+            .workers
             .keys()
             .filter(|name| !grouped.contains(*name) && !self.enabled.contains(*name));
         groups.push(("not-enabled".to_owned(), rest.cloned().collect(), false));
@@ -204,11 +207,11 @@ impl Translation {
                 ("workers".to_owned(), workers.into()),
                 ("autostart".to_owned(), autostart.into()),
             ]);
-            self.tables[2].insert(name, table.into());
+            self.groups.insert(name, table.into());
         }
     }
 
-    fn left_over(&mut self, of: &str, table: &Table) {
+    fn note_unused(&mut self, of: &str, table: &Table) {
         let hint = |key: &str| match key {
             "restart" | "restart_delay" => "; agents are always healed, as [heal] says",
             "max_turns" => "; a queue has max_time and max_cost",
@@ -222,9 +225,8 @@ impl Translation {
 }
 
 fn read(path: &Path) -> Result<Table, Error> {
-    let text = text_file::read(path).map_err(|why| Error::in_file(path, why))?;
-    parse::document(&Source { path, text: &text, schema: None })?;
-    text.parse().map_err(|error: toml::de::Error| Error::in_file(path, error.message()))
+    let text = text_file::read(path).map_err(|error| Error::unreadable(path, error, NAME_ONE))?;
+    Document::parse(path, &text)?.deserialize()
 }
 
 fn our_name(theirs: &str) -> String {
@@ -233,7 +235,7 @@ fn our_name(theirs: &str) -> String {
         .take(60)
         .map(|c| if c.is_ascii_alphanumeric() || "_.".contains(c) { c } else { '-' })
         .collect();
-    if check_name(&plain).is_ok() { plain } else { format!("w-{plain}") }
+    if Name::is_valid(&plain) { plain } else { format!("w-{plain}") }
 }
 
 /// A value of another type is left in the table, to be listed with what has no counterpart.

@@ -1,41 +1,57 @@
 //! Reading `reveille.toml`, and the files that it names.
 //!
+//! This crate is internal to Reveille. It is not offered as a library, and any release may change it.
+//!
 //! A config is accepted whole or not at all. What decisions depend on goes into the core's
 //! [`Settings`]; what may be secret stays in [`Program`] and [`Notify`], and never reaches the store.
+//!
+//! A config is read in four steps:
+//!
+//! 1. [`text_file`] turns its bytes into text.
+//! 2. `document` parses the TOML, and remembers where each key is.
+//! 3. `decode` fills the structs in `tables`, one for each kind of table.
+//! 4. Each of those checks its keys against one another, and adds its part to the [`Config`].
+//!
+//! To add a key, add a field with a doc comment to its table's struct. Its type, its entry in the
+//! [`schema`] and the errors for a wrong or misspelt one all follow from that field.
 
+mod decode;
+mod document;
 mod env_file;
 mod error;
 pub mod harness;
-mod parse;
+mod notify;
+mod paths;
 mod program;
-mod queue;
-mod schedule;
 pub mod schema;
-mod section;
-mod source;
 pub mod stop_hook;
 mod store;
+mod tables;
 pub mod template;
 #[cfg(test)]
 mod tests;
 pub mod text_file;
-mod worker;
+mod tracker;
+mod value;
+mod warnings;
 
 use std::collections::BTreeMap;
-use std::env;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-pub use error::Error;
-pub use program::Program;
-use reveille_core::{Settings, SourceName, WorkerName, words};
+use reveille_core::{Settings, SourceName, WorkerName};
 use serde::{Deserialize, Serialize};
-pub use source::{Tracker, TrackerKind};
-pub use store::SharedStore;
 
-pub const FILE_NAME: &str = "reveille.toml";
-pub const VARIABLE: &str = "REVEILLE_CONFIG";
+use crate::document::Document;
+pub use crate::error::Error;
+use crate::error::Result;
+pub use crate::notify::{Notify, WebhookFormat};
+pub use crate::paths::{FILE_NAME, VARIABLE, config_home, locate, user_dir};
+pub use crate::program::{Program, ProgramError};
+pub use crate::store::SharedStore;
+use crate::tables::ConfigFile;
+pub use crate::tracker::{Tracker, TrackerKind};
 
+/// Its JSON is a format: a daemon saves it, and one of another release may run from that copy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Config {
@@ -50,23 +66,7 @@ pub struct Config {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Notify {
-    pub command: Option<Vec<String>>,
-    pub webhook: Option<(String, WebhookFormat)>,
-    /// The URL, and how often to ping it.
-    pub heartbeat: Option<(String, Duration)>,
-}
-
-words! {
-    pub enum WebhookFormat {
-        Json = "json",
-        Text = "text",
-    }
-}
-
-/// Whether programs and directories must exist for a config to be accepted.
+/// What to do with a config that names a program, directory or env file which does not exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
     Required,
@@ -74,51 +74,19 @@ pub enum Presence {
 }
 
 impl Config {
-    pub fn load(path: &Path, presence: Presence) -> Result<Self, Error> {
-        let unreadable = |why| {
-            Error::in_file(path, why)
-                .help("name another with --config, or write one with `reveille init`")
-        };
-        let text = text_file::read(path).map_err(unreadable)?;
-        parse::config(
-            &section::Source { path: &resolve(path), text: &text, schema: None },
-            presence,
-        )
+    pub fn load(path: &Path, missing: Presence) -> Result<Self> {
+        let help = "name another with --config, or write one with `reveille init`";
+        let text = text_file::read(path).map_err(|error| Error::unreadable(path, error, help))?;
+        Self::parse(&paths::normalize(path), &text, missing)
+    }
+
+    fn parse(path: &Path, text: &str, missing: Presence) -> Result<Self> {
+        let document = Document::parse(path, text)?;
+        decode::decode::<ConfigFile>(&document)?.build(&document, missing)
     }
 
     /// The directory that its relative paths start from.
     pub fn dir(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new("/"))
     }
-}
-
-/// The config that the user means: the one named, or else the first usual one that exists.
-pub fn locate(named: Option<&Path>) -> Option<PathBuf> {
-    let usual = [Some(PathBuf::from(FILE_NAME)), user_dir().map(|dir| dir.join(FILE_NAME))];
-    let found = named
-        .map(Path::to_owned)
-        .or_else(|| path_in(VARIABLE))
-        .or_else(|| usual.into_iter().flatten().find(|path| path.exists()));
-    found.map(|path| resolve(&path))
-}
-
-/// Reveille's own directory among the user's configs.
-pub fn user_dir() -> Option<PathBuf> {
-    Some(config_home()?.join("reveille"))
-}
-
-/// Where all of the user's programs keep their configs.
-pub fn config_home() -> Option<PathBuf> {
-    path_in("XDG_CONFIG_HOME").or_else(|| Some(env::home_dir()?.join(".config")))
-}
-
-fn path_in(variable: &str) -> Option<PathBuf> {
-    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
-/// One spelling for each config. The file itself may be a link, and stays relative to where it is.
-fn resolve(path: &Path) -> PathBuf {
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let resolved = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    resolved().unwrap_or(path)
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, env_file};
 
+/// Its JSON goes into the worker's digest, so its fields keep their names and positions.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Program {
     pub name: String,
@@ -24,6 +25,18 @@ pub struct Program {
     pub(crate) env: Vec<Variables>,
 }
 
+/// Why a program cannot be launched.
+#[derive(Debug, thiserror::Error)]
+pub enum ProgramError {
+    #[error("the program {0:?} is not on PATH")]
+    NotOnPath(String),
+    #[error("the program {0} does not exist, or is not executable")]
+    NotExecutable(String),
+    #[error("the workdir {} does not exist, or is not a directory", .0.display())]
+    NoWorkdir(PathBuf),
+}
+
+/// What one table's `env_file` and `env` give.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Variables {
     pub(crate) file: Option<PathBuf>,
@@ -52,7 +65,7 @@ impl Program {
     }
 
     /// Where the program is, given the worker's [`Program::variables`].
-    pub fn find(&self, variables: &BTreeMap<String, String>) -> Result<PathBuf, String> {
+    pub fn find(&self, variables: &BTreeMap<String, String>) -> Result<PathBuf, ProgramError> {
         if self.adopted {
             return Ok(PathBuf::from(&self.name));
         }
@@ -62,17 +75,21 @@ impl Program {
             .or_else(|| std::env::var_os("PATH"))
             .unwrap_or_default();
         reveille_os::find_program(&self.name, &path, &self.workdir).ok_or_else(|| {
-            match self.name.contains('/') {
-                true => format!("the program {} does not exist, or is not executable", self.name),
-                false => format!("the program {:?} is not on PATH", self.name),
+            if self.name.contains('/') {
+                ProgramError::NotExecutable(self.name.clone())
+            } else {
+                ProgramError::NotOnPath(self.name.clone())
             }
         })
     }
 
-    pub fn check_workdir(&self) -> Result<(), String> {
+    pub fn check_workdir(&self) -> Result<(), ProgramError> {
         let usable = self.workdir.is_dir() || self.creates_workdir && !self.workdir.exists();
-        usable.then_some(()).ok_or_else(|| {
-            format!("the workdir {} does not exist, or is not a directory", self.workdir.display())
-        })
+        if usable { Ok(()) } else { Err(ProgramError::NoWorkdir(self.workdir.clone())) }
     }
+}
+
+/// Whether this process could run `program` in `dir`.
+pub(crate) fn is_installed(program: &str, dir: &Path) -> bool {
+    reveille_os::find_program(program, &std::env::var_os("PATH").unwrap_or_default(), dir).is_some()
 }

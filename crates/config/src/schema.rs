@@ -1,82 +1,92 @@
-//! A JSON Schema for the config. It is a record of what the parser asks for, so the two cannot part.
+//! The config's JSON Schema, for editors. It is derived from the structs that a config is read into.
 
-use std::cell::RefCell;
-use std::path::Path;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::Value;
 
-use serde_json::{Value, json};
+use crate::tables::ConfigFile;
 
-use crate::section::Source;
-use crate::{Error, Presence, parse};
-
-const ONE_OF_EACH: &str = r#"
-    worker.w = { agent = "claude" }
-    account.a = {}
-    queue.q = {}
-    group.g = {}
-    source.b = { kind = "beads", all = true }
-    source.g = { kind = "github", all = true, repo = "owner/name" }
-    schedule.s = { cron = "@daily", zone = "UTC", text = "x" }
-"#;
-
-pub fn schema() -> Result<Value, Error> {
-    let schema = RefCell::new(
-        json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": crate::FILE_NAME}),
-    );
-    put(&mut schema.borrow_mut(), "", &table());
-    let source =
-        Source { path: Path::new(crate::FILE_NAME), text: ONE_OF_EACH, schema: Some(&schema) };
-    parse::config(&source, Presence::Ignored).map(|_| schema.take())
+pub fn schema() -> Value {
+    of::<ConfigFile>()
 }
 
-pub(crate) fn table() -> Value {
-    json!({"type": "object", "additionalProperties": false})
+/// With no `$ref`, so that the schema of `a.b` is always at `properties.a.properties.b`.
+pub(crate) fn of<T: JsonSchema>() -> Value {
+    SchemaSettings::draft07()
+        .with(|settings| settings.inline_subschemas = true)
+        .with_transform(RecursiveTransform(forbid_null))
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .into()
 }
 
-/// Adds the fields of `shape` to what is at `pointer`, making the way there.
-pub(crate) fn put(schema: &mut Value, pointer: &str, shape: &Value) {
-    let place = pointer.split('/').skip(1).fold(schema, |place, step| &mut place[step]);
-    if !place.is_object() {
-        *place = json!({});
+/// The schema of an `Option` allows null. TOML has none: an optional key is left out.
+fn forbid_null(schema: &mut Schema) {
+    if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
     }
-    shape.as_object().into_iter().flatten().for_each(|(field, value)| place[field] = value.clone());
+    if let Some(Value::Array(types)) = schema.get_mut("type") {
+        types.retain(|each| each != "null");
+        if let [only] = types.as_slice() {
+            let only = only.clone();
+            schema.insert("type".to_owned(), only);
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
-    fn keys(schema: &Value) -> Vec<String> {
+    /// Each key at any depth, with its schema.
+    fn keys(schema: &Value) -> Vec<(&String, &Value)> {
         let own = schema["properties"].as_object().into_iter().flatten();
-        let named = Some(&schema["additionalProperties"]).filter(|each| each.is_object()).map(keys);
-        own.flat_map(|(key, value)| keys(value).into_iter().chain([key.clone()]))
+        let named = schema.get("additionalProperties").map(keys);
+        own.flat_map(|(key, value)| keys(value).into_iter().chain([(key, value)]))
             .chain(named.unwrap_or_default())
             .collect()
     }
 
     #[test]
-    fn the_schema_has_each_keys_type_and_the_manual_has_each_key() {
-        let schema = schema().unwrap();
+    fn the_schema_has_each_keys_type_choices_and_range() {
+        let schema = schema();
         let worker = &schema["properties"]["worker"]["additionalProperties"];
-        assert_eq!(
-            worker["properties"]["finish"],
-            json!({"enum": ["report", "turn"], "type": "string"})
-        );
-        assert_eq!(
-            (&worker["additionalProperties"], &worker["properties"]["count"]["maximum"]),
-            (&false.into(), &10_000.into())
-        );
+        let key = |name: &str| &worker["properties"][name];
+        assert_eq!(worker["additionalProperties"], false);
+        assert_eq!(key("finish")["type"], "string");
+        assert_eq!(key("finish")["enum"], json!(["report", "turn"]));
+        assert_eq!(key("count")["maximum"], 10_000);
+        assert_eq!(key("cooldown")["examples"][0], "30s");
+        assert_eq!(key("price")["properties"]["input"]["type"], "number");
+    }
+
+    #[test]
+    fn each_key_is_optional_described_and_in_the_manual() {
         let page = |name| {
             std::fs::read_to_string(format!("{}/../../docs/{name}.md", env!("CARGO_MANIFEST_DIR")))
                 .unwrap()
         };
-        let manual = page("config") + &page("panes");
-        for key in keys(&schema) {
-            assert!(
-                [format!("`{key}"), format!("[{key}"), format!(" {key} =")]
-                    .iter()
-                    .any(|spelling| manual.contains(spelling)),
-                "{key}"
-            );
+        let (schema, manual) = (schema(), page("config") + &page("panes"));
+        assert!(keys(&schema).len() > 100);
+        assert!(!schema.to_string().contains("\"required\":"));
+        for (key, schema) in keys(&schema) {
+            assert!(schema["type"].is_string() && schema["description"].is_string(), "{key}");
+            let spellings = [format!("`{key}"), format!("[{key}"), format!(" {key} =")];
+            assert!(spellings.iter().any(|spelling| manual.contains(spelling)), "{key}");
+        }
+    }
+
+    #[test]
+    fn each_whole_number_has_a_range_for_its_error_to_name() {
+        let schema = schema();
+        let numbers: Vec<_> =
+            keys(&schema).into_iter().filter(|(_, schema)| schema["type"] == "integer").collect();
+        assert!(!numbers.is_empty());
+        for (key, schema) in numbers {
+            assert!(schema["minimum"].is_i64() && schema["maximum"].is_i64(), "{key}");
         }
     }
 }

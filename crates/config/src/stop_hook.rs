@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{Config, text_file};
 
-/// How a hook keeps an agent going, or looks for its next task.
+/// Text that shows that a hook keeps an agent going, or looks for its next task.
 const SIGNS: [&str; 5] = ["\"block\"", "'block'", "\\\"block\\\"", "exit 2", "bd ready"];
 
 /// The settings files with such a hook that the fleet's Claude Code workers would read.
@@ -27,12 +27,12 @@ pub fn in_fleet(config: &Config) -> Vec<String> {
         places.extend(repos.chain([program.workdir.clone()]).map(|dir| (dir, own.clone())));
     }
     let found: BTreeSet<String> =
-        places.into_iter().flat_map(|(dir, own)| around(&dir, own)).collect();
+        places.into_iter().flat_map(|(dir, own)| for_workdir(&dir, own)).collect();
     found.into_iter().collect()
 }
 
-/// Those that an agent in `workdir` would read.
-pub(crate) fn around(workdir: &Path, user_dir: Option<PathBuf>) -> Vec<String> {
+/// The settings files with such a hook that an agent in `workdir` would read.
+pub(crate) fn for_workdir(workdir: &Path, user_dir: Option<PathBuf>) -> Vec<String> {
     let usual = || {
         std::env::var_os("CLAUDE_CONFIG_DIR")
             .map(PathBuf::from)

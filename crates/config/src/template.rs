@@ -4,18 +4,18 @@ use std::path::Path;
 
 use reveille_agents::{AGENTS, Profile};
 
+use crate::program;
+
 /// The agents whose programs are on the PATH.
 pub fn installed() -> Vec<&'static Profile> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let is_here =
-        |agent: &&Profile| reveille_os::find_program(agent.name, &path, Path::new(".")).is_some();
-    AGENTS.iter().copied().filter(|agent| agent.package.is_some()).filter(is_here).collect()
+    let with_own_program = AGENTS.iter().copied().filter(|agent| agent.package.is_some());
+    with_own_program.filter(|agent| program::is_installed(agent.name, Path::new("."))).collect()
 }
 
 /// What `init` writes: a worker for `agent`, and one in comments for each of the `others`.
 pub fn starter(agent: &Profile, others: &[&Profile]) -> String {
     let args = |agent: &Profile| toml::Value::from(agent.unattended_args.to_vec());
-    let spare = |other: &&Profile| {
+    let commented_out = |other: &&Profile| {
         let name = other.name;
         format!(
             "# {name} is installed too. A second vendor works on while the first is limited or down.\n# [worker.{name}]\n# agent = {name:?}\n# args = {}\n\n",
@@ -25,7 +25,7 @@ pub fn starter(agent: &Profile, others: &[&Profile]) -> String {
     include_str!("starter.toml")
         .replace("{agent}", agent.name)
         .replace("{args}", &args(agent).to_string())
-        .replace("{others}", &others.iter().map(spare).collect::<String>())
+        .replace("{others}", &others.iter().map(commented_out).collect::<String>())
 }
 
 /// What `run` uses when there is no config: the starter, working in `workdir`.

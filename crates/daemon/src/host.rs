@@ -84,8 +84,11 @@ impl Observer {
         let failing = self.config.programs.iter().filter_map(|(name, program)| {
             let variables = program
                 .check_workdir()
+                .map_err(|error| error.to_string())
                 .and_then(|()| program.variables().map_err(|error| error.to_string()));
-            let problem = variables.and_then(|variables| program.find(&variables)).err()?;
+            let problem = variables
+                .and_then(|variables| program.find(&variables).map_err(|error| error.to_string()))
+                .err()?;
             problems
                 .insert(problem.clone())
                 .then(|| format!("worker {name} could not be launched: {problem}"))

@@ -33,10 +33,12 @@ pub(crate) fn translate(
                 std::fs::create_dir_all(&program.workdir)
                     .map_err(|error| format!("{}: {error}", program.workdir.display()))?;
             }
-            program.check_workdir()?;
+            program.check_workdir().map_err(|error| error.to_string())?;
             let variables = program.variables().map_err(|error| error.to_string())?;
-            let (mut path, mut args) =
-                (program.find(&variables)?, [program.args.clone(), args].concat());
+            let (mut path, mut args) = (
+                program.find(&variables).map_err(|error| error.to_string())?,
+                [program.args.clone(), args].concat(),
+            );
             let in_pane =
                 config.settings.workers.get(worker).is_some_and(|spec| spec.pane.is_some());
             if in_pane {

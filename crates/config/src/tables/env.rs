@@ -1,0 +1,40 @@
+//! The keys that give variables to a worker, an account or a source.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::CORRECT_THE_PATH;
+use crate::document::Place;
+use crate::program::Variables;
+use crate::{Presence, Result, env_file};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct EnvKeys {
+    /// Variables that are added to the daemon's environment. They win over those of `env_file`.
+    #[serde(default)]
+    #[schemars(title = "a table, such as { NAME = \"value\" }")]
+    env: BTreeMap<String, String>,
+    /// A file of NAME=value lines, which is read again each time that they are needed.
+    env_file: Option<String>,
+}
+
+impl EnvKeys {
+    pub(super) fn build(&self, table: &Place, missing: Presence) -> Result<Variables> {
+        if let Some(name) = self.env.keys().find(|name| !env_file::is_name(name)) {
+            let message = format!("`{name}` is not a variable's name");
+            let help = "write it as NAME = \"value\", with letters, digits and underscores";
+            return Err(table.at("env").at(name).key_error(message).help(help));
+        }
+        let file = self.env_file.as_ref().map(|path| table.resolve(path));
+        if let (Some(path), Presence::Required) = (&file, missing) {
+            if !path.exists() {
+                let message = format!("the env file {} does not exist", path.display());
+                return Err(table.at("env_file").error(message).help(CORRECT_THE_PATH));
+            }
+            env_file::read(path)?;
+        }
+        Ok(Variables { file, inline: self.env.clone().into_iter().collect() })
+    }
+}

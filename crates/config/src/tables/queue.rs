@@ -1,0 +1,157 @@
+//! `[queue.NAME]`.
+
+use reveille_core::settings::{Land, QueueSpec, Repo, WorkerSpec};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::references;
+use crate::document::Place;
+use crate::value::{Dollars, Invalid, OneOf, Span, SpanOrZero};
+use crate::{Config, Presence, Result};
+
+const ADD_REPO: &str = "add repo = \".\"";
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub(super) struct QueueTable {
+    /// How many reported failures fail a task, and how many agent deaths set it aside.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    max_attempts: Option<u32>,
+    /// The wait before the second attempt. It doubles, up to 10 minutes.
+    backoff: Option<SpanOrZero>,
+    /// The limit on time worked on a task, over all attempts.
+    max_time: Option<Span>,
+    /// The limit on a task's cost, over all attempts.
+    max_cost: Option<Dollars>,
+    /// A queue that has work and finishes none for this long is unhealthy.
+    progress_within: Option<Span>,
+    /// Workers, or tables with `count`. Others take its tasks only while all of these are held.
+    #[serde(default)]
+    prefer: Vec<String>,
+    /// How long work in progress waits for its held worker before another account may take it.
+    spill_after: Option<SpanOrZero>,
+    /// The top of a git repository. Each task gets a branch in a worktree.
+    repo: Option<String>,
+    /// The branch that tasks start from. By default, the repository's default branch.
+    base: Option<GitName>,
+    /// A remote to fetch the base from, and to push to.
+    push: Option<GitName>,
+    /// A shell command that is run as a task moves into a worktree.
+    setup: Option<String>,
+    /// A shell command that must pass before a task is done.
+    verify: Option<String>,
+    /// A shell command that is run last of all.
+    on_done: Option<String>,
+    /// The time limit for each of `setup`, `verify` and `on_done`.
+    verify_timeout: Option<Span>,
+    /// How often in one attempt a failure of `verify` goes back to the agent.
+    #[schemars(range(max = 1000))]
+    max_fixes: Option<u32>,
+    /// Whether verified work waits for `approve`.
+    review: Option<bool>,
+    /// Whether finished work stays on its branch, or is merged into the base.
+    #[schemars(with = "Option<OneOf<Land>>")]
+    land: Option<Land>,
+}
+
+impl QueueTable {
+    pub(super) fn build(
+        &self,
+        table: &Place,
+        config: &Config,
+        missing: Presence,
+    ) -> Result<QueueSpec> {
+        let name = table.key();
+        let serves = |worker: &WorkerSpec| worker.queues.contains(&name.into());
+        let base = QueueSpec::default();
+        let spec = QueueSpec {
+            max_attempts: self.max_attempts.unwrap_or(base.max_attempts),
+            backoff: self.backoff.map_or(base.backoff, Into::into),
+            max_time: self.max_time.map(Into::into),
+            max_cost: self.max_cost.map(Into::into),
+            progress_within: self.progress_within.map_or(base.progress_within, Into::into),
+            prefer: references::workers(
+                &table.at("prefer"),
+                &self.prefer,
+                &config.settings,
+                serves,
+                &format!("serves queue {name}"),
+            )?,
+            spill_after: self.spill_after.map_or(base.spill_after, Into::into),
+            repo: self.repo(table, config, missing)?,
+            verify: self.verify.clone(),
+            on_done: self.on_done.clone(),
+            verify_timeout: self.verify_timeout.map_or(base.verify_timeout, Into::into),
+            max_fixes: self.max_fixes.unwrap_or(base.max_fixes),
+            review: self.review.unwrap_or(base.review),
+            land: self.land.unwrap_or(base.land),
+        };
+        if spec.land == Land::Merge && spec.repo.is_none() {
+            return Err(table
+                .at("land")
+                .error("there is no repository to merge in")
+                .help(ADD_REPO));
+        }
+        let adopted = config
+            .programs
+            .iter()
+            .find(|(worker, program)| program.adopted && serves(&config.settings.workers[*worker]));
+        if let (Some((worker, _)), Some(_)) = (adopted, &spec.repo) {
+            return Err(table
+                .at("repo")
+                .error(format!("{worker} is in an adopted pane, which cannot move to a worktree"))
+                .help("give it another queue, or let Reveille make its pane"));
+        }
+        Ok(spec)
+    }
+
+    fn repo(&self, table: &Place, config: &Config, missing: Presence) -> Result<Option<Repo>> {
+        let Some(path) = self.repo.as_ref().map(|path| table.resolve(path)) else {
+            let mut places = ["base", "push", "setup"].into_iter().map(|key| table.at(key));
+            return match places.find(|place| place.value().is_some()) {
+                Some(place) => Err(place
+                    .error(format!("`{}` is for a queue with a repository", place.key()))
+                    .help(ADD_REPO)),
+                None => Ok(None),
+            };
+        };
+        // A bare repository has its HEAD at the top.
+        let is_repository = || [".git", "HEAD"].iter().any(|name| path.join(name).exists());
+        if missing == Presence::Required && !is_repository() {
+            return Err(table
+                .at("repo")
+                .error(format!("{} is not the top of a git repository", path.display()))
+                .help(
+                    "correct the path, which is relative to the config, or run `git init` there",
+                ));
+        }
+        Ok(Some(Repo {
+            path: path.canonicalize().unwrap_or(path).display().to_string(),
+            base: self.base.as_ref().map(|GitName(name)| name.clone()),
+            push: self.push.as_ref().map(|GitName(name)| name.clone()),
+            setup: self.setup.clone(),
+            shared: config.store.is_some() && self.push.is_some(),
+        }))
+    }
+}
+
+/// A branch or a remote, which git cannot take for an option or a revision expression.
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+struct GitName(String);
+
+impl TryFrom<String> for GitName {
+    type Error = Invalid;
+
+    fn try_from(name: String) -> Result<Self, Invalid> {
+        let is_special = |c: char| c.is_whitespace() || "~^:?*[\\".contains(c);
+        if name.is_empty() || name.starts_with('-') || name.contains(is_special) {
+            // It is not quoted, since `push` may have been given a URL with a token in it.
+            return Err(Invalid::new(
+                "is not a name that git allows",
+                "`base` names a branch, such as \"main\", and `push` a remote, such as \"origin\"",
+            ));
+        }
+        Ok(Self(name))
+    }
+}

@@ -1,0 +1,88 @@
+//! What a config may say, but probably does not mean.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use reveille_core::settings::WorkerSpec;
+use reveille_core::{Settings, WorkerName};
+
+use crate::{Config, Program};
+
+pub(crate) fn find(config: &Config) -> Vec<String> {
+    let no_worker = config
+        .programs
+        .is_empty()
+        .then(|| "there is no worker; add [worker.NAME] with agent = \"claude\"".to_owned());
+    ignored_prompts(config)
+        .chain(shared_workdirs(config))
+        .chain(unknown_cost(&config.settings))
+        .chain(unpushed_queues(config))
+        .chain(no_worker)
+        .collect()
+}
+
+/// An adopted agent has the arguments and the directory that its user gave it.
+fn launched(config: &Config) -> impl Iterator<Item = (&WorkerName, &Program)> {
+    config.programs.iter().filter(|(_, program)| !program.adopted)
+}
+
+fn ignored_prompts(config: &Config) -> impl Iterator<Item = String> {
+    launched(config)
+        .filter(|(_, program)| {
+            program.args.iter().any(|arg| arg.starts_with("--append-system-prompt"))
+        })
+        .map(|(name, _)| {
+            format!(
+                "{name}'s --append-system-prompt has no effect; move its text to `instructions`"
+            )
+        })
+}
+
+fn shared_workdirs(config: &Config) -> impl Iterator<Item = String> {
+    let mut users: BTreeMap<&Path, Vec<&str>> = BTreeMap::new();
+    for (name, program) in launched(config) {
+        let queues = &config.settings.workers[name].queues;
+        let always_in_worktree = !queues.is_empty()
+            && queues.iter().all(|queue| config.settings.queue(queue).repo.is_some());
+        if !always_in_worktree {
+            users.entry(&program.workdir).or_default().push(name.as_str());
+        }
+    }
+    users.into_iter().filter(|(_, names)| names.len() > 1).map(|(dir, names)| {
+        let shown = if names.len() > 4 {
+            format!("{} and {} more", names[..3].join(", "), names.len() - 3)
+        } else {
+            names.join(", ")
+        };
+        format!(
+            "{shown} share the workdir {}, and can undo each other's edits; workdir = \"work/{{name}}\" gives each its own",
+            dir.display()
+        )
+    })
+}
+
+/// Only the first such worker is named, since one table can make thousands.
+fn unknown_cost(settings: &Settings) -> Option<String> {
+    let has_limit = |spec: &WorkerSpec| {
+        settings.account(&spec.account).max_daily_cost.is_some()
+            || spec.queues.iter().any(|queue| settings.queue(queue).max_cost.is_some())
+    };
+    let has_cost = |spec: &WorkerSpec| {
+        spec.price.is_some()
+            || reveille_agents::profile(spec.agent.as_str()).is_ok_and(|agent| agent.reports_cost)
+    };
+    let mut workers = settings.workers.iter();
+    let (name, spec) =
+        workers.find(|(_, spec)| has_limit(spec) && !has_cost(spec) && !spec.one_shot)?;
+    Some(format!(
+        "{name} has a cost limit, and {} may report no cost; give the worker a `price`",
+        spec.agent
+    ))
+}
+
+fn unpushed_queues(config: &Config) -> impl Iterator<Item = String> {
+    let queues = config.settings.queues.iter().filter(|_| config.store.is_some());
+    queues.filter(|(_, queue)| queue.repo.as_ref().is_some_and(|repo| !repo.shared)).map(
+        |(name, _)| format!("queue {name} has no `push`, so its work cannot move between hosts"),
+    )
+}
