@@ -72,6 +72,7 @@ impl Git {
         let ran = reveille_os::run(command.args(args), input, WITHIN)
             .map_err(|error| format!("git cannot be run: {error}"))?;
         ran.into_result(&format!("git {} in {}", args[0], self.0.display()))
+            .map_err(|error| error.to_string())
             .map(|output| output.trim().to_owned())
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use crate::Process;
+use crate::{Process, table};
 
 #[derive(Debug)]
 pub struct Lock(File);
@@ -34,7 +34,10 @@ impl Lock {
         let text = fs::read_to_string(path).ok()?;
         let (pid, started) = text.trim().split_once(' ')?;
         let owner = Process { pid: pid.parse().ok()?, started: started.trim().parse().ok()? };
-        owner.is_alive().then_some(owner)
+        if owner.is_alive() {
+            return Some(owner);
+        }
+        table::legacy_signer(owner, path.metadata().ok()?.modified().ok()?)
     }
 
     /// Whether its file has been deleted, as when someone removes the state directory.

@@ -10,7 +10,8 @@ use crate::table;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Process {
-    /// Comparable only with others from this machine. It differs between boots.
+    /// When it started, as this system counts time. It is stored, so every build must give the
+    /// same number. It is comparable only with others from this machine.
     pub(crate) started: u64,
     pub pid: u32,
 }
@@ -23,8 +24,6 @@ pub struct Sample {
     /// It has exited, and waits only to be reaped.
     pub zombie: bool,
     pub suspended: bool,
-    /// Whether what is typed at its terminal goes to it.
-    pub foreground: bool,
     /// Its own CPU time, and that of the children that it has reaped.
     pub cpu: Duration,
 }
@@ -61,6 +60,11 @@ impl Process {
         self.sample().is_some_and(|sample| sample.suspended)
     }
 
+    /// Whether what is typed at its terminal goes to it.
+    pub fn is_foreground(self) -> bool {
+        table::is_foreground(self.pid)
+    }
+
     pub fn program(self) -> Program {
         table::program(self.pid)
     }
@@ -86,20 +90,20 @@ impl Process {
     }
 
     pub fn is_ancestor_of_current(self) -> bool {
-        let mut line = std::iter::successors(table::sample(std::process::id()), |sample| {
+        let mut ancestors = std::iter::successors(table::sample(std::process::id()), |sample| {
             table::sample(sample.parent).filter(|_| sample.parent > 1)
         });
-        line.any(|sample| sample.process == self)
+        ancestors.any(|sample| sample.process == self)
     }
 
     /// Returns whether the signal was sent. It never reaches a later process with the same id.
     pub fn signal(self, signal: Signal) -> bool {
-        self.raw().is_some_and(|pid| table::signal(pid, signal, || self.is_alive()))
+        self.system_pid().is_some_and(|pid| table::signal(pid, signal, || self.is_alive()))
     }
 
     /// Returns whether it has exited in time. If it was a child of this process, it is reaped.
-    pub fn wait(self, patience: Duration) -> bool {
-        let (deadline, mut pause) = (Instant::now() + patience, Duration::from_millis(1));
+    pub fn wait(self, timeout: Duration) -> bool {
+        let (deadline, mut pause) = (Instant::now() + timeout, Duration::from_millis(1));
         while self.is_alive() {
             if Instant::now() >= deadline {
                 return false;
@@ -107,13 +111,15 @@ impl Process {
             std::thread::sleep(pause);
             pause = (pause * 2).min(Duration::from_millis(20));
         }
-        if Self::with_pid(self.pid) == Some(self) {
-            rustix::process::waitpid(self.raw(), WaitOptions::NOHANG).ok();
+        // macOS does not describe a zombie, so one may be there though the id shows nothing.
+        let is_reused = Self::with_pid(self.pid).is_some_and(|owner| owner != self);
+        if let Some(pid) = self.system_pid().filter(|_| !is_reused) {
+            rustix::process::waitpid(Some(pid), WaitOptions::NOHANG).ok();
         }
         true
     }
 
-    fn raw(self) -> Option<Pid> {
+    fn system_pid(self) -> Option<Pid> {
         Pid::from_raw(self.pid.try_into().ok()?)
     }
 }

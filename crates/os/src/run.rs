@@ -21,21 +21,31 @@ pub struct Finished {
     pub stderr: String,
 }
 
+/// A program that ran and did not succeed. `what` names it, such as "git fetch".
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error("{what} failed: {output}")]
+    Failed { what: String, status: ExitStatus, output: String },
+    #[error("{what} took too long")]
+    TimedOut { what: String },
+}
+
 impl Finished {
-    /// Its output if it succeeded, and otherwise why `what` did not.
-    pub fn into_result(self, what: &str) -> Result<String, String> {
+    /// Its standard output, if it succeeded.
+    pub fn into_result(self, what: &str) -> Result<String, RunError> {
         match self.status {
             Some(status) if status.success() => Ok(self.stdout),
-            Some(_) => Err(format!(
-                "{what} failed: {}",
-                format!("{}\n{}", self.stderr, self.stdout).trim()
-            )),
-            None => Err(format!("{what} took too long")),
+            Some(status) => {
+                let output = format!("{}\n{}", self.stderr, self.stdout).trim().to_owned();
+                Err(RunError::Failed { what: what.to_owned(), status, output })
+            }
+            None => Err(RunError::TimedOut { what: what.to_owned() }),
         }
     }
 }
 
-/// Its exit is what counts: something that it started may keep its pipes open.
+/// Returns when the program exits, and does not wait for its pipes to close: something that it
+/// started may keep them open.
 pub fn run(command: &mut Command, input: &str, within: Duration) -> io::Result<Finished> {
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -91,5 +101,29 @@ impl Pipe {
         if self.kept.len() > OUTPUT_BYTES {
             self.kept.drain(..self.kept.len() - OUTPUT_BYTES / 2);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sh(script: &str, input: &str, within: Duration) -> Result<String, RunError> {
+        run(Command::new("sh").args(["-c", script]), input, within).unwrap().into_result("it")
+    }
+
+    #[test]
+    fn success_gives_the_output_and_failure_the_status_and_both_streams() {
+        let ample = Duration::from_secs(60);
+        assert_eq!(sh("read -r word; echo \"$word\"", "in\n", ample).unwrap(), "in\n");
+        let error = sh("echo out; echo err >&2; exit 3", "", ample).unwrap_err();
+        assert_eq!(error.to_string(), "it failed: err\n\nout");
+        assert!(matches!(error, RunError::Failed { status, .. } if status.code() == Some(3)));
+    }
+
+    #[test]
+    fn a_program_that_runs_over_its_time_is_ended() {
+        let error = sh("sleep 60", "", Duration::from_millis(10)).unwrap_err();
+        assert_eq!(error.to_string(), "it took too long");
     }
 }

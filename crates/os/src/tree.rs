@@ -64,15 +64,16 @@ impl Table {
 /// because any of them may start another meanwhile. One that may not be signalled is left.
 pub fn end_all(grace: Duration, mut roots: impl FnMut(&Table) -> Vec<Process>) -> usize {
     let deadline = Instant::now() + grace;
-    let (mut asked, mut immune) = (BTreeSet::new(), BTreeSet::new());
+    let (mut asked, mut unkillable) = (BTreeSet::new(), BTreeSet::new());
     let mut pause = Duration::from_millis(1);
     loop {
         let table = Table::read();
-        // One that was seen stays a target, though its parent's death has hidden its descent.
+        // Once its parent has died, a process no longer descends from a root. So any that was
+        // found before counts as a root too.
         let known: Vec<Process> = roots(&table).into_iter().chain(asked.iter().copied()).collect();
         let mut targets: Vec<Process> =
             table.family(&known).iter().map(|sample| sample.process).collect();
-        targets.retain(|process| !immune.contains(process));
+        targets.retain(|process| !unkillable.contains(process));
         if targets.is_empty() {
             return asked.len();
         }
@@ -80,7 +81,7 @@ pub fn end_all(grace: Duration, mut roots: impl FnMut(&Table) -> Vec<Process>) -
             let first = asked.insert(process);
             if Instant::now() >= deadline {
                 if !process.signal(Signal::KILL) {
-                    immune.insert(process);
+                    unkillable.insert(process);
                 }
             } else if first {
                 process.signal(Signal::TERM);

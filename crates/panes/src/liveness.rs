@@ -53,18 +53,24 @@ pub(crate) fn occupant(pane_pid: u32, manifests: &Manifests) -> Occupant {
             .by_program(&program.name, &[&program.executable, script.map_or("", String::as_str)])
     };
     // What runs in the background gets none of what is typed.
-    let in_front = || members.iter().filter(|(sample, _)| sample.foreground);
+    let foreground: Vec<Process> = members
+        .iter()
+        .map(|(sample, _)| sample.process)
+        .filter(|each| each.is_foreground())
+        .collect();
+    let is_foreground = |sample: &Sample| foreground.contains(&sample.process);
+    let in_front = || members.iter().filter(|(sample, _)| is_foreground(sample));
     let mut agents = members
         .iter()
-        .filter(|(sample, _)| sample.foreground || sample.suspended)
+        .filter(|(sample, _)| is_foreground(sample) || sample.suspended)
         .filter_map(|member| Some((member, agent(&member.1)?)));
     if let Some((member, name)) =
-        agents.clone().find(|((sample, _), _)| sample.foreground).or_else(|| agents.next())
+        agents.clone().find(|((sample, _), _)| is_foreground(sample)).or_else(|| agents.next())
     {
         // Some agents are a launcher and its child, and either can be stopped.
-        let stopped = agents
-            .chain([(member, name)])
-            .any(|((sample, _), _)| sample.suspended && sample.foreground == member.0.foreground);
+        let stopped = agents.chain([(member, name)]).any(|((sample, _), _)| {
+            sample.suspended && is_foreground(sample) == is_foreground(&member.0)
+        });
         return if stopped {
             Occupant::Suspended(found(member))
         } else {

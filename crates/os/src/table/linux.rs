@@ -3,14 +3,15 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, Signal};
 
 use crate::{Process, Program, Sample};
 
-/// Start times count from boot, so a process of an earlier boot could share one.
+/// Start times count from boot, so a process of an earlier boot could share one. This part of the
+/// boot's id goes into their high bits, to tell them apart.
 static BOOT: LazyLock<u64> = LazyLock::new(|| {
     let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     id.get(..6).and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0) << 40
@@ -22,6 +23,39 @@ pub fn adopt_orphans(adopt: bool) -> io::Result<()> {
 }
 
 pub(crate) fn sample(pid: u32) -> Option<Sample> {
+    with_stat(pid, |stat| {
+        let ticks: u64 = (14..=17).filter_map(|field| stat.number(field)).sum();
+        let state = stat.word(3)?;
+        Some(Sample {
+            process: Process { pid, started: *BOOT | stat.number(22)? },
+            parent: stat.number(4)?.try_into().ok()?,
+            // The first thread can exit before the rest, which still hold the process's files.
+            zombie: matches!(state, "Z" | "X") && stat.number(20)? <= 1,
+            suspended: state == "T",
+            cpu: Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second()),
+        })
+    })
+}
+
+/// Its process group is the one that its terminal has in the foreground.
+pub(crate) fn is_foreground(pid: u32) -> bool {
+    with_stat(pid, |stat| Some(stat.number(5)? == stat.number(8)?)).unwrap_or(false)
+}
+
+/// The fields of `/proc/PID/stat` that follow the name, numbered as in proc_pid_stat(5).
+struct Stat<'a>(Vec<&'a str>);
+
+impl Stat<'_> {
+    fn word(&self, field: usize) -> Option<&str> {
+        self.0.get(field - 3).copied()
+    }
+
+    fn number(&self, field: usize) -> Option<u64> {
+        self.word(field)?.parse().ok()
+    }
+}
+
+fn with_stat<T>(pid: u32, take: impl FnOnce(Stat) -> Option<T>) -> Option<T> {
     // The kernel gives the line whole, and `fs::read` would take six calls to find that out.
     let mut buffer = [0; 1024];
     let length =
@@ -30,20 +64,7 @@ pub(crate) fn sample(pid: u32) -> Option<Sample> {
     // The name comes first, and may hold spaces, brackets and bytes that are not text.
     let after_name =
         str::from_utf8(&stat[stat.iter().rposition(|byte| *byte == b')')? + 1..]).ok()?;
-    let fields: Vec<&str> = after_name.split_ascii_whitespace().collect();
-    // Numbered as in proc_pid_stat(5).
-    let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
-    let ticks: u64 = (14..=17).filter_map(field).sum();
-    let state = *fields.first()?;
-    Some(Sample {
-        process: Process { pid, started: *BOOT | field(22)? },
-        parent: field(4)?.try_into().ok()?,
-        // The first thread can exit before the rest, which still hold the process's files.
-        zombie: matches!(state, "Z" | "X") && field(20)? <= 1,
-        suspended: state == "T",
-        foreground: field(5) == field(8),
-        cpu: Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second()),
-    })
+    take(Stat(after_name.split_ascii_whitespace().collect()))
 }
 
 pub(crate) fn all() -> Vec<Sample> {
@@ -90,4 +111,9 @@ pub(crate) fn signal(pid: Pid, signal: Signal, is_intended: impl Fn() -> bool) -
         // An old kernel, or a sandbox that filters the call.
         Err(_) => is_intended() && process::kill_process(pid, signal).is_ok(),
     }
+}
+
+/// Every release has signed a lock in the same way here.
+pub(crate) fn legacy_signer(_signature: Process, _signed_at: SystemTime) -> Option<Process> {
+    None
 }
