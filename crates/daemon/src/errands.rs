@@ -5,7 +5,7 @@ use std::sync::Arc;
 use reveille_api::Home;
 use reveille_config::Config;
 use reveille_core::errand::{Brief, Errand, Purpose};
-use reveille_core::source::Settlement;
+use reveille_core::source::{Outage, Settlement};
 use reveille_core::{SourceName, WorkerName};
 use reveille_engine::Input;
 use reveille_errands::{Desk, Plan};
@@ -79,16 +79,16 @@ pub(crate) fn sync(
             .trackers
             .get(&source)
             .ok_or("it has left the config".to_owned().into())
-            .and_then(reveille_trackers::open);
+            .and_then(|tracker| reveille_trackers::open(tracker).map_err(Outage::from));
         let listed = tracker.and_then(|tracker| {
             for settlement in &settlements {
-                match tracker.settle(settlement) {
+                match tracker.settle(settlement).map_err(Outage::from) {
                     Err(outage) if outage.until.is_some() => return Err(outage),
                     // One item that cannot be closed must not stop the rest.
                     settled => refusal = refusal.take().or(settled.err()),
                 }
             }
-            tracker.list()
+            Ok(tracker.list()?)
         });
         let (listing, outage) =
             listed.map_or_else(|outage| (None, Some(outage)), |listing| (Some(listing), refusal));

@@ -47,8 +47,8 @@ fn carry_out(plan: &Plan) -> Result<Outcome> {
         let claimed = reveille_trackers::open(tracker)
             .and_then(|tracker| tracker.claim(&item.id, worker, claimants));
         return Ok(claimed
-            .map_err(|outage| outage.why)?
-            .map_or_else(Outcome::Withdrawn, |()| Outcome::Claimed));
+            .map_err(|error| error.to_string())?
+            .map_or_else(|why| Outcome::Withdrawn(why.to_string()), |()| Outcome::Claimed));
     }
     let tree = errand
         .site

@@ -9,9 +9,9 @@ use reveille_core::source::{Claim, Listing, Ready, Settlement};
 use reveille_core::{Timestamp, WorkerName};
 use serde::Deserialize;
 
-use crate::{Result, Source, is_among, task_text};
+use crate::{Client, Error, Result, Unclaimable, is_among, task_text};
 
-const WITHIN: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 /// Its priorities run from 0, the most urgent, to 4.
 const USUAL_PRIORITY: i32 = 2;
 
@@ -38,22 +38,21 @@ struct Issue {
 
 impl Beads {
     fn run(&self, args: &[&str]) -> Result<String> {
-        let (program, first) =
-            self.command.split_first().ok_or("its command is empty".to_owned())?;
+        let (program, first) = self.command.split_first().ok_or(Error::EmptyCommand)?;
         let mut command = Command::new(program);
         command.args(first).args(args).current_dir(&self.dir).envs(&self.variables);
-        let ran = reveille_os::run(&mut command, "", WITHIN)
-            .map_err(|error| format!("{program} cannot be run: {error}"))?;
+        let ran = reveille_os::run(&mut command, "", TIMEOUT)
+            .map_err(|source| Error::Spawn { program: program.clone(), source })?;
         Ok(ran.into_result(&format!("bd {}", args[0]))?)
     }
 
     fn issues(&self, args: &[&str]) -> Result<Vec<Issue>> {
         let output = self.run(&[args, &["--json", "--limit=0"]].concat())?;
-        Ok(serde_json::from_str(&output)
-            .map_err(|error| format!("bd {} printed no list of issues: {error}", args[0]))?)
+        serde_json::from_str(&output)
+            .map_err(|source| Error::BeadsOutput { verb: args[0].to_owned(), source })
     }
 
-    /// An epic is finished by its children.
+    /// Epics are left out, since the work of one is done in its children.
     fn ready(&self) -> Result<Vec<Issue>> {
         let label = self.label.as_ref().map(|label| format!("--label={label}"));
         let args: Vec<&str> =
@@ -65,12 +64,12 @@ impl Beads {
         self.issues(&["list", "--status=in_progress"])
     }
 
-    fn holder(&self, id: &str) -> Result<Option<String>> {
+    fn assignee(&self, id: &str) -> Result<Option<String>> {
         Ok(self.claimed()?.into_iter().find(|issue| issue.id == id).map(|issue| issue.assignee))
     }
 }
 
-impl Source for Beads {
+impl Client for Beads {
     fn list(&self) -> Result<Listing> {
         let ready = |issue: Issue| Ready {
             text: task_text(
@@ -99,18 +98,18 @@ impl Source for Beads {
         id: &str,
         worker: &WorkerName,
         claimants: &[WorkerName],
-    ) -> Result<std::result::Result<(), String>> {
+    ) -> Result<Result<(), Unclaimable>> {
         let actor = format!("--actor={worker}");
-        match self.holder(id)? {
-            Some(holder) if holder == worker.as_str() => {}
-            Some(holder) if is_among(claimants, &holder) => {
+        match self.assignee(id)? {
+            Some(assignee) if assignee == worker.as_str() => {}
+            Some(assignee) if is_among(claimants, &assignee) => {
                 drop(self.run(&["update", &actor, &format!("--assignee={worker}"), "--", id])?)
             }
-            Some(holder) => return Ok(Err(format!("{holder} has claimed {id}"))),
+            Some(by) => return Ok(Err(Unclaimable::Taken { item: id.to_owned(), by })),
             None if !self.ready()?.iter().any(|issue| issue.id == id) => {
-                return Ok(Err(format!("{id} is no longer ready")));
+                return Ok(Err(Unclaimable::NotReady { item: id.to_owned() }));
             }
-            // This fails if another got there first, whom the next try finds.
+            // This fails if someone else has just claimed it. The next try then sees who.
             None => drop(self.run(&["update", &actor, "--claim", "--", id])?),
         }
         Ok(Ok(()))
@@ -118,7 +117,7 @@ impl Source for Beads {
 
     fn settle(&self, Settlement { id, holder, close, comment }: &Settlement) -> Result<()> {
         let (actor, comment) = (format!("--actor={holder}"), comment.replace('\0', " "));
-        match (self.holder(id)?.as_ref() == Some(holder), close) {
+        match (self.assignee(id)?.as_ref() == Some(holder), close) {
             (false, _) => Ok(()),
             (true, true) => {
                 self.run(&["close", &actor, &format!("--reason={comment}"), "--", id]).map(drop)

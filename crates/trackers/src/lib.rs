@@ -1,35 +1,51 @@
 //! The trackers that can feed a queue, behind one interface.
 //!
+//! This crate is internal to Reveille. It is not offered as a library, and any release may change it.
+//!
 //! Every call blocks, and is safe to repeat. Nothing is remembered between calls: the tracker itself
 //! says what is claimed, and the engine settles each claim of ours whose task has finished.
 
 mod beads;
+mod error;
 mod github;
 
 use reveille_config::{Tracker, TrackerKind};
 use reveille_core::WorkerName;
-use reveille_core::source::{Listing, Outage, Settlement};
+use reveille_core::source::{Listing, Settlement};
 
-pub type Result<T> = std::result::Result<T, Outage>;
+pub use crate::error::Error;
 
-pub trait Source {
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+pub trait Client {
     fn list(&self) -> Result<Listing>;
 
-    /// Takes an item that is ready, or that one of `claimants` holds. The inner `Err` says why not.
+    /// Takes an item that is ready, or that one of `claimants` has. The outer error means that the
+    /// tracker could not answer, and the inner one that its answer is no.
     fn claim(
         &self,
         id: &str,
         worker: &WorkerName,
         claimants: &[WorkerName],
-    ) -> Result<std::result::Result<(), String>>;
+    ) -> Result<Result<(), Unclaimable>>;
 
-    /// Does nothing unless the claim is still its holder's.
+    /// Does nothing if the claim has since passed to someone else.
     fn settle(&self, settlement: &Settlement) -> Result<()>;
 }
 
-pub fn open(tracker: &Tracker) -> Result<Box<dyn Source>> {
-    let (label, variables) =
-        (tracker.label.clone(), tracker.variables().map_err(|error| error.to_string())?);
+/// Why an item cannot be claimed. `item` is its id, as its tracker writes one.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unclaimable {
+    #[error("{by} has claimed {item}")]
+    Taken { item: String, by: String },
+    #[error("{item} is no longer ready")]
+    NotReady { item: String },
+    #[error("{item} is no longer open")]
+    Closed { item: String },
+}
+
+pub fn open(tracker: &Tracker) -> Result<Box<dyn Client>> {
+    let (label, variables) = (tracker.label.clone(), tracker.variables()?);
     Ok(match tracker.kind.clone() {
         TrackerKind::Beads { command, dir } => {
             Box::new(beads::Beads { command, dir, label, variables })
@@ -52,6 +68,6 @@ fn task_text(id: &str, title: &str, parts: &[&str]) -> String {
         .join("\n\n")
 }
 
-fn is_among(claimants: &[WorkerName], holder: &str) -> bool {
-    claimants.iter().any(|claimant| claimant.as_str() == holder)
+fn is_among(claimants: &[WorkerName], name: &str) -> bool {
+    claimants.iter().any(|claimant| claimant.as_str() == name)
 }
