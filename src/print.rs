@@ -83,12 +83,13 @@ pub(crate) fn table<const N: usize>(rows: &[[String; N]]) {
     }
 }
 
+/// The terminal's width, or `None` if it is not a terminal.
 pub(crate) fn columns(terminal: impl IsTerminal + std::os::fd::AsFd) -> Option<usize> {
     let size = terminal.is_terminal().then(|| rustix::termios::tcgetwinsize(terminal).ok())?;
     Some(size.map(|size| size.ws_col.into()).filter(|columns| *columns > 0).unwrap_or(80))
 }
 
-/// A prompt is what the agent was told.
+/// How a transcript labels a line. A prompt is labelled "told", as in what the agent was told.
 pub(crate) fn speaker(speaker: Speaker) -> &'static str {
     if speaker == Speaker::Prompt { "told" } else { speaker.as_str() }
 }

@@ -7,6 +7,7 @@ use reveille_api::{NewTask, Query};
 use reveille_core::TaskId;
 use reveille_core::observation::Report;
 use rmcp::handler::server::wrapper::Parameters;
+use rmcp::model::{ContentBlock, IntoContents};
 use rmcp::{ServerHandler, ServiceExt, schemars, tool, tool_handler, tool_router};
 use serde::Deserialize;
 use serde_json::Value;
@@ -14,15 +15,21 @@ use serde_json::Value;
 use crate::exit::{self, Exit};
 use crate::fleet::Fleet;
 
-type Answer = Result<String, String>;
+type Answer = exit::Result<String>;
+
+/// A tool that fails tells the agent what the command would have told a person.
+impl IntoContents for Exit {
+    fn into_contents(self) -> Vec<ContentBlock> {
+        self.message.unwrap_or_default().into_contents()
+    }
+}
 
 #[derive(Clone)]
-struct Shared(Arc<Mutex<Fleet>>);
+struct SharedFleet(Arc<Mutex<Fleet>>);
 
-impl Shared {
-    fn with(&self, call: impl FnOnce(&mut Fleet) -> exit::Result<String>) -> Answer {
+impl SharedFleet {
+    fn with(&self, call: impl FnOnce(&mut Fleet) -> Answer) -> Answer {
         call(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
-            .map_err(|exit| exit.message.unwrap_or_default())
     }
 
     fn query(&self, query: Query) -> Answer {
@@ -31,7 +38,7 @@ impl Shared {
 }
 
 #[derive(Clone)]
-struct WorkerTools(Shared);
+struct WorkerTools(SharedFleet);
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[schemars(crate = "rmcp::schemars")]
@@ -79,7 +86,7 @@ impl WorkerTools {
 impl ServerHandler for WorkerTools {}
 
 #[derive(Clone)]
-struct PersonTools(Shared);
+struct PersonTools(SharedFleet);
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[schemars(crate = "rmcp::schemars")]
@@ -119,7 +126,8 @@ impl PersonTools {
         &self,
         Parameters(Add { text, queue, key, priority, after }): Parameters<Add>,
     ) -> Answer {
-        let after = after.iter().map(|id| id.parse()).collect::<Result<_, _>>()?;
+        let after =
+            after.iter().map(|id| id.parse()).collect::<Result<_, _>>().map_err(Exit::usage)?;
         let task = NewTask {
             text,
             queue: queue.as_deref().map(Into::into),
@@ -136,8 +144,8 @@ impl PersonTools {
     )]
     fn list(&self, Parameters(List { state, after }): Parameters<List>) -> Answer {
         let (state, after) = (
-            state.map(|state| state.parse()).transpose()?,
-            after.map_or(Ok(TaskId(0)), |id| id.parse())?,
+            state.map(|state| state.parse()).transpose().map_err(Exit::usage)?,
+            after.map_or(Ok(TaskId(0)), |id| id.parse()).map_err(Exit::usage)?,
         );
         let row = |task: &Task| serde_json::json!({"id": task.id, "state": task.state, "text": task.text, "result": task.result});
         self.0.with(|fleet| {
@@ -165,7 +173,7 @@ impl PersonTools {
 impl ServerHandler for PersonTools {}
 
 pub(super) fn serve(fleet: Fleet) -> exit::Result {
-    let shared = Shared(Arc::new(Mutex::new(fleet)));
+    let shared = SharedFleet(Arc::new(Mutex::new(fleet)));
     if crate::identity::agent().is_some() {
         run(WorkerTools(shared))
     } else {

@@ -24,7 +24,7 @@ pub(super) fn run(
     json: bool,
 ) -> Result {
     if fleet.config.is_none() {
-        imply_config(fleet)?;
+        use_implicit_config(fleet)?;
     }
     if lifecycle::ensure_up(fleet)? {
         aside("started the fleet; `reveille down` stops it");
@@ -46,7 +46,7 @@ pub(super) fn run(
 }
 
 /// Joins a fleet that runs from a real config. Otherwise, one agent works in this directory.
-fn imply_config(fleet: &mut Fleet) -> Result {
+fn use_implicit_config(fleet: &mut Fleet) -> Result {
     let (path, here) = (fleet.home.path().join("implicit.toml"), std::env::current_dir()?);
     let running = fleet.ping().and_then(|pong| pong.daemon.config);
     if running.as_ref().is_some_and(|running| running.file_name() != path.file_name()) {
@@ -85,19 +85,19 @@ fn imply_config(fleet: &mut Fleet) -> Result {
 
 fn follow(fleet: &mut Fleet, id: TaskId, timeout: Option<Duration>) -> Result<Task> {
     let (mut pace, mut line) = (Pace::new(timeout), Progress::default());
-    let (mut asked, mut told) = (None, None);
+    let (mut asked_at, mut printed_hold) = (None, None);
     while pace.next(fleet) {
         let Some(task) = fleet.poll::<Task>(Query::Task(id))? else { continue };
         if task.state.is_finished() {
             return Ok(task);
         }
         if let Some(question) =
-            task.question.as_ref().filter(|_| asked.replace(task.since) != Some(task.since))
+            task.question.as_ref().filter(|_| asked_at.replace(task.since) != Some(task.since))
         {
             line.clear();
-            put_to_person(fleet, id, question)?;
+            ask_person(fleet, id, question)?;
         }
-        // What a person may have to mend is said once, even where there is no terminal.
+        // A hold that may need a person is printed once, even where there is no terminal.
         let chain = fleet
             .poll::<Why>(Query::Why(Subject::Task(id)))?
             .map(|why| why.chain)
@@ -108,7 +108,7 @@ fn follow(fleet: &mut Fleet, id: TaskId, timeout: Option<Duration>) -> Result<Ta
                 queue.subject, queue.explanation
             )));
         }
-        let passing = [
+        let routine = [
             Reason::Queued,
             Reason::Starting,
             Reason::Replacing,
@@ -119,8 +119,8 @@ fn follow(fleet: &mut Fleet, id: TaskId, timeout: Option<Duration>) -> Result<Ta
             .iter()
             .rev()
             .find_map(|link| link.hold.as_ref())
-            .filter(|hold| !passing.contains(&hold.kind));
-        if let Some(hold) = hold.filter(|hold| told.replace(hold.kind) != Some(hold.kind)) {
+            .filter(|hold| !routine.contains(&hold.kind));
+        if let Some(hold) = hold.filter(|hold| printed_hold.replace(hold.kind) != Some(hold.kind)) {
             line.clear();
             aside(format!("waiting: {}\n`reveille doctor` says what would help", hold.reason));
         }
@@ -148,7 +148,7 @@ fn latest_line(fleet: &mut Fleet, task: &Task) -> Option<String> {
         .map(|last| format!("{worker}: {}", last.line.text))
 }
 
-fn put_to_person(fleet: &mut Fleet, id: TaskId, question: &Question) -> Result {
+fn ask_person(fleet: &mut Fleet, id: TaskId, question: &Question) -> Result {
     let (lead, prompt) = match question.kind {
         QuestionKind::Question | QuestionKind::Proposal | QuestionKind::Incident => {
             ("The agent asks", "Your answer: ")

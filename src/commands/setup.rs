@@ -22,7 +22,8 @@ The file says how to narrow that, and how to be notified.
 
 Next: reveille up, then reveille add \"a task\"";
 
-/// The first that is installed. With none, the first that there is, whose error will say how to install it.
+/// The first agent that is installed. If none is, the first that Reveille knows, so that the error
+/// for its missing program says how to install it.
 pub(super) fn usual_agent() -> &'static Profile {
     template::installed().first().copied().unwrap_or(AGENTS[0])
 }

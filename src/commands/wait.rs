@@ -1,4 +1,4 @@
-//! `wait`, and the pacing that every follower shares.
+//! `wait`, and the loop that every command which waits is built on.
 
 use std::time::{Duration, Instant};
 
@@ -32,10 +32,10 @@ impl Pace {
             return true;
         }
         // A terminal shows the seconds passing. Otherwise only a change is worth waking for.
-        let rest =
+        let longest_sleep =
             Duration::from_secs(if print::columns(std::io::stderr()).is_some() { 1 } else { 60 });
         if !left.is_zero() {
-            fleet.await_change(left.min(rest));
+            fleet.await_change(left.min(longest_sleep));
         }
         !left.is_zero()
     }

@@ -36,7 +36,7 @@ pub(super) fn render(status: &Status, doctor: &Doctor, totals: &[Total]) -> Stri
         tasks.extend(
             queue.tasks.iter().map(|(state, count)| (labels(state.as_str()), *count as f64)),
         );
-        // A zero is given too, or a rule on a rate would have nothing to go on.
+        // A count of zero is given too, because an alert on a rate never fires on a missing series.
         finished.extend([Measure::Done, Measure::Failed, Measure::Cancelled].map(|measure| {
             let total = totals
                 .iter()

@@ -16,8 +16,8 @@ use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
 use crate::print;
 
-/// How many requests are with the daemon at once.
-const AT_ONCE: usize = 8;
+/// How many requests may wait for the daemon at once.
+const CONCURRENT_REQUESTS: usize = 8;
 
 struct Web {
     fleet: Fleet,
@@ -34,25 +34,26 @@ pub(crate) fn serve(fleet: Fleet, address: SocketAddr, hosts: Vec<String>) -> Re
     if !matches!(fleet.caller(), reveille_api::Caller::Person { .. }) {
         return Err(Exit::failure("only a person may serve the page"));
     }
-    let (gate, changes) = (Gate::new(&fleet.home, hosts)?, follow(fleet.again()));
+    let (gate, changes) = (Gate::new(&fleet.home, hosts)?, watch_changes(fleet.again()));
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .max_blocking_threads(AT_ONCE)
+        .max_blocking_threads(CONCURRENT_REQUESTS)
         .build()?
         .block_on(async {
-            let taken = |error| {
+            let cannot_listen = |error| {
                 Exit::failure(format!(
                     "{address} cannot be listened on: {error}; name another with --listen"
                 ))
             };
-            let listener = tokio::net::TcpListener::bind(address).await.map_err(taken)?;
+            let listener = tokio::net::TcpListener::bind(address).await.map_err(cannot_listen)?;
             print::say(format!("http://{}/?token={}", listener.local_addr()?, gate.token));
             Ok(axum::serve(listener, routes::all(Arc::new(Web { fleet, gate, changes }))).await?)
         })
 }
 
-/// One connection watches for all browsers.
-fn follow(mut fleet: Fleet) -> watch::Receiver<u64> {
+/// A counter that goes up whenever the fleet may have changed. All browsers share it, and with it
+/// one connection to the daemon.
+fn watch_changes(mut fleet: Fleet) -> watch::Receiver<u64> {
     let (sender, changes) = watch::channel(print::now().as_millis().unsigned_abs());
     std::thread::spawn(move || {
         loop {

@@ -24,17 +24,17 @@ use crate::fleet::Fleet;
 use crate::print;
 
 type Shared = State<Arc<Web>>;
-type Answer<T = Json<Value>> = Result<T, Refusal>;
+type Answer<T = Json<Value>> = Result<T, ApiError>;
 
-struct Refusal(Error);
+struct ApiError(Error);
 
-impl From<Error> for Refusal {
+impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         Self(error)
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let status = match self.0.kind {
             ErrorKind::Invalid => StatusCode::BAD_REQUEST,
@@ -64,34 +64,34 @@ impl Options {
 }
 
 pub(super) fn all(web: Arc<Web>) -> Router {
-    let asking = |query: fn(Options) -> Result<Query, Error>| {
+    let with_options = |query: fn(Options) -> Result<Query, Error>| {
         get(async move |web: Shared, Params(options): Params<Options>| {
             ask(web, query(options)?).await
         })
     };
-    let about = |query: fn(TaskId) -> Query| {
+    let about_task = |query: fn(TaskId) -> Query| {
         get(async move |web: Shared, Path(id): Path<TaskId>| ask(web, query(id)).await)
     };
-    let tasks = asking(|Options { state, after, last, .. }| {
+    let tasks = with_options(|Options { state, after, last, .. }| {
         Ok(last.map_or(
             Query::Tasks { state, after: after.unwrap_or(TaskId(0)), brief: false },
             |count| Query::Latest { count },
         ))
     });
-    let timeline = asking(|options| {
+    let timeline = with_options(|options| {
         let workers =
             options.workers.iter().flat_map(|names| names.split(',')).map(Into::into).collect();
         Ok(Query::Timeline { since: options.since()?, workers })
     });
     Router::new()
         .route("/", get(page))
-        .route("/metrics", get(scrape))
-        .route("/api/status", asking(|_| Ok(Query::Status)))
-        .route("/api/doctor", asking(|_| Ok(Query::Doctor)))
-        .route("/api/inbox", asking(|_| Ok(Query::Inbox)))
-        .route("/api/overview", asking(|_| Ok(Query::Overview)))
-        .route("/api/report", asking(|options| Ok(Query::Report { since: options.since()? })))
-        .route("/api/series", asking(|options| Ok(Query::Series { since: options.since()? })))
+        .route("/metrics", get(prometheus))
+        .route("/api/status", with_options(|_| Ok(Query::Status)))
+        .route("/api/doctor", with_options(|_| Ok(Query::Doctor)))
+        .route("/api/inbox", with_options(|_| Ok(Query::Inbox)))
+        .route("/api/overview", with_options(|_| Ok(Query::Overview)))
+        .route("/api/report", with_options(|options| Ok(Query::Report { since: options.since()? })))
+        .route("/api/series", with_options(|options| Ok(Query::Series { since: options.since()? })))
         .route("/api/timeline", timeline)
         .route(
             "/api/events",
@@ -107,9 +107,9 @@ pub(super) fn all(web: Arc<Web>) -> Router {
             }),
         )
         .route("/api/tasks", tasks.post(add))
-        .route("/api/tasks/{id}", about(Query::Task))
-        .route("/api/tasks/{id}/transcript", about(Query::TaskTranscript))
-        .route("/api/tasks/{id}/diff", about(Query::Diff))
+        .route("/api/tasks/{id}", about_task(Query::Task))
+        .route("/api/tasks/{id}/transcript", about_task(Query::TaskTranscript))
+        .route("/api/tasks/{id}/diff", about_task(Query::Diff))
         .route("/api/tasks/{id}/{verb}", post(act))
         .route("/api/workers/{name}/{verb}", post(act))
         .layer(DefaultBodyLimit::max(reveille_core::limits::TASK_BYTES * 8))
@@ -120,7 +120,9 @@ pub(super) fn all(web: Arc<Web>) -> Router {
 async fn guard(State(web): Shared, request: Request, next: Next) -> Response {
     let response = match web.gate.check(&request) {
         Ok(()) => next.run(request).await,
-        Err((status, why)) => (status, Json(json!({"error": why}))).into_response(),
+        Err(denial) => {
+            (denial.status(), Json(json!({"error": denial.to_string()}))).into_response()
+        }
     };
     (
         [
@@ -165,7 +167,7 @@ async fn ask(web: Shared, query: Query) -> Answer {
     with_fleet(web, |fleet| fleet.query(query)).await.map(Json)
 }
 
-async fn scrape(web: Shared) -> Answer<impl IntoResponse> {
+async fn prometheus(web: Shared) -> Answer<impl IntoResponse> {
     let text = with_fleet(web, |fleet| {
         let totals: Vec<_> = fleet.query(Query::Totals)?;
         Ok(metrics::render(&fleet.query(Query::Status)?, &fleet.query(Query::Doctor)?, &totals))
@@ -193,13 +195,13 @@ async fn add(web: Shared, headers: HeaderMap, body: String) -> Answer {
 }
 
 async fn act(web: Shared, Path((subject, verb)): Path<(String, String)>, body: String) -> Answer {
-    let said: Value = if body.trim().is_empty() {
+    let fields: Value = if body.trim().is_empty() {
         Value::Null
     } else {
         serde_json::from_str(&body).map_err(Error::invalid)?
     };
     let (text, worker) =
-        (said["text"].as_str().unwrap_or_default().to_owned(), subject.as_str().into());
+        (fields["text"].as_str().unwrap_or_default().to_owned(), subject.as_str().into());
     let (id, decide) = (
         || subject.parse().map_err(Error::invalid),
         |decision| Command::Decide { subject: subject.as_str().into(), decision },

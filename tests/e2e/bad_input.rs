@@ -49,10 +49,7 @@ fn a_bad_line_is_named_and_nothing_is_added() {
     let fleet = shell("");
     let cases = [
         ("not json", "not JSON"),
-        ("[1]", "not an object"),
-        (r#"{"txet": "x"}"#, "did you mean \"text\"?"),
-        (r#"{"key": "x"}"#, "no `text`"),
-        (r#"{"text": "x", "priority": "high"}"#, "`priority` must be a whole number"),
+        // These two are refused by the daemon, which knows nothing of lines.
         (r#"{"text": " "}"#, "empty"),
         (r#"{"text": "x", "queue": "nope"}"#, "no queue \"nope\""),
     ];

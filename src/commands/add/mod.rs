@@ -1,27 +1,20 @@
-//! `add`.
+//! `add`: one task, or a list of them.
 
+mod list;
+
+use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
 use reveille_api::{Command, NewTask};
 use reveille_config::text_file;
 use reveille_core::TaskId;
-use reveille_core::text::suggest;
 use serde_json::{Value, json};
 
 use crate::cli::Terms;
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
 use crate::print;
-
-const FIELDS: [(&str, &str); 6] = [
-    ("text", "a string"),
-    ("queue", "a string"),
-    ("key", "a string"),
-    ("priority", "a whole number"),
-    ("after", "a list of ids, each a string"),
-    ("worker", "a string"),
-];
 
 pub(super) fn new_task(text: String, terms: &Terms) -> NewTask {
     let (queue, worker) =
@@ -48,43 +41,28 @@ pub(super) fn one(fleet: &mut Fleet, task: NewTask, json: bool) -> Result {
     Ok(())
 }
 
-/// Flags give what a line leaves out.
+/// Adds every task of a list, or none.
 pub(super) fn many(fleet: &mut Fleet, file: &Path, terms: &Terms, json: bool) -> Result {
     let text = if file == Path::new("-") {
         text_file::read_from(io::stdin())
     } else {
         text_file::read(file)
     };
-    let text = text.map_err(|why| Exit::usage(format!("{}: {why}", file.display())))?;
-    let mistake = |number: usize, why: &str| {
+    let text = text.map_err(|error| Exit::usage(format!("{}: {error}", file.display())))?;
+    let bad_line = |number: usize, why: &dyn Display| {
         Exit::usage(format!(
             "{}:{number}: line {number}: {why}\nNothing was added.",
             file.display()
         ))
     };
     let (mut numbers, mut tasks) = (Vec::new(), Vec::new());
-    // Files that were joined end to end each bring their own byte order mark.
-    let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}').trim());
-    for (line, number) in lines.zip(1..).filter(|(line, _)| !line.is_empty()) {
-        let (task, flags) =
-            (parse(line).map_err(|why| mistake(number, &why))?, new_task(String::new(), terms));
-        let (queue, priority, worker) = (
-            task.queue.or(flags.queue),
-            task.priority.or(flags.priority),
-            task.worker.or(flags.worker),
-        );
-        tasks.push(NewTask {
-            queue,
-            priority,
-            worker,
-            after: [task.after, flags.after].concat(),
-            ..task
-        });
+    for (number, task) in list::parse(&text) {
+        tasks.push(with_flags(task.map_err(|error| bad_line(number, &error))?, terms));
         numbers.push(number);
     }
     let ids: Vec<TaskId> = fleet.order(Command::Add(tasks)).map_err(|error| {
         match error.item.and_then(|item| numbers.get(item)) {
-            Some(number) => mistake(*number, &error.message),
+            Some(number) => bad_line(*number, &error.message),
             None => error.into(),
         }
     })?;
@@ -94,27 +72,19 @@ pub(super) fn many(fleet: &mut Fleet, file: &Path, terms: &Terms, json: bool) ->
     Ok(())
 }
 
-fn parse(line: &str) -> std::result::Result<NewTask, String> {
-    const SHAPE: &str = r#"write each task on one line, like {"text": "…"}"#;
-    let value: Value = serde_json::from_str(line)
-        .map_err(|error| format!("this is not JSON, at column {}; {SHAPE}", error.column()))?;
-    let fields = value.as_object().ok_or(format!("this is not an object; {SHAPE}"))?;
-    for (name, value) in fields {
-        let known = FIELDS.iter().find(|(field, _)| field == name);
-        let (_, wanted) = known.ok_or_else(|| {
-            format!("unknown field {name:?}; {}", suggest(name, FIELDS.map(|(field, _)| field)))
-        })?;
-        let alone: Value = [("text", &json!("")), (name, value)]
-            .into_iter()
-            .map(|(name, value)| (name, value.clone()))
-            .collect();
-        serde_json::from_value::<NewTask>(alone)
-            .map_err(|_| format!("`{name}` must be {wanted}"))?;
+/// Flags give what a line leaves out.
+fn with_flags(task: NewTask, terms: &Terms) -> NewTask {
+    let flags = new_task(String::new(), terms);
+    NewTask {
+        queue: task.queue.or(flags.queue),
+        priority: task.priority.or(flags.priority),
+        worker: task.worker.or(flags.worker),
+        after: [task.after, flags.after].concat(),
+        ..task
     }
-    serde_json::from_value(value).map_err(|_| format!("there is no `text`; {SHAPE}"))
 }
 
-/// Scripts take the id from stdout, and may treat anything on stderr as trouble.
+/// Only on a terminal, because a script may treat anything on stderr as a failure.
 fn mention_if_down(fleet: &Fleet) {
     if print::columns(io::stderr()).is_some() && !fleet.is_up() {
         print::aside("note: the daemon is not running; `reveille up` starts the work");
