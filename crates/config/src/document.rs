@@ -19,8 +19,10 @@ impl<'a> Document<'a> {
     pub(crate) fn parse(path: &'a Path, text: &'a str) -> Result<Self> {
         match DeTable::parse(text) {
             Ok(root) => Ok(Self { path, text, root: DeValue::Table(root.into_inner()) }),
-            Err(error) => Err(Self::toml_error(path, text, error)
-                .help("look for a missing quote, bracket or `=`, or a key that is given twice")),
+            Err(error) => {
+                let help = syntax_help(text, error.span().map_or(0, |span| span.start));
+                Err(Self::toml_error(path, text, error).help(help))
+            }
         }
     }
 
@@ -45,6 +47,21 @@ impl<'a> Document<'a> {
             key_offset: 0,
             value_offset: 0,
         }
+    }
+}
+
+/// Text that was pasted from a page or a chat brings mistakes that are hard to see.
+fn syntax_help(text: &str, offset: usize) -> &'static str {
+    let line_start = text[..text.floor_char_boundary(offset)].rfind('\n').map_or(0, |end| end + 1);
+    let line = text[line_start..].lines().next().unwrap_or_default();
+    if line.trim_start().starts_with("```") {
+        "remove this line, which is Markdown's fence round a block of code"
+    } else if line.contains('\u{a0}') {
+        "this line has a no-break space; replace it with a plain one"
+    } else if line.contains(['“', '”', '‘', '’']) && !line.contains(['"', '\'']) {
+        "this line has curly quotes; use straight ones"
+    } else {
+        "look for a missing quote, bracket or `=`, or a key that is given twice"
     }
 }
 

@@ -22,6 +22,8 @@ pub(super) enum LineError {
     NotJson(#[source] serde_json::Error),
     #[error("this is not an object; {SHAPE}")]
     NotAnObject,
+    #[error("this is a JSON array, and not an object; {SHAPE}, as `jq -c '.[]'` does")]
+    Array,
     #[error("unknown field {0:?}; {help}", help = suggest(.0, FIELDS.map(|(field, _)| field)))]
     UnknownField(String),
     #[error("`{field}` must be {wanted}")]
@@ -38,6 +40,10 @@ pub(super) fn parse(text: &str) -> impl Iterator<Item = (usize, Result<NewTask, 
 }
 
 fn task(line: &str) -> Result<NewTask, LineError> {
+    // The first line of an array that runs over several is not JSON by itself.
+    if line.starts_with('[') {
+        return Err(LineError::Array);
+    }
     let value: Value = serde_json::from_str(line).map_err(LineError::NotJson)?;
     for (name, value) in value.as_object().ok_or(LineError::NotAnObject)? {
         check_field(name, value)?;
@@ -68,7 +74,9 @@ mod tests {
     fn a_bad_line_has_its_number_and_says_what_is_wrong() {
         for (line, complaint) in [
             ("not json", "not JSON, at column 2"),
+            ("1", "not an object"),
             ("[1]", "not an object"),
+            ("[", "a JSON array"),
             (r#"{"txet": "x"}"#, "did you mean \"text\"?"),
             (r#"{"key": "x"}"#, "no `text`"),
             (r#"{"text": 1}"#, "`text` must be a string"),

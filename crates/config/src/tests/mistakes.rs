@@ -42,6 +42,16 @@ fn a_misspelling_gets_a_suggestion() {
 }
 
 #[test]
+fn what_is_not_toml_is_told_the_likely_cause() {
+    assert_refused(&[
+        ["args = [\"open", "not TOML", "4:14", "missing quote"],
+        ["count\u{a0}= 2", "not TOML", "4:6", "no-break space"],
+        ["workdir = “here”", "not TOML", "4:11", "curly quotes"],
+        ["```", "not TOML", "4:4", "Markdown's fence"],
+    ]);
+}
+
+#[test]
 #[rustfmt::skip]
 fn a_value_of_another_type_is_told_the_right_one() {
     assert_refused(&[
@@ -55,7 +65,6 @@ fn a_value_of_another_type_is_told_the_right_one() {
         ["env = ['A=1']", "`env` in [worker.w]", "4:7", "{ NAME = \"value\" }"],
         ["[notify]\ndesktop = 'yes'", "`desktop`", "5:11", "true or false"],
         ["[queue]\nmax_attempts = 1", "directly under [queue]", "5:1", "[queue.main]"],
-        ["args = [\"open", "not TOML", "4:14", "missing quote"],
         // Left to itself, serde takes a list for a struct, and a table for an enum.
         ["price = [1, 2]", "`price`", "4:9", "a table"],
         ["finish = { turn = {} }", "`finish`", "4:10", "a string"],
