@@ -38,6 +38,7 @@ impl Codec for Command {
             let answer = prompt
                 .notes
                 .iter()
+                .rev()
                 .find_map(|note| if let Note::Answer(text) = note { Some(text) } else { None });
             let notes: Vec<String> = prompt.notes.iter().map(prompt::note).collect();
             let messages: Vec<String> =

@@ -148,7 +148,7 @@ impl Codec for Pane {
             // It is the bridge that has not gone.
             Care::Kill(warrant) if warrant.grounds() == Grounds::WouldNotExit => return false,
             Care::Kill(warrant) => {
-                tell(&Told::End { for_good: warrant.grounds() == Grounds::DownNow }, out)
+                tell(&Told::End { for_good: warrant.grounds().is_for_good() }, out)
             }
         }
         true

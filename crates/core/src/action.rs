@@ -104,10 +104,19 @@ words! {
         Cancelled = "cancelled",
         RestartNow = "restart-now",
         DownNow = "down-now",
+        /// A person ordered a restart, which waits for the turn, and the turn is stuck behind an obstacle.
+        RestartObstructed = "restart-obstructed",
+        /// The same, for an order to stop.
+        StopObstructed = "stop-obstructed",
     }
 }
 
 impl Grounds {
+    /// Whether the worker is stopping, so that no other agent follows this one.
+    pub fn is_for_good(self) -> bool {
+        matches!(self, Self::DownNow | Self::StopObstructed)
+    }
+
     pub fn in_words(self) -> &'static str {
         match self {
             Self::StaleLogin => "its login was refused",
@@ -119,6 +128,8 @@ impl Grounds {
             Self::Cancelled => "its task was cancelled, or has gone to another host",
             Self::RestartNow => "a person ordered `restart --now`",
             Self::DownNow => "a person ordered `down --now`",
+            Self::RestartObstructed => "a person ordered a restart, and its turn could not go on",
+            Self::StopObstructed => "a person ordered it to stop, and its turn could not go on",
         }
     }
 }

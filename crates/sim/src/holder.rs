@@ -161,7 +161,10 @@ impl Holder {
             Grounds::Stall | Grounds::WouldNotExit => agent.hung.is_some(),
             // Each of these is an interrupt first.
             Grounds::Cancelled | Grounds::TimeLimit | Grounds::CostLimit => agent.hung.is_some(),
-            Grounds::RestartNow | Grounds::DownNow => self.ordered.contains(&grounds),
+            Grounds::RestartNow
+            | Grounds::DownNow
+            | Grounds::RestartObstructed
+            | Grounds::StopObstructed => self.ordered.contains(&grounds),
         }
     }
 

@@ -7,12 +7,15 @@ use super::Severity::{Error, Warning};
 use super::{Alert, Finding, Survey};
 use crate::remedy::{Hold, Reason, Subject, Wake};
 use crate::text::counted;
-use crate::worker::Cause;
+use crate::worker::{Cause, Duty};
 use crate::{AccountName, Alarm, TaskState, Worker};
 
 /// A timer that is this late is not going to fire.
 const OVERDUE: Duration = Duration::from_secs(60);
-const RELAUNCHES_WORTH_A_WORD: u32 = 2;
+/// This many relaunches without a good turn are a warning.
+const RESTART_LOOP: u32 = 2;
+/// This many deaths without a good turn are an error.
+const CRASH_LOOP: u32 = 3;
 
 pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
     let mut found = held(survey, alarm);
@@ -36,12 +39,7 @@ pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
             let finding = Finding::new(Error, "hold-overdue", format!("worker {name}"), problem);
             found.push(finding.fix("reveille daemon restart").alert(Alert::Incident));
         }
-        if worker.relaunches() >= RELAUNCHES_WORTH_A_WORD && worker.gave_up_on().is_none() {
-            let problem =
-                format!("{} without a good turn", counted(worker.relaunches(), "relaunch"));
-            let finding = Finding::new(Warning, "restart-loop", format!("worker {name}"), problem);
-            found.push(finding.fix(format!("reveille logs {name}")));
-        }
+        found.extend(crash_loop(survey, worker, alarm).or_else(|| restart_loop(worker)));
     }
     let now = alarm.now();
     for account in &survey.accounts {
@@ -58,6 +56,33 @@ pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
         }
     }
     found
+}
+
+/// An agent that dies after each start is held only between launches, so its holds never escalate.
+fn crash_loop(survey: &Survey, worker: &Worker, alarm: &mut Alarm) -> Option<Finding> {
+    let (name, deaths) = (worker.name(), worker.deaths());
+    if deaths.count < CRASH_LOOP || worker.duty() != Duty::Serve || alarm.reached(deaths.expire_at)
+    {
+        return None;
+    }
+    // A worker that gives up notifies a person. If it is about to, one notification is enough.
+    let gives_up_soon = survey.settings.workers.get(name)?.heal.max_relaunches <= CRASH_LOOP;
+    if gives_up_soon && worker.gave_up_on().is_some() {
+        return None;
+    }
+    let problem = format!("{} died without a good turn", counted(deaths.count, "agent"));
+    let finding = Finding::new(Error, "crash-loop", format!("worker {name}"), problem)
+        .fix(format!("find the cause with reveille logs {name}, and mend it"));
+    Some(finding.alert(if gives_up_soon { Alert::None } else { Alert::Incident }))
+}
+
+fn restart_loop(worker: &Worker) -> Option<Finding> {
+    let (name, relaunches) = (worker.name(), worker.relaunches());
+    (relaunches >= RESTART_LOOP && worker.gave_up_on().is_none()).then(|| {
+        let problem = format!("{} without a good turn", counted(relaunches, "relaunch"));
+        Finding::new(Warning, "restart-loop", format!("worker {name}"), problem)
+            .fix(format!("reveille logs {name}"))
+    })
 }
 
 /// The holds that are one incident: those of one account, with one remedy.

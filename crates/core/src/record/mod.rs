@@ -78,6 +78,9 @@ impl Record for crate::Worker {}
 impl Record for crate::Account {}
 impl Record for crate::Task {
     const UPGRADES: &[Upgrade] = &[|task| {
+        if let Some(Value::Array(notes)) = task.get_mut("notes") {
+            notes.iter_mut().for_each(|note| *note = serde_json::json!([note, "sent"]));
+        }
         if let Some(failed) = task.get_mut("stage").and_then(|stage| stage.get_mut("failed")) {
             let reason = failed["reason"].as_str().unwrap_or_default();
             failed["cause"] = if failed["by_dependency"] == true {

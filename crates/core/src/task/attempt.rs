@@ -85,7 +85,7 @@ impl Task {
     /// Its worker's host has fallen silent.
     pub fn expire(&mut self, log: &mut Log) {
         if self.begun && self.delivery.is_none() {
-            self.note(Note::Interrupted {
+            self.notes.add(Note::Interrupted {
                 by: "its machine fell silent, and work that was only there is missing".to_owned(),
             });
         }
@@ -173,18 +173,12 @@ impl Task {
     }
 
     fn hand_over(&mut self) {
-        if !self.notes.iter().any(|note| matches!(note, Note::HandOver { .. })) {
-            self.note(Note::HandOver {
+        if !self.notes.has_unanswered_hand_over() {
+            self.notes.add(Note::HandOver {
                 from: self.worker.clone(),
                 last_words: self.last_words.clone(),
                 workdir: self.workdir.clone(),
             });
         }
-    }
-
-    /// Adds a note, in place of any earlier one of its kind.
-    pub(crate) fn note(&mut self, note: Note) {
-        self.notes.retain(|old| std::mem::discriminant(old) != std::mem::discriminant(&note));
-        self.notes.push(note);
     }
 }

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Note, Question, Stage, Task};
+use super::{Note, Question, Stage, Task, summary};
 use crate::errand::{Branch, Purpose, Site};
 use crate::settings::{Land, QueueSpec};
 use crate::text::{counted, quote};
@@ -73,6 +73,7 @@ impl Task {
 
     /// The work is said to be done, by its agent or by a person.
     pub(crate) fn submit(&mut self, result: String, log: &mut Log) {
+        let result = summary::join(std::mem::take(&mut self.earlier_summaries), result);
         if !self.checked {
             return self.finish(result, log);
         }
@@ -166,14 +167,22 @@ impl Task {
             }
             other => unreachable!("work is not sent back with {other:?}"),
         };
-        self.delivery = None;
-        if *used >= most {
-            let reason = format!("after {}, {why}", counted(*used, "correction"));
+        let corrections = *used;
+        *used += u32::from(corrections < most);
+        self.reopen();
+        if corrections >= most {
+            let reason = format!("after {}, {why}", counted(corrections, "correction"));
             return self.fail_attempt(reason, queue, noise, log);
         }
-        *used += 1;
-        self.note(note);
+        self.notes.add(note);
         self.enter(Stage::Running, Kind::TaskSentBack, quote(&why), log);
+    }
+
+    /// Ends the delivery so that the work can be changed, and keeps its summary for the result.
+    pub(super) fn reopen(&mut self) {
+        if let Some(delivery) = self.delivery.take() {
+            self.earlier_summaries = delivery.result;
+        }
     }
 
     fn note_work(&mut self, commit: Option<String>, dirty: bool) {

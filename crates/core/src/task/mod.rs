@@ -4,12 +4,14 @@ mod attempt;
 mod delivery;
 mod note;
 mod person;
+mod summary;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub use delivery::{Delivery, Milestone, Work};
+use note::Notes;
 pub use note::{Decision, Note, Question};
 
 use crate::observation::Call;
@@ -157,10 +159,13 @@ pub struct Task {
     reserved: bool,
     pub conversation: Option<Conversation>,
     /// What its agent has still to be told.
-    pub(crate) notes: Vec<Note>,
+    pub(crate) notes: Notes,
     /// The one call that a person has allowed.
     pub(crate) approved: Option<Call>,
     pub last_words: String,
+    /// What its agent reported before the work was sent back.
+    #[serde(default)]
+    earlier_summaries: String,
     pub work: Option<Work>,
     pub delivery: Option<Delivery>,
     /// Whether its queue had a delivery when it was last claimed.
@@ -211,7 +216,8 @@ impl Task {
             begun: false,
             reserved: false,
             conversation: None,
-            notes: Vec::new(),
+            notes: Notes::default(),
+            earlier_summaries: String::new(),
             approved: None,
             last_words: String::new(),
             work: None,
@@ -394,12 +400,12 @@ impl Task {
         self.reserved = false;
         self.conversation = None;
         self.approved = None;
-        self.notes.clear();
+        self.notes = Notes::default();
         (self.used.fixes, self.used.conflicts) = (0, 0);
         // What has landed is not done again.
         self.delivery.take_if(|_| !self.work.as_ref().is_some_and(|work| work.landed));
         if self.attempts > 0 {
-            self.note(Note::Retry { reason: quote(reason), workdir: self.workdir.clone() });
+            self.notes.add(Note::Retry { reason: quote(reason), workdir: self.workdir.clone() });
         }
     }
 

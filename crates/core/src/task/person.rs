@@ -60,6 +60,7 @@ impl Task {
         }
         self.close_attempt(&reason);
         self.used = Used::default();
+        self.earlier_summaries.clear();
         Ok(())
     }
 
@@ -100,7 +101,7 @@ impl Task {
                 return Err(Refusal::AnswerToFailedOnDone { task: id });
             }
             (Question::Review(_), Decision::Answer(changes)) => {
-                self.delivery = None;
+                self.reopen();
                 let message = format!("changes requested: {}", quote(&changes));
                 (Note::ChangesRequested(changes), message)
             }
@@ -122,7 +123,7 @@ impl Task {
                 (Note::Answer(answer), message)
             }
         };
-        self.note(note);
+        self.notes.add(note);
         self.due_since = log.now();
         let stage = if parked { Stage::Queued { not_before: None } } else { Stage::Running };
         self.enter(stage, Kind::TaskSettled, message, log);

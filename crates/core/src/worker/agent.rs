@@ -42,6 +42,8 @@ pub(super) struct Agent {
     /// The task that a model has answered about in this launch, and so certainly has in memory.
     #[serde(default)]
     pub(super) knows: Option<crate::TaskId>,
+    #[serde(default)]
+    pub(super) cannot_clear: bool,
     /// The digest of the spec, and the generation of the credentials, that it was launched with.
     pub(super) digest: u64,
     pub(super) credentials: u32,
@@ -99,6 +101,7 @@ impl Worker {
             obstacle: None,
             proven: false,
             knows: None,
+            cannot_clear: false,
             digest: step.spec.digest,
             credentials: step.account.credentials(),
         });

@@ -108,7 +108,17 @@ impl Worker {
         // A turn at a dialog is going nowhere. One that cannot be seen may be going well.
         let nothing_to_wait_for = obstacle != Obstacle::Unreadable || self.turn().is_none();
         if (self.duty == Duty::Stop || self.restart) && nothing_to_wait_for {
-            self.cut_short("its worker was stopped", step);
+            if self.turn().is_some() {
+                let serving = self.duty == Duty::Serve;
+                self.kill(
+                    if serving { Grounds::RestartObstructed } else { Grounds::StopObstructed },
+                    step,
+                );
+                // The bridge may be stuck too. It gets as long to exit as after a retirement.
+                let since = step.now();
+                self.agent.iter_mut().for_each(|agent| agent.phase = Phase::Retiring { since });
+                return Break(self.await_exit(since));
+            }
             self.agent.iter_mut().for_each(|agent| agent.phase = Phase::Idle);
             return Break(self.retire("a person's order cannot wait for what is in the way", step));
         }
@@ -155,6 +165,9 @@ impl Worker {
             // Background work is part of the turn, as far as a restart is concerned.
             Some(agent) if self.restart && agent.background == 0 => {
                 return Break(self.retire("a person asked for a restart", step));
+            }
+            Some(agent) if agent.cannot_clear && agent.background == 0 => {
+                return Break(self.retire("it could not clear its conversation", step));
             }
             Some(_) => {}
         }

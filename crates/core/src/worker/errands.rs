@@ -214,7 +214,7 @@ impl Worker {
                     .worker(&self.name)
                     .task(task.id);
                 if !caveats.is_empty() {
-                    task.note(Note::Caveat(caveats.join("\n\n")));
+                    task.notes.add(Note::Caveat(caveats.join("\n\n")));
                 }
                 (self.errands.prepared, self.errands.place) = (true, Some(dir));
             }

@@ -74,6 +74,7 @@ impl Worker {
     /// The agent went down unasked. With `on_task`, its task may be why.
     pub(super) fn crashed(&mut self, how: &str, on_task: bool, step: &mut Step) {
         self.enter_trouble(Cause::Crash, how, Stage::Relaunch, step);
+        self.tries.deaths.add(&step.spec.heal, step.now());
         if on_task {
             // A command is started for each task anyway, so only one that cannot start cools down.
             if self.is_one_shot(step) {

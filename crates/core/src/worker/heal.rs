@@ -73,6 +73,25 @@ pub(super) struct Tries {
     pub(super) replies_since_overflow: u32,
     /// Whether a task has already been blamed for them.
     pub(super) excused: bool,
+    #[serde(default)]
+    pub(super) deaths: Deaths,
+}
+
+/// The agents that have died since the last good turn, unless that was long ago.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Deaths {
+    pub(crate) count: u32,
+    /// If no other agent has died by then, these no longer count.
+    pub(crate) expire_at: Timestamp,
+}
+
+impl Deaths {
+    pub(super) fn add(&mut self, heal: &Heal, now: Timestamp) {
+        let earlier = if now < self.expire_at { self.count } else { 0 };
+        // The next agent may have to wait before it can even start.
+        let expire_at = now + heal.cooldown.max(heal.probe_every) + crate::time::HOUR;
+        *self = Self { count: earlier.saturating_add(1), expire_at };
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -338,6 +357,10 @@ impl Worker {
     /// How often it has been relaunched since its last good turn.
     pub fn relaunches(&self) -> u32 {
         self.tries.relaunches
+    }
+
+    pub(crate) fn deaths(&self) -> Deaths {
+        self.tries.deaths
     }
 
     pub(super) fn note_remains(&mut self, remains: Option<Remains>) {

@@ -38,7 +38,7 @@ impl Inbox {
         self.sent < self.messages.len()
     }
 
-    /// The first reply of a turn shows that the model has read what the turn opened with.
+    /// The model has read what the turn opened with, and the turn has ended, so that is saved.
     pub(super) fn confirm_opening(&mut self) {
         self.confirm(self.opening);
     }

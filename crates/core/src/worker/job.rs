@@ -213,7 +213,7 @@ impl Worker {
             return self.clear_up(step);
         }
         job.nudges += 1;
-        task.note(Note::Nudge);
+        task.notes.add(Note::Nudge);
         let message = format!("the turn ended without a report; nudge {} of {NUDGES}", job.nudges);
         self.record(Kind::TaskNudged, message, step.log);
         Continue(())

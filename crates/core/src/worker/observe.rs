@@ -15,8 +15,6 @@ use crate::{ConversationId, Kind, Lease, Timestamp, Usd};
 /// How long after its background work an agent may still start a turn about it.
 const AFTERMATH: Duration = Duration::from_secs(2);
 
-const SAVED_WITHIN: Duration = Duration::from_secs(2);
-
 impl Worker {
     /// Takes in something that the present launch did.
     pub fn observe(&mut self, observation: Observation, step: &mut Step) {
@@ -218,14 +216,13 @@ impl Worker {
         if !first {
             return;
         }
-        self.inbox.confirm_opening();
         self.chat.interrupted_by = None;
         if let Some(task) =
             step.task.as_mut().filter(|_| self.job.is_some() && purpose == Purpose::Task)
         {
             self.agent.iter_mut().for_each(|agent| agent.knows = Some(task.id));
             task.begun = true;
-            task.notes.clear();
+            task.notes.mark_answered();
             if let Some(conversation) = &mut task.conversation {
                 conversation.briefed = true;
             }
@@ -301,17 +298,10 @@ impl Worker {
         if let (Some(job), Some(task)) = (&mut self.job, &mut step.task) {
             // Nobody knows when a lost agent stopped working.
             job.clock.take_if(|_| *exit == Exit::Lost);
-            // An agent saves its conversation a moment late. One that spans tasks would resume
-            // without complaint, and without this task in it.
-            let maybe_unsaved = !asked_for
-                && step.spec.keeps_context()
-                && step.alarm.now() < task.since + SAVED_WITHIN;
-            if let Some(conversation) = task.conversation.as_mut().filter(|_| maybe_unsaved) {
-                conversation.briefed = false;
-            }
+            task.notes.mark_unsent();
             if lost_background {
                 job.unreported_since = None;
-                task.note(crate::task::Note::Interrupted { by: how.clone() });
+                task.notes.add(crate::task::Note::Interrupted { by: how.clone() });
             }
         }
         if !asked_for {

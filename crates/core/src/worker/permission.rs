@@ -5,7 +5,7 @@ use super::{Standing, Step, Worker};
 use crate::action::Grounds;
 use crate::observation::Request;
 use crate::settings::Permissions;
-use crate::task::{Note, Question};
+use crate::task::Question;
 use crate::text::quote;
 use crate::{Action, Kind};
 
@@ -85,7 +85,7 @@ impl Worker {
         if let Some(task) = &mut task
             && task.approved.take_if(|call| *call == request.call).is_some()
         {
-            task.notes.retain(|note| !matches!(note, Note::Approved(_)));
+            task.notes.remove_approval();
             return Ok(allow);
         }
         match step.spec.permissions {
@@ -103,7 +103,7 @@ impl Worker {
             }
         }
         let Some((question, since)) = self.open_question(step) else {
-            return Ok(match self.take_ruling(step) {
+            return Ok(match self.take_ruling(request, step) {
                 Ruling::Allow => allow,
                 Ruling::Deny(why) => {
                     deny(format!("A person declined this tool call. {why}").trim_end(), false)
@@ -113,6 +113,8 @@ impl Worker {
         match self.patience(since, step) {
             Some(wake) => Err(self.needs_input(&question, since, wake)),
             None => {
+                // The turn is about to end, and the agent has long since saved how it began.
+                step.task.iter_mut().for_each(|task| task.notes.mark_saved());
                 self.release("its worker has moved on", true, step);
                 Ok(deny("Nobody has answered yet. Stop here; you will be told the decision.", true))
             }
@@ -120,12 +122,11 @@ impl Worker {
     }
 
     /// What a person said to the pending request. A task's approval never gets here.
-    fn take_ruling(&mut self, step: &mut Step) -> Ruling {
+    fn take_ruling(&mut self, request: &Request, step: &mut Step) -> Ruling {
         let Some(task) = step.task.as_mut().filter(|_| self.job.is_some()) else {
             return self.inbox.take_ruling();
         };
-        let why = task.notes.extract_if(.., |note| matches!(note, Note::Rejected { .. })).last();
-        Ruling::Deny(if let Some(Note::Rejected { why, .. }) = why { why } else { String::new() })
+        Ruling::Deny(task.notes.take_rejection(&request.call).unwrap_or_default())
     }
 
     pub(super) fn ask_outside_task(&mut self, question: Question, step: &mut Step) {

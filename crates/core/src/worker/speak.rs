@@ -16,13 +16,13 @@ impl Worker {
         let brief = !task.conversation.as_ref().is_some_and(|conversation| conversation.briefed);
         let reminder =
             !brief && self.agent.as_ref().is_none_or(|agent| agent.knows != Some(task.id));
-        let notes = task.notes.clone();
         if let Break(standing) = self.load(self.wanted_conversation(step), step) {
             return standing;
         }
         if let Some(job) = &mut self.job {
             job.unreported_since = None;
         }
+        let notes = step.task.as_mut().map(|task| task.notes.send()).unwrap_or_default();
         let metered = step.queue.max_cost.is_some() || step.account_spec.max_daily_cost.is_some();
         self.say(
             Purpose::Task,

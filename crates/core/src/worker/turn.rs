@@ -122,7 +122,7 @@ impl Worker {
         self.inbox.unsend();
         match (purpose, step.task.as_mut().filter(|_| self.job.is_some())) {
             (Purpose::Task, Some(task)) if task.begun => {
-                task.note(Note::Interrupted { by: by.to_owned() })
+                task.notes.add(Note::Interrupted { by: by.to_owned() })
             }
             (Purpose::Chat, _) if replied && self.chat.conversation.is_some() => {
                 self.chat.interrupted_by = Some(by.to_owned());
@@ -146,6 +146,12 @@ impl Worker {
         } else {
             outcome
         };
+        if turn.replied {
+            self.inbox.confirm_opening();
+            if let Some(task) = step.task.as_mut().filter(|_| self.job.is_some()) {
+                task.notes.mark_saved();
+            }
+        }
         match &outcome {
             Outcome::Completed { .. } | Outcome::Failed { .. } => self.withdraw_question(step),
             Outcome::Interrupted
@@ -172,7 +178,9 @@ impl Worker {
                     agent.loaded = Loaded::Blank;
                 }
             }
-            (Purpose::Clear, Outcome::Failed { .. } | Outcome::Interrupted) => self.restart = true,
+            (Purpose::Clear, Outcome::Failed { .. } | Outcome::Interrupted) => {
+                self.agent.iter_mut().for_each(|agent| agent.cannot_clear = true)
+            }
             (Purpose::Compact, Outcome::Completed { .. }) => self.compacted(true, step),
             (Purpose::Compact, Outcome::Failed { .. } | Outcome::Interrupted) => {
                 self.compacted(false, step)

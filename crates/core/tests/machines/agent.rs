@@ -155,7 +155,10 @@ impl Agent {
             Grounds::Cancelled | Grounds::TimeLimit | Grounds::CostLimit => {
                 ordered(grounds) && (self.one_shot || self.hang.is_some())
             }
-            Grounds::RestartNow | Grounds::DownNow => ordered(grounds),
+            Grounds::RestartNow
+            | Grounds::DownNow
+            | Grounds::RestartObstructed
+            | Grounds::StopObstructed => ordered(grounds),
         }
     }
 

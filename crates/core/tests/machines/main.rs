@@ -6,12 +6,14 @@
 #![allow(clippy::unwrap_used)]
 
 mod agent;
+mod crash_loops;
 mod exhaustive;
 mod fleet;
 mod halts;
 mod health;
 mod messages;
 mod moves;
+mod notes;
 mod remedies;
 mod repository;
 mod solo;

@@ -1,7 +1,7 @@
 //! Messages, questions and requests: what passes between an agent and a person.
 
 use reveille_core::action::Grounds;
-use reveille_core::observation::{Exit, Outcome, Report};
+use reveille_core::observation::{Exit, Fault, Outcome, Report};
 use reveille_core::task::{Decision, Dependencies, Note};
 use reveille_core::time::{HOUR, SECOND};
 use reveille_core::worker::Message;
@@ -44,10 +44,11 @@ fn a_resident_command_is_run_for_a_message() {
 }
 
 #[test]
-fn a_message_is_sent_again_unless_the_model_has_certainly_read_it() {
+fn a_message_is_sent_again_unless_the_model_has_read_it_in_a_turn_that_ended() {
     let mut solo = Solo::idle(resident);
     solo.tell("opening").reply().tell("later").see([Observation::Replied]);
-    assert_eq!(solo.clone().replace_agent().mail(), ["later"]);
+    assert_eq!(solo.clone().replace_agent().mail(), ["opening", "later"]);
+    assert_eq!(solo.clone().meet(Fault::Overloaded).wait_for_alarm().mail(), ["later"]);
     let more = Observation::TurnEnded { outcome: completed(), more: true };
     assert_eq!(solo.clone().see([more]).replace_agent().mail(), ["later"]);
     assert_eq!(solo.complete().tell("next").replace_agent().mail(), ["next"]);

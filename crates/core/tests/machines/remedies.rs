@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use reveille_core::action::Grounds;
 use reveille_core::observation::{Exit, Fault, Obstacle, Outcome, Remains, Vitals};
 use reveille_core::remedy::{Reason, Wake};
-use reveille_core::settings::WorkerSpec;
 use reveille_core::task::Note;
 use reveille_core::time::{HOUR, MINUTE, SECOND};
+use reveille_core::worker::Duty;
 use reveille_core::{Action, Kind, Log, Observation, TaskState, Worker, WorkerState};
 
-use crate::solo::{SWEPT, Solo, in_a_pane, keeping, now, obstructed, resident, usual};
+use crate::solo::{SWEPT, Solo, in_a_pane, now, obstructed, resident, usual};
 
 #[test]
 fn a_turn_that_nobody_of_ours_stopped_is_a_fault_unless_a_person_shares_the_agent() {
@@ -46,7 +47,12 @@ fn an_obstacle_keeps_its_start_and_gives_way_to_an_order_unless_it_may_hide_work
 
     let restart: fn(&mut Worker, &mut Log) = |worker, log| worker.restart(false, log);
     for order in [restart, |worker, _| worker.stop(false)] {
-        assert!(Solo::working(in_a_pane).see(obstructed(Obstacle::Dialog)).order(order).retires());
+        let mut solo = Solo::working(in_a_pane);
+        let grounds = solo.see(obstructed(Obstacle::Dialog)).order(order).kills().unwrap();
+        assert!(!solo.retires() && solo.logged(Kind::AgentKilled).is_some());
+        assert_eq!(grounds.is_for_good(), solo.worker.duty() == Duty::Stop);
+        assert_eq!(solo.wait(SECOND * 10).kills(), Some(Grounds::WouldNotExit));
+
         assert!(Solo::idle(in_a_pane).see(obstructed(Obstacle::Unreadable)).order(order).retires());
         assert!(
             !Solo::working(in_a_pane).see(obstructed(Obstacle::Unreadable)).order(order).retires()
@@ -66,16 +72,6 @@ fn a_pane_shows_what_is_left_of_its_agent() {
             state
         );
     }
-}
-
-#[test]
-fn a_kept_conversation_is_briefed_again_only_if_it_died_just_after_the_task_began() {
-    let brief =
-        |change, wait| Solo::working(change).wait(wait).replace_agent().said().unwrap().brief;
-    assert_eq!(
-        [SECOND, SECOND * 2].map(|wait| brief(keeping as fn(&mut WorkerSpec), wait)),
-        [true, false]
-    );
 }
 
 #[test]
@@ -156,14 +152,12 @@ fn a_task_that_has_not_begun_is_not_kept_through_a_long_wait() {
 }
 
 #[test]
-fn an_agent_that_cannot_clear_is_replaced() {
-    assert!(
-        Solo::working(usual)
-            .finish()
-            .see(SWEPT)
-            .end_turn(Outcome::Failed { reason: String::new() })
-            .retires()
-    );
+fn an_agent_that_cannot_clear_is_replaced_and_no_person_is_said_to_have_asked() {
+    let mut solo = Solo::working(usual);
+    solo.finish().see(SWEPT).end_turn(Outcome::Failed { reason: String::new() });
+    assert!(solo.retires() && !solo.worker.is_restarting());
+    let retired = solo.logged(Kind::AgentRetired).unwrap();
+    assert_eq!(retired.message, "it could not clear its conversation");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use reveille_core::observation::{Call, Exit, Fault, Obstacle, Outcome, Report, R
 use reveille_core::remedy::Reason;
 use reveille_core::settings::{AccountSpec, Context, PaneSpec, QueueSpec, WorkerSpec};
 use reveille_core::source::Item;
-use reveille_core::task::{Dependencies, Terms};
+use reveille_core::task::{Decision, Dependencies, Terms};
 use reveille_core::worker::{Message, Next, Step};
 use reveille_core::{
     Account, Action, Alarm, Event, Kind, Log, Observation, Task, TaskId, TaskState, Timestamp,
@@ -104,6 +104,12 @@ impl Solo {
         self.order(|worker, log| {
             worker.tell(Message { from: "p".into(), text: text.into() }, log).unwrap()
         })
+    }
+
+    pub(crate) fn decide(&mut self, decision: Decision) -> &mut Self {
+        let task = self.task.as_mut().unwrap();
+        task.decide(decision, Dependencies::Done, &mut Log::at(self.now)).unwrap();
+        self.wait(Duration::ZERO)
     }
 
     pub(crate) fn see(&mut self, all: impl IntoIterator<Item = Observation>) -> &mut Self {

@@ -191,6 +191,11 @@ fn reports_and_questions() {
     );
     book.story("What a task leaves running is stopped", one(), &[At(Tool), it(LeavesAServer)]);
     book.story("A question parks its task", Setup::of(&["claude"], 2), &[At(Tool), it(Asks)]);
+    book.story(
+        "An answer is repeated to an agent that may not have saved it",
+        one(),
+        &[At(Tool), it(Asks), decide(Decision::Answer("8080".to_owned())), At(Tool), it(Dies)],
+    );
     book.story("A kept conversation waits instead", keeping(1), &[At(Tool), it(Asks)]);
     book.story("Another worker may take it over", two(), &[At(Tool), it(Asks), Do(Move::Pause(0))]);
     book.story(

@@ -153,6 +153,7 @@ fn order(action: &Action) -> Option<String> {
         Action::Launch { prompt: None, .. } => "launch".to_owned(),
         Action::Say(prompt) | Action::Launch { prompt: Some(prompt), .. } => {
             let task = prompt.brief.then(|| "the task".to_owned());
+            let task = task.or(prompt.reminder.then(|| "the task again".to_owned()));
             let notes = prompt.notes.iter().map(|note| format!("{note:?}"));
             let messages = prompt.messages.iter().map(|message| format!("{:?}", message.text));
             let metered = prompt.metered.then(|| "metered".to_owned());
