@@ -216,6 +216,9 @@ pub(crate) enum Command {
         /// Also run one real turn on each account
         #[arg(long)]
         probe: bool,
+        /// Write what a bug report needs, as JSON, with no secret and no task's text [default: stdout]
+        #[arg(long, value_name = "FILE", conflicts_with = "probe")]
+        bundle: Option<Option<PathBuf>>,
     },
     /// Show the shared log
     Events(EventArgs),
@@ -325,6 +328,8 @@ pub(crate) enum StoreAction {
     Copy,
     /// Drop a host that is silent or down, with its workers
     Forget { host: String },
+    /// Make a backup the state directory's store, and keep the one that it replaces
+    Restore { file: PathBuf },
 }
 
 #[derive(Debug, Subcommand)]

@@ -9,7 +9,7 @@ use reveille_api::{
     Caller, Client, Command, Error, ErrorKind, Home, Order, Query, Reply, Request, Unreachable,
 };
 use reveille_daemon::offline;
-use reveille_os::Lock;
+use reveille_os::{Lock, Signal};
 use serde::de::DeserializeOwned;
 
 const QUERY_WITHIN: Duration = Duration::from_secs(15);
@@ -18,7 +18,10 @@ const ORDER_WITHIN: Duration = Duration::from_secs(60);
 /// How often a follower looks while there is no daemon to tell it of changes.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// A follower of a busy fleet reads no more often than this.
-const BREATH: Duration = Duration::from_millis(20);
+const PAUSE: Duration = Duration::from_millis(20);
+
+/// How long a daemon that is running is given to make its socket again.
+const SOCKET_WITHIN: Duration = Duration::from_millis(500);
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -58,7 +61,7 @@ impl Fleet {
         // A connection that was kept may be to a daemon that has since been replaced.
         for kept in [self.client.take(), None] {
             let was_kept = kept.is_some();
-            let mut client = kept.map_or_else(|| Client::connect(&self.home), Ok)?;
+            let mut client = kept.map_or_else(|| self.connect(), Ok)?;
             match client.call(request, patience) {
                 Ok(reply) => {
                     self.client = Some(client);
@@ -69,6 +72,21 @@ impl Fleet {
             }
         }
         Err(Unreachable::Gone)
+    }
+
+    /// A daemon looks at its socket when it is sent `SIGCONT`, which harms none of any version.
+    fn connect(&self) -> std::result::Result<Client, Unreachable> {
+        let (started, mut connected) = (Instant::now(), Client::connect(&self.home));
+        if let Some(daemon) =
+            connected.is_err().then(|| Lock::owner(&self.home.daemon_lock())).flatten()
+        {
+            daemon.signal(Signal::CONT);
+            while connected.is_err() && daemon.is_alive() && started.elapsed() < SOCKET_WITHIN {
+                std::thread::sleep(Duration::from_millis(2));
+                connected = Client::connect(&self.home);
+            }
+        }
+        connected
     }
 
     /// The daemon, if one answers.
@@ -114,7 +132,7 @@ impl Fleet {
                 .or_else(|| offline::order(&self.home, self.config.as_deref(), order.clone()))
             {
                 Some(reply) => return decode(reply),
-                None => std::thread::sleep(BREATH),
+                None => std::thread::sleep(PAUSE),
             }
         }
         Err(Error::unavailable(format!(
@@ -126,7 +144,7 @@ impl Fleet {
     /// Returns once something may have changed since the last call, or after `patience`.
     pub(crate) fn await_change(&mut self, patience: Duration) {
         if let Some((_, at)) = self.seen {
-            std::thread::sleep(BREATH.saturating_sub(at.elapsed()).min(patience));
+            std::thread::sleep(PAUSE.saturating_sub(at.elapsed()).min(patience));
         }
         match self.call(&Request::Watch { seen: self.seen.map(|(count, _)| count) }, patience) {
             Ok(reply) => self.seen = decode(reply).ok().map(|count| (count, Instant::now())),

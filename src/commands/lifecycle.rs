@@ -1,12 +1,11 @@
 //! Starting, stopping and replacing the daemon.
 
-use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::time::{Duration, Instant};
 
 use reveille_api::view::{Pong, Status};
-use reveille_api::{Command, Query, Request};
+use reveille_api::{Command, ErrorKind, Query, Request};
 use reveille_config::{Config, Presence};
 use reveille_core::WorkerState;
 use reveille_core::text::counted;
@@ -139,11 +138,10 @@ pub(super) fn start(fleet: &mut Fleet, options: &Options) -> Result<Pong> {
 }
 
 fn why_not_started(log: &Path, from: u64) -> String {
-    let mut text = String::new();
-    let read = std::fs::File::open(log).and_then(|mut file| {
-        file.seek(SeekFrom::Start(from)).and_then(|_| file.read_to_string(&mut text))
-    });
-    match text.split("error: ").nth(1).filter(|_| read.is_ok()) {
+    let bytes = std::fs::read(log).unwrap_or_default();
+    // The log may have been rotated since.
+    let new = usize::try_from(from).ok().and_then(|from| bytes.get(from..)).unwrap_or(&bytes);
+    match format!("\n{}", String::from_utf8_lossy(new)).split("\nerror: ").nth(1) {
         Some(first) => first.trim().to_owned(),
         None => format!(
             "the daemon did not start, and wrote nothing to {}; is the disk full?",
@@ -156,7 +154,12 @@ pub(crate) fn stop(fleet: &mut Fleet, now: bool) -> Result<bool> {
     if processes(fleet).is_empty() {
         return Ok(false);
     }
-    fleet.order::<()>(Command::Down { now })?;
+    fleet.order::<()>(Command::Down { now }).map_err(|error| match error.kind {
+        ErrorKind::Unavailable if !now => {
+            Exit::failure(format!("{error}\nhelp: `reveille down --now` works without the store"))
+        }
+        ErrorKind::Unavailable | ErrorKind::Invalid | ErrorKind::Refused => error.into(),
+    })?;
     let (mut line, mut known) = (Progress::default(), Vec::new());
     loop {
         known.extend(processes(fleet));
@@ -199,6 +202,9 @@ pub(super) fn down(fleet: &mut Fleet, now: bool, json: bool) -> Result {
     super::present(&json!({"was_up": was_up}), json, |_| {
         say(if was_up { "down" } else { "already down" })
     });
+    if reveille_daemon::stops::are_unrecorded(&fleet.home) {
+        aside("the store takes no writes, so this will be recorded when it does");
+    }
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 mod add;
 mod agent;
+mod bundle;
 mod health;
 mod inbox;
 pub(crate) mod lifecycle;
@@ -27,11 +28,41 @@ use reveille_core::limits::TASK_BYTES;
 use reveille_core::observation::Report;
 use reveille_core::task::Decision;
 use reveille_daemon::Supervisor;
+use reveille_daemon::log::Destination;
 
 use crate::cli::{Cli, Command, DaemonAction, ImportAction, ServiceAction, StoreAction};
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
 use crate::{demo, print};
+
+/// Only the daemon and its guardian keep a log. Another command prints one if a level is set.
+fn start_log(command: &Command) {
+    let home = crate::identity::home().ok();
+    let destination = match (command, &home) {
+        (Command::Guardian { .. }, Some(home))
+        | (Command::Daemon { action: None, supervisor: Supervisor::Guardian, .. }, Some(home)) => {
+            Destination::File(home)
+        }
+        (Command::Daemon { action: None, .. }, Some(home)) => Destination::Both(home),
+        (_, _) => Destination::Stderr,
+    };
+    if let Err(error) = reveille_daemon::log::start(destination) {
+        crate::print::aside(format!("warning: {error}"));
+    }
+}
+
+/// Says so if a stop has been made that the store has yet to take, and returns whether one has.
+fn present_unrecorded(fleet: &Fleet, what: &str, json: bool) -> bool {
+    let unrecorded = reveille_daemon::stops::are_unrecorded(&fleet.home);
+    if unrecorded {
+        present(&serde_json::json!({"stopped": true, "recorded": false}), json, |_| {
+            crate::print::say(format!(
+                "{what}; the store takes no writes, so that will be recorded when it does"
+            ))
+        });
+    }
+    unrecorded
+}
 
 pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
     let fleet = || {
@@ -40,6 +71,7 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
             reveille_config::locate(config.as_deref()),
         ))
     };
+    start_log(&command);
     let decide =
         |subject: &str, decision| tasks::decide(&mut fleet()?, subject.into(), decision, json);
     match command {
@@ -49,6 +81,7 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         Command::Backup { file } => store::backup(&fleet()?, &file, json),
         Command::Store(StoreAction::Copy) => store::copy(&fleet()?, json),
         Command::Store(StoreAction::Forget { host }) => store::forget(&mut fleet()?, host, json),
+        Command::Store(StoreAction::Restore { file }) => store::restore(&fleet()?, &file, json),
         Command::Init { agent } => setup::init(config.as_deref(), agent.as_deref(), json),
         Command::Check => setup::check(&fleet()?, json),
         Command::Run { text, terms, timeout } => {
@@ -78,7 +111,7 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         Command::Tasks { state } => tasks::list(&mut fleet()?, state, json),
         Command::Show { id } => tasks::show(&mut fleet()?, id, json),
         Command::Wait { ids, timeout, all: _ } => wait::wait(&mut fleet()?, ids, timeout, json),
-        Command::Cancel { id } => tasks::change(&mut fleet()?, id, Order::Cancel(id), json),
+        Command::Cancel { id } => tasks::cancel(&mut fleet()?, id, json),
         Command::Retry { id } => tasks::change(&mut fleet()?, id, Order::Retry(id), json),
         Command::Inbox { approve_proposals, reject_proposals } => {
             let decision = approve_proposals
@@ -118,7 +151,8 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
 
         Command::Status => status::status(&mut fleet()?, json),
         Command::Why { subject } => health::why(&mut fleet()?, subject.as_str().into(), json),
-        Command::Doctor { probe } => health::doctor(&mut fleet()?, probe, json),
+        Command::Doctor { bundle: Some(file), .. } => bundle::write(&mut fleet()?, file.as_deref()),
+        Command::Doctor { probe, bundle: None } => health::doctor(&mut fleet()?, probe, json),
         Command::Events(args) => log::events(&mut fleet()?, args, json),
         Command::Report { since } => health::report(&mut fleet()?, since, json),
 

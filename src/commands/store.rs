@@ -1,4 +1,4 @@
-//! Copying the store, and dropping a host from it.
+//! Backing up, restoring and copying the store, and dropping a host from it.
 
 use std::path::Path;
 
@@ -9,11 +9,27 @@ use serde_json::json;
 
 use crate::exit::Result;
 use crate::fleet::Fleet;
-use crate::print::say;
+use crate::print::{aside, say};
 
 pub(super) fn backup(fleet: &Fleet, file: &Path, json: bool) -> Result {
     store::backup(&fleet.home, file)?;
     super::present(&json!({"file": file}), json, |_| say(format!("wrote {}", file.display())));
+    Ok(())
+}
+
+pub(super) fn restore(fleet: &Fleet, file: &Path, json: bool) -> Result {
+    let replaced = store::restore(&fleet.home, file)?;
+    super::present(&json!({"file": file, "replaced": replaced}), json, |_| {
+        say(format!("restored {}; `reveille up` goes on from there", file.display()));
+        replaced.iter().for_each(|kept| {
+            aside(format!("the store that it replaces is kept as {}", kept.display()))
+        });
+    });
+    if store::is_shared(&fleet.home) {
+        aside(
+            "this fleet's store is PostgreSQL; `reveille store copy` puts the backup into an empty database there",
+        );
+    }
     Ok(())
 }
 

@@ -108,8 +108,20 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
     Ok(())
 }
 
+pub(super) fn cancel(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
+    fleet.order::<()>(Command::Cancel(id))?;
+    if super::present_unrecorded(fleet, &format!("task {id} is stopped"), json) {
+        return Ok(());
+    }
+    present_state(fleet, id, json)
+}
+
 pub(super) fn change(fleet: &mut Fleet, id: TaskId, command: Command, json: bool) -> Result {
     fleet.order::<()>(command)?;
+    present_state(fleet, id, json)
+}
+
+fn present_state(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
     super::present(&fleet.query(Query::Task(id))?, json, |task: &Task| {
         say(format!("task {id} is {}", task.state))
     });

@@ -42,6 +42,9 @@ pub(super) fn order(
 
 pub(super) fn restart(fleet: &mut Fleet, name: WorkerName, now: bool, json: bool) -> Result {
     fleet.order::<()>(Command::Restart { worker: name.clone(), now })?;
+    if now && super::present_unrecorded(fleet, &format!("the agent of {name} is ended"), json) {
+        return Ok(());
+    }
     let (mut pace, mut line) = (Pace::new(None), Progress::default());
     let under_way = |worker: Worker| worker.restarting || worker.state == WorkerState::Starting;
     while pace.next(fleet) && fleet.is_up() && find(fleet, &name)?.is_some_and(under_way) {

@@ -79,7 +79,17 @@ impl Home {
         self.0.join("daemon.seen")
     }
 
-    /// What the daemon and its guardian print.
+    /// The greatest id that has been given to a task.
+    pub fn last_id(&self) -> PathBuf {
+        self.0.join("last-id")
+    }
+
+    /// The stops that were made while the store took no writes.
+    pub fn stops(&self) -> PathBuf {
+        self.0.join("stops.json")
+    }
+
+    /// The log of the daemon and its guardian.
     pub fn log(&self) -> PathBuf {
         self.0.join("daemon.log")
     }

@@ -1,10 +1,11 @@
 //! Work that blocks, each piece on a thread of its own: errands, and the trackers.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use reveille_api::Home;
 use reveille_config::Config;
-use reveille_core::errand::{Brief, Errand, Purpose};
+use reveille_core::errand::{Brief, Errand, Outcome, Purpose};
 use reveille_core::source::{Outage, Settlement};
 use reveille_core::{SourceName, WorkerName};
 use reveille_engine::Input;
@@ -13,58 +14,61 @@ use reveille_errands::{Desk, Plan};
 use crate::launch;
 use crate::run::{Inbox, Message};
 
-/// The errand is wanted for as long as what this returns is kept.
-pub(crate) fn start(
-    worker: WorkerName,
-    errand: Errand,
-    brief: Brief,
-    config: Arc<Config>,
-    home: Home,
-    inbox: Inbox,
-) -> Arc<()> {
-    let interest = Arc::new(());
-    let wanted = Arc::downgrade(&interest);
-    std::thread::spawn(move || {
-        let program = config.programs.get(&worker);
-        let tracker = if let Purpose::Claim { item, .. } = &errand.purpose {
-            config.trackers.get(&item.source).cloned()
-        } else {
-            None
-        };
-        let workdir = program.map_or(config.dir(), |program| &program.workdir).to_owned();
-        let (id, plan) = (
-            errand.id,
-            Plan {
-                errand,
-                brief,
-                worker: worker.clone(),
-                workdir,
-                worktrees: home.worktrees(),
-                tracker,
-            },
-        );
-        let runner = || {
-            let variables = program
-                .map(|program| program.variables())
-                .transpose()
-                .map_err(|error| error.to_string())?;
-            let mut command = crate::own_command().map_err(|error| error.message)?;
-            command.arg("errand").env_clear().envs(launch::environment(
-                variables.into_iter().flatten(),
-                &worker,
-                &config,
-                &home,
-            ));
-            crate::in_background(&mut command, &home.log());
-            Ok(command)
-        };
-        if let Some(outcome) =
-            Desk(home.worker(&worker)).see_through(&plan, || wanted.strong_count() > 0, runner)
-        {
-            inbox.blocking_send(Message::Input(Input::ErrandEnded { worker, id, outcome })).ok();
-        }
-    });
-    interest
+/// The errand that each worker wants. Its thread sees it through for as long as its entry is kept,
+/// so an older one is never started again.
+#[derive(Clone, Default)]
+pub(crate) struct Errands(Arc<Mutex<BTreeMap<WorkerName, Arc<()>>>>);
+
+impl Errands {
+    fn wanted(&self) -> MutexGuard<'_, BTreeMap<WorkerName, Arc<()>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// If its process is ended after this, nothing starts another until the engine asks again.
+    pub(crate) fn abandon(&self, worker: &WorkerName) {
+        self.wanted().remove(worker);
+    }
+
+    pub(crate) fn start(
+        &self,
+        worker: WorkerName,
+        errand: Errand,
+        brief: Brief,
+        config: Arc<Config>,
+        home: Home,
+        inbox: Inbox,
+    ) {
+        let entry = Arc::new(());
+        let wanted = Arc::downgrade(&entry);
+        self.wanted().insert(worker.clone(), entry);
+        std::thread::spawn(move || {
+            let is_wanted = || wanted.strong_count() > 0;
+            let (id, plan) = (errand.id, plan(&worker, errand, brief, &config, &home));
+            let command = || {
+                launch::errand_command(&worker, &config, &home).map_err(|error| error.to_string())
+            };
+            // One that is still wanted has no outcome only if the store is older than the worker's directory.
+            let superseded =
+                || Outcome::Hindered("a later errand has run since the store was saved".to_owned());
+            let outcome = Desk(home.worker(&worker)).see_through(&plan, is_wanted, command);
+            if let Some(outcome) = outcome.or_else(|| is_wanted().then(superseded)) {
+                inbox
+                    .blocking_send(Message::Input(Input::ErrandEnded { worker, id, outcome }))
+                    .ok();
+            }
+        });
+    }
+}
+
+fn plan(worker: &WorkerName, errand: Errand, brief: Brief, config: &Config, home: &Home) -> Plan {
+    let tracker = if let Purpose::Claim { item, .. } = &errand.purpose {
+        config.trackers.get(&item.source).cloned()
+    } else {
+        None
+    };
+    let workdir =
+        config.programs.get(worker).map_or(config.dir(), |program| &program.workdir).to_owned();
+    Plan { errand, brief, worker: worker.clone(), workdir, worktrees: home.worktrees(), tracker }
 }
 
 pub(crate) fn sync(

@@ -12,7 +12,7 @@ use reveille_core::time::{MINUTE, backoff};
 use reveille_os::{Lock, Process, Signal};
 
 use crate::run::TICK;
-use crate::{Options, Supervisor, now};
+use crate::{Options, Supervisor};
 
 /// How often a silent daemon is checked for having been suspended.
 const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -44,9 +44,9 @@ pub fn run(options: &Options) -> Result<(), Error> {
         let running = Lock::owner(&options.home.daemon_lock());
         let mut child = match running.is_none().then(|| start(&options)).transpose() {
             Err(error) if !options.replacing => return Err(error),
-            started => {
-                started.inspect_err(|error| eprintln!("{}: {error}", now())).unwrap_or_default()
-            }
+            started => started
+                .inspect_err(|error| tracing::error!(%error, "no daemon is running"))
+                .unwrap_or_default(),
         };
         let daemon = running.or_else(|| Process::with_pid(child.as_ref()?.id()));
         let outcome = daemon.map_or(Outcome::NeverServed, |daemon| watch(daemon, &options));
@@ -54,11 +54,7 @@ pub fn run(options: &Options) -> Result<(), Error> {
         if let Some(daemon) =
             daemon.filter(|daemon| outcome == Outcome::Hung || !has_ended(*daemon, &mut child))
         {
-            eprintln!(
-                "{}: the daemon (process {}) has hung, and is being replaced",
-                now(),
-                daemon.pid
-            );
+            tracing::error!(pid = daemon.pid, "the daemon has hung, and is being replaced");
             daemon.signal(Signal::KILL);
             has_ended(daemon, &mut child);
         }
@@ -70,6 +66,10 @@ pub fn run(options: &Options) -> Result<(), Error> {
         if outcome == Outcome::NeverServed && !options.replacing && running.is_none() {
             return Err(Error::unavailable("the daemon did not start"));
         }
+        tracing::info!(
+            status = status.map(|status| status.to_string()),
+            "the daemon has ended; starting another"
+        );
         options.replacing = true;
         quick_deaths =
             if outcome == Outcome::NeverServed || started.elapsed() < Duration::from_secs(1) {
@@ -85,8 +85,10 @@ pub fn run(options: &Options) -> Result<(), Error> {
 }
 
 fn start(options: &Options) -> Result<Child, Error> {
-    options
-        .command("daemon")?
+    let mut command = options.command("daemon")?;
+    // The guardian's own output may be a file that has since been rotated away.
+    crate::in_background(&mut command, &options.home.log());
+    command
         .spawn()
         .map_err(|error| Error::unavailable(format!("the daemon cannot be started: {error}")))
 }

@@ -17,15 +17,17 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::brake::Brake;
 use crate::run::{Inbox, Message};
 
-/// A holder that leaves an order unanswered for this long is woken, and connected to again.
+/// A holder that leaves an instruction unanswered for this long is woken, and connected to again.
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Holders {
     home: Home,
     inbox: Inbox,
+    brake: Brake,
     links: BTreeMap<WorkerName, Link>,
     leaving: JoinSet<()>,
 }
@@ -36,18 +38,19 @@ struct Link {
 }
 
 impl Holders {
-    pub(crate) fn new(home: Home, inbox: Inbox) -> Self {
-        Self { home, inbox, links: BTreeMap::new(), leaving: JoinSet::new() }
+    pub(crate) fn new(home: Home, inbox: Inbox, brake: Brake) -> Self {
+        Self { home, inbox, brake, links: BTreeMap::new(), leaving: JoinSet::new() }
     }
 
     pub(crate) fn attach(&mut self, worker: WorkerName) {
-        // The engine has at most a few orders out for a worker, which is what bounds this.
-        let (outbox, orders) = mpsc::unbounded_channel();
+        // The engine has at most a few instructions out for a worker, which is what bounds this.
+        let (outbox, outgoing) = mpsc::unbounded_channel();
         let task = tokio::spawn(stay_attached(
             worker.clone(),
             Dir(self.home.worker(&worker)),
-            orders,
+            outgoing,
             self.inbox.clone(),
+            self.brake.clone(),
         ));
         if let Some(old) = self.links.insert(worker, Link { outbox, task: task.abort_handle() }) {
             old.task.abort();
@@ -72,7 +75,14 @@ impl Holders {
         });
     }
 
-    pub(crate) async fn await_dismissed(&mut self) {
+    /// Returns once every holder has gone.
+    pub(crate) async fn dismiss_all(&mut self) {
+        self.links
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+            .iter()
+            .for_each(|worker| self.dismiss(worker));
         while self.leaving.join_next().await.is_some() {}
     }
 }
@@ -93,15 +103,19 @@ fn see_off(dir: &Dir) {
 async fn stay_attached(
     worker: WorkerName,
     dir: Dir,
-    mut orders: mpsc::UnboundedReceiver<ToHolder>,
+    mut outgoing: mpsc::UnboundedReceiver<ToHolder>,
     inbox: Inbox,
+    brake: Brake,
 ) {
     let mut complained = false;
     loop {
+        while brake.has_brought_fleet_down() {
+            sleep(RETRY).await;
+        }
         let began = Instant::now();
         let (holder, error) = match connect(&dir).await {
             Ok(stream) => {
-                (Lock::owner(&dir.lock()), converse(&worker, stream, &mut orders, &inbox).await)
+                (Lock::owner(&dir.lock()), converse(&worker, stream, &mut outgoing, &inbox).await)
             }
             Err(error) => (None, error),
         };
@@ -113,7 +127,7 @@ async fn stay_attached(
             holder.signal(Signal::CONT);
             tokio::task::spawn_blocking(move || holder.wait(RETRY));
         } else if !std::mem::replace(&mut complained, true) {
-            eprintln!("{}: the holder of {worker} cannot be reached: {error}", crate::now());
+            tracing::warn!(%worker, %error, "a holder cannot be reached");
         }
         if began.elapsed() < RETRY && holder.is_none_or(|holder| holder.is_alive()) {
             sleep(RETRY).await;
@@ -156,18 +170,18 @@ async fn connect(dir: &Dir) -> io::Result<UnixStream> {
 async fn converse(
     worker: &WorkerName,
     stream: UnixStream,
-    orders: &mut mpsc::UnboundedReceiver<ToHolder>,
+    outgoing: &mut mpsc::UnboundedReceiver<ToHolder>,
     inbox: &Inbox,
 ) -> io::Error {
     let (reader, mut writer) = stream.into_split();
     let (owed, mut owing) = watch::channel(true);
     // The engine sends again whatever the holder's journal does not confirm.
-    while orders.try_recv().is_ok() {}
+    while outgoing.try_recv().is_ok() {}
     let write = async {
         writer.write_all(&protocol::encode(&ToHolder::Attach { version: VERSION })).await?;
-        // One write for all that a step has ordered wakes the holder once.
+        // One write for all that a step has sent wakes the holder once.
         let mut messages = Vec::new();
-        while orders.recv_many(&mut messages, usize::MAX).await > 0 {
+        while outgoing.recv_many(&mut messages, usize::MAX).await > 0 {
             if messages.iter().any(|message| matches!(message, ToHolder::Order { .. })) {
                 owed.send_if_modified(|owed| !std::mem::replace(owed, true));
             }

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use reveille_agents::{AGENTS, Profile};
-use reveille_api::{Home, Query, Reply, view};
+use reveille_api::{Error, Home, Query, Reply, view};
 use reveille_config::{Config, Presence};
-use reveille_core::health::{Host, Survey};
+use reveille_core::health::{Host, StoreError, Survey};
+use reveille_engine::RequestError;
 use reveille_engine::view::{Context, answer, doctor};
-use reveille_store::{Database, Store};
+use reveille_store::{Database, Store, Unreadable};
 
 use crate::Supervisor;
+use crate::store::Location;
 
 /// Free space is rounded down to this, so that each write does not count as news.
 const DISK_STEP: u64 = 16 << 20;
@@ -23,26 +25,64 @@ pub(crate) struct Observer {
     pub(crate) config: Arc<Config>,
     /// `None` if no daemon is running.
     pub(crate) supervisor: Option<Supervisor>,
-    pub(crate) store_error: Option<String>,
+    pub(crate) store_error: Option<StoreError>,
     pub(crate) heartbeat_error: Option<String>,
 }
 
+/// A query's reply, and what it found wrong with the store on the way.
+pub(crate) struct Answer {
+    pub(crate) reply: Reply,
+    pub(crate) unreadable: Vec<Unreadable>,
+    pub(crate) failure: Option<reveille_store::Error>,
+}
+
+pub(crate) fn describe(error: &reveille_store::Error) -> StoreError {
+    StoreError { why: error.to_string(), needs_a_person: error.needs_a_person() }
+}
+
 impl Observer {
-    /// `doctor` has an answer even when the store has none.
-    pub(crate) fn answer(&self, query: Query, store: &mut Database, daemon: view::Daemon) -> Reply {
-        let diff = |work: &_| reveille_errands::diff(work, &self.home.worktrees());
+    pub(crate) fn new(home: Home, config: Arc<Config>, supervisor: Option<Supervisor>) -> Self {
+        Self { home, config, supervisor, store_error: None, heartbeat_error: None }
+    }
+
+    /// `store` is a connection that has been kept, or is given a new one that may be.
+    pub(crate) fn answer(
+        &self,
+        query: Query,
+        store: &mut Option<Database>,
+        daemon: view::Daemon,
+    ) -> Answer {
+        let diff =
+            |work: &_| reveille_errands::diff(work, &self.home.worktrees()).map_err(Error::refused);
         let context = Context { now: crate::now(), daemon, host: &|| self.look(), diff: &diff };
-        match (store.read(), query) {
-            (Ok(read), query) => answer(query, &*read, &context),
-            (Err(error), Query::Doctor) => {
-                let host = Host { store_error: Some(error.to_string()), ..self.look() };
-                reveille_api::reply(doctor(
-                    &Survey { settings: self.config.settings.clone(), host, ..Survey::default() },
-                    context.now,
-                ))
+        let (is_doctor, mut unreadable) = (matches!(query, Query::Doctor), Vec::new());
+        let ask = || {
+            let open =
+                || Ok::<_, RequestError>(Location::of(&self.home, &self.config)?.open_to_read()?);
+            let database = store.take().map_or_else(open, Ok)?;
+            let read = store.insert(database).read()?;
+            let answered = answer(query, &*read, &context);
+            unreadable = read.take_unreadable();
+            answered
+        };
+        let (reply, failure) = match ask() {
+            Ok(value) => (Ok(value), None),
+            Err(RequestError::Refused(refusal)) => (Err(refusal), None),
+            // `doctor` has an answer even when the store has none.
+            Err(RequestError::Store(error)) if is_doctor => {
+                let seen = self.look();
+                let host = Host {
+                    store_error: seen.store_error.clone().or(Some(describe(&error))),
+                    ..seen
+                };
+                let survey =
+                    Survey { settings: self.config.settings.clone(), host, ..Survey::default() };
+                (reveille_api::reply(doctor(&survey, context.now)), Some(error))
             }
-            (Err(error), _) => Err(crate::store::failure(error)),
-        }
+            Err(RequestError::Store(error)) => (Err(crate::store::failure(&error)), Some(error)),
+        };
+        store.take_if(|_| failure.is_some());
+        Answer { reply, unreadable, failure }
     }
 
     pub(crate) fn look(&self) -> Host {
@@ -82,13 +122,7 @@ impl Observer {
     fn missing(&self) -> Vec<String> {
         let mut problems = BTreeSet::new();
         let failing = self.config.programs.iter().filter_map(|(name, program)| {
-            let variables = program
-                .check_workdir()
-                .map_err(|error| error.to_string())
-                .and_then(|()| program.variables().map_err(|error| error.to_string()));
-            let problem = variables
-                .and_then(|variables| program.find(&variables).map_err(|error| error.to_string()))
-                .err()?;
+            let problem = crate::launch::find(program).err()?.to_string();
             problems
                 .insert(problem.clone())
                 .then(|| format!("worker {name} could not be launched: {problem}"))

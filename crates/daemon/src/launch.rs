@@ -1,44 +1,89 @@
-//! Turning the engine's orders into a holder's. This is where a launch gets its secrets.
+//! Turning the engine's instructions into a holder's. This is where a launch gets its secrets.
 
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 use reveille_agents::Invocation;
 use reveille_agents::pane::Launcher;
 use reveille_api::Home;
-use reveille_config::{Config, SharedStore};
+use reveille_config::{Config, Program, ProgramError, SharedStore};
 use reveille_core::{Lease, WorkerName};
-use reveille_engine::Order;
+use reveille_engine::Instruction;
 use reveille_holder::protocol::{self, DIR_VARIABLE, Spawn};
 
 /// What a service manager says to the daemon, which an agent must not answer in its place.
 const SERVICE_VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
 
-pub(crate) fn translate(
-    order: Order,
+/// Why a worker's agent or errand cannot be started.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("its worker has left the config")]
+    NotConfigured,
+    #[error("{}: {source}", path.display())]
+    Workdir { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Program(#[from] ProgramError),
+    #[error(transparent)]
+    EnvFile(#[from] reveille_config::Error),
+    #[error("its command cannot be passed to a pane: {0}")]
+    Launcher(#[from] serde_json::Error),
+    #[error(transparent)]
+    OwnProgram(#[from] reveille_api::Error),
+}
+
+/// The path of a worker's program, and the variables that the config gives it.
+pub(crate) fn find(program: &Program) -> Result<(PathBuf, BTreeMap<String, String>), Error> {
+    program.check_workdir()?;
+    let variables = program.variables()?;
+    Ok((program.find(&variables)?, variables))
+}
+
+/// This program, as the process of one of the worker's errands.
+pub(crate) fn errand_command(
     worker: &WorkerName,
     config: &Config,
     home: &Home,
-) -> Result<protocol::Order, String> {
+) -> Result<Command, Error> {
+    let variables = config.programs.get(worker).map(Program::variables).transpose()?;
+    let mut command = crate::own_command()?;
+    command.arg("errand").env_clear().envs(environment(
+        variables.into_iter().flatten(),
+        worker,
+        config,
+        home,
+    ));
+    crate::in_background(&mut command, &home.log());
+    Ok(command)
+}
+
+pub(crate) fn translate(
+    instruction: Instruction,
+    worker: &WorkerName,
+    config: &Config,
+    home: &Home,
+) -> Result<protocol::Order, Error> {
     let stamp = |lease: Option<Lease>| lease.and_then(|lease| serde_json::to_value(lease).ok());
     let millis = |span: Duration| span.as_millis().try_into().unwrap_or(u64::MAX);
-    Ok(match order {
-        Order::Spawn { invocation: Invocation { args, mut env }, place, token, lease, linger } => {
-            let program = config.programs.get(worker).ok_or("its worker has left the config")?;
+    Ok(match instruction {
+        Instruction::Spawn {
+            invocation: Invocation { args, mut env },
+            place,
+            token,
+            lease,
+            linger,
+        } => {
+            let program = config.programs.get(worker).ok_or(Error::NotConfigured)?;
             if program.creates_workdir {
                 std::fs::create_dir_all(&program.workdir)
-                    .map_err(|error| format!("{}: {error}", program.workdir.display()))?;
+                    .map_err(|source| Error::Workdir { path: program.workdir.clone(), source })?;
             }
-            program.check_workdir().map_err(|error| error.to_string())?;
-            let variables = program.variables().map_err(|error| error.to_string())?;
-            let (mut path, mut args) = (
-                program.find(&variables).map_err(|error| error.to_string())?,
-                [program.args.clone(), args].concat(),
-            );
+            let (mut path, variables) = find(program)?;
+            let mut args = [program.args.clone(), args].concat();
             let in_pane =
                 config.settings.workers.get(worker).is_some_and(|spec| spec.pane.is_some());
             if in_pane {
@@ -49,10 +94,7 @@ pub(crate) fn translate(
                     relaunch: program.relaunch.clone(),
                     variables: variables.keys().cloned().collect(),
                 };
-                env.push((
-                    Launcher::VARIABLE.to_owned(),
-                    serde_json::to_string(&launcher).map_err(|error| error.to_string())?,
-                ));
+                env.push((Launcher::VARIABLE.to_owned(), serde_json::to_string(&launcher)?));
                 (path, args) =
                     (home.bin().join("reveille"), vec!["pane".to_owned(), "bridge".to_owned()]);
             }
@@ -67,16 +109,16 @@ pub(crate) fn translate(
                 owns_orphans: !in_pane,
             }))
         }
-        Order::Write(text) => protocol::Order::Write(text),
-        Order::CloseInput => protocol::Order::CloseInput,
-        Order::Lease(lease) => protocol::Order::Lease(stamp(lease)),
-        Order::Measure => protocol::Order::Measure,
-        Order::Sweep { grace } => protocol::Order::Sweep { grace_ms: millis(grace) },
-        Order::Kill(_warrant) => protocol::Order::Kill,
+        Instruction::Write(text) => protocol::Order::Write(text),
+        Instruction::CloseInput => protocol::Order::CloseInput,
+        Instruction::Lease(lease) => protocol::Order::Lease(stamp(lease)),
+        Instruction::Measure => protocol::Order::Measure,
+        Instruction::Sweep { grace } => protocol::Order::Sweep { grace_ms: millis(grace) },
+        Instruction::Kill(_warrant) => protocol::Order::Kill,
     })
 }
 
-pub(crate) fn environment(
+fn environment(
     added: impl Iterator<Item = (String, String)>,
     worker: &WorkerName,
     config: &Config,

@@ -2,19 +2,25 @@
 //!
 //! The daemon is never an agent's parent, and keeps nothing that matters only in memory, so it may
 //! be killed or replaced at any moment.
+//!
+//! This crate is internal to Reveille. It is not offered as a library, and may change in any release.
 
 pub mod applied;
+mod brake;
 mod credentials;
 mod errands;
 pub mod guardian;
 mod holders;
 mod host;
 mod launch;
+mod limits;
+pub mod log;
 mod notify;
 pub mod offline;
 mod run;
 mod server;
 pub mod service;
+pub mod stops;
 pub mod store;
 
 use std::os::unix::process::CommandExt;
@@ -27,7 +33,6 @@ use reveille_api::{Error, Home};
 use reveille_config::{Config, Presence};
 use reveille_core::Timestamp;
 use reveille_os::{Lock, Process};
-use reveille_store::Store;
 
 /// How long a command that works without a daemon may keep one from starting.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
@@ -63,13 +68,15 @@ pub enum Ending {
 pub fn run(options: &Options) -> Result<Ending, Error> {
     options.home.create()?;
     let lock = take_lock(&options.home)?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
         .enable_all()
         .build()
         .map_err(Error::unavailable)?;
     let ending = runtime.block_on(run::run(options, &lock));
     std::fs::remove_file(options.home.socket()).ok();
     runtime.shutdown_background();
+    ending.iter().for_each(|ending| tracing::info!(?ending, "the daemon has ended"));
     match ending? {
         // With no guardian to start the next daemon, this process becomes it.
         Ending::Restart if options.supervisor != Supervisor::Guardian => Err(Error::unavailable(
@@ -83,7 +90,8 @@ pub fn run(options: &Options) -> Result<Ending, Error> {
 pub fn preflight(home: &Home, config: &Path) -> Result<(), Error> {
     let config = Config::load(config, Presence::Required).map_err(Error::invalid)?;
     store::check_unchanged(applied::load(home).as_ref().unwrap_or(&config), &config)?;
-    store::for_reading(home, &config)?.read().map(drop).map_err(Error::refused)
+    limits::allow_files_for(config.programs.len()).map_err(Error::refused)?;
+    store::check_usable(home, &config)
 }
 
 fn take_lock(home: &Home) -> Result<Lock, Error> {

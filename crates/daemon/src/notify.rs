@@ -1,24 +1,41 @@
 //! The routes to a person. Each try has a deadline, and no error repeats a URL, which is a secret.
 
 use std::io;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::time::Duration;
 
 use reveille_config::{Config, WebhookFormat};
 use reveille_core::settings::Route;
-use reveille_core::text::{harmless, quote};
+use reveille_core::text::harmless;
 use reveille_core::time::{MINUTE, SECOND, backoff};
 use reveille_os::Finished;
 use serde_json::Value;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("notify.{0} has left the config")]
+    NotConfigured(Route),
+    /// The library's error is not kept, because it may hold the URL.
+    #[error("{0}")]
+    Http(String),
+    #[error("{program}: {source}")]
+    NotStarted { program: String, source: io::Error },
+    #[error("{program} ended with {status}. {stderr}")]
+    Failed { program: String, status: ExitStatus, stderr: String },
+    #[error("{program} took over {} s", DEADLINE.as_secs())]
+    TimedOut { program: String },
+    #[error(transparent)]
+    Interrupted(#[from] tokio::task::JoinError),
+}
+
 pub(crate) async fn deliver(
     route: Route,
     mut payload: Value,
     config: Arc<Config>,
-) -> Result<(), String> {
+) -> Result<(), Error> {
     let title = format!("Reveille on {}", config.settings.host);
     let message = harmless(payload["message"].as_str().unwrap_or_default());
     match (route, &config.notify.command, &config.notify.webhook) {
@@ -46,9 +63,7 @@ pub(crate) async fn deliver(
             )
             .await
         }
-        (Route::Command, None, _) | (Route::Webhook, _, None) => {
-            Err(format!("notify.{route} has left the config"))
-        }
+        (Route::Command, None, _) | (Route::Webhook, _, None) => Err(Error::NotConfigured(route)),
     }
 }
 
@@ -61,7 +76,7 @@ pub(crate) async fn insist(route: Route, payload: Value, config: Arc<Config>) {
     }
 }
 
-pub(crate) async fn heartbeat(url: String) -> Result<(), String> {
+pub(crate) async fn heartbeat(url: String) -> Result<(), Error> {
     request(url, None).await
 }
 
@@ -69,7 +84,7 @@ fn escape_markup(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
-async fn request(url: String, body: Option<(&'static str, String)>) -> Result<(), String> {
+async fn request(url: String, body: Option<(&'static str, String)>) -> Result<(), Error> {
     let sent = tokio::task::spawn_blocking(move || {
         let agent: ureq::Agent =
             ureq::Agent::config_builder().timeout_global(Some(DEADLINE)).build().into();
@@ -77,24 +92,23 @@ async fn request(url: String, body: Option<(&'static str, String)>) -> Result<()
             Some((kind, body)) => agent.post(&url).content_type(kind).send(body),
             None => agent.get(&url).call(),
         };
-        response.map(drop).map_err(|error| error.to_string().replace(&url, "the URL"))
+        response.map(drop).map_err(|error| Error::Http(error.to_string().replace(&url, "the URL")))
     });
-    sent.await.map_err(|error| error.to_string())?
+    sent.await?
 }
 
-async fn run(words: &[String], input: &str, config: &Config) -> Result<(), String> {
-    let (program, args) = words.split_first().ok_or("the command is empty")?;
+async fn run(words: &[String], input: &str, config: &Config) -> Result<(), Error> {
+    let (program, args) = words.split_first().ok_or(Error::NotConfigured(Route::Command))?;
     let (mut command, input) = (Command::new(program), input.to_owned());
     command.args(args).current_dir(config.dir());
     let ran = tokio::task::spawn_blocking(move || reveille_os::run(&mut command, &input, DEADLINE));
-    let Finished { status, stderr, .. } = ran
-        .await
-        .map_err(io::Error::other)
-        .flatten()
-        .map_err(|error| format!("{program}: {error}"))?;
-    match status {
-        Some(status) if status.success() => Ok(()),
-        Some(status) => Err(quote(&format!("{program} ended with {status}. {stderr}"))),
-        None => Err(format!("{program} took over {} s", DEADLINE.as_secs())),
+    let program = program.clone();
+    match ran.await? {
+        Ok(Finished { status: Some(status), .. }) if status.success() => Ok(()),
+        Ok(Finished { status: Some(status), stderr, .. }) => {
+            Err(Error::Failed { program, status, stderr })
+        }
+        Ok(Finished { status: None, .. }) => Err(Error::TimedOut { program }),
+        Err(source) => Err(Error::NotStarted { program, source }),
     }
 }

@@ -1,24 +1,35 @@
 //! The queue, the workers' records and the event log, behind transactions.
 //!
-//! The store keeps and finds; it decides nothing. Writers take turns, on either back end. A commit that returns `Ok` has
-//! reached the disk.
+//! The store keeps and finds; it decides nothing. On either back end there is one writer at a time,
+//! and a commit that returns `Ok` has reached the disk.
+//!
+//! This crate is internal to Reveille. It is not offered as a library, and may change in any release.
 
+mod copy;
 #[cfg(feature = "postgres")]
 mod database;
+mod error;
+mod migration;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod sql;
 mod sqlite;
+mod unreadable;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use error::{Error, Result};
+pub use migration::{FORMAT, backup_path};
+use reveille_core::health::SetAside;
+use reveille_core::record;
 use reveille_core::transcript::Line;
 use reveille_core::{
     Account, AccountName, Event, Kind, QueueName, Task, TaskId, TaskState, Timestamp, Worker,
     WorkerName,
 };
 pub use sqlite::Sqlite;
+pub use unreadable::{Key, Unreadable};
 #[cfg(feature = "postgres")]
 pub use {database::Database, postgres::Address, postgres::Postgres};
 
@@ -28,25 +39,6 @@ pub const TRANSCRIPT_LINES: u64 = 10_000;
 const REPLIES: u64 = 10_000;
 /// So that pruning never holds up a wake for long.
 const PRUNED_AT_ONCE: u64 = 2000;
-
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// After any of these from a commit, its outcome is unknown until the store is read again.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Error {
-    #[error("the disk is full; free some space, and try again")]
-    Full,
-    #[error("another program has the database locked")]
-    Locked,
-    #[error(
-        "the database is of format {found}, and this Reveille reads up to {known}; upgrade Reveille"
-    )]
-    TooNew { found: u32, known: u32 },
-    #[error("the database cannot be reached: {0}")]
-    Away(String),
-    #[error("the database failed: {0}")]
-    Other(String),
-}
 
 pub trait Store {
     /// A consistent view, which holds up no writer.
@@ -66,7 +58,10 @@ pub enum News {
     Urgent,
 }
 
+/// A task whose record cannot be read is given as a [`Task::stand_in`], except to a claim, and an
+/// event or a line as one that says so. Any other such record is left out.
 pub trait Read {
+    fn format(&self) -> u32;
     /// When this transaction began, by the database's own clock if it has one.
     fn clock(&self) -> Option<Timestamp>;
     /// One of a few named records that belong to the fleet or to a host.
@@ -76,12 +71,16 @@ pub trait Read {
     fn reply(&self, request: &str) -> Result<Option<String>>;
 
     fn task(&self, id: TaskId) -> Result<Option<Task>>;
+    /// Cheaper than reading the task.
+    fn task_state(&self, id: TaskId) -> Result<Option<TaskState>>;
     /// At most `chars` characters of it.
     fn task_text(&self, id: TaskId, chars: usize) -> Result<String>;
     fn task_key(&self, id: TaskId) -> Result<Option<String>>;
     fn task_with_key(&self, key: &str) -> Result<Option<TaskId>>;
     /// In order of id.
     fn tasks(&self, state: Option<TaskState>, after: TaskId, limit: usize) -> Result<Vec<Task>>;
+    /// The newest, in order of id.
+    fn newest_tasks(&self, limit: usize) -> Result<Vec<Task>>;
     fn last_task(&self) -> Result<TaskId>;
     /// The tasks of a queue that most recently entered `state`, which is done or failed.
     fn latest_finished(
@@ -92,7 +91,7 @@ pub trait Read {
     ) -> Result<Vec<Task>>;
     /// The tasks of a queue that have been done, or have failed, since a time.
     fn count_finished(&self, queue: &QueueName, state: TaskState, since: Timestamp) -> Result<u64>;
-    fn dependents(&self, id: TaskId) -> Result<Vec<TaskId>>;
+    fn has_dependents(&self, id: TaskId) -> Result<bool>;
     fn counts(&self) -> Result<BTreeMap<QueueName, BTreeMap<TaskState, u64>>>;
     /// The earliest `due_since` among a queue's tasks in `state`, which is queued, running or verifying.
     fn due_since(&self, queue: &QueueName, state: TaskState) -> Result<Option<Timestamp>>;
@@ -123,6 +122,13 @@ pub trait Read {
     fn totals(&self) -> Result<BTreeMap<String, u64>>;
     /// What has been tallied at other times, summed over each `step`.
     fn tallies(&self, since: Timestamp, step: Duration) -> Result<Vec<(Timestamp, String, u64)>>;
+
+    /// For a record that its reader decodes, such as a fact.
+    fn note_unreadable(&self, key: Key, why: &record::Error, text: &str);
+    /// The records that this transaction could not read, since this was last called.
+    fn take_unreadable(&self) -> Vec<Unreadable>;
+    /// Oldest first.
+    fn set_aside_since(&self, since: Timestamp) -> Result<Vec<SetAside>>;
 }
 
 pub trait Write: Read {
@@ -131,13 +137,18 @@ pub trait Write: Read {
     fn remember_reply(&mut self, request: &str, reply: &str) -> Result<()>;
     /// Gives a task its id. It must be saved in the same transaction.
     fn new_task(&mut self, text: &str, key: Option<&str>, after: &[TaskId]) -> Result<TaskId>;
-    /// `was` is the state that it is stored in, unless it is new.
-    fn save_task(&mut self, task: &Task, was: Option<TaskState>) -> Result<()>;
+    /// The greatest id that has been given or skipped.
+    fn last_id(&self) -> Result<TaskId>;
+    /// No id up to this one will be given.
+    fn skip_ids(&mut self, up_to: TaskId) -> Result<()>;
+    fn save_task(&mut self, task: &Task) -> Result<Saved>;
     /// The newest task must be kept, or its id would be given again.
     fn delete_task(&mut self, task: &Task) -> Result<()>;
     fn save_worker(&mut self, worker: &Worker, link: &str) -> Result<()>;
     fn delete_worker(&mut self, name: &WorkerName) -> Result<()>;
     fn save_account(&mut self, account: &Account) -> Result<()>;
+    /// Keeps a copy. The record itself is for the caller to replace.
+    fn set_aside(&mut self, record: &Unreadable, at: Timestamp) -> Result<()>;
     /// Returns the place in the log of the last.
     fn append_events(&mut self, events: &[Event]) -> Result<u64>;
     fn append_transcript(&mut self, worker: &WorkerName, line: &Line) -> Result<()>;
@@ -147,6 +158,15 @@ pub trait Write: Read {
     fn prune_events(&mut self, below: u64, before: Timestamp) -> Result<bool>;
     fn prune_transcripts(&mut self, before: Timestamp) -> Result<bool>;
     fn commit(self: Box<Self>, news: News) -> Result<()>;
+}
+
+/// What follows from saving a task.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Saved {
+    /// The state that it was stored in, unless it is new.
+    pub was: Option<TaskState>,
+    /// Those of the tasks that come after it that now can run, now cannot, or must wait again.
+    pub affected: Vec<TaskId>,
 }
 
 /// Part of a numbered sequence, always returned oldest first.

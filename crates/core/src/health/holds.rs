@@ -210,12 +210,13 @@ fn waiting_for_people(survey: &Survey) -> Vec<Finding> {
             let finding =
                 Finding::new(Warning, "needs-human", format!("task {}", task.id), problem);
             found.push(
-                Finding { asked_at: Some(task.since), ..finding }
+                Finding { arose_at: Some(task.since), ..finding }
                     .fix(question.fix(task.id))
                     .alert(Alert::Once),
             );
         }
     }
+    found.extend(unlisted_questions(survey));
     for worker in &survey.workers {
         if let Some(question) = worker.question() {
             let problem = crate::text::quote(&question.to_string());
@@ -231,4 +232,16 @@ fn waiting_for_people(survey: &Survey) -> Vec<Finding> {
         found.push(finding.fix("reveille inbox, then approve or reject them").alert(Alert::Once));
     }
     found
+}
+
+/// It has no alert of its own, because its number keeps changing. The engine paces its notifications.
+pub fn unlisted_questions(survey: &Survey) -> Option<Finding> {
+    let (listed, unlisted) = (survey.waiting.len() as u64, survey.unlisted_questions());
+    let all = listed + unlisted;
+    let problem = format!(
+        "{all} wait for a person: the oldest {listed}, each told of by itself, and {unlisted} more"
+    );
+    (unlisted > 0).then(|| {
+        Finding::new(Warning, "needs-human", "tasks", problem).fix("reveille inbox lists them all")
+    })
 }

@@ -18,8 +18,7 @@ pub struct Host {
     /// Whether something starts it after a reboot.
     pub service: bool,
     pub free_bytes: Option<u64>,
-    /// Why the store takes no writes.
-    pub store_error: Option<String>,
+    pub store_error: Option<StoreError>,
     pub heartbeat_error: Option<String>,
     /// How the config file differs from what runs.
     pub drift: Option<String>,
@@ -29,6 +28,14 @@ pub struct Host {
     pub stop_hooks: Vec<String>,
     /// For each kind of agent, the version that Reveille's tests ran against.
     pub tested_versions: Vec<(crate::AgentName, String)>,
+}
+
+/// Why the store takes no writes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoreError {
+    pub why: String,
+    /// Whether it is damaged or gone, and will not come back by itself.
+    pub needs_a_person: bool,
 }
 
 pub(super) fn examine(survey: &Survey) -> Vec<Finding> {
@@ -47,12 +54,13 @@ pub(super) fn examine(survey: &Survey) -> Vec<Finding> {
                 .fix("reveille service install"),
         );
     }
-    if let Some(error) = &host.store_error {
+    if let Some(StoreError { why, needs_a_person }) = &host.store_error {
         let finding =
-            Finding::new(Error, "store", "store", format!("nothing can be recorded: {error}"));
-        found.push(finding.fix(
-            "free space in the state directory, or bring the database back; work resumes by itself",
-        ));
+            Finding::new(Error, "store", "store", format!("nothing can be recorded: {why}"));
+        found.push(finding.fix(match needs_a_person {
+            true => "reveille down --now, then reveille store restore FILE",
+            false => "free space in the state directory, or bring the database back; work resumes by itself",
+        }));
     }
     if let Some(free) = host.free_bytes.filter(|free| *free < LOW_DISK) {
         let problem = format!("only {} MiB of disk are free in the state directory", free / MIB);

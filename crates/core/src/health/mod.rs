@@ -5,13 +5,16 @@ mod host;
 mod progress;
 mod recurrence;
 mod sources;
+mod store;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use host::Host;
+pub use holds::unlisted_questions;
+pub use host::{Host, StoreError};
+pub use store::{Rollback, SetAside};
 
 use crate::source::Condition;
 use crate::time::{DAY, HOUR};
@@ -22,8 +25,10 @@ use crate::{
 
 /// How far back a fault counts towards one that recurs.
 pub const RECURRENCE_WINDOW: Duration = DAY.saturating_mul(7);
-/// How long a failed task stays a finding.
-pub(crate) const FAILURE_WINDOW: Duration = HOUR.saturating_mul(12);
+/// How long it stays a finding that the store has lost something.
+pub const LOSS_WINDOW: Duration = DAY.saturating_mul(3);
+/// How long a failed task stays a finding, and in the inbox.
+pub const FAILURE_WINDOW: Duration = HOUR.saturating_mul(12);
 /// This many tasks that fail in a row are ill health.
 pub const FAILURES_IN_A_ROW: usize = 5;
 
@@ -48,9 +53,9 @@ pub struct Finding {
     /// Whether it is about the host that found it, and not the whole fleet.
     #[serde(skip)]
     pub local: bool,
-    /// Tells one question of a task from its next.
+    /// Tells it from an earlier one with the same check and subject, such as a task's last question.
     #[serde(skip)]
-    asked_at: Option<Timestamp>,
+    arose_at: Option<Timestamp>,
 }
 
 /// Whether a person is notified of a finding.
@@ -82,7 +87,7 @@ impl Finding {
             fix: String::new(),
             alert: Alert::None,
             local: false,
-            asked_at: None,
+            arose_at: None,
         }
     }
 
@@ -95,7 +100,7 @@ impl Finding {
     }
 
     pub fn key(&self) -> String {
-        format!("{} {} {}", self.check, self.subject, self.asked_at.unwrap_or_default().as_millis())
+        format!("{} {} {}", self.check, self.subject, self.arose_at.unwrap_or_default().as_millis())
     }
 }
 
@@ -118,9 +123,20 @@ pub struct Survey {
     pub failing_routes: Vec<(String, String)>,
     pub silent_hosts: Vec<String>,
     pub sources: BTreeMap<SourceName, Condition>,
+    /// The records that were set aside within [`LOSS_WINDOW`], oldest first.
+    pub set_aside: Vec<SetAside>,
+    pub rollback: Option<Rollback>,
     /// When the fleet last came up after a `down`.
     pub up_at: Timestamp,
     pub host: Host,
+}
+
+impl Survey {
+    /// How many tasks wait for a person beyond those in `waiting`.
+    pub fn unlisted_questions(&self) -> u64 {
+        let all: u64 = self.queues.iter().map(|queue| queue.count(TaskState::NeedsHuman)).sum();
+        all.saturating_sub(self.waiting.len() as u64)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -130,7 +146,7 @@ pub struct QueueSurvey {
     /// The earliest `due_since` of its queued, running and verifying tasks.
     pub due_since: Option<Timestamp>,
     pub last_done: Option<Timestamp>,
-    /// Its latest failures, newest first.
+    /// Its latest failures, newest first, but for those that a person ordered.
     pub failures: Vec<Task>,
 }
 
@@ -151,6 +167,7 @@ pub fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
         findings.extend(progress::examine(survey, alarm));
         findings.extend(sources::examine(survey, alarm));
     }
+    findings.extend(store::examine(survey, alarm));
     findings.extend(recurrence::examine(survey, alarm));
     findings.sort_by_key(|finding| finding.severity);
     findings

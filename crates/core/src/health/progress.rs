@@ -112,11 +112,15 @@ fn failing(queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Finding> {
         queue.failures.first().filter(|task| !alarm.reached(task.since + FAILURE_WINDOW))?;
     let in_a_row = queue.failures.iter().filter(|task| Some(task.since) > queue.last_done).count();
     let (id, reason) = (latest.id, quote(latest.result().unwrap_or_default()));
-    let (severity, check, problem) = match in_a_row {
-        FAILURES_IN_A_ROW.. => {
-            (Error, "failing", format!("its last {in_a_row} tasks all failed; task {id}: {reason}"))
-        }
-        _ => (Warning, "failed", format!("task {id} failed: {reason}")),
+    // The engine tells of each failure as it happens, so one by itself needs no alert.
+    let (severity, check, alert, problem) = match in_a_row {
+        FAILURES_IN_A_ROW.. => (
+            Error,
+            "failing",
+            Alert::Once,
+            format!("its last {in_a_row} tasks all failed; task {id}: {reason}"),
+        ),
+        _ => (Warning, "failed", Alert::None, format!("task {id} failed: {reason}")),
     };
     let finding = Finding::new(severity, check, format!("queue {}", queue.name), problem);
     Some(
@@ -124,6 +128,6 @@ fn failing(queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Finding> {
             .fix(format!(
                 "reveille tasks --state failed lists them; reveille retry {id} runs it again"
             ))
-            .alert(Alert::Once),
+            .alert(alert),
     )
 }

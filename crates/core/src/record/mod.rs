@@ -47,7 +47,9 @@ pub fn decode<R: Record>(text: &str) -> Result<R, Error> {
         return Ok(serde_json::from_str(text)?);
     }
     let mut fields: Map<String, Value> = serde_json::from_str(text)?;
-    let found = fields.remove("v").unwrap_or(1.into());
+    // Some records of version 1 are maps of users' names, and a user may have named something "v".
+    let has_version = fields.get("v").is_some_and(|version| !version.is_object());
+    let found = has_version.then(|| fields.remove("v")).flatten().unwrap_or(1.into());
     let upgrades = found
         .as_u64()
         .and_then(|version| R::UPGRADES.get(usize::try_from(version.checked_sub(1)?).ok()?..))
@@ -57,6 +59,10 @@ pub fn decode<R: Record>(text: &str) -> Result<R, Error> {
 }
 
 impl Record for crate::Settings {}
+
+impl<R: Record> Record for std::sync::Arc<R> {
+    const UPGRADES: &[Upgrade] = R::UPGRADES;
+}
 
 macro_rules! stored_as_it_is {
     ($($name:ident),+) => {$(

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod delivery;
+mod lost;
 mod note;
 mod person;
 mod summary;

@@ -9,12 +9,10 @@ use reveille_core::health::Host;
 use reveille_core::{Kind, Timestamp};
 use reveille_engine::Input;
 use reveille_os::{Lock, Signal};
-use serde_json::json;
-use tokio::task::JoinSet;
 
 use super::{Daemon, Inbox, Message};
 use crate::credentials::{Credentials, LOOK_EVERY};
-use crate::{Options, Supervisor, guardian, notify, now};
+use crate::{Options, Supervisor, guardian, host, notify, now};
 
 pub(crate) const TICK: Duration = Duration::from_secs(10);
 const TICKS_BETWEEN_LOOKS: u32 = 6;
@@ -22,8 +20,6 @@ const TICKS_BETWEEN_LOOKS: u32 = 6;
 const ABSENCE: Duration = TICK.saturating_mul(TICKS_BETWEEN_LOOKS * 2);
 /// The wall clock may part from the steady one by this much before it has jumped.
 const SKIP: Duration = Duration::from_secs(5);
-/// A store that is away for less than this is not worth waking anyone for.
-const OUTAGE_WORTH_TELLING: Duration = Duration::from_secs(5);
 
 pub(super) struct Chores {
     pub(super) host: Host,
@@ -34,9 +30,6 @@ pub(super) struct Chores {
     credentials: Credentials,
     last_heartbeat: Option<Instant>,
     heartbeat_under_way: bool,
-    outage_told: bool,
-    /// The last word about an outage, on its way by each route.
-    outage_notices: JoinSet<()>,
 }
 
 /// On a thread, because the runtime's timer wheel wakes several times on the way to a long deadline.
@@ -61,8 +54,6 @@ impl Chores {
             credentials: Credentials::default(),
             last_heartbeat: None,
             heartbeat_under_way: false,
-            outage_told: false,
-            outage_notices: JoinSet::new(),
         }
     }
 
@@ -81,6 +72,7 @@ impl Daemon<'_> {
         let waits = [
             (!self.inputs.is_empty()).then_some(Duration::ZERO),
             self.engine.wake_at().map(|time| time.since(wall)),
+            self.next_unrecorded_limit().map(|time| time.since(wall)),
             self.chores.guardian_check.map(until),
             self.heartbeat_due().map(until),
             (!self.engine.awaiting_credentials().is_empty()).then_some(LOOK_EVERY),
@@ -94,6 +86,7 @@ impl Daemon<'_> {
         let expected = self.chores.asleep.1 + (steady - self.chores.asleep.0).min(TICK);
         if wall.since(expected).max(expected.since(wall)) > SKIP {
             self.inputs.insert(0, Input::TimeSkipped { from: expected });
+            self.brake.with_stops(|stops| stops.skip_time(expected, wall));
             self.sign_in();
         }
         if self.chores.guardian_check.take_if(|time| *time <= steady).is_some() {
@@ -107,6 +100,7 @@ impl Daemon<'_> {
         self.answer_pulses();
         sd_notify::notify(&[sd_notify::NotifyState::Watchdog]).ok();
         self.tend_guardian();
+        self.check_files();
         self.chores.ticks = self.chores.ticks.wrapping_add(1);
         if self.chores.ticks.is_multiple_of(TICKS_BETWEEN_LOOKS) {
             self.look_at_host();
@@ -128,33 +122,37 @@ impl Daemon<'_> {
         File::create(path).and_then(|file| file.set_modified(SystemTime::now())).ok();
     }
 
-    pub(super) fn after_step(&mut self) {
-        // A hold that has just begun needs the credentials as they are now, to tell a change by.
-        self.watch_credentials();
-        let outage = self.engine.outage();
-        let error = outage.as_ref().map(|(_, error)| error.clone());
+    /// Nothing else would tell an idle daemon that its socket or its database has been deleted.
+    pub(super) fn check_files(&mut self) {
+        if let Err(error) = self.engine.store().check_in_place() {
+            self.engine.store_failed(error, now());
+        }
+        if self.listener.as_ref().is_some_and(|listener| !listener.is_in_place())
+            && self.listen().is_ok()
+        {
+            let message = "the daemon's socket had been deleted, so it has made another";
+            tracing::warn!(message);
+            self.inputs.push(Input::Note(Kind::WorkerRemedy, message.to_owned()));
+        }
+    }
+
+    /// Passes on whether the store works: to queries, to the brake, and to a person.
+    pub(super) fn follow_store_health(&mut self) {
+        let error = self.engine.outage().map(|outage| host::describe(&outage.error));
+        self.brake.set_store_failing(error.is_some());
+        if error.is_some() {
+            self.brake.enforce(now());
+        }
         if self.observer.borrow().store_error != error {
             self.observer.send_modify(|observer| observer.store_error = error);
+            self.changes.send_modify(|count| *count += 1);
         }
-        // These two notifications cannot go by way of the store that they are about.
-        let (kind, message) = match (outage, self.chores.outage_told) {
-            (Some((since, error)), false) if now().since(since) >= OUTAGE_WORTH_TELLING => (
-                Kind::IncidentOpened,
-                format!("store: nothing can be recorded, so no new work starts: {error}"),
-            ),
-            (None, true) => {
-                (Kind::IncidentCleared, "store: cleared; it takes writes again".to_owned())
-            }
-            (Some(_), _) | (None, false) => return,
-        };
-        self.chores.outage_told = kind == Kind::IncidentOpened;
-        let settings = &self.config.settings;
-        let payload = json!({
-            "seq": null, "at": now(), "kind": kind, "worker": null, "task": null, "message": message,
-            "owner": settings.owner, "host": settings.host, "severity": "error", "check": "store", "subject": "store",
-        });
-        let insist = |route: &_| notify::insist(*route, payload.clone(), self.config.clone());
-        self.chores.outage_notices = settings.routes.iter().map(insist).collect();
+        self.outage_notices.follow(&self.engine, &self.config);
+    }
+
+    /// The next `max_time` that the brake must enforce, because the engine cannot.
+    fn next_unrecorded_limit(&self) -> Option<Timestamp> {
+        self.engine.outage().and_then(|_| self.brake.with_stops(|stops| stops.next_time_limit()))
     }
 
     pub(super) fn look_at_host(&mut self) {
@@ -166,14 +164,14 @@ impl Daemon<'_> {
         }
     }
 
-    fn watch_credentials(&mut self) {
+    pub(super) fn watch_credentials(&mut self) {
         let changed =
             self.chores.credentials.changed(&self.engine.awaiting_credentials(), &self.config);
         self.inputs.extend(changed.into_iter().map(Input::CredentialsChanged));
     }
 
     fn tend_guardian(&mut self) {
-        if self.options.supervisor != Supervisor::Guardian || self.engine.is_down() {
+        if self.options.supervisor != Supervisor::Guardian || self.is_down() {
             return;
         }
         match Lock::owner(&self.options.home.guardian_lock()) {
@@ -189,7 +187,7 @@ impl Daemon<'_> {
                         "the guardian had gone, so another was started".to_owned(),
                     ));
                 }
-                Err(error) => eprintln!("{}: {error}", now()),
+                Err(error) => tracing::error!(%error, "no guardian is running"),
             },
         }
     }
@@ -219,8 +217,10 @@ impl Daemon<'_> {
         }
     }
 
-    pub(super) fn heartbeat_ended(&mut self, result: Result<(), String>) {
+    pub(super) fn heartbeat_ended(&mut self, result: Result<(), notify::Error>) {
         self.chores.heartbeat_under_way = false;
-        self.observer.send_modify(|observer| observer.heartbeat_error = result.err());
+        self.observer.send_modify(|observer| {
+            observer.heartbeat_error = result.err().map(|error| error.to_string())
+        });
     }
 }

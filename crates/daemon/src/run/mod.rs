@@ -1,27 +1,36 @@
 //! The daemon's loop: gather what has happened, step the engine once, carry out its effects.
+//!
+//! A step blocks on the store, so the loop has the main thread to itself. The socket, the holders'
+//! connections and the notifications are tasks on the runtime's own thread, and go on meanwhile.
 
 mod chores;
 mod requests;
+mod store_watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use reveille_api::{Caller, Command, Error, Order, Reply, Request, view};
+use reveille_api::{Caller, Command, Error, ErrorKind, Order, Reply, Request, view};
 use reveille_config::{Config, Presence};
 use reveille_core::{Kind, LaunchId, WorkerName};
-use reveille_engine::{Effect, Engine, Input, Ticket};
+use reveille_engine::{Effect, Engine, Failure, Input, Instruction, Ticket};
 use reveille_holder::protocol::ToHolder;
 use reveille_os::Lock;
-use reveille_store::{Database, News, Postgres};
+use reveille_store::{News, Postgres};
+use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot, watch};
 
 pub(crate) use self::chores::TICK;
+use self::store_watch::OutageNotices;
+use crate::brake::Brake;
+use crate::errands::{self, Errands};
 use crate::holders::Holders;
 use crate::host::Observer;
-use crate::server::Server;
-use crate::{Ending, Options, Supervisor, applied, errands, launch, notify, now, store};
+use crate::server::{self, Listener, Server};
+use crate::store::{self, Location, Writer, last_id};
+use crate::{Ending, Options, Supervisor, applied, launch, limits, notify, now};
 
 /// The most inputs that wait, and so the most in one transaction. Senders wait when it is full.
 const BATCH: usize = 128;
@@ -32,7 +41,11 @@ pub(crate) type Inbox = mpsc::Sender<Message>;
 pub(crate) enum Message {
     Input(Input),
     Request(Box<Request>, oneshot::Sender<Reply>),
-    Heartbeat(Result<(), String>),
+    Heartbeat(Result<(), notify::Error>),
+    /// Another connection has found the store damaged or gone.
+    StoreFailed(reveille_store::Error),
+    /// The brake has made a stop, which the next step must record.
+    Braked,
     GuardianLeft,
     Tick,
     /// The program on disk has passed its checks, and may take over.
@@ -41,41 +54,50 @@ pub(crate) enum Message {
 
 struct Daemon<'a> {
     options: &'a Options,
-    engine: Engine<Database>,
+    engine: Engine<Writer>,
     identity: view::Daemon,
     config: Arc<Config>,
     holders: Holders,
-    /// Only the latest of each worker is seen through, or an older one would be started again.
-    errands: BTreeMap<WorkerName, Arc<()>>,
+    errands: Errands,
+    brake: Brake,
     inbox: Inbox,
     /// What the next step takes.
     inputs: Vec<Input>,
+    /// Each step begins with this, until one has been committed.
+    start: Option<Input>,
     waiting: BTreeMap<Ticket, requests::Waiting>,
     last_ticket: Ticket,
     pulses: Vec<oneshot::Sender<Reply>>,
-    /// The launch of each worker that never reached its holder, so that its orders must not either.
-    stillborn: BTreeMap<WorkerName, LaunchId>,
+    /// The launch of each worker that never reached its holder, so that its instructions must not either.
+    failed_launches: BTreeMap<WorkerName, (LaunchId, Failure)>,
     changes: watch::Sender<u64>,
     observer: watch::Sender<Observer>,
+    listener: Option<Listener>,
     chores: chores::Chores,
+    outage_notices: OutageNotices,
     ending: Option<Ending>,
 }
 
 pub(crate) async fn run(options: &Options, lock: &Lock) -> Result<Ending, Error> {
     let (inbox, mut messages) = mpsc::channel(BATCH);
-    let [mut terminate, mut interrupt, mut hang_up] =
-        [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()]
+    let continued = SignalKind::from_raw(Signal::CONT.as_raw());
+    let [mut terminate, mut interrupt, mut hang_up, mut continued] =
+        [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup(), continued]
             .map(|kind| signal(kind).expect("these signals can be handled"));
     chores::start_ticking(inbox.clone());
     let mut daemon = Daemon::start(options, inbox)?;
     let mut received = Vec::new();
     loop {
-        if daemon.engine.is_down() {
-            daemon.holders.await_dismissed().await;
+        if daemon.is_down() {
+            daemon.holders.dismiss_all().await;
+            daemon.outage_notices.finish().await;
             daemon.answer_pulses();
             // A fleet that was told to stop is not missed.
             std::fs::remove_file(options.home.last_seen()).ok();
             daemon.ending = Some(Ending::Down);
+        }
+        if daemon.engine.is_refused() {
+            return Err(Error::refused("another daemon has taken this host's name or its workers"));
         }
         if let Some(ending) = daemon.ending.or(lock.is_deleted().then_some(Ending::Down)) {
             // Lets the last replies reach their sockets.
@@ -89,10 +111,14 @@ pub(crate) async fn run(options: &Options, lock: &Lock) -> Result<Ending, Error>
             _ = terminate.recv() => daemon.ending = Some(Ending::Terminated),
             _ = hang_up.recv() => daemon.ending = Some(Ending::Terminated),
             _ = interrupt.recv() => daemon.interrupted(),
+            // A command that cannot find the socket sends this.
+            _ = continued.recv() => daemon.check_files(),
         }
         received.drain(..).for_each(|message| daemon.receive(message));
         daemon.do_chores();
-        daemon.step();
+        if !daemon.is_down() || daemon.engine.is_down() {
+            daemon.step();
+        }
     }
 }
 
@@ -100,29 +126,55 @@ impl<'a> Daemon<'a> {
     fn start(options: &'a Options, inbox: Inbox) -> Result<Self, Error> {
         let home = &options.home;
         let (config, refusal) = choose_config(options)?;
+        limits::allow_files_for(config.programs.len()).map_err(Error::refused)?;
         store::check_nothing_left_behind(home, &config)?;
-        let (store, membership) =
-            (store::for_writing(home, &config)?, store::membership(home, &config));
+        let location = Location::of(home, &config)?;
+        // With nobody there to read an error, it is better to run, notify and wait for the store.
+        let waits_for_store = options.replacing || options.supervisor == Supervisor::Service;
+        let is_fatal = |error: &Error| !waits_for_store || error.kind != ErrorKind::Unavailable;
+        let mut writer = Writer::new(location.clone(), !options.replacing);
+        if let Some(error) = writer.open().err().map(store::failure).filter(is_fatal) {
+            return Err(error);
+        }
         let program = launch::link_program(home)
             .map_err(|error| Error::unavailable(format!("{}: {error}", home.bin().display())))?;
         applied::save(home, &config)?;
-        let config = Arc::new(config);
-        let supervisor = Some(options.supervisor);
-        let observer = Observer {
-            home: home.clone(),
-            config: config.clone(),
-            supervisor,
-            store_error: None,
-            heartbeat_error: None,
-        };
-        let mut daemon = Self {
+
+        let engine = Engine::new(
+            writer,
+            location.membership(),
+            program.display().to_string(),
+            fastrand::u64(..),
+        );
+        let mut daemon = Self::new(options, engine.after_id(last_id::read(home)), config, inbox);
+        let (sender, mut started) = oneshot::channel();
+        let (ticket, settings) =
+            (daemon.ticket(sender, None), Box::new(daemon.config.settings.clone()));
+        daemon.start = Some(Input::Start { ticket, settings, up: !options.replacing });
+        daemon.inputs.push(Input::Host(daemon.chores.host.clone()));
+        daemon.sign_in();
+        daemon.inputs.extend(refusal.map(|why| Input::Note(Kind::ConfigRefused, why)));
+        daemon.step();
+        if let Some(error) = started.try_recv().map_err(Error::unavailable)?.err().filter(is_fatal)
+        {
+            return Err(Error { message: format!("the daemon cannot start: {error}"), ..error });
+        }
+        daemon.listen_to_hosts(&location);
+        daemon.listen()?;
+        store_watch::audit(location, daemon.inbox.clone());
+        sd_notify::notify(&[sd_notify::NotifyState::Ready]).ok();
+        let (version, workers) = (env!("CARGO_PKG_VERSION"), daemon.config.programs.len());
+        tracing::info!(version, pid = std::process::id(), workers, "the daemon has started");
+        Ok(daemon)
+    }
+
+    fn new(options: &'a Options, engine: Engine<Writer>, config: Config, inbox: Inbox) -> Self {
+        let (home, config, errands) = (&options.home, Arc::new(config), Errands::default());
+        let brake = Brake::new(home, errands.clone(), config.store.is_some(), !options.replacing);
+        let observer = Observer::new(home.clone(), config.clone(), Some(options.supervisor));
+        Self {
             options,
-            engine: Engine::new(
-                store,
-                membership,
-                program.display().to_string(),
-                fastrand::u64(..),
-            ),
+            engine,
             identity: view::Daemon {
                 pid: Some(std::process::id()),
                 guardian_pid: None,
@@ -130,64 +182,60 @@ impl<'a> Daemon<'a> {
                 since: Some(now()),
                 config: Some(config.path.clone()),
             },
-            holders: Holders::new(home.clone(), inbox.clone()),
+            config,
+            holders: Holders::new(home.clone(), inbox.clone(), brake.clone()),
+            errands,
+            brake,
             inbox,
             inputs: Vec::new(),
+            start: None,
             waiting: BTreeMap::new(),
             last_ticket: 0,
             pulses: Vec::new(),
-            errands: BTreeMap::new(),
-            stillborn: BTreeMap::new(),
+            failed_launches: BTreeMap::new(),
             // No value that a client has from an earlier daemon can pass for a current one.
             changes: watch::Sender::new(now().as_millis().unsigned_abs() << 10),
             chores: chores::Chores::new(observer.look()),
             observer: watch::Sender::new(observer),
-            config,
+            listener: None,
+            outage_notices: OutageNotices::default(),
             ending: None,
-        };
-        allow_descriptors(daemon.config.programs.len());
-        let settings = Box::new(daemon.config.settings.clone());
-        let (sender, mut started) = oneshot::channel();
-        let ticket = daemon.ticket(sender, None);
-        daemon.inputs.push(Input::Start { ticket, settings, up: !options.replacing });
-        daemon.inputs.push(Input::Host(daemon.chores.host.clone()));
-        daemon.sign_in();
-        daemon.inputs.extend(refusal.map(|why| Input::Note(Kind::ConfigRefused, why)));
-        daemon.step();
-        started.try_recv().map_err(Error::unavailable)?.map_err(|error| Error {
-            message: format!("the daemon cannot start: {error}"),
-            ..error
-        })?;
-        daemon.listen_to_hosts()?;
-
-        let server = Server {
-            home: home.clone(),
-            inbox: daemon.inbox.clone(),
-            changes: daemon.changes.subscribe(),
-            observer: daemon.observer.subscribe(),
-            daemon: daemon.identity.clone(),
-            readers: Default::default(),
-        };
-        server
-            .listen()
-            .map_err(|error| Error::unavailable(format!("{}: {error}", home.socket().display())))?;
-        sd_notify::notify(&[sd_notify::NotifyState::Ready]).ok();
-        Ok(daemon)
+        }
     }
 
-    fn listen_to_hosts(&self) -> Result<(), Error> {
-        let Some(address) = self.config.store.as_ref().map(store::address).transpose()? else {
-            return Ok(());
+    fn listen(&mut self) -> Result<(), Error> {
+        let home = &self.options.home;
+        let server = Server {
+            home: home.clone(),
+            inbox: self.inbox.clone(),
+            brake: self.brake.clone(),
+            changes: self.changes.subscribe(),
+            observer: self.observer.subscribe(),
+            daemon: self.identity.clone(),
+            readers: Default::default(),
         };
-        let (host, inbox, changes) =
-            (self.config.settings.host.clone(), self.inbox.clone(), self.changes.clone());
+        let listener = server
+            .listen()
+            .map_err(|error| Error::unavailable(format!("{}: {error}", home.socket().display())))?;
+        self.listener = Some(listener);
+        Ok(())
+    }
+
+    fn listen_to_hosts(&self, location: &Location) {
+        let Some((address, host)) = location.shared().cloned() else { return };
+        let (inbox, changes) = (self.inbox.clone(), self.changes.clone());
         std::thread::spawn(move || {
             Postgres::listen(&address, &host, |news| {
                 changes.send_modify(|count| *count += 1);
                 news < News::Urgent || inbox.blocking_send(Message::Input(Input::News)).is_ok()
             })
         });
-        Ok(())
+    }
+
+    /// Whether every worker has stopped on a `down`, with or without the store's knowledge.
+    fn is_down(&self) -> bool {
+        self.engine.is_down()
+            || self.brake.has_brought_fleet_down() && self.engine.outage().is_some()
     }
 
     fn receive(&mut self, message: Message) {
@@ -195,83 +243,121 @@ impl<'a> Daemon<'a> {
             Message::Input(input) => self.inputs.push(input),
             Message::Request(request, sender) => self.request(*request, sender),
             Message::Heartbeat(result) => self.heartbeat_ended(result),
+            Message::StoreFailed(error) => self.store_failed(error),
+            // Any input makes a step, and each step begins with the brake's stops.
+            Message::Braked => self.inputs.push(Input::News),
             Message::Tick => self.tick(),
             Message::GuardianLeft => self.chores.look_for_guardian_soon(),
             Message::Replace(sender) => self.replace(sender),
         }
     }
 
+    fn store_failed(&mut self, error: reveille_store::Error) {
+        // A reader's files are the writer's too, and only the writer can rescue what they held.
+        let error = match error {
+            reveille_store::Error::Lost { .. } => self.engine.store().check_in_place().err(),
+            error => Some(error),
+        };
+        error.into_iter().for_each(|error| self.engine.store_failed(error, now()));
+    }
+
     /// Ctrl-C is `down`, and a second one `down --now`.
     fn interrupted(&mut self) {
-        let now = self.engine.is_going_down();
+        let now = self.engine.is_going_down() || self.engine.outage().is_some();
         if !now {
             eprintln!("letting turns finish; press Ctrl-C again to end them now");
         }
         let order = Order::new(Caller::Person { name: "Ctrl-C".to_owned() }, Command::Down { now });
-        self.inputs.push(Input::Order { ticket: 0, order });
+        let (inbox, brake) = (self.inbox.clone(), self.brake.clone());
+        tokio::spawn(async move { server::submit(order, &inbox, &brake).await });
     }
 
     fn step(&mut self) {
-        let now = now();
-        if self.inputs.is_empty() && self.engine.wake_at().is_none_or(|time| time > now) {
-            return;
+        let (now, started) = (now(), Instant::now());
+        if !self.inputs.is_empty() || self.engine.wake_at().is_some_and(|time| time <= now) {
+            let (count, given) = (self.inputs.len(), self.engine.last_id());
+            let effects = self.brake.record_with(|mut inputs| {
+                inputs.extend(self.start.clone().into_iter().chain(self.inputs.drain(..)));
+                (self.engine.step(now, inputs), self.engine.outage().is_none())
+            });
+            tracing::trace!(inputs = count, effects = effects.len(), took = ?started.elapsed(), "step");
+            self.start.take_if(|_| self.engine.outage().is_none());
+            if let Some(id) = self.engine.last_id().filter(|id| Some(*id) != given) {
+                last_id::write(&self.options.home, id);
+            }
+            // A reload's reply swaps the config, and the launches of the same step need the new one.
+            let (replies, others): (Vec<_>, _) =
+                effects.into_iter().partition(|effect| matches!(effect, Effect::Reply { .. }));
+            replies.into_iter().chain(others).for_each(|effect| self.carry_out(effect));
+            // A hold that has just begun needs the credentials as they are now, to tell a change by.
+            self.watch_credentials();
         }
-        let effects = self.engine.step(now, std::mem::take(&mut self.inputs));
-        // A reload's reply swaps the config, and the launches of the same step need the new one.
-        let (replies, others): (Vec<_>, _) =
-            effects.into_iter().partition(|effect| matches!(effect, Effect::Reply { .. }));
-        replies.into_iter().chain(others).for_each(|effect| self.carry_out(effect));
-        self.after_step();
+        self.follow_store_health();
     }
 
     fn carry_out(&mut self, effect: Effect) {
+        let (config, inbox) = (|| self.config.clone(), || self.inbox.clone());
         match effect {
             Effect::Attach(worker) => self.holders.attach(worker),
             Effect::Dismiss(worker) => self.holders.dismiss(&worker),
-            Effect::Order { worker, launch, .. }
-                if self.stillborn.get(&worker) == Some(&launch) =>
-            {
-                // Said again, in case the step that heard it first was not committed.
-                self.inputs.push(Input::Unlaunchable {
-                    worker,
-                    launch,
-                    why: "it could not be prepared".to_owned(),
-                });
+            Effect::Reset(worker) => self.brake.end_processes(&worker),
+            Effect::Assigned { worker, assignment } => {
+                self.brake.with_stops(|stops| stops.assign(worker, assignment))
             }
-            Effect::Order { worker, launch, number, order } => {
-                match launch::translate(order, &worker, &self.config, &self.options.home) {
-                    Ok(order) => self
-                        .holders
-                        .send(&worker, ToHolder::Order { launch: launch.0, number, order }),
-                    Err(why) => {
-                        self.stillborn.insert(worker.clone(), launch);
-                        self.inputs.push(Input::Unlaunchable { worker, launch, why });
-                    }
-                }
+            Effect::Instruct { worker, launch, number, instruction } => {
+                self.instruct(worker, launch, number, instruction)
             }
             Effect::Acknowledge { worker, position } => {
                 self.holders.send(&worker, ToHolder::Acknowledge(position))
             }
-            Effect::Errand { worker, errand, brief } => {
-                let (config, home, inbox) =
-                    (self.config.clone(), self.options.home.clone(), self.inbox.clone());
-                self.errands.insert(
-                    worker.clone(),
-                    errands::start(worker, *errand, brief, config, home, inbox),
-                );
-            }
+            Effect::Errand { worker, errand, brief } => self.errands.start(
+                worker,
+                *errand,
+                brief,
+                config(),
+                self.options.home.clone(),
+                inbox(),
+            ),
             Effect::Sync { source, settlements } => {
-                errands::sync(source, settlements, self.config.clone(), self.inbox.clone())
+                errands::sync(source, settlements, config(), inbox())
             }
             Effect::Reply { ticket, reply } => self.reply(ticket, reply),
             Effect::Notify { notice, route, payload } => {
-                let (inbox, config) = (self.inbox.clone(), self.config.clone());
+                let (inbox, config) = (inbox(), config());
                 tokio::spawn(async move {
-                    let result = notify::deliver(route, payload, config).await;
+                    let result = notify::deliver(route, payload, config)
+                        .await
+                        .map_err(|error| Arc::new(error) as Failure);
                     inbox.send(Message::Input(Input::Delivered { notice, result })).await.ok();
                 });
             }
             Effect::Changed => self.changes.send_modify(|count| *count += 1),
+        }
+    }
+
+    fn instruct(
+        &mut self,
+        worker: WorkerName,
+        launch: LaunchId,
+        number: u64,
+        instruction: Instruction,
+    ) {
+        let translated = match self.failed_launches.get(&worker) {
+            // It is said again, in case the step that heard it first was not committed.
+            Some((failed, why)) if *failed == launch => Err(why.clone()),
+            Some(_) | None => {
+                launch::translate(instruction, &worker, &self.config, &self.options.home)
+                    .map_err(|error| Arc::new(error) as Failure)
+            }
+        };
+        match translated {
+            Ok(order) => {
+                self.holders.send(&worker, ToHolder::Order { launch: launch.0, number, order })
+            }
+            Err(why) => {
+                self.failed_launches.insert(worker.clone(), (launch, why.clone()));
+                self.inputs.push(Input::Unlaunchable { worker, launch, why });
+            }
         }
     }
 }
@@ -288,15 +374,5 @@ fn choose_config(options: &Options) -> Result<(Config, Option<String>), Error> {
             Some(format!("running the config that was last applied, because {error}")),
         )),
         (Some(_) | None, Err(error)) => Err(Error::invalid(error)),
-    }
-}
-
-/// Each worker needs a connection, and the usual soft limit is 1024 or fewer.
-fn allow_descriptors(workers: usize) {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let (limit, needed) = (getrlimit(Resource::Nofile), workers as u64 + 256);
-    if limit.current.is_some_and(|current| current < needed) {
-        let current = Some(limit.maximum.map_or(needed * 2, |maximum| maximum.min(needed * 2)));
-        setrlimit(Resource::Nofile, Rlimit { current, ..limit }).ok();
     }
 }

@@ -10,7 +10,7 @@ use reveille_engine::{Input, Ticket};
 use tokio::sync::oneshot::Sender;
 
 use super::{Daemon, Message};
-use crate::{Ending, Options, applied, server, store};
+use crate::{Ending, Options, applied, limits, server, store};
 
 const PREFLIGHT_WITHIN: Duration = Duration::from_secs(20);
 
@@ -36,10 +36,7 @@ impl Daemon<'_> {
                     sender,
                 );
             }
-            Request::Reload { .. } => match Config::load(&self.config.path, Presence::Required)
-                .map_err(Error::invalid)
-                .and_then(|new| store::check_unchanged(&self.config, &new).map(|()| new))
-            {
+            Request::Reload { .. } => match self.read_config_again() {
                 Ok(config) => {
                     let settings = Box::new(config.settings.clone());
                     let ticket = self.ticket(sender, Some(config));
@@ -70,6 +67,13 @@ impl Daemon<'_> {
         }
     }
 
+    fn read_config_again(&self) -> Result<Config, Error> {
+        let new = Config::load(&self.config.path, Presence::Required).map_err(Error::invalid)?;
+        store::check_unchanged(&self.config, &new)?;
+        limits::allow_files_for(new.programs.len()).map_err(Error::invalid)?;
+        Ok(new)
+    }
+
     /// The next daemon starts from the applied copy, so the file as it is now becomes that.
     pub(super) fn replace(&mut self, sender: Sender<Reply>) {
         let file = Config::load(&self.config.path, Presence::Required);
@@ -88,7 +92,6 @@ impl Daemon<'_> {
         let Some(Waiting { sender, config }) = self.waiting.remove(&ticket) else { return };
         if let Some(config) = config.filter(|_| reply.is_ok()) {
             reply = applied::save(&self.options.home, &config).and(reply);
-            super::allow_descriptors(config.programs.len());
             self.config = Arc::new(config);
             self.observer.send_modify(|observer| observer.config = self.config.clone());
             self.look_at_host();
@@ -104,11 +107,7 @@ impl Daemon<'_> {
 
     fn pong(&self) -> Reply {
         let daemon = server::describe(&self.identity, &self.options.home);
-        reply(view::Pong {
-            daemon,
-            going_down: self.engine.is_going_down(),
-            down: self.engine.is_down(),
-        })
+        reply(view::Pong { daemon, going_down: self.engine.is_going_down(), down: self.is_down() })
     }
 
     pub(super) fn ticket(&mut self, sender: Sender<Reply>, config: Option<Config>) -> Ticket {

@@ -10,9 +10,8 @@ use reveille_store::{EventFilter, Page, Read, Result};
 
 use super::PAGE;
 use super::absences::Absences;
-use crate::batch::SLOT;
+use crate::tallies::SLOT;
 
-const MOST_LANES: usize = 200;
 /// A lane is about this many pixels wide, and a plot has about this many bars.
 const GRAINS: u32 = 1000;
 const BARS: u32 = 48;
@@ -27,7 +26,7 @@ pub(super) fn timeline(
         .first_event_since(since)?
         .map_or_else(|| store.last_event(), |first| Ok(first - 1))?;
     let (absences, mut lanes) = (Absences::since(store, since)?, Vec::new());
-    for name in names.iter().take(MOST_LANES) {
+    for name in names {
         if let Some(worker) = store.worker(name)? {
             let recorded = spans(store, &worker, after, since, now)?.into_iter();
             let spans = recorded.flat_map(|span| absences.split(&worker.host, span)).collect();

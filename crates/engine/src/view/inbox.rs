@@ -1,14 +1,14 @@
 //! All that waits for a person.
 
-use reveille_api::Error;
 use reveille_api::view::{self, InboxItem, QuestionKind};
-use reveille_core::health::{Alert, Finding};
+use reveille_core::health::{Alert, FAILURE_WINDOW, Finding};
 use reveille_core::limits::QUOTE_BYTES;
 use reveille_core::task::Question;
-use reveille_core::text::clip;
-use reveille_core::{TaskId, TaskState, Worker};
+use reveille_core::text::{clip, quote};
+use reveille_core::{Task, TaskId, TaskState, Worker};
 
-use super::{PAGE, Reader, stored};
+use super::survey::latest_failures;
+use super::{Reader, Result};
 
 pub(super) fn question(
     question: &Question,
@@ -26,11 +26,7 @@ pub(super) fn question(
 }
 
 impl Reader<'_> {
-    pub(super) fn inbox(
-        &self,
-        workers: &[Worker],
-        findings: &[Finding],
-    ) -> Result<Vec<InboxItem>, Error> {
+    pub(super) fn inbox(&self, workers: &[Worker], findings: &[Finding]) -> Result<Vec<InboxItem>> {
         let incidents = findings.iter().filter(|finding| finding.alert == Alert::Incident).cloned();
         let mut items: Vec<_> = incidents
             .map(|found| InboxItem {
@@ -41,7 +37,7 @@ impl Reader<'_> {
             })
             .collect();
 
-        let tasks = stored(self.store.tasks(Some(TaskState::NeedsHuman), TaskId(0), PAGE))?;
+        let tasks = self.store.tasks(Some(TaskState::NeedsHuman), TaskId(0), usize::MAX)?;
         let of_tasks = tasks.iter().map(|task| (task.id.to_string(), task.question()));
         for (subject, asked) in workers
             .iter()
@@ -56,8 +52,9 @@ impl Reader<'_> {
                 fix,
             }));
         }
-        for task in stored(self.store.tasks(Some(TaskState::Proposed), TaskId(0), PAGE))? {
-            let (id, text) = (task.id, stored(self.store.task_text(task.id, QUOTE_BYTES))?);
+        items.extend(self.failures()?);
+        for task in self.store.tasks(Some(TaskState::Proposed), TaskId(0), usize::MAX)? {
+            let (id, text) = (task.id, self.store.task_text(task.id, QUOTE_BYTES)?);
             let fix = format!("reveille approve {id}, or reveille reject {id}");
             items.push(InboxItem {
                 kind: QuestionKind::Proposal,
@@ -67,5 +64,22 @@ impl Reader<'_> {
             });
         }
         Ok(items)
+    }
+
+    /// A failed task stays until it is retried, or is as old as the [`FAILURE_WINDOW`].
+    fn failures(&self) -> Result<Vec<InboxItem>> {
+        let mut failed = Vec::new();
+        for queue in self.store.counts()?.keys() {
+            failed.extend(latest_failures(self.store, queue, usize::MAX, self.now)?);
+        }
+        failed.retain(|task| self.now < task.since + FAILURE_WINDOW);
+        failed.sort_by_key(|task| task.id);
+        let item = |task: &Task| InboxItem {
+            kind: QuestionKind::Incident,
+            subject: format!("task {}", task.id),
+            text: format!("failed: {}", quote(task.result().unwrap_or_default())),
+            fix: format!("reveille retry {}", task.id),
+        };
+        Ok(failed.iter().map(item).collect())
     }
 }

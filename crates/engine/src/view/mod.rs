@@ -11,7 +11,7 @@ mod tasks;
 mod why;
 
 use reveille_api::view;
-use reveille_api::{Error, EventQuery, Query, Reply, reply};
+use reveille_api::{Error, EventQuery, Query, reply};
 use reveille_core::health::{self, Host, Survey};
 use reveille_core::task::Work;
 use reveille_core::text::{clip, suggest};
@@ -19,7 +19,10 @@ use reveille_core::{Alarm, Settings, Task, TaskId, Timestamp, Worker, WorkerName
 use reveille_store::{EventFilter, Page, Read};
 
 pub(crate) use self::survey::survey;
-use crate::presence::whole_fleet;
+use crate::RequestError;
+use crate::hosts::whole_fleet;
+
+type Result<T> = std::result::Result<T, RequestError>;
 
 const PAGE: usize = 1000;
 
@@ -28,12 +31,7 @@ pub struct Context<'a> {
     pub now: Timestamp,
     pub daemon: view::Daemon,
     pub host: &'a dyn Fn() -> Host,
-    pub diff: &'a dyn Fn(&Work) -> Result<String, String>,
-}
-
-/// Unlike a refusal, a failure of the store may pass.
-fn stored<T>(result: reveille_store::Result<T>) -> Result<T, Error> {
-    result.map_err(Error::unavailable)
+    pub diff: &'a dyn Fn(&Work) -> std::result::Result<String, reveille_api::Error>,
 }
 
 pub(crate) fn no_task(id: TaskId) -> Error {
@@ -45,25 +43,25 @@ pub(crate) fn no_worker(name: &WorkerName, settings: &Settings) -> Error {
     Error::invalid(format!("there is no worker {:?}; {hint}", clip(name.as_str(), 64)))
 }
 
-pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Reply {
+pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Result<serde_json::Value> {
     let now = context.now;
     let reader = Reader { store, now, settings: std::cell::OnceCell::new() };
-    match query {
+    Ok(match query {
         Query::Status => reply(reader.status(context.daemon.clone(), &reader.workers()?)?),
         Query::Task(id) => reply(reader.task(&reader.find(id)?, false)?),
         Query::Tasks { state, after, brief } => reply(reader.tasks(state, after, brief)?),
         Query::Progress { ids } => reply(reader.progress(&ids)?),
-        Query::Events(query) => reply(stored(events(store, query))?),
+        Query::Events(query) => reply(events(store, query)?),
         Query::Transcript { worker, after, last } => {
-            let lines = stored(store.transcript(
+            let lines = store.transcript(
                 &worker,
                 after.map_or(Page::Last(last), |seq| Page::After { seq, limit: PAGE }),
-            ))?;
+            )?;
             if lines.is_empty()
                 && after.is_none()
                 && !reader.settings()?.workers.contains_key(&worker)
             {
-                return Err(no_worker(&worker, reader.settings()?));
+                return Err(no_worker(&worker, reader.settings()?).into());
             }
             reply(
                 lines
@@ -72,31 +70,23 @@ pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Reply {
                     .collect::<Vec<_>>(),
             )
         }
-        Query::Latest { count } => {
-            let after =
-                TaskId(stored(store.last_task())?.0.saturating_sub(count.min(PAGE / 4) as u64));
-            reply(reader.tasks(None, after, true)?)
-        }
-        Query::TaskTranscript(id) => {
-            reply(stored(store.task_transcript(reader.find(id)?.id, PAGE))?)
-        }
-        Query::Diff(id) => reply(
-            reader.find(id)?.work.as_ref().map(context.diff).transpose().map_err(Error::refused)?,
-        ),
+        Query::Latest { count } => reply(reader.latest(count)?),
+        Query::TaskTranscript(id) => reply(reader.transcript_of(id)?),
+        Query::Diff(id) => reply(reader.find(id)?.work.as_ref().map(context.diff).transpose()?),
         Query::Timeline { since, workers } => {
-            reply(stored(history::timeline(store, since, now, &workers))?)
+            reply(history::timeline(store, since, now, &workers)?)
         }
-        Query::Series { since } => reply(stored(history::series(store, since, now))?),
-        Query::Totals => reply(stored(history::totals(store, now))?),
+        Query::Series { since } => reply(history::series(store, since, now)?),
+        Query::Totals => reply(history::totals(store, now)?),
         Query::Why(subject) => reply(reader.why(&subject, context.daemon.pid.is_some())?),
-        Query::Doctor => reply(doctor(&stored(survey(store, (context.host)(), now))?, now)),
+        Query::Doctor => reply(doctor(&survey(store, (context.host)(), now)?, now)),
         Query::Inbox => {
-            let survey = stored(survey(store, (context.host)(), now))?;
+            let survey = survey(store, (context.host)(), now)?;
             reply(reader.inbox(&survey.workers, &doctor(&survey, now).findings)?)
         }
         Query::Overview => reply(reader.overview(context)?),
         Query::Report { since } => reply(reader.report(since, (context.host)())?),
-    }
+    }?)
 }
 
 pub fn doctor(survey: &Survey, now: Timestamp) -> view::Doctor {
@@ -111,16 +101,18 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn settings(&self) -> Result<&Settings, Error> {
+    fn settings(&self) -> Result<&Settings> {
         match self.settings.get() {
             Some(settings) => Ok(settings),
-            None => stored(whole_fleet(self.store))
-                .map(|settings| self.settings.get_or_init(|| settings)),
+            None => {
+                Ok(whole_fleet(self.store)
+                    .map(|settings| self.settings.get_or_init(|| settings))?)
+            }
         }
     }
 
-    fn overview(&self, context: &Context) -> Result<view::Overview, Error> {
-        let survey = stored(survey(self.store, (context.host)(), self.now))?;
+    fn overview(&self, context: &Context) -> Result<view::Overview> {
+        let survey = survey(self.store, (context.host)(), self.now)?;
         let doctor = doctor(&survey, self.now);
         Ok(view::Overview {
             status: self.status(context.daemon.clone(), &survey.workers)?,
@@ -129,12 +121,12 @@ impl Reader<'_> {
         })
     }
 
-    fn workers(&self) -> Result<Vec<Worker>, Error> {
-        stored(self.store.workers())
+    fn workers(&self) -> Result<Vec<Worker>> {
+        Ok(self.store.workers()?)
     }
 
-    fn find(&self, id: TaskId) -> Result<Task, Error> {
-        stored(self.store.task(id))?.ok_or_else(|| no_task(id))
+    fn find(&self, id: TaskId) -> Result<Task> {
+        Ok(self.store.task(id)?.ok_or_else(|| no_task(id))?)
     }
 
     fn hold(&self, hold: Option<&reveille_core::Hold>) -> Option<view::Hold> {

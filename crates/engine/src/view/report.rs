@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use reveille_api::{Error, view};
+use reveille_api::view;
 use reveille_core::health::{self, Alert, Host, Severity};
 use reveille_core::{Alarm, Event, Kind, TaskState, Timestamp, Usd, Worker, WorkerState};
 use reveille_store::{EventFilter, Page};
 
 use super::absences::Absences;
-use super::{PAGE, Reader, stored, survey};
+use super::{PAGE, Reader, Result, survey};
 
 /// How many of the tasks that were done, and of those that failed, are listed.
 const LISTED: usize = 100;
 
 impl Reader<'_> {
-    pub(super) fn report(&self, since: Timestamp, host: Host) -> Result<view::Report, Error> {
-        let survey = stored(survey(self.store, host, self.now))?;
+    pub(super) fn report(&self, since: Timestamp, host: Host) -> Result<view::Report> {
+        let survey = survey(self.store, host, self.now)?;
         let mut time = self.time_in_states(&survey.workers, since)?;
         let [working_secs, idle_secs] = [WorkerState::Working, WorkerState::Idle]
             .map(|state| time.remove(&state).unwrap_or(0.0));
@@ -35,9 +35,11 @@ impl Reader<'_> {
         let open =
             [TaskState::Blocked, TaskState::Queued, TaskState::Running, TaskState::Verifying];
         let mut needs_person = health::examine(&survey, &mut Alarm::at(self.now));
+        // Failures have a list of their own.
         needs_person.retain(|finding| {
-            finding.check != "failed"
-                && (finding.alert != Alert::None || finding.severity == Severity::Error)
+            finding.alert != Alert::None
+                || finding.severity == Severity::Error
+                || finding.check == "needs-human"
         });
         Ok(view::Report {
             since,
@@ -60,8 +62,8 @@ impl Reader<'_> {
         &self,
         workers: &[Worker],
         since: Timestamp,
-    ) -> Result<BTreeMap<WorkerState, f64>, Error> {
-        let (absences, mut time) = (stored(Absences::since(self.store, since))?, BTreeMap::new());
+    ) -> Result<BTreeMap<WorkerState, f64>> {
+        let (absences, mut time) = (Absences::since(self.store, since)?, BTreeMap::new());
         let hosts: BTreeMap<_, _> =
             workers.iter().map(|worker| (worker.name(), worker.host.as_str())).collect();
         let mut spend = |host, state, from: Timestamp, to| {
@@ -87,19 +89,20 @@ impl Reader<'_> {
         survey: &health::Survey,
         state: TaskState,
         since: Timestamp,
-    ) -> Result<(u64, Vec<view::Task>), Error> {
+    ) -> Result<(u64, Vec<view::Task>)> {
         let (mut count, mut tasks) = (0, Vec::new());
         for queue in &survey.queues {
-            count += stored(self.store.count_finished(&queue.name, state, since))?;
+            count += self.store.count_finished(&queue.name, state, since)?;
             tasks.extend(
-                stored(self.store.latest_finished(&queue.name, state, LISTED))?
+                self.store
+                    .latest_finished(&queue.name, state, LISTED)?
                     .into_iter()
                     .filter(|task| task.since >= since),
             );
         }
         tasks.sort_by_key(|task| (task.since, task.id));
         let latest = &tasks[tasks.len().saturating_sub(LISTED)..];
-        Ok((count, latest.iter().map(|task| self.task(task, true)).collect::<Result<_, _>>()?))
+        Ok((count, latest.iter().map(|task| self.task(task, true)).collect::<Result<_>>()?))
     }
 
     fn each_event(
@@ -107,7 +110,7 @@ impl Reader<'_> {
         kind: Kind,
         since: Timestamp,
         mut visit: impl FnMut(&Event),
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let mut seq = 0;
         loop {
             let filter = EventFilter {
@@ -115,7 +118,7 @@ impl Reader<'_> {
                 since: Some(since),
                 ..Page::After { seq, limit: PAGE }.into()
             };
-            let page = stored(self.store.events(&filter))?;
+            let page = self.store.events(&filter)?;
             page.iter().for_each(|(_, event)| visit(event));
             let Some((last, _)) = page.last() else { return Ok(()) };
             seq = *last;

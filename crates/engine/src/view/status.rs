@@ -1,19 +1,16 @@
-//! How each worker, queue, account and host stands.
+//! The state of each worker, queue, account and host.
 
 use std::collections::BTreeSet;
 
-use reveille_api::{Error, view};
+use reveille_api::view;
 use reveille_core::{Account, Settings, TaskState, Worker};
 
-use super::{Reader, stored};
-use crate::presence::{PRESENCE, Presence, of_all};
+use super::{Reader, Result};
+use crate::fact;
+use crate::hosts::Presence;
 
 impl Reader<'_> {
-    pub(super) fn status(
-        &self,
-        daemon: view::Daemon,
-        workers: &[Worker],
-    ) -> Result<view::Status, Error> {
+    pub(super) fn status(&self, daemon: view::Daemon, workers: &[Worker]) -> Result<view::Status> {
         let settings = self.settings()?;
         let mut workers: Vec<view::Worker> =
             workers.iter().filter_map(|worker| self.worker(worker, settings)).collect();
@@ -22,7 +19,7 @@ impl Reader<'_> {
             let stem = worker.name.as_str().trim_end_matches(|c: char| c.is_ascii_digit());
             (stem.to_owned(), worker.name.as_str().len())
         });
-        let mut counts = stored(self.store.counts())?;
+        let mut counts = self.store.counts()?;
         let names: BTreeSet<_> = settings.queues.keys().chain(counts.keys()).cloned().collect();
         let queues = names.into_iter().map(|name| {
             let counts = counts.remove(&name).unwrap_or_default();
@@ -31,17 +28,16 @@ impl Reader<'_> {
                 .map(|state| (*state, counts.get(state).copied().unwrap_or(0)))
                 .collect();
             Ok(view::Queue {
-                queued_since: stored(self.store.due_since(&name, TaskState::Queued))?,
+                queued_since: self.store.due_since(&name, TaskState::Queued)?,
                 workers: workers.iter().filter(|worker| worker.queues.contains(&name)).count(),
                 name,
                 tasks,
             })
         });
-        let queues = queues.collect::<Result<_, Error>>()?;
+        let queues = queues.collect::<Result<_>>()?;
         let mut accounts = Vec::new();
         for (name, spec) in &settings.accounts {
-            let account =
-                stored(self.store.account(name))?.unwrap_or_else(|| Account::new(name.clone()));
+            let account = self.store.account(name)?.unwrap_or_else(|| Account::new(name.clone()));
             let warning = account.warning.filter(|warning| warning.resets_at > self.now);
             accounts.push(view::Account {
                 name: name.clone(),
@@ -59,7 +55,7 @@ impl Reader<'_> {
             silent,
             down,
         };
-        let hosts = stored(of_all(self.store, PRESENCE))?.into_iter().map(host).collect();
+        let hosts = fact::of_all_hosts(self.store, fact::PRESENCE)?.into_iter().map(host).collect();
         Ok(view::Status { daemon, workers, queues, accounts, hosts })
     }
 

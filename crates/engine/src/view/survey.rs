@@ -1,15 +1,19 @@
 //! Gathering all that health is judged from.
 
-use reveille_core::health::{FAILURES_IN_A_ROW, Host, QueueSurvey, RECURRENCE_WINDOW, Survey};
-use reveille_core::{Kind, TaskId, TaskState, Timestamp};
+use reveille_core::health::{
+    FAILURE_WINDOW, FAILURES_IN_A_ROW, Host, LOSS_WINDOW, QueueSurvey, RECURRENCE_WINDOW, Survey,
+};
+use reveille_core::{Kind, QueueName, Task, TaskId, TaskState, Timestamp};
 use reveille_store::{EventFilter, Page, Read, Result};
 
 use super::PAGE;
-use crate::Alerts;
-use crate::fleet::{SOURCES, Standing, fact};
-use crate::presence::{ALERTS, PRESENCE, Presence, STANDING, of_all, whole_fleet};
+use crate::fleet::Uptime;
+use crate::health::Outbox;
+use crate::hosts::{Presence, whole_fleet};
+use crate::sources::Conditions;
+use crate::{fact, rollback};
 
-/// How many of the tasks that wait for a person are findings at one time.
+/// How many of the tasks that wait for a person are findings of their own. One more counts the rest.
 const WAITING: usize = 100;
 
 pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Survey> {
@@ -17,7 +21,7 @@ pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Sur
     for (name, counts) in store.counts()? {
         let last_done =
             store.latest_finished(&name, TaskState::Done, 1)?.pop().map(|task| task.since);
-        let failures = store.latest_finished(&name, TaskState::Failed, FAILURES_IN_A_ROW)?;
+        let failures = latest_failures(store, &name, FAILURES_IN_A_ROW, now)?;
         let due = [TaskState::Queued, TaskState::Running, TaskState::Verifying]
             .into_iter()
             .filter(|state| counts.contains_key(state));
@@ -46,21 +50,45 @@ pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Sur
         awaited: store.awaited_workers()?,
         heals: recent(Kind::WorkerHealed)?,
         refusals: recent(Kind::MessageRefused)?,
-        failing_routes: of_all::<Alerts>(store, ALERTS)?
+        failing_routes: fact::of_all_hosts::<Outbox>(store, fact::OUTBOX)?
             .iter()
-            .flat_map(|(_, alerts)| alerts.failing_routes())
+            .flat_map(|(_, outbox)| outbox.failing_routes())
             .collect(),
-        sources: fact(store, SOURCES)?,
-        silent_hosts: of_all::<Presence>(store, PRESENCE)?
+        sources: fact::read::<Conditions>(store, fact::SOURCES)?.sources,
+        set_aside: store.set_aside_since(now - LOSS_WINDOW)?,
+        rollback: rollback::latest(store)?,
+        silent_hosts: fact::of_all_hosts::<Presence>(store, fact::PRESENCE)?
             .into_iter()
             .filter(|(_, presence)| presence.silent)
             .map(|(host, _)| host)
             .collect(),
-        up_at: of_all::<Standing>(store, STANDING)?
+        up_at: fact::of_all_hosts::<Uptime>(store, fact::UPTIME)?
             .iter()
-            .map(|(_, standing)| standing.up_at)
+            .map(|(_, uptime)| uptime.up_at)
             .max()
             .unwrap_or_default(),
         host,
     })
+}
+
+/// Up to `most` of a queue's failures, newest first, but for those that a person ordered. It stops
+/// looking for more once it is past the [`FAILURE_WINDOW`].
+pub(super) fn latest_failures(
+    store: &dyn Read,
+    queue: &QueueName,
+    most: usize,
+    now: Timestamp,
+) -> Result<Vec<Task>> {
+    let mut limit = FAILURES_IN_A_ROW;
+    loop {
+        let mut failed = store.latest_finished(queue, TaskState::Failed, limit)?;
+        let has_all = failed.len() < limit
+            || failed.last().is_some_and(|task| task.since + FAILURE_WINDOW <= now);
+        failed.retain(|task| !task.ended_by_order());
+        if has_all || failed.len() >= most {
+            failed.truncate(most);
+            return Ok(failed);
+        }
+        limit *= 8;
+    }
 }

@@ -1,10 +1,11 @@
 //! Tasks, as people and scripts see them.
 
-use reveille_api::{Error, view};
+use reveille_api::view;
 use reveille_core::text::clip;
+use reveille_core::transcript::{Line, Speaker};
 use reveille_core::{Task, TaskId, TaskState};
 
-use super::{PAGE, Reader, inbox, stored};
+use super::{PAGE, Reader, Result, inbox};
 
 /// A page of tasks ends once its texts come to this much.
 const PAGE_BYTES: usize = 4 << 20;
@@ -12,7 +13,7 @@ const PAGE_BYTES: usize = 4 << 20;
 const BRIEF_CHARS: usize = 200;
 
 impl Reader<'_> {
-    pub(super) fn task(&self, task: &Task, brief: bool) -> Result<view::Task, Error> {
+    pub(super) fn task(&self, task: &Task, brief: bool) -> Result<view::Task> {
         let chars = if brief { BRIEF_CHARS } else { usize::MAX };
         let question = task.question().map(|question| inbox::question(question, task.id, chars));
         let work = task.work.as_ref().map(|work| view::Work {
@@ -25,13 +26,13 @@ impl Reader<'_> {
         Ok(view::Task {
             id: task.id,
             state: task.state(),
-            text: stored(self.store.task_text(task.id, chars))?,
+            text: self.store.task_text(task.id, chars)?,
             queue: task.terms.queue.clone(),
             worker: task.worker.clone(),
             attempts: task.attempts,
             result: task.result().map(|result| clip(result, chars).into_owned()),
             priority: task.terms.priority,
-            key: stored(self.store.task_key(task.id))?,
+            key: self.store.task_key(task.id)?,
             after: task.terms.after.clone(),
             pinned_to: task.terms.pinned_to.clone(),
             proposed_by: task.terms.proposed_by.clone(),
@@ -53,9 +54,9 @@ impl Reader<'_> {
         state: Option<TaskState>,
         after: TaskId,
         brief: bool,
-    ) -> Result<Vec<view::Task>, Error> {
+    ) -> Result<Vec<view::Task>> {
         let (mut page, mut bytes) = (Vec::new(), 0);
-        for task in stored(self.store.tasks(state, after, PAGE / 4))? {
+        for task in self.store.tasks(state, after, PAGE / 4)? {
             let task = page.push_mut(self.task(&task, brief)?);
             bytes += task.text.len() + task.result.as_ref().map_or(0, String::len);
             if bytes >= PAGE_BYTES {
@@ -65,13 +66,29 @@ impl Reader<'_> {
         Ok(page)
     }
 
-    pub(super) fn progress(&self, ids: &[TaskId]) -> Result<view::Progress, Error> {
+    /// As many as are asked for, which one page of [`Reader::tasks`] might not hold.
+    pub(super) fn latest(&self, count: usize) -> Result<Vec<view::Task>> {
+        self.store.newest_tasks(count)?.iter().map(|task| self.task(task, true)).collect()
+    }
+
+    /// Its last lines. If there are more, the first line says so.
+    pub(super) fn transcript_of(&self, id: TaskId) -> Result<Vec<Line>> {
+        let mut lines = self.store.task_transcript(self.find(id)?.id, PAGE + 1)?;
+        if lines.len() > PAGE {
+            let notice =
+                format!("(only the last {PAGE} lines are shown; `reveille logs WORKER` has more)");
+            lines[0] = Line::new(lines[0].at, Some(id), Speaker::System, &notice);
+        }
+        Ok(lines)
+    }
+
+    pub(super) fn progress(&self, ids: &[TaskId]) -> Result<view::Progress> {
         let mut progress = view::Progress::new();
         for id in ids {
             *progress.entry(self.find(*id)?.state()).or_default() += 1;
         }
         if ids.is_empty() {
-            for (state, count) in stored(self.store.counts())?.into_values().flatten() {
+            for (state, count) in self.store.counts()?.into_values().flatten() {
                 *progress.entry(state).or_default() += count;
             }
         }

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use reveille_api::Subject;
 use reveille_api::view::{Link, Why};
-use reveille_api::{Error, Subject};
 use reveille_core::remedy::{self, Reason};
 use reveille_core::task::Milestone;
 use reveille_core::text::{counted, quote};
 use reveille_core::{Task, TaskState, Worker, WorkerState};
 
-use super::{Reader, no_worker, stored};
+use super::{Reader, Result, no_worker};
 
 /// How many tasks of a chain, and how many workers of a queue, are shown.
 const SHOWN: usize = 12;
 
 impl Reader<'_> {
-    pub(super) fn why(&self, subject: &Subject, daemon_running: bool) -> Result<Why, Error> {
+    pub(super) fn why(&self, subject: &Subject, daemon_running: bool) -> Result<Why> {
         let (mut chain, workers) = (Vec::new(), self.workers()?);
         let involved = match subject {
             Subject::Task(id) => self.follow_task(self.find(*id)?, &workers, &mut chain)?,
@@ -60,7 +60,7 @@ impl Reader<'_> {
         for name in accounts {
             let spec = self.settings()?.account(&name);
             if let Some(hold) =
-                stored(self.store.account(&name))?.and_then(|account| account.hold(&spec, self.now))
+                self.store.account(&name)?.and_then(|account| account.hold(&spec, self.now))
             {
                 let (subject, state) = (format!("account {name}"), hold.kind.to_string());
                 chain.push(Link {
@@ -89,7 +89,7 @@ impl Reader<'_> {
         mut task: Task,
         workers: &'w [Worker],
         chain: &mut Vec<Link>,
-    ) -> Result<Vec<&'w Worker>, Error> {
+    ) -> Result<Vec<&'w Worker>> {
         let settings = self.settings()?;
         loop {
             let hold = task.hold(&settings.queue(&task.terms.queue));
@@ -150,14 +150,16 @@ impl Reader<'_> {
         task: &Task,
         workers: &'w [Worker],
         chain: &mut Vec<Link>,
-    ) -> Result<Vec<&'w Worker>, Error> {
+    ) -> Result<Vec<&'w Worker>> {
         let (name, settings) = (&task.terms.queue, self.settings()?);
         let serves = |worker: &&Worker| {
             settings.workers.get(worker.name()).is_some_and(|spec| spec.queues.contains(name))
         };
         let allowed = |worker: &&Worker| task.only_for().is_none_or(|only| only == worker.name());
         let serving: Vec<&Worker> = workers.iter().filter(serves).filter(allowed).collect();
-        let queued = stored(self.store.counts())?
+        let queued = self
+            .store
+            .counts()?
             .get(name)
             .and_then(|counts| counts.get(&TaskState::Queued).copied());
         let (state, explanation) = match serving.len() {

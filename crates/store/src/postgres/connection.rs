@@ -21,7 +21,7 @@ use crate::sql::{Row, Value};
 use crate::{Error, Result};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(4);
-/// Longer than a host that has been cut off can keep the writers' turn.
+/// Longer than a host that has been cut off can keep the writers' lock.
 const ANSWER_WITHIN: Duration = Duration::from_secs(9);
 const SESSION: &str = "SET idle_in_transaction_session_timeout = '5s'; SET synchronous_commit = on; SET enable_seqscan = off; SET jit = off";
 
@@ -64,9 +64,7 @@ impl Address {
             .url
             .replace("sslmode=verify-full", "sslmode=require")
             .replace("sslmode=verify-ca", "sslmode=require");
-        let mut config: Config = url
-            .parse()
-            .map_err(|error| Error::Other(format!("store.url is wrong: {}", chain(&error))))?;
+        let mut config: Config = url.parse().map_err(|error| Error::BadUrl(Box::new(error)))?;
         let is_local = |host: &Host| !matches!(host, Host::Tcp(name) if name != "localhost" && !name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()));
         if !url.contains("sslmode=") {
             config.ssl_mode(if config.get_hosts().iter().all(is_local) && self.ca_file.is_none() {
@@ -83,7 +81,8 @@ impl Address {
             None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
             Some(path) => {
                 let found = CertificateDer::pem_file_iter(path)
-                    .map_err(|error| Error::Other(format!("{}: {error}", path.display())))?;
+                    .map_err(std::io::Error::other)
+                    .map_err(Error::in_file(path))?;
                 roots.add_parsable_certificates(found.flatten());
             }
         }
@@ -92,7 +91,7 @@ impl Address {
         ))
         .with_safe_default_protocol_versions();
         let tls = tls
-            .map_err(|error| Error::Other(error.to_string()))?
+            .map_err(|error| Error::Database(error.into()))?
             .with_root_certificates(roots)
             .with_no_client_auth();
         Ok((config, MakeRustlsConnect::new(tls)))
@@ -121,14 +120,14 @@ impl Connection {
             select(std::pin::pin!(serve(client, requests)), std::pin::pin!(pump)).await;
         });
         let connection = Self { calls, notifications, task: task.abort_handle() };
-        opened.recv_timeout(CONNECT_WITHIN).map_err(|_| silent())??;
+        opened.recv_timeout(CONNECT_WITHIN).map_err(|_| Error::Silent)??;
         connection.call(vec![(SESSION.to_owned(), Vec::new())]).map(|_| connection)
     }
 
     pub(super) fn call(&self, statements: Vec<(String, Vec<Value>)>) -> Result<Vec<Row>> {
         let (answer, answered) = blocking::channel();
         self.calls.send(Call { statements, answer }).ok();
-        answered.recv_timeout(ANSWER_WITHIN).map_err(|_| silent())?
+        answered.recv_timeout(ANSWER_WITHIN).map_err(|_| Error::Silent)?
     }
 }
 
@@ -216,25 +215,16 @@ fn value(row: &tokio_postgres::Row, column: usize) -> Value {
     }
 }
 
-fn silent() -> Error {
-    Error::Away("it does not answer".to_owned())
-}
-
-fn chain(error: &tokio_postgres::Error) -> String {
-    std::error::Error::source(error)
-        .map_or(error.to_string(), |source| format!("{error}: {source}"))
-}
-
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
-        match error.as_db_error() {
-            Some(refusal) if *refusal.code() == SqlState::DISK_FULL => Self::Full,
-            Some(refusal) if *refusal.code() == SqlState::INVALID_PASSWORD => Self::Other(format!(
-                "{}; put the password in PGPASSWORD, or in store.password_file",
-                refusal.message()
-            )),
-            Some(refusal) => Self::Other(refusal.message().to_owned()),
-            None => Self::Away(chain(&error)),
+        let Some(refusal) = error.as_db_error().cloned() else {
+            return Self::Unreachable(error.into());
+        };
+        match *refusal.code() {
+            SqlState::DISK_FULL => Self::Full,
+            SqlState::INVALID_PASSWORD => Self::BadPassword(refusal.into()),
+            SqlState::DATA_CORRUPTED | SqlState::INDEX_CORRUPTED => Self::Damaged(refusal.into()),
+            _ => Self::Database(refusal.into()),
         }
     }
 }

@@ -6,6 +6,7 @@
 mod connection;
 
 use std::cell::RefCell;
+use std::path::Path;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
@@ -13,9 +14,11 @@ pub use connection::Address;
 use connection::Connection;
 use reveille_core::Timestamp;
 
-use crate::sql::{self, MIGRATIONS, Row, Session, Transaction, Value};
+use crate::migration::{self, Schema};
+use crate::sql::{Row, Session, Transaction, Value};
 use crate::{Error, News, Read, Result, Store, Write};
 
+const SCHEMA: Schema = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
 /// The number spells "reveille".
 const BEGIN_WRITING: &str = "BEGIN; SELECT pg_advisory_xact_lock(8243124870904048741)";
 const BEGIN_READING: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;";
@@ -43,27 +46,22 @@ struct Open<'a> {
 }
 
 impl Postgres {
-    /// Creates or upgrades the tables as needed, which several daemons may do at once.
-    pub fn open(address: Address, sender: &str) -> Result<Self> {
+    /// Creates or migrates the tables as needed, which several daemons may do at once. A migration
+    /// goes ahead only if `allow` says so, and names its backup after the file `beside`.
+    pub fn open(
+        address: Address,
+        sender: &str,
+        beside: &Path,
+        allow: impl FnOnce(&dyn Read) -> Result<()>,
+    ) -> Result<Self> {
         let connection = Connection::open(&address)?;
-        let script = |sql: String| connection.call(vec![(sql, Vec::new())]);
-        script(format!(
-            "{BEGIN_WRITING}; CREATE TABLE IF NOT EXISTS format (format BIGINT NOT NULL)"
-        ))?;
-        let found =
-            script("SELECT format FROM format".to_owned())?.first().and_then(|row| row.number(0));
-        for (migration, format) in
-            MIGRATIONS.iter().zip(1..).skip(sql::check_format(found.unwrap_or(0) as u32)? as usize)
-        {
-            let ours = migration
-                .replace(" STRICT, WITHOUT ROWID", "")
-                .replace(" STRICT", "")
-                .replace("INTEGER", "BIGINT")
-                .replace(" TEXT", " TEXT COLLATE \"C\"");
-            script(format!("{ours}; DELETE FROM format; INSERT INTO format VALUES ({format})"))?;
-        }
-        script("COMMIT;".to_owned())?;
-        Ok(Self { address, connection: Some(connection), sender: sender.to_owned() })
+        let create = format!(
+            "{BEGIN_WRITING}; CREATE TABLE IF NOT EXISTS format (format BIGINT NOT NULL); COMMIT"
+        );
+        connection.call(vec![(create, Vec::new())])?;
+        let mut store = Self { address, connection: Some(connection), sender: sender.to_owned() };
+        migration::migrate(store.begin(true)?, &SCHEMA, beside, allow)?;
+        Ok(store)
     }
 
     /// For reading. It connects at its first use.
@@ -83,20 +81,18 @@ impl Postgres {
             || Connection::open(&self.address).and_then(|new| Ok((new.call(opening())?, new))),
             Ok,
         )?;
-        let number = |column| rows.first().and_then(|row| row.number(column)).unwrap_or(0);
-        sql::check_format(number(0) as u32)?;
+        let row = rows.into_iter().next().unwrap_or(Row(Vec::new()));
+        let format = row.number(0).map_or(0, |found| found.try_into().unwrap_or(u32::MAX));
+        migration::check_format(format)?;
         self.connection = Some(connection);
-        let (connection, began) = (
-            RefCell::new(&mut self.connection),
-            Timestamp::default() + Duration::from_millis(number(1)),
-        );
-        Ok(Transaction::new(Open {
-            connection,
+        let open = Open {
+            connection: RefCell::new(&mut self.connection),
             unsent: RefCell::default(),
             sender: &self.sender,
-            began,
+            began: row.time(1),
             finished: false,
-        }))
+        };
+        Ok(Transaction::new(open, format))
     }
 
     /// Passes on the news of others' commits until `hear` returns false. Whatever came while there
@@ -142,7 +138,9 @@ impl Session for Open<'_> {
     fn query(&self, sql: &str, values: &[Value]) -> Result<Vec<Row>> {
         let (mut statements, mut connection) = (self.unsent.take(), self.connection.borrow_mut());
         statements.push((sql.to_owned(), values.to_vec()));
-        let open = connection.as_ref().ok_or(Error::Away("the connection was lost".to_owned()))?;
+        let open = connection
+            .as_ref()
+            .ok_or_else(|| Error::Unreachable("the connection was lost".into()))?;
         open.call(statements).inspect_err(|_| **connection = None)
     }
 
@@ -152,6 +150,14 @@ impl Session for Open<'_> {
         }
         self.unsent.borrow_mut().push((sql.to_owned(), values.to_vec()));
         Ok(())
+    }
+
+    fn run_script(&self, sql: &str) -> Result<()> {
+        self.query(sql, &[]).map(drop)
+    }
+
+    fn set_format(&self, format: u32) -> Result<()> {
+        self.run_script(&format!("DELETE FROM format; INSERT INTO format VALUES ({format})"))
     }
 
     fn claim_clause(&self) -> &'static str {

@@ -1,18 +1,17 @@
 //! The statements that both back ends run. They are in SQLite's spelling.
+//!
+//! `schema-1.sql` here is SQLite's first schema. The others are beside their back ends.
 
 mod read;
+mod tasks;
 mod write;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use reveille_core::{QueueName, Task, TaskId, TaskState, Timestamp, WorkerName};
-use serde::de::DeserializeOwned;
+use reveille_core::{TaskId, Timestamp, WorkerName};
 
-use crate::{Error, News, Result};
-
-/// A database of format N has had the first N of these run. A released one is never edited.
-pub(crate) const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+use crate::{Key, News, Result, Unreadable};
 
 /// A null has a type, as PostgreSQL wants.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +29,9 @@ pub(crate) trait Session {
     fn execute(&self, sql: &str, values: &[Value]) -> Result<()> {
         self.query(sql, values).map(drop)
     }
+    /// Several statements, with no values.
+    fn run_script(&self, sql: &str) -> Result<()>;
+    fn set_format(&self, format: u32) -> Result<()>;
     /// What follows a `SELECT` that takes a row for this transaction.
     fn claim_clause(&self) -> &'static str;
     fn clock(&self) -> Option<Timestamp>;
@@ -38,39 +40,48 @@ pub(crate) trait Session {
 
 pub(crate) struct Transaction<'a> {
     pub(crate) session: Box<dyn Session + 'a>,
-    /// Written at the commit. PostgreSQL slows with each change to one row in one transaction.
-    recounts: BTreeMap<(QueueName, TaskState), i32>,
+    format: u32,
+    recounts: tasks::Recounts,
     /// The last id that it has given.
     last_id: Option<TaskId>,
-    /// The tasks that it has been asked for by id, as they now are. A busy one is asked for at each step.
-    known: RefCell<BTreeMap<TaskId, Task>>,
+    cache: RefCell<tasks::Cache>,
+    unreadable: RefCell<BTreeMap<Key, Unreadable>>,
     /// The workers whose transcripts have grown, and are cut to length at the commit.
-    spoken: BTreeSet<WorkerName>,
-}
-
-pub(crate) fn check_format(found: u32) -> Result<u32> {
-    let known = MIGRATIONS.len() as u32;
-    if found > known { Err(Error::TooNew { found, known }) } else { Ok(found) }
+    longer_transcripts: BTreeSet<WorkerName>,
 }
 
 impl Row {
+    fn integer(&self, column: usize) -> Option<i64> {
+        if let Value::Integer(number) = self.0.get(column)? { *number } else { None }
+    }
+
     pub(crate) fn number(&self, column: usize) -> Option<u64> {
-        if let Value::Integer(number) = self.0[column] { number?.try_into().ok() } else { None }
+        self.integer(column)?.try_into().ok()
+    }
+
+    fn small_number(&self, column: usize) -> i32 {
+        self.integer(column).and_then(|number| number.try_into().ok()).unwrap_or(0)
+    }
+
+    pub(crate) fn time(&self, column: usize) -> Timestamp {
+        Timestamp::from_millis(self.integer(column).unwrap_or(0))
+    }
+
+    /// From the first column.
+    fn task_id(&self) -> Option<TaskId> {
+        self.number(0).map(TaskId)
     }
 
     fn text(&self, column: usize) -> &str {
-        if let Value::Text(Some(text)) = &self.0[column] { text } else { "" }
-    }
-
-    fn record<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
-        Ok(serde_json::from_str(self.text(column))?)
+        if let Some(Value::Text(Some(text))) = self.0.get(column) { text } else { "" }
     }
 }
 
 impl<'a> Transaction<'a> {
-    pub(crate) fn new(session: impl Session + 'a) -> Self {
-        let (recounts, known, spoken) = Default::default();
-        Self { session: Box::new(session), recounts, last_id: None, known, spoken }
+    pub(crate) fn new(session: impl Session + 'a, format: u32) -> Self {
+        let (recounts, cache, unreadable, longer_transcripts) = Default::default();
+        let session = Box::new(session);
+        Self { session, format, recounts, last_id: None, cache, unreadable, longer_transcripts }
     }
 }
 

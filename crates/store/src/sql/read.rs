@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use reveille_core::transcript::Line;
+use reveille_core::health::SetAside;
+use reveille_core::transcript::{Line, Speaker};
 use reveille_core::{
-    Account, AccountName, Event, QueueName, Task, TaskId, TaskState, Timestamp, Worker, WorkerName,
+    Account, AccountName, Event, Kind, Log, QueueName, Task, TaskId, TaskState, Timestamp, Worker,
+    WorkerName, record,
 };
-use serde::de::DeserializeOwned;
 
 use super::{Row, Transaction, Value, values};
-use crate::{Error, EventFilter, Page, Read, Result};
+use crate::{EventFilter, Key, Page, Read, Result, Unreadable};
 
 impl Transaction<'_> {
     pub(super) fn number(&self, sql: &str, values: &[Value]) -> Result<Option<u64>> {
@@ -22,16 +23,44 @@ impl Transaction<'_> {
         Ok(if let Some(Value::Text(text)) = value { text } else { None })
     }
 
-    fn records<T: DeserializeOwned>(&self, sql: &str, values: &[Value]) -> Result<Vec<T>> {
-        self.session.query(sql, values)?.iter().map(|row| row.record(0)).collect()
+    /// With a stand-in for each that cannot be read.
+    fn all_tasks(&self, rest: &str, values: &[Value]) -> Result<Vec<Task>> {
+        let found = self.select_tasks(rest, values)?.into_iter();
+        Ok(found.map(|task| task.unwrap_or_else(|stand_in| *stand_in)).collect())
     }
 
-    /// `select` gives a `seq` and a record, and ends in a condition that more can be added to.
-    fn page<T: DeserializeOwned>(
+    /// `sql` gives names and records. Those that cannot be read are left out.
+    fn named<T>(
+        &self,
+        sql: &str,
+        values: &[Value],
+        key: fn(&str) -> Key,
+        decode: fn(&str) -> Result<T, record::Error>,
+    ) -> Result<Vec<T>> {
+        let read = |row: &Row| {
+            let note = |error: &_| self.note_unreadable(key(row.text(0)), error, row.text(1));
+            decode(row.text(1)).inspect_err(note).ok()
+        };
+        Ok(self.session.query(sql, values)?.iter().filter_map(read).collect())
+    }
+
+    fn select_workers(&self, rest: &str, values: &[Value]) -> Result<Vec<Worker>> {
+        let sql = format!("SELECT name, record FROM workers {rest}");
+        self.named(&sql, values, |name| Key::Worker(name.into()), Worker::from_record)
+    }
+
+    fn select_accounts(&self, rest: &str, values: &[Value]) -> Result<Vec<Account>> {
+        let sql = format!("SELECT name, record FROM accounts {rest}");
+        self.named(&sql, values, |name| Key::Account(name.into()), Account::from_record)
+    }
+
+    /// `select` gives a `seq` first, and ends in a condition that more can be added to.
+    fn page<T>(
         &self,
         select: &str,
         values: &[Value],
         page: Page,
+        read: fn(&Row) -> T,
     ) -> Result<Vec<(u64, T)>> {
         let (after, order, limit) = match page {
             Page::After { seq, limit } => (seq, "ASC", limit),
@@ -40,11 +69,30 @@ impl Transaction<'_> {
         let sql = format!("{select} AND seq > ? ORDER BY seq {order} LIMIT ?");
         let mut rows = self.session.query(&sql, &[values, values![after, limit]].concat())?;
         rows.sort_by_key(|row| row.number(0));
-        rows.iter().map(|row| Ok((row.number(0).unwrap_or(0), row.record(1)?))).collect()
+        Ok(rows.iter().map(|row| (row.number(0).unwrap_or(0), read(row))).collect())
     }
 }
 
+/// From `seq, record, at, kind`.
+fn event(row: &Row) -> Event {
+    serde_json::from_str(row.text(1)).unwrap_or_else(|_| {
+        let kind = row.text(3).parse().unwrap_or(Kind::Post);
+        Log::at(row.time(2)).record(kind, "(this event's record cannot be read)").clone()
+    })
+}
+
+/// From `seq, record, at`.
+fn line(row: &Row) -> Line {
+    serde_json::from_str(row.text(1)).unwrap_or_else(|_| {
+        Line::new(row.time(2), None, Speaker::System, "(this line's record cannot be read)")
+    })
+}
+
 impl Read for Transaction<'_> {
+    fn format(&self) -> u32 {
+        self.format
+    }
+
     fn clock(&self) -> Option<Timestamp> {
         self.session.clock()
     }
@@ -69,13 +117,23 @@ impl Read for Transaction<'_> {
     }
 
     fn task(&self, id: TaskId) -> Result<Option<Task>> {
-        if let Some(task) = self.known.borrow().get(&id) {
+        if let Some(task) = self.cache.borrow().tasks.get(&id) {
             return Ok(Some(task.clone()));
         }
-        let task: Option<Task> =
-            self.records("SELECT record FROM tasks WHERE id = ?", values![id])?.pop();
-        self.known.borrow_mut().extend(task.clone().map(|task| (id, task)));
-        Ok(task)
+        let found = self.select_tasks("WHERE id = ?", values![id])?.pop();
+        Ok(found.map(|task| {
+            task.inspect(|task| self.remember(task)).unwrap_or_else(|stand_in| *stand_in)
+        }))
+    }
+
+    fn task_state(&self, id: TaskId) -> Result<Option<TaskState>> {
+        if let Some(state) = self.cache.borrow().states.get(&id) {
+            return Ok(*state);
+        }
+        let word = self.text("SELECT state FROM tasks WHERE id = ?", values![id])?;
+        let state = word.map(|word| word.parse().unwrap_or(TaskState::Failed));
+        self.cache.borrow_mut().states.insert(id, state);
+        Ok(state)
     }
 
     fn task_text(&self, id: TaskId, chars: usize) -> Result<String> {
@@ -97,12 +155,16 @@ impl Read for Transaction<'_> {
 
     fn tasks(&self, state: Option<TaskState>, after: TaskId, limit: usize) -> Result<Vec<Task>> {
         match state {
-            None => self.records("SELECT record FROM tasks WHERE id > ? ORDER BY id LIMIT ?", values![after, limit]),
-            Some(state) => self.records(
-                &format!("SELECT record FROM tasks INDEXED BY tasks_by_state WHERE state = '{state}' AND id > ? ORDER BY id LIMIT ?"),
+            None => self.all_tasks("WHERE id > ? ORDER BY id LIMIT ?", values![after, limit]),
+            Some(state) => self.all_tasks(
+                &format!("INDEXED BY tasks_by_state WHERE state = '{state}' AND id > ? ORDER BY id LIMIT ?"),
                 values![after, limit],
             ),
         }
+    }
+
+    fn newest_tasks(&self, limit: usize) -> Result<Vec<Task>> {
+        Ok(self.all_tasks("ORDER BY id DESC LIMIT ?", values![limit])?.into_iter().rev().collect())
     }
 
     fn last_task(&self) -> Result<TaskId> {
@@ -115,8 +177,8 @@ impl Read for Transaction<'_> {
         state: TaskState,
         limit: usize,
     ) -> Result<Vec<Task>> {
-        self.records(
-            "SELECT record FROM tasks INDEXED BY tasks_finished
+        self.all_tasks(
+            "INDEXED BY tasks_finished
              WHERE state IN ('done', 'failed') AND queue = ? AND state = ? ORDER BY since DESC LIMIT ?",
             values![queue.as_str(), state.as_str(), limit],
         )
@@ -128,11 +190,9 @@ impl Read for Transaction<'_> {
         Ok(self.number(sql, values![queue.as_str(), state.as_str(), since])?.unwrap_or(0))
     }
 
-    fn dependents(&self, id: TaskId) -> Result<Vec<TaskId>> {
-        let rows = self
-            .session
-            .query("SELECT task FROM dependencies WHERE needs = ? ORDER BY task", values![id])?;
-        Ok(rows.iter().filter_map(|row| row.number(0)).map(TaskId).collect())
+    fn has_dependents(&self, id: TaskId) -> Result<bool> {
+        let sql = "SELECT task FROM dependencies WHERE needs = ? LIMIT 1";
+        Ok(self.number(sql, values![id])?.is_some())
     }
 
     fn counts(&self) -> Result<BTreeMap<QueueName, BTreeMap<TaskState, u64>>> {
@@ -140,7 +200,7 @@ impl Read for Transaction<'_> {
         for row in
             self.session.query("SELECT queue, state, count FROM counts WHERE count > 0", &[])?
         {
-            let state = row.text(1).parse().map_err(Error::Other)?;
+            let Ok(state) = row.text(1).parse() else { continue };
             counts.entry(row.text(0).into()).or_default().insert(state, row.number(2).unwrap_or(0));
         }
         for ((queue, state), by) in &self.recounts {
@@ -155,19 +215,17 @@ impl Read for Transaction<'_> {
 
     fn due_since(&self, queue: &QueueName, state: TaskState) -> Result<Option<Timestamp>> {
         let sql = "SELECT min(due_since) FROM tasks INDEXED BY tasks_due WHERE state IN ('queued', 'running', 'verifying') AND queue = ? AND state = ?";
-        Ok(self.number(sql, values![queue.as_str(), state.as_str()])?.map(time))
+        let rows = self.session.query(sql, values![queue.as_str(), state.as_str()])?;
+        Ok(rows.first().filter(|row| row.number(0).is_some()).map(|row| row.time(0)))
     }
 
     fn next_task(&self, queue: &QueueName, only_for: Option<&WorkerName>) -> Result<Option<Task>> {
-        let sql = format!(
-            "SELECT record FROM tasks INDEXED BY tasks_to_claim
-             WHERE state = 'queued' AND not_before IS NULL AND queue = ? AND only_for = ?
-             ORDER BY priority DESC, id LIMIT 1 {}",
-            self.session.claim_clause()
-        );
-        Ok(self
-            .records(&sql, values![queue.as_str(), only_for.map_or("", WorkerName::as_str)])?
-            .pop())
+        self.first_task(
+            "INDEXED BY tasks_to_claim WHERE state = 'queued' AND not_before IS NULL AND queue = ? AND only_for = ?
+             ORDER BY priority DESC, id",
+            self.session.claim_clause(),
+            values![queue.as_str(), only_for.map_or("", WorkerName::as_str)],
+        )
     }
 
     fn awaited_workers(&self) -> Result<Vec<WorkerName>> {
@@ -183,23 +241,21 @@ impl Read for Transaction<'_> {
     }
 
     fn reserved_for(&self, worker: &WorkerName) -> Result<Vec<Task>> {
-        self.records(
-            "SELECT record FROM tasks INDEXED BY tasks_awaiting WHERE state = 'queued' AND only_for <> '' AND only_for = ? AND pinned = 0",
-            values![worker.as_str()],
-        )
+        let rest = "INDEXED BY tasks_awaiting WHERE state = 'queued' AND only_for <> '' AND only_for = ? AND pinned = 0";
+        Ok(self.select_tasks(rest, values![worker.as_str()])?.into_iter().flatten().collect())
     }
 
     fn next_in_backoff(&self) -> Result<Option<Task>> {
-        let sql = "SELECT record FROM tasks INDEXED BY tasks_in_backoff WHERE not_before IS NOT NULL ORDER BY not_before LIMIT 1";
-        Ok(self.records(sql, &[])?.pop())
+        let rest = "INDEXED BY tasks_in_backoff WHERE not_before IS NOT NULL ORDER BY not_before";
+        self.first_task(rest, "", &[])
     }
 
     fn workers(&self) -> Result<Vec<Worker>> {
-        self.records("SELECT record FROM workers ORDER BY name", &[])
+        self.select_workers("ORDER BY name", &[])
     }
 
     fn worker(&self, name: &WorkerName) -> Result<Option<Worker>> {
-        Ok(self.records("SELECT record FROM workers WHERE name = ?", values![name.as_str()])?.pop())
+        Ok(self.select_workers("WHERE name = ?", values![name.as_str()])?.pop())
     }
 
     fn link(&self, name: &WorkerName) -> Result<String> {
@@ -209,13 +265,11 @@ impl Read for Transaction<'_> {
     }
 
     fn accounts(&self) -> Result<Vec<Account>> {
-        self.records("SELECT record FROM accounts ORDER BY name", &[])
+        self.select_accounts("ORDER BY name", &[])
     }
 
     fn account(&self, name: &AccountName) -> Result<Option<Account>> {
-        Ok(self
-            .records("SELECT record FROM accounts WHERE name = ?", values![name.as_str()])?
-            .pop())
+        Ok(self.select_accounts("WHERE name = ?", values![name.as_str()])?.pop())
     }
 
     fn events(&self, filter: &EventFilter) -> Result<Vec<(u64, Event)>> {
@@ -228,13 +282,13 @@ impl Read for Transaction<'_> {
             conditions.into_iter().filter_map(|(sql, value)| Some((sql, value?))).unzip();
         // The kind is spelled out, so that an index for one kind can be chosen.
         let kind = filter.kind.map_or("true".to_owned(), |kind| format!("kind = '{kind}'"));
-        let of_state =
-            filter.kind == Some(reveille_core::Kind::WorkerState) && filter.worker.is_some();
+        let of_state = filter.kind == Some(Kind::WorkerState) && filter.worker.is_some();
         let index = if of_state { "INDEXED BY events_of_state" } else { "" };
         self.page(
-            &format!("SELECT seq, record FROM events {index} WHERE {kind}{sql}"),
+            &format!("SELECT seq, record, at, kind FROM events {index} WHERE {kind}{sql}"),
             &values,
             filter.page,
+            event,
         )
     }
 
@@ -248,15 +302,16 @@ impl Read for Transaction<'_> {
 
     fn transcript(&self, worker: &WorkerName, page: Page) -> Result<Vec<(u64, Line)>> {
         self.page(
-            "SELECT seq, record FROM transcripts WHERE worker = ?",
+            "SELECT seq, record, at FROM transcripts WHERE worker = ?",
             values![worker.as_str()],
             page,
+            line,
         )
     }
 
     fn task_transcript(&self, id: TaskId, last: usize) -> Result<Vec<Line>> {
-        let sql = "SELECT record FROM transcripts INDEXED BY transcripts_by_task WHERE task = ? ORDER BY at DESC, seq DESC LIMIT ?";
-        Ok(self.records(sql, values![id, last])?.into_iter().rev().collect())
+        let sql = "SELECT seq, record, at FROM transcripts INDEXED BY transcripts_by_task WHERE task = ? ORDER BY at DESC, seq DESC LIMIT ?";
+        Ok(self.session.query(sql, values![id, last])?.iter().rev().map(line).collect())
     }
 
     fn totals(&self) -> Result<BTreeMap<String, u64>> {
@@ -267,19 +322,30 @@ impl Read for Transaction<'_> {
     fn tallies(&self, since: Timestamp, step: Duration) -> Result<Vec<(Timestamp, String, u64)>> {
         let sql = "SELECT at - at % ?, name, CAST(sum(amount) AS BIGINT) FROM tallies WHERE at > 0 AND at >= ? GROUP BY 1, 2 ORDER BY 1, 2";
         let rows = self.session.query(sql, values![(step.as_millis() as u64).max(1), since])?;
-        Ok(rows
-            .iter()
-            .map(|row| {
-                (
-                    time(row.number(0).unwrap_or(0)),
-                    row.text(1).to_owned(),
-                    row.number(2).unwrap_or(0),
-                )
-            })
-            .collect())
+        let tally = |row: &Row| (row.time(0), row.text(1).to_owned(), row.number(2).unwrap_or(0));
+        Ok(rows.iter().map(tally).collect())
     }
-}
 
-fn time(millis: u64) -> Timestamp {
-    Timestamp::default() + Duration::from_millis(millis)
+    fn note_unreadable(&self, key: Key, why: &record::Error, text: &str) {
+        let (why, text) = (why.to_string(), text.to_owned());
+        self.unreadable.borrow_mut().insert(key.clone(), Unreadable { key, why, text });
+    }
+
+    fn take_unreadable(&self) -> Vec<Unreadable> {
+        self.unreadable.take().into_values().collect()
+    }
+
+    fn set_aside_since(&self, since: Timestamp) -> Result<Vec<SetAside>> {
+        // The first format has no such table.
+        if self.format == 1 {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT at, subject, why FROM set_aside WHERE at >= ? ORDER BY seq";
+        let read = |row: &Row| SetAside {
+            at: row.time(0),
+            subject: row.text(1).to_owned(),
+            why: row.text(2).to_owned(),
+        };
+        Ok(self.session.query(sql, values![since])?.iter().map(read).collect())
+    }
 }

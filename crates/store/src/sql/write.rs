@@ -1,33 +1,12 @@
-//! Changes. Writers take turns, so one more than the greatest id is free, and ids are in commit order.
+//! Changes. There is one writer at a time, so one more than the greatest id is free, and ids are in
+//! the order of commits.
 
 use reveille_core::transcript::Line;
-use reveille_core::{Account, Event, Task, TaskId, TaskState, Timestamp, Worker, WorkerName};
+use reveille_core::{Account, Event, Task, TaskId, Timestamp, Worker, WorkerName};
 use serde_json::to_string;
 
-use super::{Transaction, Value, values};
-use crate::{News, PRUNED_AT_ONCE, REPLIES, Result, TRANSCRIPT_LINES, Write};
-
-impl Transaction<'_> {
-    fn recount(&mut self, task: &Task, state: TaskState, by: i32) {
-        *self.recounts.entry((task.terms.queue.clone(), state)).or_default() += by;
-    }
-}
-
-/// All of a task's row but its record.
-fn columns(task: &Task) -> Vec<Value> {
-    values![
-        task.id,
-        task.terms.queue.as_str(),
-        task.state().as_str(),
-        task.terms.priority,
-        task.only_for().map_or("", WorkerName::as_str),
-        task.terms.pinned_to.is_some(),
-        task.not_before(),
-        task.since,
-        task.due_since
-    ]
-    .to_vec()
-}
+use super::{Transaction, values};
+use crate::{News, PRUNED_AT_ONCE, REPLIES, Result, Saved, TRANSCRIPT_LINES, Unreadable, Write};
 
 impl Write for Transaction<'_> {
     fn set_fact(&mut self, name: &str, value: &str) -> Result<()> {
@@ -50,59 +29,36 @@ impl Write for Transaction<'_> {
     }
 
     fn new_task(&mut self, text: &str, key: Option<&str>, after: &[TaskId]) -> Result<TaskId> {
-        let id = TaskId(self.last_id.map_or_else(|| crate::Read::last_task(self), Ok)?.0 + 1);
+        let id = TaskId(self.last_id()?.0 + 1);
         self.last_id = Some(id);
+        self.cache.get_mut().states.insert(id, None);
         self.session.execute("INSERT INTO texts VALUES (?, ?, ?)", values![id, key, text])?;
-        for needed in after {
-            self.session.execute(
-                "INSERT INTO dependencies VALUES (?, ?) ON CONFLICT DO NOTHING",
-                values![*needed, id],
-            )?;
-        }
-        Ok(id)
+        self.insert_dependencies(id, after).map(|()| id)
     }
 
-    fn save_task(&mut self, task: &Task, was: Option<TaskState>) -> Result<()> {
-        was.into_iter().for_each(|was| self.recount(task, was, -1));
-        self.recount(task, task.state(), 1);
-        let earlier = self
-            .known
-            .get_mut()
-            .get_mut(&task.id)
-            .map(|known| columns(&std::mem::replace(known, task.clone())));
-        let (mut row, record) = (columns(task), to_string(task)?);
-        // To assign a column is to rewrite its indexes, even with the value that it had.
-        if earlier.as_ref() == Some(&row) {
-            return self
-                .session
-                .execute("UPDATE tasks SET record = ? WHERE id = ?", values![record, task.id]);
-        }
-        row.push(record.into());
-        self.session.execute(
-            "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state,
-             only_for = excluded.only_for, not_before = excluded.not_before, since = excluded.since,
-             due_since = excluded.due_since, record = excluded.record",
-            &row,
-        )
+    fn last_id(&self) -> Result<TaskId> {
+        let sql = "SELECT max(id) FROM (SELECT max(id) AS id FROM tasks UNION ALL SELECT max(up_to) FROM skipped_ids) AS given";
+        self.last_id.map_or_else(|| Ok(TaskId(self.number(sql, &[])?.unwrap_or(0))), Ok)
+    }
+
+    fn skip_ids(&mut self, up_to: TaskId) -> Result<()> {
+        self.last_id = None;
+        self.session
+            .execute("INSERT INTO skipped_ids VALUES (?) ON CONFLICT DO NOTHING", values![up_to])
+    }
+
+    fn save_task(&mut self, task: &Task) -> Result<Saved> {
+        self.write_task(task)
     }
 
     fn delete_task(&mut self, task: &Task) -> Result<()> {
-        self.known.get_mut().remove(&task.id);
-        self.recount(task, task.state(), -1);
-        for needed in &task.terms.after {
-            self.session.execute(
-                "DELETE FROM dependencies WHERE needs = ? AND task = ?",
-                values![*needed, task.id],
-            )?;
-        }
-        self.session.execute("DELETE FROM tasks WHERE id = ?", values![task.id])?;
-        self.session.execute("DELETE FROM texts WHERE id = ?", values![task.id])
+        self.remove_task(task)
     }
 
     fn save_worker(&mut self, worker: &Worker, link: &str) -> Result<()> {
         self.session.execute(
             "INSERT INTO workers VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE SET record = excluded.record, link = excluded.link",
-            values![worker.name().as_str(), to_string(worker)?, link],
+            values![worker.name().as_str(), worker.to_record()?, link],
         )
     }
 
@@ -112,7 +68,18 @@ impl Write for Transaction<'_> {
 
     fn save_account(&mut self, account: &Account) -> Result<()> {
         let sql = "INSERT INTO accounts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET record = excluded.record";
-        self.session.execute(sql, values![account.name.as_str(), to_string(account)?])
+        self.session.execute(sql, values![account.name.as_str(), account.to_record()?])
+    }
+
+    fn set_aside(
+        &mut self,
+        Unreadable { key, why, text }: &Unreadable,
+        at: Timestamp,
+    ) -> Result<()> {
+        self.session.execute(
+            "INSERT INTO set_aside VALUES ((SELECT coalesce(max(seq), 0) + 1 FROM set_aside), ?, ?, ?, ?)",
+            values![at, key.to_string(), why.as_str(), text.as_str()],
+        )
     }
 
     fn append_events(&mut self, events: &[Event]) -> Result<u64> {
@@ -129,7 +96,7 @@ impl Write for Transaction<'_> {
     }
 
     fn append_transcript(&mut self, worker: &WorkerName, line: &Line) -> Result<()> {
-        self.spoken.insert(worker.clone());
+        self.longer_transcripts.insert(worker.clone());
         self.session.execute(
             "INSERT INTO transcripts VALUES (?, (SELECT coalesce(max(seq), 0) + 1 FROM transcripts WHERE worker = ?), ?, ?, ?)",
             values![worker.as_str(), worker.as_str(), line.at, line.task, to_string(line)?],
@@ -149,6 +116,7 @@ impl Write for Transaction<'_> {
             values![below.min(first + PRUNED_AT_ONCE)],
         )?;
         self.session.execute("DELETE FROM tallies WHERE at > 0 AND at < ?", values![before])?;
+        self.session.execute("DELETE FROM set_aside WHERE at < ?", values![before])?;
         Ok(below > first + PRUNED_AT_ONCE)
     }
 
@@ -165,7 +133,7 @@ impl Write for Transaction<'_> {
             let sql = "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT (queue, state) DO UPDATE SET count = counts.count + excluded.count";
             self.session.execute(sql, values![queue.as_str(), state.as_str(), *by])?;
         }
-        for worker in self.spoken.iter().map(WorkerName::as_str) {
+        for worker in self.longer_transcripts.iter().map(WorkerName::as_str) {
             let sql = "DELETE FROM transcripts WHERE worker = ? AND seq <= (SELECT max(seq) FROM transcripts WHERE worker = ?) - ?";
             self.session.execute(sql, values![worker, worker, TRANSCRIPT_LINES])?;
         }

@@ -1,0 +1,65 @@
+//! What the engine asks to have done, once its step is committed.
+
+use reveille_api::Reply;
+use reveille_core::errand::{Brief, Errand};
+use reveille_core::settings::Route;
+use reveille_core::source::Settlement;
+use reveille_core::{LaunchId, SourceName, TaskId, Timestamp, WorkerName};
+use reveille_holder::protocol::Position;
+
+use crate::{Instruction, Ticket};
+
+#[derive(Debug)]
+pub enum Effect {
+    /// Connect to the worker's holder afresh, starting one if need be, and stay connected.
+    Attach(WorkerName),
+    Instruct {
+        worker: WorkerName,
+        launch: LaunchId,
+        number: u64,
+        instruction: Instruction,
+    },
+    Acknowledge {
+        worker: WorkerName,
+        position: Position,
+    },
+    /// Let the worker's holder go.
+    Dismiss(WorkerName),
+    /// End whatever runs for this worker. Its record was lost, and its task has gone back to the queue.
+    Reset(WorkerName),
+    /// Remember what the worker now has in hand, so that it can be stopped if the store fails.
+    Assigned {
+        worker: WorkerName,
+        assignment: Option<Assignment>,
+    },
+    Reply {
+        ticket: Ticket,
+        reply: Reply,
+    },
+    /// Answer with [`crate::Input::ErrandEnded`]. It may have been asked for before.
+    Errand {
+        worker: WorkerName,
+        errand: Box<Errand>,
+        brief: Brief,
+    },
+    /// Make the settlements, list the tracker, and answer with [`crate::Input::Synced`].
+    Sync {
+        source: SourceName,
+        settlements: Vec<Settlement>,
+    },
+    /// Answer with [`crate::Input::Delivered`].
+    Notify {
+        notice: u64,
+        route: Route,
+        payload: serde_json::Value,
+    },
+    /// Something that queries can see has changed.
+    Changed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Assignment {
+    pub task: TaskId,
+    /// When it passes its queue's `max_time`, if its clock is running.
+    pub time_limit: Option<Timestamp>,
+}

@@ -1,0 +1,340 @@
+//! This host's workers, and the tasks and accounts that they work with.
+//!
+//! [`Fleet`] runs the core's state machine for each worker that may have something to do, and
+//! passes on to other workers what one's step has changed.
+
+mod accounts;
+mod agenda;
+mod config;
+pub(crate) mod errands;
+pub(crate) mod journal;
+pub(crate) mod lifecycle;
+mod link;
+mod queue;
+mod speech;
+mod workers;
+
+use std::sync::Arc;
+
+use reveille_core::settings::{QueueSpec, WorkerSpec};
+use reveille_core::task::Milestone;
+use reveille_core::worker::{Next, Step};
+use reveille_core::{
+    AccountName, Action, Alarm, QueueName, Settings, Task, Timestamp, Worker, WorkerName,
+    WorkerState,
+};
+use reveille_store::{News, Result};
+
+use self::accounts::Accounts;
+use self::agenda::Waiting;
+use self::config::Config;
+pub(crate) use self::config::Uptime;
+pub use self::link::Instruction;
+pub(crate) use self::queue::{Queue, StateChange, dependencies};
+use self::speech::Translator;
+use self::workers::Workers;
+use crate::Assignment;
+use crate::transaction::Transaction;
+
+pub(crate) struct Fleet {
+    pub(crate) config: Config,
+    pub(crate) workers: Workers,
+    pub(crate) accounts: Accounts,
+    pub(crate) queue: Queue,
+    translator: Translator,
+    /// For the jitter of backoffs.
+    rng: fastrand::Rng,
+}
+
+impl Fleet {
+    pub(crate) fn load(
+        settings: Option<Arc<Settings>>,
+        program: &str,
+        mut rng: fastrand::Rng,
+        tx: &Transaction,
+    ) -> Result<Self> {
+        Ok(Self {
+            config: Config::load(settings, tx)?,
+            workers: Workers::load(tx)?,
+            accounts: Accounts::load(tx)?,
+            queue: Queue::load(tx)?,
+            translator: Translator::new(program, rng.fork()),
+            rng,
+        })
+    }
+
+    /// Advances workers until none has anything more to do.
+    pub(crate) fn settle(&mut self, tx: &mut Transaction) -> Result<()> {
+        self.workers.schedule_due(tx.now());
+        loop {
+            while let Some(name) = self.workers.agenda.next_to_advance() {
+                self.advance(&name, tx)?;
+            }
+            self.queue.end_backoffs(tx)?;
+            let had_new_work = self.hand_out_work(tx)?;
+            self.pass_on_changes(tx);
+            if !had_new_work && self.workers.agenda.is_clear() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn advance(&mut self, name: &WorkerName, tx: &mut Transaction) -> Result<()> {
+        let Some(before) = self.workers.get(name).cloned() else { return Ok(()) };
+        self.workers.agenda.stop_waiting(Waiting::Task, name);
+        let mut step =
+            self.step(name, None, tx, |worker, step| (worker.advance(step), step.alarm.next()))?;
+        while let Some((Next::Offer, _)) = step {
+            let task = self.next_task(name, tx)?;
+            if task.is_none() {
+                self.workers.agenda.wait(Waiting::Task, name);
+            }
+            step =
+                self.step(name, task, tx, |worker, step| (worker.offer(step), step.alarm.next()))?;
+        }
+        self.workers.agenda.set_timer(name, step.and_then(|(_, alarm)| alarm));
+
+        let Some(worker) = self.workers.get(name) else { return Ok(()) };
+        let prospects = |worker: &Worker| (worker.is_dependable(), worker.state().is_available());
+        let (changed, prospects_changed) =
+            (*worker != before, prospects(worker) != prospects(&before));
+        let is_held_with_task = worker.lease().is_some() && !worker.state().is_available();
+        if changed {
+            self.workers.save_with_step(name);
+        }
+        if !is_held_with_task {
+            self.workers.agenda.stop_waiting(Waiting::Relief, name);
+        } else if self.workers.agenda.wait(Waiting::Relief, name) {
+            self.workers.schedule_advance(name);
+        }
+        if prospects_changed {
+            self.queue.reconsider();
+            self.workers.wake(Waiting::Landing);
+            tx.announce(News::Urgent);
+        }
+        if self.workers.agenda.is_waiting(Waiting::Task, name) {
+            self.workers.schedule_waiting(Waiting::Relief);
+        }
+        self.pass_on_changes(tx);
+        Ok(())
+    }
+
+    /// Schedules the workers that a change to an account or to another's task may concern.
+    fn pass_on_changes(&mut self, tx: &mut Transaction) {
+        for account in self.accounts.take_changed_gates() {
+            tx.announce(News::Urgent);
+            self.workers_of(&account).iter().for_each(|name| self.workers.schedule_advance(name));
+        }
+        if self.queue.take_delivery_moved() {
+            self.workers.wake(Waiting::Landing);
+        }
+    }
+
+    /// Runs `run` on a worker with its account and its task, or the one `offered`, keeps what that
+    /// changes, and carries out its actions. `None` if there is no such worker.
+    fn step<T>(
+        &mut self,
+        name: &WorkerName,
+        offered: Option<Task>,
+        tx: &mut Transaction,
+        run: impl FnOnce(&mut Worker, &mut Step) -> T,
+    ) -> Result<Option<T>> {
+        let settings = self.config.settings().clone();
+        let (Some(worker), Some(spec)) = (self.workers.get(name), settings.workers.get(name))
+        else {
+            return Ok(None);
+        };
+        let stored = match worker.lease() {
+            Some(lease) => tx.store.task(lease.task)?,
+            None => offered,
+        };
+        let account_name = worker.account(spec).clone();
+        let (mut relief, mut may_land, mut awaits_push) = (false, false, false);
+        if let Some(task) = &stored {
+            relief = self.workers.agenda.is_waiting(Waiting::Relief, name)
+                && self.has_relief(task, &account_name);
+            may_land = waits_to_land(task) && errands::may_land(self, task, tx)?;
+            awaits_push = !worker.is_prepared() && errands::awaits_push(task, tx)?;
+        }
+
+        let Some(member) = self.workers.edit_from_journal(name) else { return Ok(None) };
+        let (mut task, unlisted) = (stored.clone(), QueueSpec::default());
+        let queue = task.as_ref().map(|task| &task.terms.queue).or(spec.queues.first());
+        let queue = queue.and_then(|queue| settings.queues.get(queue)).unwrap_or(&unlisted);
+        let account = self.accounts.edit(&account_name);
+        let (account_before, logged) = (account.clone(), tx.log.events().len());
+        let mut step = Step {
+            spec,
+            account,
+            account_spec: &settings.account(&account_name),
+            queue,
+            relief,
+            may_land,
+            awaits_push,
+            task: task.as_mut(),
+            alarm: Alarm::at(tx.log.now()),
+            log: &mut tx.log,
+            noise: self.rng.u8(..),
+            actions: Vec::new(),
+        };
+        let outcome = run(&mut member.worker, &mut step);
+        let actions = step.actions;
+        if member.worker.launch().is_none() {
+            member.link.end_launch();
+        }
+        let held = task
+            .as_ref()
+            .filter(|task| task.lease().is_some() && task.lease() == member.worker.lease());
+        member.assignment = held.map(|task| Assignment {
+            task: task.id,
+            time_limit: member.worker.time_limit(task, queue),
+        });
+
+        // A step that touched nothing but the worker can be run again from the journal.
+        if *account != account_before
+            || task != stored
+            || !actions.is_empty()
+            || tx.log.events().len() > logged
+        {
+            self.workers.save_with_step(name);
+        }
+        if let Some(task) = task.as_ref().filter(|_| task != stored) {
+            self.queue.save(task, tx)?;
+        }
+        if awaits_push || task.as_ref().is_some_and(waits_to_land) {
+            self.workers.agenda.wait(Waiting::Landing, name);
+        }
+        for action in actions {
+            match (action, self.workers.edit_from_journal(name)) {
+                (Action::Errand(_), _) => errands::send(self, name, tx)?,
+                (action, Some(member)) => {
+                    self.translator.perform(&action, name, spec, held, &mut member.link, tx)?
+                }
+                (_, None) => {}
+            }
+        }
+        Ok(Some(outcome))
+    }
+
+    /// Advances the workers that want a task, for as long as there is one for them. Returns whether
+    /// there was any new work.
+    fn hand_out_work(&mut self, tx: &mut Transaction) -> Result<bool> {
+        if !self.queue.take_new_work() {
+            return Ok(false);
+        }
+        for name in self.queue.awaited_workers(tx.read())?.to_vec() {
+            self.free_reservations(&name, tx)?;
+        }
+        for name in self.workers.agenda.waiting(Waiting::Task).cloned().collect::<Vec<_>>() {
+            if self.next_task(&name, tx)?.is_some() {
+                self.advance(&name, tx)?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// A task waits for its own worker only while that worker can be expected to take it.
+    fn free_reservations(&mut self, name: &WorkerName, tx: &mut Transaction) -> Result<()> {
+        let spec = self.config.settings().workers.get(name);
+        let served = match self.workers.get(name) {
+            Some(worker) => {
+                spec.filter(|_| worker.is_dependable()).map_or(&[][..], |spec| &spec.queues)
+            }
+            // The host of a dependable worker checks which queues it serves.
+            None if tx.store.worker(name)?.is_some_and(|worker| worker.is_dependable()) => {
+                return Ok(());
+            }
+            None => &[],
+        };
+        for mut task in tx.store.reserved_for(name)? {
+            if !served.contains(&task.terms.queue) {
+                task.unreserve(&mut tx.log);
+                self.queue.save(&task, tx)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn next_task(&mut self, name: &WorkerName, tx: &Transaction) -> Result<Option<Task>> {
+        let settings = self.config.settings();
+        let queues = settings.workers.get(name).map_or(&[][..], |spec| &spec.queues);
+        let may_serve = |queue: &QueueName| may_serve(name, queue, settings, &self.workers);
+        self.queue.best_for(name, queues, may_serve, tx.read())
+    }
+
+    /// Whether an idle worker on another account than `held` could take a task over.
+    fn has_relief(&self, task: &Task, held: &AccountName) -> bool {
+        let (settings, queue) = (self.config.settings(), &task.terms.queue);
+        let fits = |spec: &WorkerSpec| spec.account != *held && spec.queues.contains(queue);
+        let could = |name: &WorkerName| {
+            self.workers.get(name).is_some_and(|worker| worker.state() == WorkerState::Idle)
+                && settings.workers.get(name).is_some_and(fits)
+                && may_serve(name, queue, settings, &self.workers)
+        };
+        task.terms.pinned_to.is_none() && self.workers.agenda.waiting(Waiting::Task).any(could)
+    }
+
+    /// For when another host may have queued a task, or finished a landing.
+    pub(crate) fn look_for_work(&mut self, now: Timestamp) {
+        self.queue.reconsider();
+        self.queue.check_backoffs_at(now);
+        self.workers.wake(Waiting::Landing);
+    }
+
+    /// Reads what other hosts have done to the accounts.
+    pub(crate) fn refresh_accounts(&mut self, tx: &Transaction) -> Result<()> {
+        for account in self.accounts.refresh(self.config.settings(), tx)? {
+            self.workers_of(&account).iter().for_each(|name| self.workers.schedule_advance(name));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn save(&mut self, tx: &mut Transaction) -> Result<()> {
+        for name in self.workers.save(tx)? {
+            self.config.forget_worker(&name);
+            self.accounts.stand_down(&name);
+        }
+        // The workers that this schedules are advanced in the next step, which is due at once.
+        self.pass_on_changes(tx);
+        self.accounts.save(tx)?;
+        self.config.save(tx)
+    }
+
+    pub(crate) fn wake_at(&self) -> Option<Timestamp> {
+        self.workers.agenda.wake_at().into_iter().chain(self.queue.wake_at()).min()
+    }
+
+    pub(crate) fn is_down(&self) -> bool {
+        self.config.is_down()
+            && self.workers.iter().all(|worker| worker.state() == WorkerState::Stopped)
+    }
+
+    pub(crate) fn account_of(&self, name: &WorkerName) -> Option<&AccountName> {
+        Some(self.workers.get(name)?.account(self.config.settings().workers.get(name)?))
+    }
+
+    fn workers_of(&self, account: &AccountName) -> Vec<WorkerName> {
+        let names = self.workers.iter().map(Worker::name);
+        names.filter(|name| self.account_of(name) == Some(account)).cloned().collect()
+    }
+
+    pub(crate) fn awaiting_credentials(&self) -> Vec<AccountName> {
+        // A worker with a stale login is its account's canary, or waits for the one that is.
+        let awaiting = self.accounts.iter().filter(|account| {
+            let canary = account.canary().and_then(|name| self.workers.get(name));
+            account.awaits_credentials() || canary.is_some_and(Worker::awaits_credentials)
+        });
+        awaiting.map(|account| account.name.clone()).collect()
+    }
+}
+
+fn waits_to_land(task: &Task) -> bool {
+    task.milestone() == Some(&Milestone::AwaitTurn)
+}
+
+/// Whether the queue prefers this worker, or all that it prefers are held.
+fn may_serve(name: &WorkerName, queue: &QueueName, settings: &Settings, workers: &Workers) -> bool {
+    let preferred = settings.queues.get(queue).map_or(&[][..], |queue| &queue.prefer);
+    let is_available = |name| workers.get(name).is_some_and(|worker| worker.state().is_available());
+    preferred.contains(name) || !preferred.iter().any(is_available)
+}

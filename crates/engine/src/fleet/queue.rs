@@ -1,0 +1,199 @@
+//! The tasks: saving one with all that follows from that, and finding the next for a worker.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, VecDeque};
+
+use reveille_core::task::{Dependencies, Terms};
+use reveille_core::{QueueName, SourceName, Task, TaskId, TaskState, Timestamp, WorkerName};
+use reveille_store::{News, Read, Result};
+
+use crate::transaction::Transaction;
+
+pub(crate) struct Queue {
+    last_id: TaskId,
+    /// No backoff ends before this.
+    check_backoffs_at: Option<Timestamp>,
+    offers: Offers,
+    /// Whether a task that was being delivered has changed, so that another may now be free to land.
+    delivery_moved: bool,
+    changes: Vec<StateChange>,
+}
+
+/// What this step has learnt about claimable work, so that idle workers cost one look between them.
+#[derive(Default)]
+struct Offers {
+    /// Whether workers that found nothing might now find something.
+    has_new_work: bool,
+    empty: BTreeSet<QueueName>,
+    awaited: Option<Vec<WorkerName>>,
+}
+
+/// A task has entered a state.
+pub(crate) struct StateChange {
+    pub(crate) queue: QueueName,
+    pub(crate) state: TaskState,
+    /// The source of its item, if the tracker now needs to hear of it.
+    pub(crate) source_to_settle: Option<SourceName>,
+}
+
+impl Queue {
+    pub(super) fn load(tx: &Transaction) -> Result<Self> {
+        Ok(Self {
+            last_id: tx.store.last_id()?,
+            check_backoffs_at: Some(tx.now()),
+            offers: Offers::default(),
+            delivery_moved: false,
+            changes: Vec::new(),
+        })
+    }
+
+    /// The greatest id that this host knows to have been given.
+    pub(crate) fn last_id(&self) -> TaskId {
+        self.last_id
+    }
+
+    /// A key that is known gives its task's id, and adds nothing.
+    pub(crate) fn add(
+        &mut self,
+        text: &str,
+        key: Option<&str>,
+        terms: Terms,
+        tx: &mut Transaction,
+    ) -> Result<TaskId> {
+        if let Some(id) = key.map(|key| tx.store.task_with_key(key)).transpose()?.flatten() {
+            return Ok(id);
+        }
+        self.last_id = tx.store.new_task(text, key, &terms.after)?;
+        let dependencies = dependencies(tx.read(), &terms.after)?;
+        let task = Task::add(self.last_id, terms, dependencies, &mut tx.log);
+        self.save(&task, tx).map(|()| task.id)
+    }
+
+    /// Saves a task, and brings the tasks that come after it into line.
+    pub(crate) fn save(&mut self, task: &Task, tx: &mut Transaction) -> Result<()> {
+        let mut affected = VecDeque::from(self.save_one(task, tx)?);
+        while let Some(id) = affected.pop_front() {
+            let Some(mut task) = tx.store.task(id)? else { continue };
+            let was = task.state();
+            task.follow(dependencies(tx.read(), &task.terms.after)?, &mut tx.log);
+            if task.state() != was {
+                affected.extend(self.save_one(&task, tx)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the tasks after it that this affects.
+    fn save_one(&mut self, task: &Task, tx: &mut Transaction) -> Result<Vec<TaskId>> {
+        let (saved, state) = (tx.store.save_task(task)?, task.state());
+        let was_delivering = saved.was == Some(TaskState::Verifying);
+        self.delivery_moved |= was_delivering;
+        tx.announce(if state == TaskState::Queued || was_delivering {
+            News::Urgent
+        } else {
+            News::Visible
+        });
+        if saved.was != Some(state) {
+            let crosses_finish =
+                saved.was.is_some_and(|was| was.is_finished() != state.is_finished());
+            let item = task.terms.item.as_ref().filter(|_| crosses_finish);
+            self.changes.push(StateChange {
+                queue: task.terms.queue.clone(),
+                state,
+                source_to_settle: item.map(|item| item.source.clone()),
+            });
+        }
+        match task.not_before() {
+            Some(time) => self.check_backoffs_at(time),
+            None if state == TaskState::Queued => self.reconsider(),
+            None => {}
+        }
+        Ok(saved.affected)
+    }
+
+    pub(super) fn check_backoffs_at(&mut self, time: Timestamp) {
+        self.check_backoffs_at = Some(self.check_backoffs_at.map_or(time, |next| next.min(time)));
+    }
+
+    pub(super) fn end_backoffs(&mut self, tx: &mut Transaction) -> Result<()> {
+        while self.check_backoffs_at.is_some_and(|time| time <= tx.now()) {
+            let task = tx.store.next_in_backoff()?;
+            self.check_backoffs_at = task.as_ref().and_then(Task::not_before);
+            if let Some(mut task) = task.filter(|task| task.not_before() <= Some(tx.now())) {
+                task.end_backoff(tx.now());
+                self.save(&task, tx)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Forgets which queues were empty, because something has changed who may take what.
+    pub(crate) fn reconsider(&mut self) {
+        self.offers = Offers { has_new_work: true, ..Offers::default() };
+    }
+
+    pub(super) fn take_new_work(&mut self) -> bool {
+        std::mem::take(&mut self.offers.has_new_work)
+    }
+
+    pub(super) fn take_delivery_moved(&mut self) -> bool {
+        std::mem::take(&mut self.delivery_moved)
+    }
+
+    /// The best task that a worker may take: the highest priority, and then the oldest. Those that
+    /// are for it alone are its own whatever `may_serve` says of their queue.
+    pub(super) fn best_for(
+        &mut self,
+        name: &WorkerName,
+        queues: &[QueueName],
+        may_serve: impl Fn(&QueueName) -> bool,
+        store: &dyn Read,
+    ) -> Result<Option<Task>> {
+        let is_awaited = self.awaited_workers(store)?.contains(name);
+        let mut candidates = Vec::new();
+        for queue in queues {
+            if is_awaited {
+                candidates.extend(store.next_task(queue, Some(name))?);
+            }
+            if !self.offers.empty.contains(queue) && may_serve(queue) {
+                match store.next_task(queue, None)? {
+                    Some(task) => candidates.push(task),
+                    None => _ = self.offers.empty.insert(queue.clone()),
+                }
+            }
+        }
+        Ok(candidates.into_iter().min_by_key(|task| (Reverse(task.terms.priority), task.id)))
+    }
+
+    /// The workers that some queued task must have.
+    pub(super) fn awaited_workers(&mut self, store: &dyn Read) -> Result<&[WorkerName]> {
+        let awaited = self.offers.awaited.take().map_or_else(|| store.awaited_workers(), Ok)?;
+        Ok(self.offers.awaited.insert(awaited))
+    }
+
+    /// Forgets what other hosts may change before the next step, and returns what this one changed.
+    pub(crate) fn end_step(&mut self) -> Vec<StateChange> {
+        self.offers = Offers::default();
+        std::mem::take(&mut self.changes)
+    }
+
+    pub(super) fn wake_at(&self) -> Option<Timestamp> {
+        self.check_backoffs_at
+    }
+}
+
+/// Whether the tasks that a task comes after let it run. One that has been pruned was done.
+pub(crate) fn dependencies(store: &dyn Read, after: &[TaskId]) -> Result<Dependencies> {
+    let mut outlook = Dependencies::Done;
+    for &id in after {
+        match store.task_state(id)? {
+            None | Some(TaskState::Done) => {}
+            Some(state) if state.is_finished() => {
+                let by_order = store.task(id)?.is_some_and(|task| task.ended_by_order());
+                return Ok(Dependencies::Broken { id, by_order });
+            }
+            Some(_) => outlook = Dependencies::Pending,
+        }
+    }
+    Ok(outlook)
+}

@@ -1,0 +1,128 @@
+//! What the engine is told.
+
+use std::sync::Arc;
+
+use reveille_api::Order;
+use reveille_core::action::Grounds;
+use reveille_core::errand::Outcome;
+use reveille_core::health::Host;
+use reveille_core::source::{Listing, Outage};
+use reveille_core::{AccountName, Kind, LaunchId, Settings, SourceName, Timestamp, WorkerName};
+use reveille_holder::protocol::{Position, Record};
+use reveille_store::Unreadable;
+
+/// Pairs a request with its reply.
+pub type Ticket = u64;
+
+/// Why the daemon could not carry out an effect. The engine only puts it into words.
+pub type Failure = Arc<dyn std::error::Error + Send + Sync>;
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    /// A daemon's first input. With `up`, it also ends a stored `down`.
+    Start {
+        ticket: Ticket,
+        settings: Box<Settings>,
+        up: bool,
+    },
+    Reload {
+        ticket: Ticket,
+        settings: Box<Settings>,
+    },
+    Order {
+        ticket: Ticket,
+        order: Order,
+    },
+    /// The daemon ended this worker's agent by itself, because no step could be stored.
+    Halted {
+        worker: WorkerName,
+        grounds: Grounds,
+    },
+    /// A holder has answered. It has more to tell until its records reach `end`.
+    Attached {
+        worker: WorkerName,
+        end: Position,
+    },
+    Record {
+        worker: WorkerName,
+        record: Record,
+    },
+    Detached {
+        worker: WorkerName,
+    },
+    /// The daemon could not put a launch's command line and environment together.
+    Unlaunchable {
+        worker: WorkerName,
+        launch: LaunchId,
+        why: Failure,
+    },
+    ErrandEnded {
+        worker: WorkerName,
+        id: LaunchId,
+        outcome: Outcome,
+    },
+    /// A tracker that refused a settlement may still have been listed.
+    Synced {
+        source: SourceName,
+        listing: Option<Listing>,
+        outage: Option<Outage>,
+    },
+    /// Another host has committed something that may concern this one.
+    News,
+    CredentialsChanged(AccountName),
+    Host(Host),
+    Delivered {
+        notice: u64,
+        result: Result<(), Failure>,
+    },
+    /// A query could not read these records.
+    Unreadable(Vec<Unreadable>),
+    /// The last moment before the machine slept, or its clock was set.
+    TimeSkipped {
+        from: Timestamp,
+    },
+    /// No daemon has been running on this host, or awake, since then.
+    Absent {
+        since: Timestamp,
+    },
+    /// Something for the log that the daemon did by itself.
+    Note(Kind, String),
+}
+
+/// What must be done about an input if its step is not committed.
+pub(crate) enum Fallback {
+    /// Its sender is told, and may send it again.
+    Refuse { ticket: Ticket, order_id: Option<String> },
+    /// Nobody would say it again, so the engine keeps it for the next step.
+    Keep(Box<Input>),
+}
+
+impl Fallback {
+    /// `None` for an input that comes again once the engine has loaded the store, or that its
+    /// sender repeats until then.
+    pub(crate) fn of(input: &Input) -> Option<Self> {
+        match *input {
+            Input::Start { ticket, .. } | Input::Reload { ticket, .. } => {
+                Some(Self::Refuse { ticket, order_id: None })
+            }
+            Input::Order { ticket, ref order } => {
+                Some(Self::Refuse { ticket, order_id: Some(order.id.clone()) })
+            }
+            Input::CredentialsChanged(_)
+            | Input::Host(_)
+            | Input::Delivered { .. }
+            | Input::TimeSkipped { .. }
+            | Input::Absent { .. }
+            | Input::Note(..) => Some(Self::Keep(Box::new(input.clone()))),
+            Input::Halted { .. }
+            | Input::Attached { .. }
+            | Input::Record { .. }
+            | Input::Detached { .. }
+            | Input::Unlaunchable { .. }
+            | Input::ErrandEnded { .. }
+            | Input::Synced { .. }
+            | Input::News
+            | Input::Unreadable(_) => None,
+        }
+    }
+}

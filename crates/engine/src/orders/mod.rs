@@ -1,0 +1,287 @@
+//! What people and agents may ask for, and carrying it out.
+//!
+//! Nothing is changed before an order's last check has passed, so a refusal needs no undoing.
+
+mod admission;
+mod configs;
+mod proposals;
+
+use reveille_api::{Caller, Command, Error, Order, Reply, Subject, reply};
+use reveille_core::limits::{MESSAGE_BYTES, RESULT_BYTES};
+use reveille_core::task::{Decision, Dependencies};
+use reveille_core::text::{clip, quote};
+use reveille_core::worker::Message;
+use reveille_core::{Kind, Log, Refusal, Settings, Task, TaskId, Worker, WorkerName};
+use serde_json::Value;
+
+use self::configs::Configs;
+use crate::RequestError;
+use crate::fleet::{Fleet, dependencies, lifecycle};
+use crate::hosts::{self, Mail};
+use crate::transaction::Transaction;
+use crate::view::no_task;
+
+type Result<T> = std::result::Result<T, RequestError>;
+
+/// Who is asking, once an agent's token has been checked.
+struct Sender {
+    name: String,
+    /// `None` for a person.
+    worker: Option<WorkerName>,
+}
+
+pub(crate) struct Orders<'a, 'tx> {
+    fleet: &'a mut Fleet,
+    configs: Configs<'a>,
+    tx: &'a mut Transaction<'tx>,
+}
+
+impl<'a, 'tx> Orders<'a, 'tx> {
+    pub(crate) fn new(
+        fleet: &'a mut Fleet,
+        draft: Option<&'a Settings>,
+        tx: &'a mut Transaction<'tx>,
+    ) -> Self {
+        Self { configs: Configs::new(fleet.config.settings().clone(), draft), fleet, tx }
+    }
+
+    /// An order that has been carried out before gets the reply that it got then.
+    pub(crate) fn take(
+        mut self,
+        Order { id, caller, command }: Order,
+    ) -> reveille_store::Result<Reply> {
+        if let Some(earlier) = self.tx.store.reply(&id)? {
+            return Ok(Ok(serde_json::from_str(&earlier).unwrap_or_default()));
+        }
+        let sender = self.identify(caller);
+        let worker = sender.as_ref().ok().and_then(|sender| sender.worker.clone());
+        let outcome = sender.and_then(|sender| self.obey(command, &sender));
+        let reply = self.log_refusal(outcome, worker)?;
+        reply.iter().try_for_each(|value| self.tx.store.remember_reply(&id, &value.to_string()))?;
+        Ok(reply)
+    }
+
+    /// For an order that another host has checked, answered and passed on.
+    pub(crate) fn take_forwarded(
+        mut self,
+        from: String,
+        command: Command,
+    ) -> reveille_store::Result<()> {
+        let outcome = self.obey(command, &Sender { name: from, worker: None });
+        self.log_refusal(outcome, None).map(drop)
+    }
+
+    fn log_refusal(
+        &mut self,
+        outcome: Result<Value>,
+        worker: Option<WorkerName>,
+    ) -> reveille_store::Result<Reply> {
+        match outcome {
+            Ok(value) => Ok(Ok(value)),
+            Err(RequestError::Store(error)) => Err(error),
+            Err(RequestError::Refused(error)) => {
+                self.tx.log.record(Kind::RequestRefused, &error.message).worker = worker;
+                Ok(Err(error))
+            }
+        }
+    }
+
+    fn identify(&self, caller: Caller) -> Result<Sender> {
+        match caller {
+            Caller::Person { name } => {
+                Ok(Sender { name: clip(&name, 64).into_owned(), worker: None })
+            }
+            Caller::Agent { token } => {
+                let name = self.fleet.workers.with_token(&token).ok_or_else(|| {
+                    Error::refused("this agent's launch has ended, so its token is refused")
+                })?;
+                Ok(Sender { name: format!("worker {name}"), worker: Some(name.clone()) })
+            }
+        }
+    }
+
+    fn obey(&mut self, command: Command, sender: &Sender) -> Result<Value> {
+        let is_for_agents_too = matches!(
+            command,
+            Command::Add(_)
+                | Command::Tell { .. }
+                | Command::Post { .. }
+                | Command::NoteRefusal { .. }
+        );
+        if sender.worker.is_some() && !is_for_agents_too {
+            let why = "only a person may do that; an agent can put it to one with `reveille ask`";
+            return Err(Error::refused(why).into());
+        }
+        if let Some(name) = command.worker()
+            && let Some(host) = self.other_host_of(&name)?
+        {
+            return self.forward(command, name, &host, sender);
+        }
+        match command {
+            Command::Add(tasks) => {
+                let ids = admission::add(
+                    &tasks,
+                    sender.worker.as_ref(),
+                    &self.configs,
+                    self.fleet,
+                    self.tx,
+                )?;
+                return Ok(reply(ids)?);
+            }
+            Command::Switch { name, on, only } => return Ok(reply(self.switch(&name, on, only)?)?),
+            Command::Tell { worker, text } => self.tell(&worker, text, sender)?,
+            Command::Post { text } => {
+                check_size("post", &text, MESSAGE_BYTES)?;
+                self.spend_budget(sender)?;
+                let event = self.tx.log.record(Kind::Post, text).with("from", &sender.name);
+                event.worker.clone_from(&sender.worker);
+            }
+            Command::NoteRefusal { target, state, evidence } => {
+                let from = &sender.name;
+                let message = format!(
+                    "a message from {from} to pane {target} was refused, because it is {state}: {evidence}"
+                );
+                self.tx
+                    .log
+                    .record(Kind::MessageRefused, quote(&message))
+                    .with("pane", quote(&target))
+                    .with("state", quote(&state))
+                    .with("from", from);
+            }
+            Command::Cancel(id) => self.change_task(id, |task, _, log| task.cancel(log))?,
+            Command::Retry(id) => self.change_task(id, Task::retry)?,
+            Command::Decide { subject, decision } => self.decide(subject, decision, sender)?,
+            Command::Pause(name) => self.change_worker(&name, Worker::pause)?,
+            Command::Resume(name) => {
+                self.change_worker(&name, Worker::resume)?;
+                if let Some(account) = self.fleet.account_of(&name).cloned() {
+                    lifecycle::try_now(self.fleet, &name, &account, self.tx.now());
+                }
+            }
+            Command::Restart { worker, now } => {
+                self.change_worker(&worker, |worker, log| worker.restart(now, log))?
+            }
+            Command::ForgetHost(host) => {
+                hosts::forget(&host, self.tx)?;
+                self.fleet.queue.reconsider();
+            }
+            Command::Down { now } => lifecycle::go_down(self.fleet, now, self.tx),
+        }
+        Ok(Value::Null)
+    }
+
+    fn other_host_of(&self, name: &WorkerName) -> reveille_store::Result<Option<String>> {
+        if self.tx.host().is_empty() || self.fleet.workers.get(name).is_some() {
+            return Ok(None);
+        }
+        Ok(self.tx.store.worker(name)?.map(|worker| worker.host))
+    }
+
+    /// Leaves an order for the host of the worker that it is about.
+    fn forward(
+        &mut self,
+        command: Command,
+        name: WorkerName,
+        host: &str,
+        sender: &Sender,
+    ) -> Result<Value> {
+        hosts::check_room_for_order(host, self.tx)?;
+        let answer = if let Command::Tell { text, .. } = &command {
+            check_size("message", text, MESSAGE_BYTES)?;
+            self.spend_budget(sender)?;
+            reply(host)
+        } else {
+            reply(matches!(command, Command::Switch { .. }).then_some([name]))
+        };
+        hosts::send_mail(host, Mail::Order { from: sender.name.clone(), command }, self.tx)?;
+        Ok(answer?)
+    }
+
+    fn tell(&mut self, name: &WorkerName, text: String, sender: &Sender) -> Result<()> {
+        check_size("message", &text, MESSAGE_BYTES)?;
+        self.configs.worker(name)?;
+        let message = Message { from: sender.name.clone(), text };
+        self.fleet.workers.get(name).map_or(Ok(()), |worker| worker.can_tell(&message))?;
+        self.spend_budget(sender)?;
+        Ok(self.change_worker(name, |worker, log| worker.tell(message, log))??)
+    }
+
+    /// Counts a message against the hourly budget of the agent that sends it.
+    fn spend_budget(&mut self, sender: &Sender) -> Result<()> {
+        let Some(name) = &sender.worker else { return Ok(()) };
+        let budget = self.configs.worker(name)?.messages_per_hour;
+        Ok(self.change_worker(name, |worker, log| worker.spend_budget(budget, log.now()))??)
+    }
+
+    fn decide(&mut self, subject: Subject, decision: Decision, sender: &Sender) -> Result<()> {
+        match &decision {
+            Decision::Answer(text) => check_size("answer", text, RESULT_BYTES)?,
+            Decision::Reject(why) if !why.trim().is_empty() => {
+                check_size("reason", why, RESULT_BYTES)?
+            }
+            Decision::Reject(_) | Decision::Approve => {}
+        }
+        let id = match subject {
+            Subject::Task(id) => id,
+            Subject::Worker(name) => match self.fleet.workers.get(&name).and_then(Worker::lease) {
+                Some(lease) => lease.task,
+                None => {
+                    let decide = |worker: &mut Worker, log: &mut Log| {
+                        worker.decide_for(decision, &sender.name, log)
+                    };
+                    return Ok(self.change_worker(&name, decide)??);
+                }
+            },
+        };
+        self.change_task(id, |task, dependencies, log| task.decide(decision, dependencies, log))
+    }
+
+    /// Starts or stops a group or a worker, and with `only` stops every other. Returns those named.
+    fn switch(&mut self, name: &str, on: bool, only: bool) -> Result<Vec<WorkerName>> {
+        let named = self.configs.group_or_worker(name)?;
+        let others =
+            self.configs.newest().workers.keys().filter(|worker| only && !named.contains(worker));
+        let switches: Vec<(WorkerName, bool)> = named
+            .iter()
+            .map(|worker| (worker.clone(), on))
+            .chain(others.map(|worker| (worker.clone(), false)))
+            .collect();
+        let down = self.fleet.config.is_down();
+        for (name, on) in switches {
+            self.change_worker(&name, |worker, log| worker.switch(on, down, log))?;
+        }
+        Ok(named)
+    }
+
+    fn change_task(
+        &mut self,
+        id: TaskId,
+        change: impl FnOnce(&mut Task, Dependencies, &mut Log) -> std::result::Result<(), Refusal>,
+    ) -> Result<()> {
+        let mut task = self.tx.store.task(id)?.ok_or_else(|| no_task(id))?;
+        let dependencies = dependencies(self.tx.read(), &task.terms.after)?;
+        change(&mut task, dependencies, &mut self.tx.log)?;
+        if let Some(name) = &task.worker {
+            self.fleet.workers.schedule_advance(name);
+            if let Some(host) = self.other_host_of(name)? {
+                hosts::send_mail(&host, Mail::Advance(name.clone()), self.tx)?;
+            }
+        }
+        Ok(self.fleet.queue.save(&task, self.tx)?)
+    }
+
+    fn change_worker<T>(
+        &mut self,
+        name: &WorkerName,
+        change: impl FnOnce(&mut Worker, &mut Log) -> T,
+    ) -> Result<T> {
+        // With no daemon, a worker may be in the config and yet never have run.
+        let autostart = self.configs.worker(name)?.autostart;
+        self.fleet.queue.reconsider();
+        Ok(change(self.fleet.workers.ensure(name, autostart, self.tx), &mut self.tx.log))
+    }
+}
+
+fn check_size(what: &str, text: &str, limit: usize) -> std::result::Result<(), Error> {
+    reveille_core::limits::check(what, text, limit).map_err(Error::invalid)
+}

@@ -1,0 +1,21 @@
+-- For each task that comes after others, how many of those are unfinished, and how many have failed
+-- or been cancelled. With these, the end of a task costs one small update for each that waits for it.
+CREATE TABLE waits (task INTEGER PRIMARY KEY, unfinished INTEGER NOT NULL, broken INTEGER NOT NULL) STRICT;
+INSERT INTO waits
+SELECT task, sum(state NOT IN ('done', 'failed', 'cancelled')), sum(state IN ('failed', 'cancelled'))
+FROM dependencies JOIN tasks ON id = needs GROUP BY task;
+
+-- Ids up to these may have been given to tasks that a restored store no longer has.
+CREATE TABLE skipped_ids (up_to INTEGER PRIMARY KEY) STRICT;
+
+-- Records that could not be read, as they were found.
+CREATE TABLE set_aside (
+    seq INTEGER PRIMARY KEY,
+    at INTEGER NOT NULL,
+    subject TEXT NOT NULL,
+    why TEXT NOT NULL,
+    record TEXT NOT NULL
+) STRICT;
+
+-- A record is an object, so that it can carry its version. This one was an array.
+UPDATE facts SET value = '{"count":' || value || '}' WHERE name = 'proposed';
