@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use reveille_api::view::{Pong, Status};
 use reveille_api::{Command, Query, Request};
-use reveille_config::{Config, Presence};
+use reveille_config::{Config, MissingPaths};
 use reveille_core::WorkerState;
 use reveille_core::text::counted;
 use reveille_daemon::{Ending, Options, Supervisor, guardian, recorded_config};
@@ -87,7 +87,7 @@ pub(crate) fn ensure_up(fleet: &mut Fleet) -> Result<bool> {
     let pong = match running {
         Some(pong) => pong,
         None => {
-            let config = Config::load(&options.config, Presence::Required)?;
+            let config = Config::load(&options.config, MissingPaths::Refuse)?;
             config.warnings.iter().for_each(|warning| aside(format!("warning: {warning}")));
             start(fleet, &options)?
         }

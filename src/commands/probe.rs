@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use reveille_api::view::{Event, Events, Probe};
 use reveille_api::{Command, EventQuery, Home, Query};
-use reveille_config::{Config, Presence};
+use reveille_config::{Config, MissingPaths};
 use reveille_core::Kind;
 use reveille_core::health::{Finding, Severity};
 use reveille_core::settings::Permissions;
@@ -22,7 +22,7 @@ const TURN_WITHIN: Duration = Duration::from_secs(120);
 
 pub(super) fn each_account(fleet: &Fleet) -> Result<Vec<Probe>> {
     let config =
-        one_worker_each(Config::load(&lifecycle::config_path(fleet)?, Presence::Required)?);
+        one_worker_each(Config::load(&lifecycle::config_path(fleet)?, MissingPaths::Refuse)?);
     // If this command is killed, its fleet is left with no relaunches and nothing to do.
     let dir = tempfile::Builder::new().prefix("reveille-probe-").tempdir()?;
     let mut trial = Fleet::new(Home::at(dir.path()), Some(config.path.clone()));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use reveille_api::view::{Question, QuestionKind, Task, TranscriptLine, Why};
 use reveille_api::{Command, NewTask, Query, Subject};
-use reveille_config::{Config, Presence, template};
+use reveille_config::{Config, MissingPaths, template};
 use reveille_core::remedy::Reason;
 use reveille_core::task::Decision;
 use reveille_core::{TaskId, TaskState};
@@ -61,7 +61,7 @@ fn use_implicit_config(fleet: &mut Fleet) -> Result {
         let counts: reveille_api::view::Progress =
             fleet.query(Query::Progress { ids: Vec::new() })?;
         let earlier = reveille_daemon::recorded_config(&fleet.home)
-            .and_then(|path| Config::load(&path, Presence::Ignored).ok());
+            .and_then(|path| Config::load(&path, MissingPaths::Allow).ok());
         let elsewhere = earlier.and_then(|config| {
             config.programs.into_values().map(|program| program.workdir).find(|dir| *dir != here)
         });

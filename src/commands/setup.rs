@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use reveille_agents::{AGENTS, Profile};
-use reveille_config::{Config, FILE_NAME, Presence, template};
+use reveille_config::{Config, FILE_NAME, MissingPaths, template};
 use reveille_core::text::counted;
 use reveille_daemon::service::{LAUNCHD_LABEL, Manager};
 use serde_json::json;
@@ -73,7 +73,7 @@ pub(super) fn init(named: Option<&Path>, agent: Option<&str>, json: bool) -> Res
 
 pub(super) fn check(fleet: &Fleet, json: bool) -> Result {
     let Config { path, settings, warnings, .. } =
-        Config::load(&config_path(fleet)?, Presence::Required)?;
+        Config::load(&config_path(fleet)?, MissingPaths::Refuse)?;
     let (workers, queues, accounts) = (
         Vec::from_iter(settings.workers.keys()),
         Vec::from_iter(settings.queues.keys()),
@@ -93,7 +93,7 @@ pub(super) fn check(fleet: &Fleet, json: bool) -> Result {
 }
 
 pub(super) fn install_service(fleet: &Fleet, manager: Manager, print: bool, json: bool) -> Result {
-    let config = Config::load(&config_path(fleet)?, Presence::Required)?;
+    let config = Config::load(&config_path(fleet)?, MissingPaths::Refuse)?;
     let (text, path) = (manager.render(&fleet.home, &config.path)?, manager.path()?);
     if print {
         super::present(&json!({"path": path, "text": text}), json, |_| say(text.trim_end()));

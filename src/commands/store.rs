@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use reveille_api::Command;
-use reveille_config::{Config, Presence};
+use reveille_config::{Config, MissingPaths};
 use reveille_daemon::store;
 use serde_json::json;
 
@@ -18,7 +18,7 @@ pub(super) fn backup(fleet: &Fleet, file: &Path, json: bool) -> Result {
 }
 
 pub(super) fn copy(fleet: &Fleet, json: bool) -> Result {
-    let config = Config::load(&super::lifecycle::config_path(fleet)?, Presence::Required)?;
+    let config = Config::load(&super::lifecycle::config_path(fleet)?, MissingPaths::Refuse)?;
     store::copy(&fleet.home, &config)?;
     let host = &config.settings.host;
     super::present(&json!({"host": host}), json, |_| {

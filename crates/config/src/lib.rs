@@ -68,19 +68,20 @@ pub struct Config {
 
 /// What to do with a config that names a program, directory or env file which does not exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Presence {
-    Required,
-    Ignored,
+pub enum MissingPaths {
+    Refuse,
+    /// For a command that reads the config and launches nothing.
+    Allow,
 }
 
 impl Config {
-    pub fn load(path: &Path, missing: Presence) -> Result<Self> {
+    pub fn load(path: &Path, missing: MissingPaths) -> Result<Self> {
         let help = "name another with --config, or write one with `reveille init`";
         let text = text_file::read(path).map_err(|error| Error::unreadable(path, error, help))?;
         Self::parse(&paths::normalize(path), &text, missing)
     }
 
-    fn parse(path: &Path, text: &str, missing: Presence) -> Result<Self> {
+    fn parse(path: &Path, text: &str, missing: MissingPaths) -> Result<Self> {
         let document = Document::parse(path, text)?;
         decode::decode::<ConfigFile>(&document)?.build(&document, missing)
     }

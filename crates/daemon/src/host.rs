@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use reveille_agents::{AGENTS, Profile};
 use reveille_api::{Home, Query, Reply, view};
-use reveille_config::{Config, Presence};
+use reveille_config::{Config, MissingPaths};
 use reveille_core::health::{Host, Survey};
 use reveille_engine::view::{Context, answer, doctor};
 use reveille_store::{Database, Store};
@@ -65,7 +65,7 @@ impl Observer {
 
     fn drift(&self) -> Option<String> {
         let path = self.config.path.display();
-        let file = match Config::load(&self.config.path, Presence::Ignored) {
+        let file = match Config::load(&self.config.path, MissingPaths::Allow) {
             Ok(file) if file == *self.config => return None,
             Ok(file) => file,
             Err(error) => return Some(format!("the config on disk cannot be applied: {error}")),

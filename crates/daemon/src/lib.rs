@@ -24,7 +24,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 pub use applied::recorded_config;
 use reveille_api::{Error, Home};
-use reveille_config::{Config, Presence};
+use reveille_config::{Config, MissingPaths};
 use reveille_core::Timestamp;
 use reveille_os::{Lock, Process};
 use reveille_store::Store;
@@ -81,7 +81,7 @@ pub fn run(options: &Options) -> Result<Ending, Error> {
 
 /// Whether this program could take over the fleet: whether it reads the config and the store.
 pub fn preflight(home: &Home, config: &Path) -> Result<(), Error> {
-    let config = Config::load(config, Presence::Required).map_err(Error::invalid)?;
+    let config = Config::load(config, MissingPaths::Refuse).map_err(Error::invalid)?;
     store::check_unchanged(applied::load(home).as_ref().unwrap_or(&config), &config)?;
     store::for_reading(home, &config)?.read().map(drop).map_err(Error::refused)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use reveille_api::{Error, Home, Order, Query, Reply};
-use reveille_config::{Config, Presence};
+use reveille_config::{Config, MissingPaths};
 use reveille_engine::Engine;
 use reveille_os::Lock;
 
@@ -42,5 +42,5 @@ pub fn order(home: &Home, config: Option<&Path>, order: Order) -> Option<Reply> 
 
 /// A mistake in the config is no reason to turn work away.
 fn draft(path: Option<&Path>) -> Option<Config> {
-    Config::load(path?, Presence::Ignored).ok()
+    Config::load(path?, MissingPaths::Allow).ok()
 }

@@ -8,7 +8,7 @@ use super::env::EnvKeys;
 use crate::document::Place;
 use crate::program::Variables;
 use crate::value::Dollars;
-use crate::{Presence, Result};
+use crate::{MissingPaths, Result};
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
@@ -23,7 +23,7 @@ impl AccountTable {
     pub(super) fn build(
         &self,
         table: &Place,
-        missing: Presence,
+        missing: MissingPaths,
     ) -> Result<(AccountSpec, Variables)> {
         let variables = self.env.build(table, missing)?;
         let spec = AccountSpec {

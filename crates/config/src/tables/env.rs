@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::CORRECT_THE_PATH;
 use crate::document::Place;
 use crate::program::Variables;
-use crate::{Presence, Result, env_file};
+use crate::{MissingPaths, Result, env_file};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct EnvKeys {
@@ -21,14 +21,14 @@ pub(super) struct EnvKeys {
 }
 
 impl EnvKeys {
-    pub(super) fn build(&self, table: &Place, missing: Presence) -> Result<Variables> {
+    pub(super) fn build(&self, table: &Place, missing: MissingPaths) -> Result<Variables> {
         if let Some(name) = self.env.keys().find(|name| !env_file::is_name(name)) {
             let message = format!("`{name}` is not a variable's name");
             let help = "write it as NAME = \"value\", with letters, digits and underscores";
             return Err(table.at("env").at(name).key_error(message).help(help));
         }
         let file = self.env_file.as_ref().map(|path| table.resolve(path));
-        if let (Some(path), Presence::Required) = (&file, missing) {
+        if let (Some(path), MissingPaths::Refuse) = (&file, missing) {
             if !path.exists() {
                 let message = format!("the env file {} does not exist", path.display());
                 return Err(table.at("env_file").error(message).help(CORRECT_THE_PATH));

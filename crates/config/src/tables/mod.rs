@@ -25,7 +25,7 @@ use serde::Deserialize;
 
 use crate::document::{Document, Place};
 use crate::value::Name;
-use crate::{Config, Presence, Result, warnings};
+use crate::{Config, MissingPaths, Result, warnings};
 
 /// The config of a fleet of coding agents.
 #[derive(Deserialize, JsonSchema)]
@@ -70,7 +70,7 @@ pub(crate) struct ConfigFile {
 
 impl ConfigFile {
     /// Each table is built after those that it can refer to.
-    pub(crate) fn build(&self, document: &Document, missing: Presence) -> Result<Config> {
+    pub(crate) fn build(&self, document: &Document, missing: MissingPaths) -> Result<Config> {
         let root = document.root();
         let mut config = Config { path: document.path.to_owned(), ..Config::default() };
         config.settings.host = self.host.clone().unwrap_or_else(reveille_os::host_name);

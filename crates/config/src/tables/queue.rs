@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::references;
 use crate::document::Place;
 use crate::value::{Dollars, Invalid, OneOf, Span, SpanOrZero};
-use crate::{Config, Presence, Result};
+use crate::{Config, MissingPaths, Result};
 
 const ADD_REPO: &str = "add repo = \".\"";
 
@@ -59,7 +59,7 @@ impl QueueTable {
         &self,
         table: &Place,
         config: &Config,
-        missing: Presence,
+        missing: MissingPaths,
     ) -> Result<QueueSpec> {
         let name = table.key();
         let serves = |worker: &WorkerSpec| worker.queues.contains(&name.into());
@@ -105,7 +105,7 @@ impl QueueTable {
         Ok(spec)
     }
 
-    fn repo(&self, table: &Place, config: &Config, missing: Presence) -> Result<Option<Repo>> {
+    fn repo(&self, table: &Place, config: &Config, missing: MissingPaths) -> Result<Option<Repo>> {
         let Some(path) = self.repo.as_ref().map(|path| table.resolve(path)) else {
             let mut places = ["base", "push", "setup"].into_iter().map(|key| table.at(key));
             return match places.find(|place| place.value().is_some()) {
@@ -117,7 +117,7 @@ impl QueueTable {
         };
         // A bare repository has its HEAD at the top.
         let is_repository = || [".git", "HEAD"].iter().any(|name| path.join(name).exists());
-        if missing == Presence::Required && !is_repository() {
+        if missing == MissingPaths::Refuse && !is_repository() {
             return Err(table
                 .at("repo")
                 .error(format!("{} is not the top of a git repository", path.display()))

@@ -9,7 +9,7 @@ use super::env::EnvKeys;
 use super::references;
 use crate::document::Place;
 use crate::value::{CommandLine, OneOf, Span, Url};
-use crate::{Presence, Result, Tracker, TrackerKind};
+use crate::{MissingPaths, Result, Tracker, TrackerKind};
 
 const GITHUB_API: &str = "https://api.github.com";
 
@@ -56,7 +56,7 @@ impl SourceTable {
         &self,
         table: &Place,
         settings: &Settings,
-        missing: Presence,
+        missing: MissingPaths,
     ) -> Result<(SourceSpec, Tracker)> {
         let kind = match self.kind {
             Some(Kind::Beads) => self.beads(table, missing)?,
@@ -91,11 +91,11 @@ impl SourceTable {
         }
     }
 
-    fn beads(&self, table: &Place, missing: Presence) -> Result<TrackerKind> {
+    fn beads(&self, table: &Place, missing: MissingPaths) -> Result<TrackerKind> {
         refuse_keys_of(Kind::GitHub, ["repo", "api"], table)?;
         let command = self.command.as_ref().unwrap_or(&CommandLine::named("bd")).words(table);
         let dir = table.resolve(self.dir.as_deref().unwrap_or_default());
-        if missing == Presence::Required {
+        if missing == MissingPaths::Refuse {
             if !dir.is_dir() {
                 let error = table.at("dir").error(format!("{} is not a directory", dir.display()));
                 return Err(error.help("the path is relative to the config"));

@@ -84,6 +84,6 @@ fn a_file_that_is_not_text_is_named_with_its_own_fix() {
 
 #[test]
 fn a_missing_config_says_how_to_get_one() {
-    let error = Config::load(&Project::new().0.path().join(FILE_NAME), Presence::Required);
+    let error = Config::load(&Project::new().0.path().join(FILE_NAME), MissingPaths::Refuse);
     assert_says(&error.unwrap_err().to_string(), &["cannot be read", "reveille init"]);
 }

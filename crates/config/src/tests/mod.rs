@@ -10,7 +10,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::{Config, FILE_NAME, Presence, Result};
+use crate::{Config, FILE_NAME, MissingPaths, Result};
 
 /// Three lines, so what a test adds to it begins on line 4.
 const WORKER: &str = "[worker.w]\nagent = \"command\"\ncommand = [\"./task\"]\n";
@@ -33,13 +33,13 @@ impl Project {
     }
 
     fn load(&self, config: impl AsRef<[u8]>) -> Result<Config> {
-        Config::load(&self.write(FILE_NAME, config), Presence::Required)
+        Config::load(&self.write(FILE_NAME, config), MissingPaths::Refuse)
     }
 }
 
 /// Reads a config as if it were in `/fleet`, where none of what it names has to exist.
 fn parse(text: &str) -> Result<Config> {
-    Config::parse(Path::new("/fleet/reveille.toml"), text, Presence::Ignored)
+    Config::parse(Path::new("/fleet/reveille.toml"), text, MissingPaths::Allow)
 }
 
 /// `text` in each encoding, with each kind of line ending.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reveille_api::{Caller, Command, Error, Order, Reply, Request, view};
-use reveille_config::{Config, Presence};
+use reveille_config::{Config, MissingPaths};
 use reveille_core::{Kind, LaunchId, WorkerName};
 use reveille_engine::{Effect, Engine, Input, Ticket};
 use reveille_holder::protocol::ToHolder;
@@ -279,7 +279,7 @@ impl<'a> Daemon<'a> {
 /// Returns the config to run, and why the file was passed over if it was.
 fn choose_config(options: &Options) -> Result<(Config, Option<String>), Error> {
     let applied = applied::load(&options.home).filter(|applied| applied.path == options.config);
-    match (applied, Config::load(&options.config, Presence::Required)) {
+    match (applied, Config::load(&options.config, MissingPaths::Refuse)) {
         (Some(applied), _) if options.replacing => Ok((applied, None)),
         (_, Ok(file)) => Ok((file, None)),
         // Nobody is there to read the error when a service manager restarts the daemon.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reveille_api::{Caller, Error, Reply, Request, reply, view};
-use reveille_config::{Config, Presence};
+use reveille_config::{Config, MissingPaths};
 use reveille_core::Kind;
 use reveille_engine::{Input, Ticket};
 use tokio::sync::oneshot::Sender;
@@ -36,7 +36,7 @@ impl Daemon<'_> {
                     sender,
                 );
             }
-            Request::Reload { .. } => match Config::load(&self.config.path, Presence::Required)
+            Request::Reload { .. } => match Config::load(&self.config.path, MissingPaths::Refuse)
                 .map_err(Error::invalid)
                 .and_then(|new| store::check_unchanged(&self.config, &new).map(|()| new))
             {
@@ -72,7 +72,7 @@ impl Daemon<'_> {
 
     /// The next daemon starts from the applied copy, so the file as it is now becomes that.
     pub(super) fn replace(&mut self, sender: Sender<Reply>) {
-        let file = Config::load(&self.config.path, Presence::Required);
+        let file = Config::load(&self.config.path, MissingPaths::Refuse);
         // If only the new program can read the file, it must be left no copy to prefer.
         let prepared = match file {
             Ok(config) => applied::save(&self.options.home, &config),

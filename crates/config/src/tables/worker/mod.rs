@@ -17,7 +17,7 @@ use super::heal::HealTable;
 use crate::document::Place;
 use crate::program::{Program, Variables};
 use crate::value::{CommandLine, Dollars, Name, OneOf};
-use crate::{Config, Presence, Result, text_file};
+use crate::{Config, MissingPaths, Result, text_file};
 
 const INSTRUCTION_BYTES: usize = 100 * 1024;
 
@@ -95,7 +95,7 @@ impl WorkerTable {
         &self,
         table: &Place,
         inherited: &Inherited,
-        missing: Presence,
+        missing: MissingPaths,
         config: &mut Config,
     ) -> Result<()> {
         let agent = self.agent(table)?;
@@ -115,7 +115,7 @@ impl WorkerTable {
                 adopted: self.pane.is_some(),
                 env: env.clone(),
             };
-            if missing == Presence::Required {
+            if missing == MissingPaths::Refuse {
                 launch::check(table, &name, agent, &spec, &program)?;
             }
             let spec = WorkerSpec {
