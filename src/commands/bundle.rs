@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use reveille_api::{EventQuery, Query};
-use reveille_config::{Config, Presence};
+use reveille_config::{Config, MissingPaths};
 use serde_json::{Map, Value, json};
 
 use crate::exit::{Exit, Result};
@@ -98,7 +98,7 @@ fn outline(path: &Path) -> Value {
             Value::Null | Value::Bool(_) | Value::Number(_) => value,
         }
     }
-    match Config::load(path, Presence::Ignored) {
+    match Config::load(path, MissingPaths::Allow) {
         Ok(config) => {
             json!({"shared_store": config.store.is_some(), "settings": without_text(json!(config.settings))})
         }

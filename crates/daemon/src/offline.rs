@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use reveille_api::{Error, ErrorKind, Home, Order, Query, Reply};
-use reveille_config::{Config, Presence};
+use reveille_config::{Config, MissingPaths};
 use reveille_engine::Engine;
 use reveille_os::Lock;
 
@@ -57,5 +57,5 @@ fn store_order(
 
 /// A mistake in the config is no reason to turn work away.
 fn draft(path: Option<&Path>) -> Option<Config> {
-    Config::load(path?, Presence::Ignored).ok()
+    Config::load(path?, MissingPaths::Allow).ok()
 }

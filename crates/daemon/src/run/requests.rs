@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reveille_api::{Caller, Error, Reply, Request, reply, view};
-use reveille_config::{Config, Presence};
+use reveille_config::{Config, MissingPaths};
 use reveille_core::Kind;
 use reveille_engine::{Input, Ticket};
 use tokio::sync::oneshot::Sender;
@@ -68,7 +68,7 @@ impl Daemon<'_> {
     }
 
     fn read_config_again(&self) -> Result<Config, Error> {
-        let new = Config::load(&self.config.path, Presence::Required).map_err(Error::invalid)?;
+        let new = Config::load(&self.config.path, MissingPaths::Refuse).map_err(Error::invalid)?;
         store::check_unchanged(&self.config, &new)?;
         limits::allow_files_for(new.programs.len()).map_err(Error::invalid)?;
         Ok(new)
@@ -76,7 +76,7 @@ impl Daemon<'_> {
 
     /// The next daemon starts from the applied copy, so the file as it is now becomes that.
     pub(super) fn replace(&mut self, sender: Sender<Reply>) {
-        let file = Config::load(&self.config.path, Presence::Required);
+        let file = Config::load(&self.config.path, MissingPaths::Refuse);
         // If only the new program can read the file, it must be left no copy to prefer.
         let prepared = match file {
             Ok(config) => applied::save(&self.options.home, &config),
