@@ -13,6 +13,7 @@ mod doctor;
 mod faults;
 mod finishing;
 mod frozen;
+mod frozen_fleet;
 mod getting_started;
 mod governance;
 mod guardian;

@@ -6,6 +6,7 @@ mod anthropic;
 mod beads;
 mod browser;
 mod clis;
+mod frozen;
 mod gemini;
 mod github;
 mod http;
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 
 pub use beads::Beads;
 pub use browser::{Browser, Site};
+pub use frozen::{Backend, Fleet, Recorded};
 pub use github::GitHub;
 pub use model::{Fault, Model, Request};
 pub use postgres::{Cable, Postgres};

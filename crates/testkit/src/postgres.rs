@@ -75,6 +75,17 @@ impl Postgres {
         ran.out.trim_end().to_owned()
     }
 
+    /// The tables and their rows, as a script for [`Self::sql`] that any version can run.
+    pub fn dump(&self) -> String {
+        const OF_THIS_VERSION: [&str; 4] = ["--", "SET ", "\\restrict ", "\\unrestrict "];
+        let dump = Ran::of(&mut self.shell("pg_dump --no-owner -U tester postgres"), b"").ok();
+        dump.lines()
+            .filter(|line| !line.is_empty())
+            .filter(|line| !OF_THIS_VERSION.iter().any(|start| line.starts_with(start)))
+            .flat_map(|line| [line, "\n"])
+            .collect()
+    }
+
     fn is_roots(&self) -> bool {
         [0, NOBODY].contains(&self.dir.path().metadata().unwrap().uid())
     }

@@ -21,7 +21,7 @@ impl Sandbox {
     /// A second call replaces the first copy by a rename, as an upgrade does: what is already
     /// running keeps the old program, and `daemon restart` finds the new one.
     pub fn install(&mut self, program: impl AsRef<Path>) {
-        let dir = self.state.with_file_name("installed");
+        let dir = self.root().join("installed");
         let (draft, installed) = (dir.join("draft"), dir.join("reveille"));
         fs::create_dir_all(&dir).unwrap();
         // A descriptor of ours could leak into a fork and make the copy "text file busy".

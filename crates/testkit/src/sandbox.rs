@@ -85,9 +85,14 @@ impl Sandbox {
         self
     }
 
+    /// The directory that holds all else.
+    pub fn root(&self) -> PathBuf {
+        self.dir.path().canonicalize().unwrap()
+    }
+
     /// Under the directory in which commands run.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.dir.path().canonicalize().unwrap().join("work").join(name)
+        self.root().join("work").join(name)
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
@@ -338,6 +343,13 @@ impl Ran {
             out: text(output.stdout),
             err: text(output.stderr),
         }
+    }
+
+    /// Asserts that it succeeded, and returns what it printed.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{self:?}");
+        self.out
     }
 
     /// Asserts the exit status, and that stderr holds each of `words`.
