@@ -206,7 +206,7 @@ pub(super) fn down(fleet: &mut Fleet, now: bool, json: bool) -> Result {
 fn processes(fleet: &Fleet) -> Vec<Process> {
     let dirs = std::fs::read_dir(fleet.home.workers()).into_iter().flatten().flatten();
     let holders = dirs.flat_map(|dir| {
-        [reveille_holder::Dir(dir.path()).lock(), reveille_errands::Desk(dir.path()).lock()]
+        [reveille_holder::Dir(dir.path()).lock(), reveille_errands::ErrandDir(dir.path()).lock()]
     });
     [fleet.home.guardian_lock(), fleet.home.daemon_lock()]
         .into_iter()

@@ -134,7 +134,7 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         }
         Command::Mcp => mcp::serve(fleet()?),
         Command::Import(ImportAction::Harness { file }) => setup::import_harness(&file, json),
-        Command::Errand { dir } => Ok(reveille_errands::serve(&reveille_errands::Desk(dir))?),
+        Command::Errand { dir } => Ok(reveille_errands::serve(&reveille_errands::ErrandDir(dir))?),
         Command::Schema => reveille_config::schema::schema()
             .map(|schema| print::say(format!("{schema:#}")))
             .map_err(Exit::failure),

@@ -8,7 +8,7 @@ use reveille_core::errand::{Brief, Errand, Purpose};
 use reveille_core::source::Settlement;
 use reveille_core::{SourceName, WorkerName};
 use reveille_engine::Input;
-use reveille_errands::{Desk, Plan};
+use reveille_errands::{ErrandDir, Plan};
 
 use crate::launch;
 use crate::run::{Inbox, Message};
@@ -43,7 +43,7 @@ pub(crate) fn start(
                 tracker,
             },
         );
-        let runner = || {
+        let runner = || -> Result<_, String> {
             let variables = program
                 .map(|program| program.variables())
                 .transpose()
@@ -59,7 +59,7 @@ pub(crate) fn start(
             Ok(command)
         };
         if let Some(outcome) =
-            Desk(home.worker(&worker)).see_through(&plan, || wanted.strong_count() > 0, runner)
+            ErrandDir(home.worker(&worker)).run_to_end(&plan, || wanted.strong_count() > 0, runner)
         {
             inbox.blocking_send(Message::Input(Input::ErrandEnded { worker, id, outcome })).ok();
         }

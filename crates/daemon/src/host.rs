@@ -30,7 +30,9 @@ pub(crate) struct Observer {
 impl Observer {
     /// `doctor` has an answer even when the store has none.
     pub(crate) fn answer(&self, query: Query, store: &mut Database, daemon: view::Daemon) -> Reply {
-        let diff = |work: &_| reveille_errands::diff(work, &self.home.worktrees());
+        let diff = |work: &_| {
+            reveille_errands::diff(work, &self.home.worktrees()).map_err(|error| error.to_string())
+        };
         let context = Context { now: crate::now(), daemon, host: &|| self.look(), diff: &diff };
         match (store.read(), query) {
             (Ok(read), query) => answer(query, &*read, &context),

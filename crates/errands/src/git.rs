@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::Result;
+use crate::error::{Error, Result};
 
-const WITHIN: Duration = Duration::from_secs(600);
-/// What would point git at another repository, if the daemon was started from a hook.
-const LOCATORS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
-/// The user's settings that would move other branches, stash, or leave a process behind.
+const TIMEOUT: Duration = Duration::from_secs(600);
+/// These would point git at another repository, if the daemon was started from a git hook.
+const REPOSITORY_VARIABLES: [&str; 4] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
+/// Turns off any settings of the user's that would move other branches, use the stash, or leave a
+/// process behind.
 const OVERRIDES: [&str; 7] = [
     "rebase.updateRefs=false",
     "rebase.autoStash=false",
@@ -26,16 +28,16 @@ pub(crate) struct Git(pub(crate) PathBuf);
 impl Git {
     /// Returns its output, trimmed.
     pub(crate) fn run(&self, args: &[&str]) -> Result<String> {
-        self.finish(self.command(), args, "")
+        self.output(self.command(), args, "")
     }
 
-    /// For a command that makes commits, which a machine with no `user.name` must be able to.
-    pub(crate) fn author(&self, args: &[&str], input: &str) -> Result<String> {
+    /// Runs a command that makes commits. Where git has no identity, Reveille is their author.
+    pub(crate) fn run_as_author(&self, args: &[&str], input: &str) -> Result<String> {
         let mut command = self.command();
         if self.run(&["var", "GIT_COMMITTER_IDENT"]).is_err() {
             command.args(["-c", "user.name=Reveille", "-c", "user.email=reveille@localhost"]);
         }
-        self.finish(command, args, input)
+        self.output(command, args, input)
     }
 
     /// The commit that a full ref or an id names.
@@ -62,16 +64,23 @@ impl Git {
         let mut command = Command::new("git");
         command.arg("-C").arg(&self.0).args(OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
         command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_EDITOR", "true"), ("LANGUAGE", "en")]);
-        for variable in LOCATORS {
+        for variable in REPOSITORY_VARIABLES {
             command.env_remove(variable);
         }
         command
     }
 
-    fn finish(&self, mut command: Command, args: &[&str], input: &str) -> Result<String> {
-        let ran = reveille_os::run(command.args(args), input, WITHIN)
-            .map_err(|error| format!("git cannot be run: {error}"))?;
-        ran.into_result(&format!("git {} in {}", args[0], self.0.display()))
-            .map(|output| output.trim().to_owned())
+    fn output(&self, mut command: Command, args: &[&str], input: &str) -> Result<String> {
+        let ran =
+            reveille_os::run(command.args(args), input, TIMEOUT).map_err(Error::GitNotStarted)?;
+        let (subcommand, dir) = (args[0].to_owned(), self.0.clone());
+        match ran.status {
+            Some(status) if status.success() => Ok(ran.stdout.trim().to_owned()),
+            Some(status) => {
+                let output = format!("{}\n{}", ran.stderr, ran.stdout).trim().to_owned();
+                Err(Error::GitFailed { subcommand, dir, status, output })
+            }
+            None => Err(Error::GitTimedOut { subcommand, dir }),
+        }
     }
 }

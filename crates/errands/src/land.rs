@@ -3,7 +3,7 @@
 use reveille_core::errand::{Brief, Outcome};
 use reveille_core::text::{clip, quote};
 
-use crate::Result;
+use crate::error::{Error, Result};
 use crate::git::Git;
 use crate::repository::Repository;
 use crate::shell::Shell;
@@ -20,11 +20,12 @@ pub(crate) fn verify(
     let message = format!("{}\n\n{}", clip(&brief.title, SUBJECT_BYTES), quote(&brief.result));
     let commit = match tree.commit_all(&format!("{}\n", message.replace('\0', " ").trim_end()))? {
         Ok(commit) => Some(commit),
-        Err(why) => return Ok(Outcome::CommandFailed(why)),
+        Err(why) => return Ok(Outcome::CommandFailed(why.to_string())),
     };
     tree.share(true)?;
-    let checked = if command.is_some() { tree.on_trial(|| shell.run(command))? } else { Ok(()) };
-    Ok(checked.map_or_else(Outcome::CommandFailed, |()| Outcome::Verified { commit }))
+    let checked =
+        if command.is_some() { tree.run_and_clean(|| shell.run(command))? } else { Ok(()) };
+    Ok(checked.map_or_else(Outcome::from, |()| Outcome::Verified { commit }))
 }
 
 pub(crate) fn rebase(
@@ -34,7 +35,7 @@ pub(crate) fn rebase(
     shell: &Shell,
 ) -> Result<Outcome> {
     let (git, old) = (&tree.git, current_base(&tree.repository)?);
-    tree.on_trial(|| {
+    tree.run_and_clean(|| {
         if !git.contains("HEAD", &old) {
             // A rebase would drop a merge, and with it the conflicts that were resolved there.
             let has_merges =
@@ -44,7 +45,7 @@ pub(crate) fn rebase(
             } else {
                 &["rebase", &old]
             };
-            if let Err(why) = git.author(args, "") {
+            if let Err(why) = git.run_as_author(args, "") {
                 let files =
                     git.run(&["diff", "--name-only", "--diff-filter=U"])?.replace('\n', ", ");
                 return if files.is_empty() {
@@ -105,11 +106,10 @@ fn advance_local(repository: &Repository, new: &str) -> Result<()> {
         checkout => Git(checkout.into())
             .run(&["merge", "--ff-only", "--no-overwrite-ignore", new])
             .map(drop)
-            .map_err(|why| {
-                format!(
-                    "{} is checked out in {checkout}, with something in the way: {why}",
-                    repository.base
-                )
+            .map_err(|error| Error::CheckoutInTheWay {
+                base: repository.base.clone(),
+                checkout: checkout.to_owned(),
+                source: Box::new(error),
             }),
     }
 }

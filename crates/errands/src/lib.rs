@@ -2,7 +2,10 @@
 //!
 //! Each runs in a process of its own, which outlives the daemon and leaves its outcome in a file.
 //! This crate decides nothing about tasks. No text of a task ever becomes an argument or a name.
+//!
+//! This crate is internal to Reveille. It is not offered as a library, and any release may change it.
 
+mod error;
 mod git;
 mod land;
 mod repository;
@@ -13,18 +16,18 @@ mod worktree;
 
 use std::path::PathBuf;
 
+pub use error::Error;
 pub use repository::diff;
 use reveille_config::Tracker;
 use reveille_core::WorkerName;
 use reveille_core::errand::{Brief, Errand, Outcome, Purpose};
-pub use runner::{Desk, serve};
+pub use runner::{ErrandDir, serve};
 use serde::{Deserialize, Serialize};
+pub use shell::CommandFailure;
 
+use crate::error::Result;
 use crate::shell::Shell;
 use crate::worktree::Worktree;
-
-/// An `Err` is a hindrance, in words.
-type Result<T> = std::result::Result<T, String>;
 
 /// All that an errand's process is given. It may hold secrets, and is never written down.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,7 +50,7 @@ fn carry_out(plan: &Plan) -> Result<Outcome> {
         let claimed = reveille_trackers::open(tracker)
             .and_then(|tracker| tracker.claim(&item.id, worker, claimants));
         return Ok(claimed
-            .map_err(|outage| outage.why)?
+            .map_err(|outage| Error::Tracker(outage.why.into()))?
             .map_or_else(Outcome::Withdrawn, |()| Outcome::Claimed));
     }
     let tree = errand
@@ -56,26 +59,21 @@ fn carry_out(plan: &Plan) -> Result<Outcome> {
         .map(|site| Worktree::open(site, &plan.worktrees, worker))
         .transpose()?;
     let shell = Shell::new(plan, tree.as_ref());
-    let passed = |outcome| {
-        move |result: std::result::Result<(), String>| {
-            result.map_or_else(Outcome::CommandFailed, |()| outcome)
-        }
-    };
     match (&errand.purpose, &tree) {
         (Purpose::Prepare, Some(tree)) => tree.prepare(&brief.dependencies, &shell),
         (Purpose::Verify { command }, Some(tree)) => {
             land::verify(tree, brief, command.as_deref(), &shell)
         }
-        (Purpose::Verify { command }, None) => {
-            shell.run(command.as_deref()).map(passed(Outcome::Verified { commit: None }))
-        }
+        (Purpose::Verify { command }, None) => Ok(shell
+            .run(command.as_deref())?
+            .map_or_else(Outcome::from, |()| Outcome::Verified { commit: None })),
         (Purpose::Rebase { command, verified }, Some(tree)) => {
             land::rebase(tree, command.as_deref(), verified.as_deref(), &shell)
         }
         (Purpose::Land { old, new }, Some(tree)) => land::land(&tree.repository, old, new),
         (Purpose::Announce { command, landed }, tree) => {
             tree.iter().filter(|_| !landed).try_for_each(Worktree::push_branch)?;
-            shell.run(command.as_deref()).map(passed(Outcome::Announced))
+            Ok(shell.run(command.as_deref())?.map_or_else(Outcome::from, |()| Outcome::Announced))
         }
         (Purpose::Shelve { landed }, Some(tree)) => tree.shelve(*landed),
         (Purpose::Shelve { .. }, None) => Ok(Outcome::Shelved { commit: None, dirty: false }),
@@ -85,6 +83,6 @@ fn carry_out(plan: &Plan) -> Result<Outcome> {
             | Purpose::Rebase { .. }
             | Purpose::Land { .. },
             _,
-        ) => Err("its queue no longer has a repo; restore that, or cancel the task".to_owned()),
+        ) => Err(Error::NoRepo),
     }
 }

@@ -7,14 +7,14 @@ use reveille_core::settings::Repo;
 use reveille_core::task::Work;
 use reveille_core::text::{clip, digest};
 
-use crate::Result;
+use crate::error::{Error, Result};
 use crate::git::Git;
 
 pub(crate) struct Repository {
     pub(crate) git: Git,
     pub(crate) base: String,
     pub(crate) remote: Option<String>,
-    /// What its worktrees are called.
+    /// The name of each worker's worktree of it.
     pub(crate) slug: String,
     pub(crate) worktrees: PathBuf,
 }
@@ -24,7 +24,7 @@ impl Repository {
         let git = Git(PathBuf::from(&repo.path));
         let name = git.0.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let slug = format!("{name}-{:06x}", digest(repo.path.as_bytes()) >> 40);
-        reveille_os::create_private_dir(worktrees).map_err(in_file(worktrees))?;
+        reveille_os::create_private_dir(worktrees).map_err(Error::in_file(worktrees))?;
         let remembered = worktrees.join(format!(".{slug}.base"));
         let base = match repo.base.clone().or_else(|| fs::read_to_string(&remembered).ok()) {
             Some(base) => base,
@@ -34,18 +34,18 @@ impl Repository {
                 let draft = remembered.with_extension(std::process::id().to_string());
                 fs::write(&draft, &base)
                     .and_then(|()| fs::rename(draft, &remembered))
-                    .map_err(in_file(&remembered))?;
+                    .map_err(Error::in_file(&remembered))?;
                 base
             }
         };
         Ok(Self { git, base, remote: repo.push.clone(), slug, worktrees: worktrees.to_owned() })
     }
 
-    /// Keeps other errands from its worktrees and its fetches until this is dropped.
+    /// Until this is dropped, no other errand fetches, or moves a task in or out of a worktree.
     pub(crate) fn lock(&self) -> Result<File> {
         let path = self.worktrees.join(format!(".{}.lock", self.slug));
-        let file = reveille_os::private_file().open(&path).map_err(in_file(&path))?;
-        file.lock().map(|()| file).map_err(in_file(&path))
+        let file = reveille_os::private_file().open(&path).map_err(Error::in_file(&path))?;
+        file.lock().map(|()| file).map_err(Error::in_file(&path))
     }
 
     pub(crate) fn base_ref(&self) -> String {
@@ -63,8 +63,10 @@ impl Repository {
             remote,
             &format!("+{theirs}:{ours}"),
         ]) {
-            Err(why) if !why.contains("couldn't find remote ref") => Err(why),
-            Ok(_) | Err(_) => Ok(()),
+            Err(Error::GitFailed { output, .. }) if output.contains("couldn't find remote ref") => {
+                Ok(())
+            }
+            fetched => fetched.map(drop),
         }
     }
 
@@ -79,9 +81,7 @@ impl Repository {
             .into_iter()
             .chain([self.base_ref()])
             .find_map(|name| self.git.commit(&name));
-        found.ok_or_else(|| {
-            format!("{} has no branch {} with a commit on it", self.git.0.display(), self.base)
-        })
+        found.ok_or_else(|| Error::NoBase { repo: self.git.0.clone(), base: self.base.clone() })
     }
 
     fn tracking_ref(&self) -> Option<String> {
@@ -126,14 +126,5 @@ fn default_branch(git: &Git) -> Result<String> {
         .into_iter()
         .flatten()
         .find(|name| git.commit(&format!("refs/heads/{name}")).is_some());
-    found.ok_or_else(|| {
-        format!(
-            "{} has no default branch with a commit on it; commit, or set `base`",
-            git.0.display()
-        )
-    })
-}
-
-pub(crate) fn in_file(path: &Path) -> impl Fn(std::io::Error) -> String {
-    move |error| format!("{}: {error}", path.display())
+    found.ok_or_else(|| Error::NoDefaultBranch { repo: git.0.clone() })
 }

@@ -1,89 +1,106 @@
-//! An errand's process, and finding it or its outcome again.
+//! Running an errand in a process of its own, and finding that process or its outcome again.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reveille_core::LaunchId;
 use reveille_core::errand::{Outcome, Purpose};
-use reveille_os::{Lock, end_all};
+use reveille_os::{Lock, Process, Signal, end_all};
 use serde::{Deserialize, Serialize};
 
-use crate::Plan;
+use crate::{Error, Plan};
 
 /// Inherited by all that an errand starts, so that they can be found if its process is killed.
 const MARKER: &str = "REVEILLE_ERRAND";
 pub(crate) const TERM_GRACE: Duration = Duration::from_secs(2);
-/// How often an errand's process may die before that is a hindrance.
-const DEATHS: u32 = 3;
+/// How often an errand's process is started again after dying, before the errand is given up.
+const MAX_DEATHS: u32 = 3;
 
-/// A worker's directory, where its one errand keeps a lock and a slip.
+/// A worker's directory, where its one errand keeps a lock and its outcome.
 #[derive(Clone, Debug)]
-pub struct Desk(pub PathBuf);
+pub struct ErrandDir(pub PathBuf);
 
+/// `errand.json`, which is written before an errand does anything, and again with its outcome.
 #[derive(Serialize, Deserialize)]
-struct Slip {
+struct OutcomeFile {
     id: LaunchId,
     /// A move of the base is never cut short, as it may be changing a person's checkout.
-    lands: bool,
+    #[serde(rename = "lands")]
+    moves_base: bool,
     outcome: Option<Outcome>,
 }
 
-impl Desk {
+impl ErrandDir {
     pub fn lock(&self) -> PathBuf {
         self.0.join("errand.lock")
     }
 
-    fn slip(&self) -> Option<Slip> {
-        serde_json::from_slice(&std::fs::read(self.0.join("errand.json")).ok()?).ok()
-    }
-
-    fn write(&self, slip: &Slip) -> io::Result<()> {
-        reveille_os::replace_file(&self.0.join("errand.json"), &serde_json::to_vec(slip)?).map(drop)
-    }
-
-    /// Blocks until the errand has run, here or under an earlier daemon. `None` if it is no longer
-    /// wanted. `runner` makes a command that calls [`serve`].
-    pub fn see_through(
+    /// Blocks until the errand has an outcome, starting it unless an earlier daemon already has.
+    /// Returns `None` if it is no longer wanted. `command` makes a command that calls [`serve`].
+    pub fn run_to_end<E: Display>(
         &self,
         plan: &Plan,
         is_wanted: impl Fn() -> bool,
-        runner: impl Fn() -> Result<Command, String>,
+        command: impl Fn() -> Result<Command, E>,
     ) -> Option<Outcome> {
+        let hindered = |why: &dyn Display| Some(Outcome::Hindered(why.to_string()));
         let (id, mut deaths) = (plan.errand.id, 0);
         loop {
-            match (Lock::owner(&self.lock()), self.slip()) {
+            match (Lock::owner(&self.lock()), self.read()) {
                 _ if !is_wanted() => return None,
-                (_, Some(slip)) if slip.id > id => return None,
-                (_, Some(Slip { id: found, outcome: Some(outcome), .. })) if found == id => {
+                (_, Some(file)) if file.id > id => return None,
+                (_, Some(OutcomeFile { id: found, outcome: Some(outcome), .. })) if found == id => {
                     return Some(outcome);
                 }
-                (Some(process), Some(slip))
-                    if slip.id < id && !slip.lands && slip.outcome.is_none() =>
+                // An earlier errand is still running, and this one replaces it.
+                (Some(process), Some(file))
+                    if file.id < id && !file.moves_base && file.outcome.is_none() =>
                 {
                     end_all(TERM_GRACE, |_| vec![process]);
                 }
                 (Some(process), _) => {
-                    process.signal(reveille_os::Signal::CONT);
+                    process.signal(Signal::CONT);
                     process.wait(Duration::from_secs(1));
                 }
-                (None, _) if deaths == DEATHS => {
-                    return Some(Outcome::Hindered(
-                        "its process keeps dying; is the disk full?".to_owned(),
-                    ));
-                }
-                (None, _) => match runner()
-                    .and_then(|command| self.run(command, plan).map_err(|error| error.to_string()))
-                {
-                    Ok(()) => deaths += 1,
-                    Err(why) => return Some(Outcome::Hindered(why)),
+                (None, _) if deaths == MAX_DEATHS => return hindered(&Error::ProcessKeepsDying),
+                (None, _) => match command().map(|command| self.run_process(command, plan)) {
+                    // If it left an outcome, the next round returns that.
+                    Ok(Ok(())) => deaths += 1,
+                    Ok(Err(error)) => return hindered(&Error::ProcessNotStarted(error)),
+                    Err(error) => return hindered(&error),
                 },
             }
         }
     }
 
-    fn run(&self, mut command: Command, plan: &Plan) -> io::Result<()> {
+    /// Ends the errand under way and all that it started, unless it is moving the base.
+    ///
+    /// This writes nothing, so it works on a full disk. The errand is left with no outcome, as
+    /// after a crash: a [`Self::run_to_end`] that still wants it will start it again.
+    pub fn stop(&self) {
+        // While suspended, it can neither begin a move of the base after the look at its file, nor
+        // record the death of its command as a failure of the work.
+        let process = Lock::owner(&self.lock());
+        process.into_iter().for_each(suspend);
+        if self.read().is_some_and(|file| file.moves_base && file.outcome.is_none()) {
+            process.map(|process| process.signal(Signal::CONT));
+        } else {
+            self.end_processes(process);
+        }
+    }
+
+    fn read(&self) -> Option<OutcomeFile> {
+        serde_json::from_slice(&std::fs::read(self.0.join("errand.json")).ok()?).ok()
+    }
+
+    fn write(&self, file: &OutcomeFile) -> io::Result<()> {
+        reveille_os::replace_file(&self.0.join("errand.json"), &serde_json::to_vec(file)?).map(drop)
+    }
+
+    fn run_process(&self, mut command: Command, plan: &Plan) -> io::Result<()> {
         reveille_os::create_private_dir(&self.0)?;
         let mut child = command.arg(&self.0).env(MARKER, &self.0).stdin(Stdio::piped()).spawn()?;
         let plan = serde_json::to_vec(plan)?;
@@ -91,35 +108,40 @@ impl Desk {
         child.wait().map(drop)
     }
 
-    /// Ends what an errand that was killed has left running.
-    fn end_strays(&self) {
-        end_all(TERM_GRACE, |table| table.marked(MARKER, &self.0.to_string_lossy()));
+    /// Ends `owner` with its descendants, and whatever any errand here has left running.
+    fn end_processes(&self, owner: Option<Process>) {
+        let dir = self.0.to_string_lossy();
+        end_all(TERM_GRACE, |table| owner.into_iter().chain(table.marked(MARKER, &dir)).collect());
     }
 }
 
-/// Runs the plan that is on stdin, unless another errand has the desk.
-pub fn serve(desk: &Desk) -> io::Result<()> {
+/// A signal takes effect a moment after it is sent, or much later if its process waits for a disk.
+fn suspend(process: Process) {
+    let deadline = Instant::now() + TERM_GRACE;
+    process.signal(Signal::STOP);
+    while process.is_alive() && !process.is_suspended() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Runs the plan that is on stdin, unless another errand holds the directory's lock.
+pub fn serve(dir: &ErrandDir) -> io::Result<()> {
     reveille_os::detach();
     reveille_os::adopt_orphans(true)?;
     let plan: Plan = serde_json::from_reader(io::stdin().lock())?;
-    let Some(lock) = Lock::try_take(&desk.lock())? else { return Ok(()) };
-    let earlier = desk.slip();
-    let mut slip = Slip {
-        id: plan.errand.id,
-        lands: matches!(plan.errand.purpose, Purpose::Land { .. }),
-        outcome: None,
-    };
-    if earlier
-        .as_ref()
-        .is_some_and(|earlier| (earlier.id, earlier.outcome.is_some()) > (slip.id, false))
-    {
+    let Some(lock) = Lock::try_take(&dir.lock())? else { return Ok(()) };
+    let (id, earlier) = (plan.errand.id, dir.read());
+    let is_finished_or_replaced =
+        |file: &OutcomeFile| file.id > id || file.id == id && file.outcome.is_some();
+    if earlier.as_ref().is_some_and(is_finished_or_replaced) {
         return Ok(());
     }
     lock.sign()?;
     if earlier.is_some_and(|earlier| earlier.outcome.is_none()) {
-        desk.end_strays();
+        dir.end_processes(None);
     }
-    desk.write(&slip)?;
-    slip.outcome = Some(crate::carry_out(&plan).unwrap_or_else(Outcome::Hindered));
-    desk.write(&slip)
+    let moves_base = matches!(plan.errand.purpose, Purpose::Land { .. });
+    dir.write(&OutcomeFile { id, moves_base, outcome: None })?;
+    let outcome = crate::carry_out(&plan).unwrap_or_else(|why| Outcome::Hindered(why.to_string()));
+    dir.write(&OutcomeFile { id, moves_base, outcome: Some(outcome) })
 }

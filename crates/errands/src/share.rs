@@ -2,7 +2,7 @@
 //!
 //! Each lease has refs of its own, so a host that has lost its lease overwrites nobody's work.
 
-use crate::Result;
+use crate::error::Result;
 use crate::worktree::{Worktree, keep_stray};
 
 impl Worktree {
@@ -53,7 +53,7 @@ impl Worktree {
         Ok(())
     }
 
-    /// For work that has landed.
+    /// Deletes the shared refs of work that has landed, here and on the remote.
     pub(crate) fn unshare(&self) -> Result<()> {
         let Some(remote) = self.sharing_remote() else { return Ok(()) };
         let (git, refs) = (&self.repository.git, self.site.branch.shared_refs());

@@ -1,7 +1,11 @@
 //! A worker's worktree, and moving tasks in and out of it without losing anything.
 //!
-//! A note beside the worktree names the task whose work is in it. The note is written only when
-//! all of that work has been restored, and removed only when all of it has been saved.
+//! Marker files beside the worktree say what state it is in, so that any step can be killed:
+//!
+//! - `NAME.task` names the branch whose work is in it. It is written only when all of that work has
+//!   been restored, and removed only when all of it has been saved.
+//! - `NAME.unmade` exists while the worktree is being created.
+//! - `NAME.trial` exists while a check or a rebase runs, whose changes to files are not work.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,15 +13,24 @@ use std::path::{Path, PathBuf};
 use reveille_core::WorkerName;
 use reveille_core::errand::{Branch, Outcome, Site};
 
-use crate::Result;
+use crate::error::{Error, Result};
 use crate::git::Git;
-use crate::repository::{Repository, in_file};
+use crate::repository::Repository;
 use crate::shell::Shell;
 
 pub(crate) struct Worktree {
     pub(crate) repository: Repository,
     pub(crate) git: Git,
     pub(crate) site: Site,
+}
+
+/// A state that the agent has left its worktree in, and must put right.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CannotCommit {
+    #[error("a rebase or a merge is unfinished; finish it or abort it")]
+    MidOperation,
+    #[error("the worktree has left branch {0}; go back to it, with all of the work")]
+    LeftBranch(String),
 }
 
 impl Worktree {
@@ -40,10 +53,10 @@ impl Worktree {
         let workers = fs::read_dir(&self.repository.worktrees).into_iter().flatten().flatten();
         let others = workers.map(|worker| Git(worker.path().join(&self.repository.slug)));
         others
-            .filter(|other| tenant(other).as_ref() == Some(&self.site.branch))
-            .try_for_each(|other| vacate(&other))?;
-        self.make(&base)?;
-        vacate(git)?;
+            .filter(|other| current_branch(other).as_ref() == Some(&self.site.branch))
+            .try_for_each(|other| save_and_clear(&other))?;
+        self.create(&base)?;
+        save_and_clear(git)?;
         remove_locks(git, &own_refs(&self.site.branch))?;
         self.fetch_shared()?;
 
@@ -64,51 +77,51 @@ impl Worktree {
                 ));
                 git.run(&["update-ref", "-d", &self.site.branch.saved_ref()])?;
             }
-            (None, None) => {
-                caveats.extend(dependencies.iter().filter_map(|commit| self.take_in(commit, &base)))
-            }
+            (None, None) => caveats.extend(
+                dependencies.iter().filter_map(|commit| self.merge_dependency(commit, &base)),
+            ),
             (Some(_), None) => {}
         }
-        let (head, note) = (git.head()?, beside(git, "task"));
+        let (head, marker) = (git.head()?, marker_file(git, "task"));
         // This refuses a branch that a person has checked out.
         git.run(&["branch", "--force", "--", &self.site.branch.name(), &head])?;
         reveille_os::replace_file(
-            &note,
+            &marker,
             &serde_json::to_vec(&self.site.branch).unwrap_or_default(),
         )
-        .map_err(in_file(&note))?;
+        .map_err(Error::in_file(&marker))?;
         git.run(&["symbolic-ref", "HEAD", &self.branch_ref()])?;
         self.share(false)?;
         drop(lock);
 
         match shell.run(self.site.repo.setup.as_deref())? {
             Ok(()) => {}
-            Err(output) if tip.is_none() && head == base => {
-                return scrub(git).and(Err(format!("setup fails on the base: {output}")));
+            Err(failure) if tip.is_none() && head == base => {
+                return discard_changes(git).and(Err(Error::SetupFailsOnBase(failure)));
             }
-            Err(output) => caveats.push(format!(
-                "Setting this branch up failed, perhaps because of the work on it: {output}"
+            Err(failure) => caveats.push(format!(
+                "Setting this branch up failed, perhaps because of the work on it: {failure}"
             )),
         }
         Ok(Outcome::Prepared { dir: git.0.display().to_string(), caveats })
     }
 
-    /// One that a kill left half made has never held work, and is made again.
-    fn make(&self, base: &str) -> Result<()> {
-        let (dir, note) = (&self.git.0, beside(&self.git, "unmade"));
-        if note.exists() {
+    /// Creates the worktree if need be. One that a kill left half made has never held work, so it is
+    /// deleted and created again.
+    fn create(&self, base: &str) -> Result<()> {
+        let (dir, marker) = (&self.git.0, marker_file(&self.git, "unmade"));
+        if marker.exists() {
             fs::remove_dir_all(dir).ok();
         } else if dir.join(".git").exists() {
             return Ok(());
         } else if dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-            return Err(format!(
-                "{} is no longer a worktree; move what it holds away",
-                dir.display()
-            ));
+            return Err(Error::NotAWorktree { dir: dir.clone() });
         }
-        fs::remove_file(beside(&self.git, "task")).ok();
-        fs::create_dir_all(dir).and_then(|()| fs::write(&note, "")).map_err(in_file(&note))?;
-        // Forced twice, git takes back a path that it has on record as deleted, or as being made.
+        fs::remove_file(marker_file(&self.git, "task")).ok();
+        fs::create_dir_all(dir)
+            .and_then(|()| fs::write(&marker, ""))
+            .map_err(Error::in_file(&marker))?;
+        // With `--force` twice, git reuses a path that it has on record as missing or as locked.
         let add = [
             "worktree",
             "add",
@@ -119,11 +132,11 @@ impl Worktree {
             &dir.to_string_lossy(),
             base,
         ];
-        self.repository.git.run(&add).and_then(|_| remove_note(&note))
+        self.repository.git.run(&add).and_then(|_| remove_marker(&marker))
     }
 
     /// Merges a dependency's work. Returns what the agent must be told if that cannot be done.
-    fn take_in(&self, commit: &str, base: &str) -> Option<String> {
+    fn merge_dependency(&self, commit: &str, base: &str) -> Option<String> {
         let git = &self.git;
         let fetched = || {
             self.repository
@@ -136,8 +149,8 @@ impl Worktree {
                 "This task comes after one whose commit {commit} is not in this repository."
             ));
         };
-        git.author(&["merge", "--ff", "--no-edit", "--no-verify", &commit], "").err()?;
-        let is_first = git.head().as_deref() == Ok(base);
+        git.run_as_author(&["merge", "--ff", "--no-edit", "--no-verify", &commit], "").err()?;
+        let is_first = git.head().is_ok_and(|head| head == base);
         // Its conflict with the base can wait until this task lands.
         let reset = git.run(&["reset", "--hard", if is_first { &commit } else { "HEAD" }]);
         (!is_first || reset.is_err()).then(|| {
@@ -147,7 +160,7 @@ impl Worktree {
 
     pub(crate) fn shelve(&self, landed: bool) -> Result<Outcome> {
         let (_lock, repository) = (self.repository.lock()?, &self.repository.git);
-        vacate(&self.git)?;
+        save_and_clear(&self.git)?;
         let (commit, saved) = (
             repository.commit(&self.branch_ref()),
             repository.commit(&self.site.branch.saved_ref()),
@@ -172,20 +185,17 @@ impl Worktree {
             .map(drop)
     }
 
-    /// Commits all that is uncommitted. The inner `Err` is for the agent to put right.
-    pub(crate) fn commit_all(&self, message: &str) -> Result<Result<String>> {
+    /// Commits all that is uncommitted, and returns the branch's tip.
+    pub(crate) fn commit_all(&self, message: &str) -> Result<Result<String, CannotCommit>> {
         let git = &self.git;
-        self.check_tenancy()?;
+        self.check_holds_task()?;
         recover(git)?;
         if is_in_mid_operation(git)? {
-            return Ok(Err("a rebase or a merge is unfinished; finish it or abort it".to_owned()));
+            return Ok(Err(CannotCommit::MidOperation));
         }
         let (head, branch) = (git.head()?, self.branch_ref());
         if git.commit(&branch).is_some_and(|tip| !git.contains(&head, &tip)) {
-            return Ok(Err(format!(
-                "the worktree has left branch {}; go back to it, with all of the work",
-                self.site.branch.name()
-            )));
+            return Ok(Err(CannotCommit::LeftBranch(self.site.branch.name())));
         }
         let commit = snapshot(git, message)?.unwrap_or(head);
         git.run(&["update-ref", &branch, &commit])?;
@@ -194,25 +204,23 @@ impl Worktree {
         Ok(Ok(commit))
     }
 
-    /// Runs something on work that is all committed. Whatever that leaves behind is not work, and goes.
-    pub(crate) fn on_trial<T>(&self, trial: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.check_tenancy()?;
+    /// Runs a check or a rebase on committed work, and then discards the files that it left behind.
+    pub(crate) fn run_and_clean<T>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.check_holds_task()?;
         recover(&self.git)?;
         if let Some(unverified) = snapshot(&self.git, "Changes made after the work was verified")? {
-            keep_stray(&self.git, &unverified).and_then(|_| scrub(&self.git))?;
+            keep_stray(&self.git, &unverified).and_then(|_| discard_changes(&self.git))?;
         }
-        let note = beside(&self.git, "trial");
-        fs::write(&note, "").map_err(in_file(&note))?;
-        let outcome = trial();
+        let marker = marker_file(&self.git, "trial");
+        fs::write(&marker, "").map_err(Error::in_file(&marker))?;
+        let outcome = action();
         recover(&self.git).and(outcome)
     }
 
-    fn check_tenancy(&self) -> Result<()> {
+    fn check_holds_task(&self) -> Result<()> {
         let is_here = self.git.0.join(".git").exists()
-            && tenant(&self.git).as_ref() == Some(&self.site.branch);
-        is_here
-            .then_some(())
-            .ok_or_else(|| format!("the worktree {} has gone", self.git.0.display()))
+            && current_branch(&self.git).as_ref() == Some(&self.site.branch);
+        is_here.then_some(()).ok_or_else(|| Error::WorktreeGone { dir: self.git.0.clone() })
     }
 }
 
@@ -224,27 +232,29 @@ fn own_refs(branch: &Branch) -> [String; 2] {
     [full_name(branch), branch.saved_ref()]
 }
 
-fn beside(tree: &Git, kind: &str) -> PathBuf {
+fn marker_file(tree: &Git, kind: &str) -> PathBuf {
     tree.0.with_added_extension(kind)
 }
 
-fn remove_note(note: &Path) -> Result<()> {
-    fs::remove_file(note).and_then(|()| reveille_os::sync_parent(note)).map_err(in_file(note))
+fn remove_marker(marker: &Path) -> Result<()> {
+    fs::remove_file(marker)
+        .and_then(|()| reveille_os::sync_parent(marker))
+        .map_err(Error::in_file(marker))
 }
 
-fn tenant(tree: &Git) -> Option<Branch> {
-    serde_json::from_slice(&fs::read(beside(tree, "task")).ok()?).ok()
+fn current_branch(tree: &Git) -> Option<Branch> {
+    serde_json::from_slice(&fs::read(marker_file(tree, "task")).ok()?).ok()
 }
 
 /// Saves whatever a worktree holds, and leaves it clean and on no branch. Ignored files stay.
-fn vacate(tree: &Git) -> Result<()> {
+fn save_and_clear(tree: &Git) -> Result<()> {
     if !tree.0.join(".git").exists() {
-        fs::remove_file(beside(tree, "task")).ok();
+        fs::remove_file(marker_file(tree, "task")).ok();
         return Ok(());
     }
     recover(tree)?;
     let (head, snapshot) = (tree.head()?, snapshot(tree, "Uncommitted changes")?);
-    if let Some(branch) = tenant(tree) {
+    if let Some(branch) = current_branch(tree) {
         let name = full_name(&branch);
         let follows = tree.commit(&name).is_none_or(|tip| tree.contains(&head, &tip));
         if follows {
@@ -254,8 +264,8 @@ fn vacate(tree: &Git) -> Result<()> {
             Some(commit) => tree.run(&["update-ref", &branch.saved_ref(), commit])?,
             None => tree.run(&["update-ref", "-d", &branch.saved_ref()])?,
         };
-        let note = beside(tree, "task");
-        remove_note(&note)?;
+        let marker = marker_file(tree, "task");
+        remove_marker(&marker)?;
     } else if snapshot.is_some()
         || tree.run(&["for-each-ref", "--count=1", "--contains", &head])?.is_empty()
     {
@@ -265,25 +275,26 @@ fn vacate(tree: &Git) -> Result<()> {
         tree.run(&["rebase", "--quit"]).ok();
     }
     tree.run(&["update-ref", "--no-deref", "HEAD", &head])?;
-    scrub(tree)
+    discard_changes(tree)
 }
 
-/// Undoes what a killed git or an unfinished trial has left. No agent is at work here now.
+/// Undoes what a killed git or an unfinished check has left. No agent may be working in the tree.
 fn recover(tree: &Git) -> Result<()> {
-    let refs = tenant(tree).into_iter().flat_map(|branch| own_refs(&branch));
+    let refs = current_branch(tree).into_iter().flat_map(|branch| own_refs(&branch));
     remove_locks(tree, &refs.chain(["index", "HEAD"].map(str::to_owned)).collect::<Vec<_>>())?;
-    let note = beside(tree, "trial");
-    if note.exists() {
+    let marker = marker_file(tree, "trial");
+    if marker.exists() {
         if is_in_mid_operation(tree)? {
             tree.run(&["rebase", "--abort"]).ok();
         }
-        scrub(tree)?;
-        remove_note(&note)?;
+        discard_changes(tree)?;
+        remove_marker(&marker)?;
     }
     Ok(())
 }
 
-/// Only for what is ours alone. A lock on anything else may be a person's.
+/// Removes the locks that a killed git left. Name only what Reveille alone uses, as a lock on
+/// anything else may belong to a person's running git.
 fn remove_locks(tree: &Git, names: &[String]) -> Result<()> {
     let locks: Vec<String> = names.iter().map(|name| format!("{name}.lock")).collect();
     git_paths(tree, &locks)?.iter().for_each(|lock| drop(fs::remove_file(lock)));
@@ -307,7 +318,9 @@ fn snapshot(tree: &Git, message: &str) -> Result<Option<String>> {
     tree.run(&["add", "--all"])?;
     let content = tree.run(&["write-tree"])?;
     let differs = content != tree.run(&["rev-parse", "HEAD^{tree}"])?;
-    differs.then(|| tree.author(&["commit-tree", "-p", "HEAD", &content], message)).transpose()
+    differs
+        .then(|| tree.run_as_author(&["commit-tree", "-p", "HEAD", &content], message))
+        .transpose()
 }
 
 pub(crate) fn keep_stray(tree: &Git, commit: &str) -> Result<String> {
@@ -315,7 +328,7 @@ pub(crate) fn keep_stray(tree: &Git, commit: &str) -> Result<String> {
     tree.run(&["update-ref", &name, commit]).map(|_| name)
 }
 
-fn scrub(tree: &Git) -> Result<()> {
+fn discard_changes(tree: &Git) -> Result<()> {
     tree.run(&["reset", "--hard", "--quiet"])
         .and_then(|_| tree.run(&["clean", "-d", "--force", "--quiet"]))
         .map(drop)
