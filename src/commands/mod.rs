@@ -168,7 +168,7 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         }
         Command::Mcp => mcp::serve(fleet()?),
         Command::Import(ImportAction::Harness { file }) => setup::import_harness(&file, json),
-        Command::Errand { dir } => Ok(reveille_errands::serve(&reveille_errands::Desk(dir))?),
+        Command::Errand { dir } => Ok(reveille_errands::serve(&reveille_errands::ErrandDir(dir))?),
         Command::Schema => {
             print::say(format!("{:#}", reveille_config::schema::schema()));
             Ok(())

@@ -9,7 +9,7 @@ use reveille_api::{Home, Order};
 use reveille_core::action::Grounds;
 use reveille_core::{Timestamp, WorkerName};
 use reveille_engine::Input;
-use reveille_errands::Desk;
+use reveille_errands::ErrandDir;
 use reveille_holder::Dir;
 use reveille_os::{Lock, Signal};
 
@@ -143,7 +143,7 @@ impl Brake {
             holder.wait(HOLDER_EXITS_WITHIN);
         }
         reveille_panes::stop_agent(&dir);
-        Desk(dir).stop();
+        ErrandDir(dir).stop();
     }
 
     /// Runs a step that begins with the unrecorded stops. `step` returns whether it was committed.

@@ -9,7 +9,7 @@ use reveille_core::errand::{Brief, Errand, Outcome, Purpose};
 use reveille_core::source::{Outage, Settlement};
 use reveille_core::{SourceName, WorkerName};
 use reveille_engine::Input;
-use reveille_errands::{Desk, Plan};
+use reveille_errands::{ErrandDir, Plan};
 
 use crate::launch;
 use crate::run::{Inbox, Message};
@@ -44,13 +44,11 @@ impl Errands {
         std::thread::spawn(move || {
             let is_wanted = || wanted.strong_count() > 0;
             let (id, plan) = (errand.id, plan(&worker, errand, brief, &config, &home));
-            let command = || {
-                launch::errand_command(&worker, &config, &home).map_err(|error| error.to_string())
-            };
+            let command = || launch::errand_command(&worker, &config, &home);
             // One that is still wanted has no outcome only if the store is older than the worker's directory.
             let superseded =
                 || Outcome::Hindered("a later errand has run since the store was saved".to_owned());
-            let outcome = Desk(home.worker(&worker)).see_through(&plan, is_wanted, command);
+            let outcome = ErrandDir(home.worker(&worker)).run_to_end(&plan, is_wanted, command);
             if let Some(outcome) = outcome.or_else(|| is_wanted().then(superseded)) {
                 inbox
                     .blocking_send(Message::Input(Input::ErrandEnded { worker, id, outcome }))

@@ -12,14 +12,14 @@ use crate::weather::Odds;
 
 #[derive(Default)]
 pub(crate) struct Repository {
-    desks: BTreeMap<WorkerName, Desk>,
+    desks: BTreeMap<WorkerName, ErrandDir>,
     pub(crate) landed: BTreeSet<TaskId>,
     /// The tasks whose work has been sent back, which may cost an attempt.
     pub(crate) faulted: BTreeSet<TaskId>,
 }
 
 /// An errand outlives the daemon, and so does its outcome.
-struct Desk {
+struct ErrandDir {
     errand: Errand,
     ends_at: Timestamp,
     outcome: Option<Outcome>,
@@ -45,7 +45,8 @@ impl Repository {
             Some(_) | None => {
                 let ends_at =
                     now + SECOND * if lands(&errand) { rng.u32(..20) } else { rng.u32(..60) };
-                self.desks.insert(worker, Desk { errand, ends_at, outcome: None, awaited: true });
+                self.desks
+                    .insert(worker, ErrandDir { errand, ends_at, outcome: None, awaited: true });
             }
         }
         Ok(())
