@@ -15,6 +15,8 @@ mod engine;
 mod error;
 mod fact;
 mod fleet;
+#[cfg(test)]
+mod frozen;
 mod health;
 mod hosts;
 mod input;

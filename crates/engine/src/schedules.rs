@@ -18,7 +18,7 @@ pub(crate) struct Schedules {
 
 /// All hosts share this, so each run is added once.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct AllProgress {
+pub(crate) struct AllProgress {
     schedules: BTreeMap<String, Progress>,
 }
 

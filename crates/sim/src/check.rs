@@ -29,6 +29,11 @@ pub(crate) struct Ledger {
     /// The tasks whose agents have reported a failure, which alone may cost an attempt.
     reported_failure: BTreeSet<TaskId>,
     open_incidents: BTreeSet<String>,
+    /// The places in the log of the events that are due to be notified, and of those that have been.
+    due: BTreeSet<u64>,
+    pub(crate) notified: BTreeSet<u64>,
+    /// How many tasks have failed on nobody's order, and how many of those an incident has counted.
+    failures: (u64, u64),
     /// The workers whose agents have started, and not exited.
     started: BTreeSet<WorkerName>,
     /// The start of the present minute, and how many model calls had been made by then.
@@ -110,6 +115,10 @@ impl World {
         drop(read);
         events.into_iter().try_for_each(|(seq, event)| {
             self.ledger.summary.events = seq;
+            if matches!(event.kind, Kind::IncidentOpened | Kind::IncidentCleared) {
+                self.ledger.due.insert(seq);
+                self.ledger.summary.notifications += 1;
+            }
             self.check_event(&event)
         })
     }
@@ -181,6 +190,12 @@ impl World {
                     format!("task {id} was done, but not by a report under its lease")
                 })?;
             }
+            Kind::TaskFailed if event.details["by_order"] == false => ledger.failures.0 += 1,
+            Kind::IncidentOpened if event.details["check"] == "failed" => {
+                let first_word =
+                    event.detail::<&str>("problem").and_then(|problem| problem.split(' ').next());
+                ledger.failures.1 += first_word.and_then(|count| count.parse().ok()).unwrap_or(1);
+            }
             Kind::IncidentOpened
                 if event.details["severity"] == "error" && event.details["check"] != "failing" =>
             {
@@ -228,6 +243,12 @@ impl World {
         ensure(unread.is_empty(), || format!("these messages were never read: {unread:?}"))?;
         ensure(self.ledger.open_incidents.is_empty(), || {
             format!("these never cleared: {:?}", self.ledger.open_incidents)
+        })?;
+        let unsent: Vec<_> = self.ledger.due.difference(&self.ledger.notified).collect();
+        ensure(unsent.is_empty(), || format!("these events were never notified: {unsent:?}"))?;
+        let (failed, told) = self.ledger.failures;
+        ensure(failed == told, || {
+            format!("{failed} tasks failed, and a person was told of {told}")
         })?;
         self.live(DAY)?;
         ensure(

@@ -6,7 +6,7 @@ use reveille_agents::pane::Told;
 use reveille_core::action::Grounds;
 use reveille_core::observation::Report;
 use reveille_core::{Lease, Observation, Timestamp};
-use reveille_engine::Order;
+use reveille_engine::Instruction;
 use reveille_holder::protocol::{Entry, Exit, Position, Record, Stream};
 use serde_json::json;
 
@@ -24,7 +24,7 @@ pub(crate) struct Holder {
     pub(crate) end: Position,
     applied: u64,
     /// The orders on their way to it, each with its launch and number.
-    pub(crate) post: VecDeque<(u64, u64, Order)>,
+    pub(crate) post: VecDeque<(u64, u64, Instruction)>,
     /// Until then, nothing gets through in either direction.
     pub(crate) slow_until: Timestamp,
     /// While a daemon is attached, the last record that it has been sent.
@@ -88,10 +88,10 @@ impl Holder {
         &mut self,
         launch: u64,
         number: u64,
-        order: Order,
+        order: Instruction,
         around: &mut Surroundings,
     ) -> Result<(), String> {
-        if let Order::Spawn { invocation, .. } = &order
+        if let Instruction::Spawn { invocation, .. } = &order
             && launch > self.end.launch
         {
             if self.agent.is_some() {
@@ -108,24 +108,24 @@ impl Holder {
         Ok(())
     }
 
-    fn carry_out(&mut self, order: Order, around: &mut Surroundings) -> Result<(), String> {
+    fn carry_out(&mut self, order: Instruction, around: &mut Surroundings) -> Result<(), String> {
         let Some(agent) = &mut self.agent else { return Ok(()) };
         match order {
-            Order::Spawn { .. } => return Err("a launch was spawned twice".to_owned()),
-            Order::Write(text) if self.bridge.is_some() => {
+            Instruction::Spawn { .. } => return Err("a launch was spawned twice".to_owned()),
+            Instruction::Write(text) if self.bridge.is_some() => {
                 return text.lines().try_for_each(|line| self.tell_bridge(line, around));
             }
-            Order::Write(text) => {
+            Instruction::Write(text) => {
                 text.lines().for_each(|line| agent.hear(dialect::hear_stream(line), around))
             }
-            Order::Lease(lease) => self.lease = lease,
-            Order::Measure => self.append(Entry::Vitals { cpu_ms: 0, suspended: false }),
-            Order::Sweep { .. } => self.append(Entry::Swept { ended: 0 }),
-            Order::CloseInput if agent.is_answering() => {
+            Instruction::Lease(lease) => self.lease = lease,
+            Instruction::Measure => self.append(Entry::Vitals { cpu_ms: 0, suspended: false }),
+            Instruction::Sweep { .. } => self.append(Entry::Swept { ended: 0 }),
+            Instruction::CloseInput if agent.is_answering() => {
                 return Err("an agent was retired in mid-turn".to_owned());
             }
-            Order::CloseInput => agent.hear(Cue::Close, around),
-            Order::Kill(warrant) => {
+            Instruction::CloseInput => agent.hear(Cue::Close, around),
+            Instruction::Kill(warrant) => {
                 let grounds = warrant.grounds();
                 if !self.justifies(grounds) || warrant.launch().0 != self.end.launch {
                     return Err(format!("an agent was killed on the false grounds {grounds}"));

@@ -1,6 +1,8 @@
 //! The clock, and the wires between the engine and everything else.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -8,7 +10,7 @@ use reveille_api::{Caller, Command, Order};
 use reveille_core::settings::{AccountSpec, Context, Land, PaneSpec, Repo, Route, WorkerSpec};
 use reveille_core::time::{DAY, MINUTE, SECOND};
 use reveille_core::{Settings, TaskId, Timestamp, WorkerName, health};
-use reveille_engine::{Effect, Input};
+use reveille_engine::{Effect, Failure, Input};
 use reveille_holder::protocol::Position;
 use reveille_store::{Read, Sqlite, Store};
 
@@ -61,6 +63,7 @@ pub struct Summary {
     pub daemon_starts: u64,
     pub hosts_given_up: u64,
     pub landings: u64,
+    pub notifications: u64,
 }
 
 impl World {
@@ -192,7 +195,10 @@ impl World {
             .iter()
             .find_map(|input| if let Input::Start { up, .. } = input { Some(*up) } else { None });
         let mut effects = host.step(self.now, &mut self.store);
-        let crashed = self.weather.is_stormy() && self.rng.u32(..300) == 0;
+        // Few steps notify, and a crash between the commit and the notification is worth meeting often.
+        let notifies = effects.iter().any(|effect| matches!(effect, Effect::Notify { .. }));
+        let crashed =
+            self.weather.is_stormy() && self.rng.u32(..if notifies { 10 } else { 300 }) == 0;
         if crashed {
             self.ledger.unchecked = true;
             effects.truncate(self.rng.usize(..=effects.len()));
@@ -280,13 +286,13 @@ impl World {
             }
             Effect::Dismiss(worker) => self.holder(&worker).disconnect(None),
             // What is sent on a connection that has broken is lost.
-            Effect::Order { worker, .. } | Effect::Acknowledge { worker, .. }
+            Effect::Instruct { worker, .. } | Effect::Acknowledge { worker, .. }
                 if self.holders[&worker].sent.is_none() => {}
-            Effect::Order { worker, launch, number, order } => {
+            Effect::Instruct { worker, launch, number, instruction } => {
                 let repeats = 1 + usize::from(self.weather.is_stormy() && self.rng.u8(..20) == 0);
                 self.holder(&worker)
                     .post
-                    .extend(std::iter::repeat_n((launch.0, number, order), repeats));
+                    .extend(std::iter::repeat_n((launch.0, number, instruction), repeats));
             }
             // So that a holder always has something to send again.
             Effect::Acknowledge { .. } if self.weather.is_stormy() && self.rng.u8(..20) > 0 => {}
@@ -294,14 +300,19 @@ impl World {
                 self.holder(&worker).journal.retain(|record| record.at > position)
             }
             Effect::Reply { ticket, reply } => self.answered(ticket, reply),
-            Effect::Notify { notice, .. } => {
+            Effect::Notify { notice, payload, .. } => {
                 let result = if self.weather.is_stormy() && self.rng.u8(..5) == 0 {
-                    Err("no answer".to_owned())
+                    Err(Arc::new(io::Error::from(io::ErrorKind::TimedOut)) as Failure)
                 } else {
+                    self.ledger.notified.extend(payload["seq"].as_u64());
                     Ok(())
                 };
                 self.hosts[from].inputs.push(Input::Delivered { notice, result });
             }
+            Effect::Reset(worker) => {
+                return Err(format!("the record of {worker} could not be read"));
+            }
+            Effect::Assigned { .. } => {}
             Effect::Errand { worker, errand, .. } => {
                 self.repository.begin(worker, *errand, self.now, &mut self.rng)?
             }

@@ -6,7 +6,7 @@ fn survive(seeds: impl IntoIterator<Item = u64>) {
     for seed in seeds {
         let summary = World::run(seed, Climate::Storm).unwrap_or_else(|breach| panic!("{breach}"));
         assert!(
-            summary.tasks > 0 && summary.daemon_starts > 1,
+            summary.tasks > 0 && summary.notifications > 0 && summary.daemon_starts > 1,
             "seed {seed} was no storm: {summary:?}"
         );
     }

@@ -34,7 +34,7 @@ pub(crate) struct Link {
 
 /// The part that is stored with the worker.
 #[derive(Default, Serialize, Deserialize)]
-struct Stored {
+pub(crate) struct Stored {
     /// The last record that has been acted on.
     read: Position,
     #[serde(rename = "run")]

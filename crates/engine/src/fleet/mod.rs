@@ -30,6 +30,8 @@ use self::agenda::Waiting;
 use self::config::Config;
 pub(crate) use self::config::Uptime;
 pub use self::link::Instruction;
+#[cfg(test)]
+pub(crate) use self::link::Stored as StoredLink;
 pub(crate) use self::queue::{Queue, StateChange, dependencies};
 use self::speech::Translator;
 use self::workers::Workers;

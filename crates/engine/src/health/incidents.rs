@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::fact;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Incidents {
+pub(crate) struct Incidents {
     open: BTreeMap<String, Incident>,
 }
 

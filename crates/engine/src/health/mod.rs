@@ -6,5 +6,7 @@ mod notifications;
 mod review;
 
 pub(crate) use gathered::gather_failures;
+#[cfg(test)]
+pub(crate) use incidents::Incidents;
 pub(crate) use notifications::{Notifications, Outbox};
 pub(crate) use review::Review;

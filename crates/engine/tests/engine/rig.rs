@@ -1,0 +1,295 @@
+//! A daemon with no processes. Its workers are `command` workers, whose tasks end when the test says.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use reveille_api::{Caller, Command, NewTask, Order, Query, Reply, view};
+use reveille_core::errand::Outcome;
+use reveille_core::observation::Report;
+use reveille_core::settings::{Route, WorkerSpec};
+use reveille_core::{
+    Event, Kind, LaunchId, Lease, Settings, TaskId, TaskState, Timestamp, WorkerName, health,
+};
+use reveille_engine::{Effect, Engine, Input, Instruction, Membership};
+use reveille_holder::protocol::{Entry, Exit, Position, Record};
+use reveille_store::{Error, Page, Read, Sqlite, Store, Write};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// A store that fails when it is told to.
+pub(crate) struct Disk {
+    sqlite: Sqlite,
+    pub(crate) failure: Option<fn() -> Error>,
+}
+
+impl Store for Disk {
+    fn read(&mut self) -> reveille_store::Result<Box<dyn Read + '_>> {
+        self.sqlite.read()
+    }
+
+    fn write(&mut self) -> reveille_store::Result<Box<dyn Write + '_>> {
+        self.failure.map_or_else(|| self.sqlite.write(), |failure| Err(failure()))
+    }
+}
+
+#[derive(Default)]
+struct Holder {
+    journal: Vec<Record>,
+    end: Position,
+    applied: u64,
+    /// The token and the lease of the command that is running.
+    running: Option<(String, Option<Lease>)>,
+    errand: Option<LaunchId>,
+}
+
+pub(crate) struct Rig {
+    pub(crate) now: Timestamp,
+    pub(crate) settings: Settings,
+    pub(crate) engine: Engine<Disk>,
+    /// The notifications that have reached a person.
+    pub(crate) told: Vec<Value>,
+    /// While this is false, a notification that is sent never arrives, and never fails.
+    pub(crate) route_answers: bool,
+    /// The workers that the engine has asked to have reset.
+    pub(crate) reset: Vec<WorkerName>,
+    holders: BTreeMap<WorkerName, Holder>,
+    inputs: Vec<Input>,
+    replies: Vec<Reply>,
+    file: PathBuf,
+    _dir: tempfile::TempDir,
+}
+
+impl Rig {
+    /// A fleet with these workers, whose tasks get one attempt.
+    pub(crate) fn with(workers: &[&str], change: impl FnOnce(&mut Settings)) -> Self {
+        let mut spec = WorkerSpec { one_shot: true, ..WorkerSpec::new("command") };
+        spec.heal.park_after = Duration::ZERO;
+        let workers = workers.iter().map(|name| ((*name).into(), spec.clone())).collect();
+        let mut settings =
+            Settings { routes: vec![Route::Command], workers, ..Settings::default() };
+        settings.queues.values_mut().for_each(|queue| queue.max_attempts = 1);
+        change(&mut settings);
+
+        // Each commit is synced, which costs nothing in memory.
+        let dir = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        let (now, file) = (Timestamp::from_millis(1_800_000_000_000), dir.path().join("db"));
+        let (told, reset, holders, inputs, replies) = Default::default();
+        let engine = engine(&file);
+        let mut rig = Self {
+            now,
+            settings,
+            engine,
+            told,
+            route_answers: true,
+            reset,
+            holders,
+            inputs,
+            replies,
+            file,
+            _dir: dir,
+        };
+        rig.start();
+        rig
+    }
+
+    pub(crate) fn new() -> Self {
+        Self::with(&["w"], |_| {})
+    }
+
+    /// Replaces the daemon. What it had not committed is lost, and the holders go on.
+    pub(crate) fn restart(&mut self) {
+        self.engine = engine(&self.file).after_id(self.engine.last_id());
+        self.inputs.clear();
+        self.start();
+    }
+
+    fn start(&mut self) {
+        let settings = Box::new(self.settings.clone());
+        self.send([Input::Start { ticket: 1, settings, up: true }, Input::Host(machine())]);
+    }
+
+    /// Runs statements on the store from outside, as damage or a restore would.
+    pub(crate) fn tamper(&self, statements: &str) {
+        rusqlite::Connection::open(&self.file).unwrap().execute_batch(statements).unwrap();
+    }
+
+    pub(crate) fn fail_store(&mut self, failure: Option<fn() -> Error>) {
+        self.engine.store().failure = failure;
+    }
+
+    /// Steps until nothing more happens at this moment.
+    pub(crate) fn send(&mut self, inputs: impl IntoIterator<Item = Input>) {
+        self.inputs.extend(inputs);
+        while !self.inputs.is_empty() || self.engine.wake_at().is_some_and(|time| time <= self.now)
+        {
+            let effects = self.engine.step(self.now, std::mem::take(&mut self.inputs));
+            effects.into_iter().for_each(|effect| self.carry_out(effect));
+        }
+    }
+
+    pub(crate) fn wait(&mut self, span: Duration) {
+        let end = self.now + span;
+        while self.now < end {
+            self.now = self.engine.wake_at().map_or(end, |time| time.clamp(self.now, end));
+            self.send([]);
+        }
+    }
+
+    fn carry_out(&mut self, effect: Effect) {
+        match effect {
+            Effect::Attach(worker) => {
+                let holder = self.holders.entry(worker.clone()).or_default();
+                self.inputs.push(Input::Attached { worker: worker.clone(), end: holder.end });
+                let again = holder.journal.iter().cloned();
+                self.inputs
+                    .extend(again.map(|record| Input::Record { worker: worker.clone(), record }));
+            }
+            Effect::Instruct { worker, launch, number, instruction } => {
+                let holder = self.holders.get_mut(&worker).unwrap();
+                holder.applied = number;
+                let entry = match instruction {
+                    Instruction::Spawn { token, lease, .. } => {
+                        (holder.end, holder.running) =
+                            (Position { launch: launch.0, seq: 0 }, Some((token, lease)));
+                        Entry::Applied
+                    }
+                    Instruction::Kill(_) if holder.running.take().is_some() => {
+                        Entry::Exited(Exit::Signal(15))
+                    }
+                    Instruction::Measure => Entry::Vitals { cpu_ms: 0, suspended: false },
+                    _ => Entry::Applied,
+                };
+                self.append(&worker, entry);
+            }
+            Effect::Acknowledge { worker, position } => {
+                self.holders.get_mut(&worker).unwrap().journal.retain(|record| record.at > position)
+            }
+            Effect::Errand { worker, errand, .. } => {
+                self.holders.get_mut(&worker).unwrap().errand = Some(errand.id)
+            }
+            Effect::Reset(worker) => {
+                self.holders.get_mut(&worker).unwrap().running = None;
+                self.reset.push(worker);
+            }
+            Effect::Notify { notice, payload, .. } if self.route_answers => {
+                self.told.push(payload);
+                self.inputs.push(Input::Delivered { notice, result: Ok(()) });
+            }
+            Effect::Reply { ticket: 2, reply } => self.replies.push(reply),
+            _ => {}
+        }
+    }
+
+    fn append(&mut self, worker: &WorkerName, entry: Entry) {
+        let holder = self.holders.get_mut(worker).unwrap();
+        holder.end.seq += 1;
+        let record = holder
+            .journal
+            .push_mut(Record { at: holder.end, applied: holder.applied, entry })
+            .clone();
+        self.inputs.push(Input::Record { worker: worker.clone(), record });
+    }
+
+    /// The task that a worker's command is running.
+    pub(crate) fn running(&self, worker: &str) -> Option<TaskId> {
+        Some(self.holders[worker].running.as_ref()?.1?.task)
+    }
+
+    /// A worker's command reports, if it has anything to report, and exits.
+    pub(crate) fn exit(&mut self, worker: &str, report: Option<Report>, exit: Exit) {
+        let (_, lease) =
+            self.holders.get_mut(worker).unwrap().running.take().expect("it is running");
+        if let Some(report) = report {
+            let (lease, report) =
+                (serde_json::to_value(lease).ok(), serde_json::to_value(report).unwrap());
+            self.append(&worker.into(), Entry::Report { lease, report });
+        }
+        self.append(&worker.into(), Entry::Exited(exit));
+        self.send([]);
+    }
+
+    pub(crate) fn report(&mut self, worker: &str, report: Report) {
+        self.exit(worker, Some(report), Exit::Code(0));
+    }
+
+    pub(crate) fn finish_errand(&mut self, worker: &str, outcome: Outcome) {
+        let id = self.holders.get_mut(worker).unwrap().errand.take().expect("it has an errand");
+        self.send([Input::ErrandEnded { worker: worker.into(), id, outcome }]);
+    }
+
+    pub(crate) fn order(&mut self, command: Command) -> Reply {
+        self.order_as(Caller::Person { name: "tester".to_owned() }, command)
+    }
+
+    pub(crate) fn order_from(&mut self, worker: &str, command: Command) -> Reply {
+        let (token, _) = self.holders[worker].running.clone().expect("it is running");
+        self.order_as(Caller::Agent { token }, command)
+    }
+
+    fn order_as(&mut self, caller: Caller, command: Command) -> Reply {
+        self.send([Input::Order { ticket: 2, order: Order::new(caller, command) }]);
+        self.replies.pop().unwrap()
+    }
+
+    pub(crate) fn add_all(&mut self, tasks: Vec<NewTask>) -> Vec<TaskId> {
+        serde_json::from_value(self.order(Command::Add(tasks)).unwrap()).unwrap()
+    }
+
+    pub(crate) fn add(&mut self, after: &[TaskId]) -> TaskId {
+        self.add_all(vec![NewTask { after: after.to_vec(), ..task() }])[0]
+    }
+
+    pub(crate) fn query<T: DeserializeOwned>(&mut self, query: Query) -> T {
+        let (now, daemon) = (self.now, view::Daemon::default());
+        let context = reveille_engine::view::Context {
+            now,
+            daemon,
+            host: &machine,
+            diff: &|_| Ok(String::new()),
+        };
+        let answer =
+            reveille_engine::view::answer(query, &*self.engine.store().read().unwrap(), &context);
+        serde_json::from_value(answer.unwrap()).unwrap()
+    }
+
+    pub(crate) fn task(&mut self, id: TaskId) -> view::Task {
+        self.query(Query::Task(id))
+    }
+
+    pub(crate) fn state(&mut self, id: TaskId) -> TaskState {
+        self.task(id).state
+    }
+
+    pub(crate) fn finding(&mut self, check: &str) -> Option<health::Finding> {
+        self.query::<view::Doctor>(Query::Doctor)
+            .findings
+            .into_iter()
+            .find(|finding| finding.check == check)
+    }
+
+    pub(crate) fn events(&mut self, kind: Kind) -> Vec<Event> {
+        let all =
+            self.engine.store().read().unwrap().events(&Page::Last(usize::MAX).into()).unwrap();
+        all.into_iter().map(|(_, event)| event).filter(|event| event.kind == kind).collect()
+    }
+
+    /// The messages of the notifications under one check.
+    pub(crate) fn told_of(&self, check: &str) -> Vec<&str> {
+        let told = self.told.iter().filter(|payload| payload["check"] == check);
+        told.map(|payload| payload["message"].as_str().unwrap()).collect()
+    }
+}
+
+pub(crate) fn task() -> NewTask {
+    NewTask { text: "work".to_owned(), ..NewTask::default() }
+}
+
+fn engine(file: &std::path::Path) -> Engine<Disk> {
+    let disk = Disk { sqlite: Sqlite::open(file).unwrap(), failure: None };
+    Engine::new(disk, Membership::default(), String::new(), 0)
+}
+
+fn machine() -> health::Host {
+    health::Host { daemon_running: true, service: true, ..health::Host::default() }
+}
