@@ -3,8 +3,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
+use crate::record::{self, account as stored, mirror};
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::{AccountSpec, Heal};
 use crate::text::quote;
@@ -13,13 +12,13 @@ use crate::{AccountName, Kind, Log, Timestamp, Usd, WorkerName};
 
 /// No vendor's window is longer than a month, so a later reset is a mistake.
 const ABSURD_RESET: Duration = DAY.saturating_mul(32);
-/// A reset later than this costs the night, which a person would want to know.
+/// A person is notified at once of a reset that is later than this, as it costs a night's work.
 const DISTANT_RESET: Duration = HOUR.saturating_mul(6);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Account {
     pub name: AccountName,
-    closure: Option<Closure>,
+    closed: Option<ClosedGate>,
     /// The one worker that is trying a turn, or a new login, on behalf of the rest.
     canary: Option<WorkerName>,
     /// Grows when credentials may have changed. An agent launched before then has the old ones.
@@ -30,8 +29,8 @@ pub struct Account {
     pub opened_at: Timestamp,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-struct Closure {
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct ClosedGate {
     barrier: Barrier,
     detail: String,
     since: Timestamp,
@@ -41,8 +40,7 @@ struct Closure {
 }
 
 /// What closes a gate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Barrier {
     UsageLimit { resets_at: Option<Timestamp> },
     LoginLost,
@@ -66,7 +64,7 @@ impl Barrier {
 }
 
 /// The vendor's notice that a limit is near.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Warning {
     pub used_percent: Option<u8>,
     pub resets_at: Timestamp,
@@ -75,11 +73,11 @@ pub struct Warning {
 impl Account {
     pub fn new(name: AccountName) -> Self {
         let (spent, opened_at) = Default::default();
-        Self { name, closure: None, canary: None, credentials: 0, warning: None, spent, opened_at }
+        Self { name, closed: None, canary: None, credentials: 0, warning: None, spent, opened_at }
     }
 
     pub fn is_closed(&self) -> bool {
-        self.closure.is_some()
+        self.closed.is_some()
     }
 
     pub fn canary(&self) -> Option<&WorkerName> {
@@ -87,7 +85,7 @@ impl Account {
     }
 
     pub fn resets_at(&self) -> Option<Timestamp> {
-        if let Barrier::UsageLimit { resets_at } = self.closure.as_ref()?.barrier {
+        if let Barrier::UsageLimit { resets_at } = self.closed.as_ref()?.barrier {
             resets_at
         } else {
             None
@@ -96,7 +94,7 @@ impl Account {
 
     /// Whether new credentials could end its hold.
     pub fn awaits_credentials(&self) -> bool {
-        self.closure.as_ref().is_some_and(|closure| closure.barrier.is_about_credentials())
+        self.closed.as_ref().is_some_and(|closed| closed.barrier.is_about_credentials())
     }
 
     pub fn spent_today(&self, now: Timestamp) -> Usd {
@@ -105,13 +103,13 @@ impl Account {
 
     /// Whether its workers would decide anything differently than under `earlier`.
     pub fn gate_differs(&self, earlier: &Self) -> bool {
-        (&self.closure, &self.canary) != (&earlier.closure, &earlier.canary)
+        (&self.closed, &self.canary) != (&earlier.closed, &earlier.canary)
     }
 
     pub fn hold(&self, spec: &AccountSpec, now: Timestamp) -> Option<Hold> {
         self.over_budget(spec, now).or_else(|| {
-            let Closure { barrier, detail, since, try_at, escalates_at, .. } =
-                self.closure.as_ref()?;
+            let ClosedGate { barrier, detail, since, try_at, escalates_at, .. } =
+                self.closed.as_ref()?;
             let next = match (&self.canary, self.resets_at()) {
                 (Some(canary), _) => format!("{canary} is trying for all"),
                 (None, Some(reset)) if reset == *try_at => {
@@ -150,27 +148,29 @@ impl Account {
 
     /// Whether `worker` may run a turn. The first to ask once a try is due becomes the canary.
     pub(crate) fn admit(&mut self, worker: &WorkerName, log: &mut Log) -> bool {
-        let Some(closure) = &self.closure else { return true };
-        let due = closure.try_at <= log.now();
+        let Some(closed) = &self.closed else { return true };
+        let due = closed.try_at <= log.now();
         if due && self.canary.is_none() {
             self.canary = Some(worker.clone());
             log.record(Kind::AccountCanary, "tries one turn for the whole account")
                 .worker(worker)
                 .account(&self.name);
         }
-        // Relaunches for a lost login are paced by the canary's own cooldown.
-        self.is_canary(worker) && (due || closure.barrier == Barrier::LoginLost)
+        // After a lost login the canary need not wait for `try_at`, as its cooldown paces it.
+        self.is_canary(worker) && (due || closed.barrier == Barrier::LoginLost)
     }
 
     pub(crate) fn is_canary(&self, worker: &WorkerName) -> bool {
         self.canary.as_ref() == Some(worker)
     }
 
-    /// Agents that refresh one login at the same time log each other out, so they take turns.
-    pub(crate) fn take_turn_to_log_in(&mut self, worker: &WorkerName) -> bool {
+    /// Whether `worker` may log in now. Agents that refresh one login at the same time log each
+    /// other out, so only the canary may, and the first to ask becomes the canary.
+    pub(crate) fn reserve_login(&mut self, worker: &WorkerName) -> bool {
         self.canary.get_or_insert_with(|| worker.clone()) == worker
     }
 
+    /// If `worker` is the canary, lets another worker be.
     pub fn stand_down(&mut self, worker: &WorkerName) {
         self.canary.take_if(|canary| canary == worker);
     }
@@ -198,13 +198,13 @@ impl Account {
             Barrier::LoginLost | Barrier::NoCredential | Barrier::NoCredit => barrier,
         };
         let earlier =
-            self.closure.as_ref().filter(|closure| closure.barrier.reason() == barrier.reason());
-        // Turns that were under way when the gate closed fail too, and say nothing new.
+            self.closed.as_ref().filter(|closed| closed.barrier.reason() == barrier.reason());
+        // Turns that were under way when the gate closed fail too. Only the canary's is a new try.
         if earlier.is_some() && !self.is_canary(by) {
             return;
         }
-        let (since, failed_tries) =
-            earlier.map_or((now, 0), |closure| (closure.since, closure.failed_tries + 1));
+        let (since, failed_tries) = earlier
+            .map_or((now, 0), |closed| (closed.since, closed.failed_tries.saturating_add(1)));
         let probe = now + heal.probe_every;
         let (try_at, escalates_at) = match barrier {
             Barrier::UsageLimit { resets_at: Some(reset) } if reset > now + DISTANT_RESET => {
@@ -222,14 +222,14 @@ impl Account {
         };
         // A reset that keeps moving must not keep a person from being told.
         let latest = escalates_at.max(now + heal.escalate_after);
-        let escalates_at = earlier.map_or(escalates_at, |closure| closure.escalates_at.min(latest));
+        let escalates_at = earlier.map_or(escalates_at, |closed| closed.escalates_at.min(latest));
         // Tries before a known reset are expected to fail, and must not lengthen the backoff after it.
         let failed_tries = if matches!(barrier, Barrier::UsageLimit { resets_at: Some(_) }) {
             0
         } else {
             failed_tries
         };
-        self.closure = Some(Closure {
+        self.closed = Some(ClosedGate {
             barrier,
             detail: quote(detail),
             since,
@@ -258,10 +258,10 @@ impl Account {
     /// A model answered `worker`. If that is the canary, everyone may follow.
     pub(crate) fn replied(&mut self, worker: &WorkerName, log: &mut Log) {
         if self.canary.take_if(|canary| canary == worker).is_some()
-            && let Some(closure) = self.closure.take()
+            && let Some(closed) = self.closed.take()
         {
             self.opened_at = log.now();
-            let held = span_in_words(log.now().since(closure.since));
+            let held = span_in_words(log.now().since(closed.since));
             log.record(
                 Kind::AccountOpened,
                 format!("account {} works again, after {held}", self.name),
@@ -273,8 +273,8 @@ impl Account {
 
     /// Makes the next try due now, with the credentials read again.
     pub fn try_now(&mut self, now: Timestamp) {
-        if let Some(closure) = &mut self.closure {
-            closure.try_at = closure.try_at.min(now);
+        if let Some(closed) = &mut self.closed {
+            closed.try_at = closed.try_at.min(now);
         }
     }
 
@@ -307,3 +307,23 @@ impl Account {
         }
     }
 }
+
+/// Storing an account.
+impl Account {
+    pub fn to_record(&self) -> Result<String, record::Error> {
+        record::encode(&stored::Account::from(self.clone()))
+    }
+
+    pub fn from_record(text: &str) -> Result<Self, record::Error> {
+        record::decode::<stored::Account>(text).map(Self::from)
+    }
+}
+
+mirror!(struct Account = stored::Account {
+    name, closed?, canary, credentials, warning?, spent, opened_at
+});
+mirror!(struct ClosedGate = stored::ClosedGate {
+    barrier, detail, since, try_at, failed_tries, escalates_at
+});
+mirror!(enum Barrier = stored::Barrier { UsageLimit { resets_at }, LoginLost, NoCredential, NoCredit });
+mirror!(struct Warning = stored::Warning { used_percent, resets_at });

@@ -1,4 +1,4 @@
-//! What a worker can have done.
+//! What a worker asks its caller to carry out.
 
 use std::time::Duration;
 
@@ -51,7 +51,7 @@ pub enum Action {
     },
     /// End the agent and everything that it started.
     Kill(Warrant),
-    /// Not for the agent.
+    /// Start an errand, in place of any that still runs. The agent has no part in it.
     Errand(Errand),
 }
 

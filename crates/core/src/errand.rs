@@ -1,4 +1,4 @@
-//! What a worker has done for it apart from its agent: git, `verify`, and claims in a tracker.
+//! Work that is done for a worker, and not by its agent: git, `verify`, and claims in a tracker.
 //!
 //! A worker has one errand at a time, and a newer one takes the place of any that still runs. Each
 //! is safe to run twice, so after a crash it is simply asked for again.

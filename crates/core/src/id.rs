@@ -111,9 +111,13 @@ impl TryFrom<String> for TaskId {
 pub struct LaunchId(pub u64);
 
 impl LaunchId {
-    /// Ids start from the clock, so that a journal which outlived its store is always the past.
-    pub(crate) fn next(self, now: Timestamp) -> Self {
-        Self((self.0 + 1).max(now.as_millis().try_into().unwrap_or(0)))
+    /// Moves on to the next id, and returns it.
+    ///
+    /// Ids start from the clock. If the store is deleted and a holder's journal is not, the launches
+    /// in that journal are then older than any that the new store makes.
+    pub(crate) fn advance(&mut self, now: Timestamp) -> Self {
+        self.0 = self.0.saturating_add(1).max(now.as_millis().try_into().unwrap_or(0));
+        *self
     }
 }
 

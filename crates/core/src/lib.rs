@@ -6,6 +6,24 @@
 //! Two rules of the product are types here. An agent can be signalled only with a [`Warrant`],
 //! which no other crate can issue, and a worker can wait only by returning a [`Hold`], which cannot
 //! be built without its remedy, its wake-up and its escalation.
+//!
+//! This crate is internal to Reveille. It was never offered as a library, and any release may change
+//! it. The exception is those of its types that `reveille-api` exposes, which change only as that
+//! crate's own do.
+//!
+//! # Words
+//!
+//! | Word | Its one meaning |
+//! |---|---|
+//! | order | What a person or an agent asks of the fleet. It is obeyed, or gets a [`Refusal`]. |
+//! | action | What a worker has its caller do, to its agent or as an errand. |
+//! | turn | One stretch of an agent's work. |
+//! | launch | One run of a worker's agent. |
+//! | lease | One claim of a task by a worker. An attempt at a task may span many. |
+//! | hold | Any reason for not progressing, with what will end it. |
+//! | gate, canary | What holds all the workers of an account, and the one that tries for them all. |
+//! | lane | The right to land in a repository, which one task has at a time. |
+//! | record | The stored form of a task, a worker or an account. |
 
 pub mod account;
 pub mod action;

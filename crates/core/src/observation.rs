@@ -92,6 +92,18 @@ pub enum Outcome {
     },
 }
 
+impl Outcome {
+    /// As the log spells it.
+    pub(crate) fn word(&self) -> &'static str {
+        match self {
+            Self::Completed { .. } => "completed",
+            Self::Failed { .. } => "failed",
+            Self::Interrupted => "interrupted",
+            Self::Fault { .. } => "fault",
+        }
+    }
+}
+
 /// Why a turn could not run, read from the agent's typed fields and never from its prose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

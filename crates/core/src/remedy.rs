@@ -1,7 +1,5 @@
 //! The remedy table: every reason that something can wait, and what ends the wait.
 
-use serde::{Deserialize, Serialize};
-
 use crate::time::MINUTE;
 use crate::{Timestamp, words};
 
@@ -296,7 +294,7 @@ pub fn table() -> String {
 }
 
 /// Why something is waiting, and what will end the wait.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Hold {
     pub kind: Reason,
     /// This case of it, in plain words.
@@ -307,8 +305,7 @@ pub struct Hold {
     pub escalates_at: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Wake {
     At(Timestamp),
     /// By the event that the remedy names, such as a person's answer.

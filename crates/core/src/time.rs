@@ -95,10 +95,11 @@ impl<'de> Deserialize<'de> for Timestamp {
     }
 }
 
-/// The present, and the next moment at which a decision could come out differently.
+/// Tells a state machine's caller when to run it next.
 ///
-/// Asking whether a deadline has passed is what sets the timer for it, so code cannot wait for a
-/// time that nothing will announce.
+/// Code checks a deadline with [`Alarm::reached`], which also remembers the deadline if it is still
+/// to come. After `if !alarm.reached(retry_at) { return; }`, for example, [`Alarm::next`] is
+/// `retry_at` at the latest. So nothing can wait for a time without a timer being set for it.
 #[derive(Clone, Copy, Debug)]
 pub struct Alarm {
     now: Timestamp,
@@ -114,11 +115,17 @@ impl Alarm {
         self.now
     }
 
+    /// Whether `deadline` has come. If not, the alarm is set for it.
     pub fn reached(&mut self, deadline: Timestamp) -> bool {
+        self.set(deadline);
+        deadline <= self.now
+    }
+
+    /// Asks to be run again at `deadline`, if that is still to come.
+    pub fn set(&mut self, deadline: Timestamp) {
         if deadline > self.now {
             self.next = Some(self.next.map_or(deadline, |next| next.min(deadline)));
         }
-        deadline <= self.now
     }
 
     /// The earliest deadline that was asked about and is still to come.

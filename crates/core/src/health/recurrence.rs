@@ -1,4 +1,4 @@
-//! Faults that keep coming back. Each passed, and is too rare for any other alarm, which is how it gets missed.
+//! Faults that keep coming back. Each one was healed, so no other check would report the pattern.
 
 use std::collections::BTreeMap;
 

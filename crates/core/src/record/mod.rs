@@ -4,7 +4,18 @@
 //! An older record is brought up to date as it is read, and saved in the newest form when it next
 //! changes. To change a record's shape, add a function to its [`Record::UPGRADES`], and give the
 //! store a new format so that older builds stay out.
+//!
+//! The records of a task, a worker and an account are the plain structs in this module's files.
+//! They use no type from the rest of the crate but those whose JSON is fixed for another reason:
+//! ids, times and costs, and what the API, a holder, a bridge or an errand also reads.
 
+pub(crate) mod account;
+mod mirror;
+pub(crate) mod task;
+mod v1;
+pub(crate) mod worker;
+
+pub(crate) use mirror::mirror;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -57,42 +68,6 @@ pub fn decode<R: Record>(text: &str) -> Result<R, Error> {
 }
 
 impl Record for crate::Settings {}
-
-macro_rules! stored_as_it_is {
-    ($($name:ident),+) => {$(
-        impl crate::$name {
-            pub fn to_record(&self) -> Result<String, Error> {
-                encode(self)
-            }
-
-            pub fn from_record(text: &str) -> Result<Self, Error> {
-                decode(text)
-            }
-        }
-    )+};
-}
-
-stored_as_it_is!(Task, Worker, Account);
-
-impl Record for crate::Worker {}
-impl Record for crate::Account {}
-impl Record for crate::Task {
-    const UPGRADES: &[Upgrade] = &[|task| {
-        if let Some(Value::Array(notes)) = task.get_mut("notes") {
-            notes.iter_mut().for_each(|note| *note = serde_json::json!([note, "sent"]));
-        }
-        if let Some(failed) = task.get_mut("stage").and_then(|stage| stage.get_mut("failed")) {
-            let reason = failed["reason"].as_str().unwrap_or_default();
-            failed["cause"] = if failed["by_dependency"] == true {
-                serde_json::json!({ "dependency": { "by_order": false } })
-            } else if reason.starts_with("rejected by a person") {
-                "rejected".into()
-            } else {
-                "own".into()
-            };
-        }
-    }];
-}
 
 #[cfg(test)]
 mod tests {

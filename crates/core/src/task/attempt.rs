@@ -2,15 +2,84 @@
 
 use std::time::Duration;
 
-use super::{Failure, Milestone, Note, Question, Stage, Task};
+use super::{Conversation, Failure, Milestone, Note, Question, Stage, Task};
+use crate::observation::Call;
 use crate::settings::QueueSpec;
 use crate::text::{counted, quote};
 use crate::time::{MINUTE, backoff};
-use crate::{Kind, Lease, Log, WorkerName};
+use crate::{AccountName, ConversationId, Kind, Lease, Log, Usd, WorkerName};
 
 const LONGEST_BACKOFF: Duration = MINUTE.saturating_mul(10);
 
+/// One try at a task, which may span many leases.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Attempt {
+    /// Whether a model has answered during it, so that there is work to lose.
+    pub(super) begun: bool,
+    /// Whether the task waits for its last worker, whose directory holds the work so far.
+    pub(super) reserved: bool,
+}
+
 impl Task {
+    pub(crate) fn has_begun(&self) -> bool {
+        self.attempt.is_some_and(|attempt| attempt.begun)
+    }
+
+    /// Whether its conversation has been given the task's text.
+    pub(crate) fn is_briefed(&self) -> bool {
+        self.conversation.as_ref().is_some_and(|conversation| conversation.briefed)
+    }
+
+    /// What counts towards its queue's `max_time`.
+    pub(crate) fn time_used(&self) -> Duration {
+        self.used.time
+    }
+
+    /// What counts towards its queue's `max_cost`.
+    pub(crate) fn cost_used(&self) -> Usd {
+        self.used.cost
+    }
+
+    pub(crate) fn spend_time(&mut self, time: Duration) {
+        self.used.time = self.used.time.saturating_add(time);
+    }
+
+    pub(crate) fn spend(&mut self, cost: Usd) {
+        self.cost += cost;
+        self.used.cost += cost;
+    }
+
+    /// Its agent has named the conversation that it works in. A resumed one may get a new id.
+    pub(crate) fn set_conversation(&mut self, id: ConversationId, account: AccountName) {
+        self.conversation = Some(Conversation { id, account, briefed: self.is_briefed() });
+    }
+
+    /// A model has answered a prompt about it.
+    pub(crate) fn mark_answered(&mut self) {
+        self.notes.mark_answered();
+        if let Some(attempt) = &mut self.attempt {
+            attempt.begun = true;
+        }
+        if let Some(conversation) = &mut self.conversation {
+            conversation.briefed = true;
+        }
+    }
+
+    /// Whether a person has approved `call`. An approval is good for one use.
+    pub(crate) fn use_approval(&mut self, call: &Call) -> bool {
+        let approved = self.approved.take_if(|approved| approved == call).is_some();
+        if approved {
+            self.notes.remove_approval();
+        }
+        approved
+    }
+
+    pub(super) fn set_reserved(&mut self, reserved: bool) {
+        if let Some(attempt) = &mut self.attempt {
+            attempt.reserved = reserved;
+        }
+    }
+
     pub(crate) fn claim(
         &mut self,
         worker: &WorkerName,
@@ -27,33 +96,28 @@ impl Task {
         let earlier = std::mem::replace(&mut self.host, host.to_owned());
         let other_worker = self.worker.as_ref() != Some(worker);
         let moved = other_worker && earlier != host;
-        // Work in git moves with its task, and a conversation would go on naming the old worktree.
-        // No conversation is to be had on another host.
+        // A conversation cannot be resumed on another host. Nor is it resumed when work in git moves
+        // to another worker, because it would go on naming the old worktree.
         let workdir = queue.repo.is_none().then(|| workdir.to_owned());
         if moved || other_worker && workdir.is_none() {
             self.restart_conversation();
-        } else if self.begun && self.workdir != workdir {
+        } else if self.has_begun() && self.workdir != workdir {
             self.hand_over();
         }
         let unverified = self.milestone() == Some(&Milestone::Verify);
         let out_of_reach = match &queue.repo {
             None => unverified && (moved || self.workdir != workdir),
-            Some(repo) => {
-                moved
-                    && (unverified || !repo.shared)
-                    && !self.work.as_ref().is_some_and(|work| work.landed)
-            }
+            Some(repo) => moved && (unverified || !repo.shared) && !self.has_landed(),
         };
-        // Work that was reported done, and is not to be had here, is done again.
+        // Work that was reported done, and that this worker cannot reach, is done again.
         self.delivery.take_if(|_| out_of_reach);
         if self.terms.item.is_some() && !self.claimants.contains(worker) {
             self.claimants.push(worker.clone());
         }
-        self.checked = queue.has_delivery();
-        self.attempts += u32::from(!self.attempt_open);
-        self.attempt_open = true;
-        self.reserved = false;
-        self.token += 1;
+        self.needs_delivery = queue.has_delivery();
+        self.attempts = self.attempts.saturating_add(self.attempt.is_none().into());
+        self.attempt.get_or_insert_default().reserved = false;
+        self.token = self.token.saturating_add(1);
         self.find_site(queue);
         self.worker = Some(worker.clone());
         self.workdir = workdir;
@@ -65,8 +129,8 @@ impl Task {
     /// Gives up the lease at no cost to the task. With `reserve`, work in progress waits for its worker.
     pub(crate) fn release(&mut self, why: &str, reserve: bool, log: &mut Log) {
         self.leave_lane();
-        self.reserved = reserve && self.begun;
-        if !self.begun {
+        self.set_reserved(reserve && self.has_begun());
+        if !self.has_begun() {
             self.conversation = None;
         }
         if let Stage::NeedsHuman { parked, .. } = &mut self.stage {
@@ -84,7 +148,7 @@ impl Task {
 
     /// Its worker's host has fallen silent.
     pub fn expire(&mut self, log: &mut Log) {
-        if self.begun && self.delivery.is_none() {
+        if self.has_begun() && self.delivery.is_none() {
             self.notes.add(Note::Interrupted {
                 by: "its machine fell silent, and work that was only there is missing".to_owned(),
             });
@@ -120,7 +184,7 @@ impl Task {
         noise: u8,
         log: &mut Log,
     ) {
-        self.used.failures += 1;
+        self.used.failures = self.used.failures.saturating_add(1);
         if self.used.failures >= queue.max_attempts {
             return self.fail(reason, log);
         }
@@ -137,7 +201,7 @@ impl Task {
 
     /// Counts an agent that went down with this task, and sets the task aside after too many.
     pub(crate) fn count_death(&mut self, how: &str, queue: &QueueSpec, log: &mut Log) {
-        self.used.deaths += 1;
+        self.used.deaths = self.used.deaths.saturating_add(1);
         if self.used.deaths >= queue.max_attempts {
             let agents = counted(self.used.deaths, "agent");
             self.fail(
@@ -167,7 +231,7 @@ impl Task {
     /// Leaves the conversation behind. The next one is told what this one had reached.
     pub(crate) fn restart_conversation(&mut self) {
         self.conversation = None;
-        if self.begun {
+        if self.has_begun() {
             self.hand_over();
         }
     }

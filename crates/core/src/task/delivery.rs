@@ -2,19 +2,17 @@
 //!
 //! Each milestone is recorded before the errand that acts on it, so any worker can go on from it.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Note, Question, Stage, Task, summary};
 use crate::errand::{Branch, Purpose, Site};
 use crate::settings::{Land, QueueSpec};
 use crate::text::{counted, quote};
 use crate::{Kind, Log};
 
-/// Conflicts come from other tasks' luck, so far more are allowed than failures of `verify`.
+/// A conflict only means that another task landed first, so far more are allowed than failures of `verify`.
 const CONFLICTS: u32 = 10;
 
 /// A task's work in git.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Work {
     pub site: Site,
     /// The tip of the branch when it was last looked at.
@@ -22,23 +20,26 @@ pub struct Work {
     /// Whether [`Branch::saved_ref`] holds changes that were never committed.
     pub dirty: bool,
     pub landed: bool,
-    /// The base as it was just before.
+    /// The commit that the base was at just before this work landed.
     pub landed_on: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Delivery {
     pub result: String,
     pub next: Milestone,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Milestone {
     Verify,
-    AwaitTurn,
+    /// It waits until no other task of its repository is landing.
+    AwaitLane,
     Rebase,
-    Land { old: String, new: String },
+    Land {
+        old: String,
+        new: String,
+    },
     Announce,
 }
 
@@ -52,6 +53,10 @@ impl Milestone {
 impl Task {
     pub fn milestone(&self) -> Option<&Milestone> {
         self.delivery.as_ref().map(|delivery| &delivery.next)
+    }
+
+    pub(crate) fn has_landed(&self) -> bool {
+        self.work.as_ref().is_some_and(|work| work.landed)
     }
 
     /// The repository is the queue's as it is now, since each host may have its own path to it.
@@ -74,23 +79,23 @@ impl Task {
     /// The work is said to be done, by its agent or by a person.
     pub(crate) fn submit(&mut self, result: String, log: &mut Log) {
         let result = summary::join(std::mem::take(&mut self.earlier_summaries), result);
-        if !self.checked {
+        if !self.needs_delivery {
             return self.finish(result, log);
         }
         self.delivery = Some(Delivery { result, next: Milestone::Verify });
         self.resume_delivery(Kind::TaskVerifying, "its work is to be verified", log);
     }
 
-    /// A task that was parked needs a worker again.
+    /// Goes on with its delivery: under its lease, or by way of the queue if it was parked.
     pub(super) fn resume_delivery(&mut self, kind: Kind, message: &str, log: &mut Log) {
         let stage = if self.lease().is_some() {
             Stage::Verifying
         } else {
             Stage::Queued { not_before: None }
         };
-        self.reserved = self.lease().is_none()
-            && self.work.is_none()
-            && self.milestone() == Some(&Milestone::Verify);
+        // Work outside git can be verified only in the directory where it was done.
+        let unverified = self.milestone() == Some(&Milestone::Verify);
+        self.set_reserved(self.lease().is_none() && self.work.is_none() && unverified);
         self.due_since = log.now();
         self.enter(stage, kind, message, log);
     }
@@ -100,7 +105,7 @@ impl Task {
         let (command, work) = (queue.verify.clone(), self.work.as_ref());
         match self.milestone()?.clone() {
             Milestone::Verify => Some(Purpose::Verify { command }),
-            Milestone::AwaitTurn => None,
+            Milestone::AwaitLane => None,
             Milestone::Rebase => Some(Purpose::Rebase {
                 command,
                 verified: work.and_then(|work| work.commit.clone()),
@@ -117,17 +122,18 @@ impl Task {
         self.delivery.iter_mut().for_each(|delivery| delivery.next = milestone.clone());
     }
 
-    /// Others may land meanwhile. If this one did land after all, its next rebase finds nothing to add.
+    /// Lets other tasks land while this one cannot. If it has in fact landed, its next rebase finds
+    /// nothing to add.
     pub(crate) fn leave_lane(&mut self) {
         if self.milestone().is_some_and(Milestone::holds_lane) {
-            self.reach(Milestone::AwaitTurn);
+            self.reach(Milestone::AwaitLane);
         }
     }
 
     pub(crate) fn verified(&mut self, commit: Option<String>, queue: &QueueSpec, log: &mut Log) {
         self.note_work(commit, false);
         let merges = queue.land == Land::Merge && self.work.is_some();
-        self.reach(if merges { Milestone::AwaitTurn } else { Milestone::Announce });
+        self.reach(if merges { Milestone::AwaitLane } else { Milestone::Announce });
         if let Some(delivery) = self.delivery.as_ref().filter(|_| queue.review) {
             self.ask(Question::Review(quote(&delivery.result)), log);
         }
@@ -191,7 +197,7 @@ impl Task {
         }
     }
 
-    /// A worker that has let go of it has saved what it held.
+    /// Records the work that a worker saved after letting go of it, unless newer work may exist.
     pub fn shelved(&mut self, commit: Option<String>, dirty: bool, log: &mut Log) {
         if self.lease().is_none() && self.delivery.is_none() && commit.is_some() {
             self.note_work(commit, dirty);

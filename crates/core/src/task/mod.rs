@@ -4,15 +4,19 @@ mod attempt;
 mod delivery;
 mod note;
 mod person;
+mod question;
+mod storage;
 mod summary;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use attempt::Attempt;
 pub use delivery::{Delivery, Milestone, Work};
+pub use note::Note;
 use note::Notes;
-pub use note::{Decision, Note, Question};
+pub use question::{Decision, Question};
 
 use crate::observation::Call;
 use crate::remedy::{Hold, Reason, Wake};
@@ -53,8 +57,7 @@ impl TaskState {
 }
 
 /// A state, with what exists only in that state.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Stage {
     Proposed,
     Blocked,
@@ -82,8 +85,7 @@ enum Stage {
 }
 
 /// What made a task fail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Failure {
     /// It ran, and used up its attempts or passed a limit.
     Own,
@@ -94,6 +96,8 @@ enum Failure {
 }
 
 /// What is fixed when a task is added. Its text stays in the store, as no decision reads it.
+///
+/// It can be serialized because a schedule in [`Settings`](crate::Settings) has one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Terms {
     pub queue: QueueName,
@@ -111,7 +115,7 @@ pub struct Terms {
     pub schedule: Option<String>,
 }
 
-/// How the tasks that a task comes after stand.
+/// How far the tasks that a task comes after have got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dependencies {
     Done,
@@ -123,7 +127,7 @@ pub enum Dependencies {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Conversation {
     pub id: ConversationId,
     pub account: AccountName,
@@ -131,7 +135,7 @@ pub struct Conversation {
     pub briefed: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Task {
     pub id: TaskId,
     pub terms: Terms,
@@ -139,50 +143,46 @@ pub struct Task {
     stage: Stage,
     /// When it entered its state.
     pub since: Timestamp,
-    /// When it last became the fleet's to finish, rather than a person's or a dependency's.
+    /// Since when it has waited only for the fleet, and not for a person or a dependency.
     pub due_since: Timestamp,
     /// Who holds it, or last did.
     pub worker: Option<WorkerName>,
     pub workdir: Option<String>,
     host: String,
+    /// The fencing token of its latest lease.
     token: u64,
     pub attempts: u32,
-    /// Whether the next claim continues an attempt instead of beginning one.
-    attempt_open: bool,
+    /// The attempt that the next claim continues. With none, that claim begins one.
+    attempt: Option<Attempt>,
     /// What has been used of its limits since it was added or a person retried it.
-    pub(crate) used: Used,
+    used: Used,
     pub cost: Usd,
     pub tokens: Tokens,
-    /// Whether a model has answered during this attempt, so that there is work to lose.
-    pub(crate) begun: bool,
-    /// Whether it waits for `worker`, whose directory holds its work so far.
-    reserved: bool,
     pub conversation: Option<Conversation>,
     /// What its agent has still to be told.
     pub(crate) notes: Notes,
     /// The one call that a person has allowed.
-    pub(crate) approved: Option<Call>,
+    approved: Option<Call>,
     pub last_words: String,
     /// What its agent reported before the work was sent back.
-    #[serde(default)]
     earlier_summaries: String,
     pub work: Option<Work>,
     pub delivery: Option<Delivery>,
-    /// Whether its queue had a delivery when it was last claimed.
-    checked: bool,
+    /// Whether, when it was last claimed, its queue had steps between its agent's `done` and its own.
+    needs_delivery: bool,
     /// The workers under whose names its item may be claimed.
     pub claimants: Vec<WorkerName>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Used {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+struct Used {
     failures: u32,
     deaths: u32,
     /// How often in this attempt its work has been sent back.
     fixes: u32,
     conflicts: u32,
-    pub(crate) time: Duration,
-    pub(crate) cost: Usd,
+    time: Duration,
+    cost: Usd,
 }
 
 impl Task {
@@ -209,12 +209,10 @@ impl Task {
             host: String::new(),
             token: 0,
             attempts: 0,
-            attempt_open: false,
+            attempt: None,
             used: Used::default(),
             cost: Usd::ZERO,
             tokens: Tokens::default(),
-            begun: false,
-            reserved: false,
             conversation: None,
             notes: Notes::default(),
             earlier_summaries: String::new(),
@@ -222,7 +220,7 @@ impl Task {
             last_words: String::new(),
             work: None,
             delivery: None,
-            checked: false,
+            needs_delivery: false,
             claimants: Vec::new(),
         };
         log.record(Kind::TaskAdded, message).task(id).with("state", task.state());
@@ -295,7 +293,7 @@ impl Task {
     }
 
     pub fn reserved_for(&self) -> Option<&WorkerName> {
-        self.worker.as_ref().filter(|_| self.reserved)
+        self.worker.as_ref().filter(|_| self.attempt.is_some_and(|attempt| attempt.reserved))
     }
 
     /// Why it is waiting. A running task waits only if its worker does.
@@ -341,7 +339,7 @@ impl Task {
         Some(Hold { kind, detail, since: self.since, wake, escalates_at })
     }
 
-    /// Brings a task that waits on others into line with them.
+    /// Queues, fails or revives a task that comes after others, as their states call for.
     pub fn follow(&mut self, dependencies: Dependencies, log: &mut Log) {
         let blocked = self.stage == Stage::Blocked;
         if !blocked
@@ -385,7 +383,8 @@ impl Task {
 
     /// Lets any worker take it, because the one that it waited for cannot.
     pub fn unreserve(&mut self, log: &mut Log) {
-        if std::mem::take(&mut self.reserved) {
+        if self.reserved_for().is_some() {
+            self.set_reserved(false);
             self.record(
                 Kind::TaskReleased,
                 "its worker cannot take it back, so any other may",
@@ -395,15 +394,15 @@ impl Task {
     }
 
     fn close_attempt(&mut self, reason: &str) {
-        self.attempt_open = false;
-        self.begun = false;
-        self.reserved = false;
+        self.attempt = None;
         self.conversation = None;
         self.approved = None;
         self.notes = Notes::default();
         (self.used.fixes, self.used.conflicts) = (0, 0);
         // What has landed is not done again.
-        self.delivery.take_if(|_| !self.work.as_ref().is_some_and(|work| work.landed));
+        if !self.has_landed() {
+            self.delivery = None;
+        }
         if self.attempts > 0 {
             self.notes.add(Note::Retry { reason: quote(reason), workdir: self.workdir.clone() });
         }

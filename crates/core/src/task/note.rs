@@ -1,15 +1,12 @@
-//! What a task's agent must be told, and what a person may be asked.
+//! What a task's agent must be told, and how much of that it has heard.
 
-use std::fmt;
 use std::mem::discriminant;
-
-use serde::{Deserialize, Serialize};
 
 use crate::WorkerName;
 use crate::observation::Call;
+use crate::record::{mirror, task as stored};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Note {
     /// An earlier attempt failed, and may have left changes in `workdir`.
     Retry {
@@ -42,15 +39,15 @@ pub enum Note {
         files: String,
     },
     ChangesRequested(String),
-    /// Go on with the standing instructions.
+    /// Go on with the instructions in its worker's config.
     Continue,
     /// Say anything, to show that a turn can run.
     Probe,
 }
 
 impl Note {
-    /// Whether it only asks the agent to go on, and so has served its purpose once the model answers.
-    fn is_prod(&self) -> bool {
+    /// Such a note has served its purpose once the model answers.
+    fn only_asks_to_go_on(&self) -> bool {
         match self {
             Self::Interrupted { .. } | Self::Nudge | Self::Continue | Self::Probe => true,
             Self::Retry { .. }
@@ -91,13 +88,12 @@ impl Note {
 ///
 /// An agent saves its conversation a moment late. So a note is kept until the turn that answered it
 /// has ended, and is said again if the agent dies before that.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Notes(Vec<(Note, Progress)>);
 
 /// How far a note has got towards the agent's saved conversation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Progress {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Progress {
     Unsent,
     Sent,
     Answered,
@@ -127,7 +123,7 @@ impl Notes {
 
     /// The model has answered the prompt.
     pub(crate) fn mark_answered(&mut self) {
-        self.0.retain(|(note, _)| !note.is_prod());
+        self.0.retain(|(note, _)| !note.only_asks_to_go_on());
         for (_, progress) in self.0.iter_mut().filter(|(_, progress)| *progress == Progress::Sent) {
             *progress = Progress::Answered;
         }
@@ -165,62 +161,20 @@ impl Notes {
     }
 }
 
-/// What a person is asked.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Question {
-    Asked(String),
-    Permission(Call),
-    /// The agent would not report. These were its last words.
-    Unreported(String),
-    /// Verified work, with its agent's summary.
-    Review(String),
-    /// The work is delivered, and `on_done` printed this as it failed.
-    Unannounced(String),
-}
-
-impl Question {
-    /// The commands that settle it for `subject`, a task's id or a worker's name.
-    pub fn fix(&self, subject: impl fmt::Display) -> String {
-        match self {
-            Self::Asked(_) => format!("reveille answer {subject} \"…\""),
-            Self::Permission(_) => {
-                format!("reveille approve {subject}, or reveille reject {subject}")
-            }
-            Self::Review(_) => format!(
-                "reveille approve {subject}, reveille answer {subject} \"what to change\", or reveille reject {subject}"
-            ),
-            Self::Unannounced(_) => format!(
-                "reveille approve {subject} to run it again, or reveille reject {subject} to do without"
-            ),
-            Self::Unreported(_) => {
-                format!(
-                    "reveille answer {subject} \"…\", or reveille approve {subject} to call it done"
-                )
-            }
-        }
+impl From<Notes> for Vec<stored::PendingNote> {
+    fn from(notes: Notes) -> Self {
+        let store = |(note, progress): (Note, Progress)| stored::PendingNote {
+            note: note.into(),
+            progress: progress.into(),
+        };
+        notes.0.into_iter().map(store).collect()
     }
 }
 
-impl fmt::Display for Question {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Asked(question) => write!(f, "asks: {question}"),
-            Self::Permission(call) => write!(f, "wants permission for {call}"),
-            Self::Review(summary) => write!(f, "has work for review: {summary}"),
-            Self::Unannounced(output) => write!(f, "has finished, but on_done failed: {output}"),
-            Self::Unreported(last_words) => {
-                write!(f, "stopped without reporting; its last words: {last_words}")
-            }
-        }
+impl From<Vec<stored::PendingNote>> for Notes {
+    fn from(notes: Vec<stored::PendingNote>) -> Self {
+        Self(notes.into_iter().map(|each| (each.note.into(), each.progress.into())).collect())
     }
 }
 
-/// What a person says to a [`Question`].
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Decision {
-    Answer(String),
-    Approve,
-    Reject(String),
-}
+mirror!(enum Progress = stored::Progress { Unsent, Sent, Answered });

@@ -82,7 +82,17 @@ impl Task {
             (Stage::Proposed, Decision::Answer(_)) => {
                 return Err(Refusal::AnswerToProposal { task: id });
             }
-            (_, _) => return Err(Refusal::TaskAsksNothing { task: id, state: self.state() }),
+            (
+                Stage::Blocked
+                | Stage::Queued { .. }
+                | Stage::Running
+                | Stage::Verifying
+                | Stage::Done { .. }
+                | Stage::Failed { .. }
+                | Stage::Cancelled
+                | Stage::Withdrawn,
+                _,
+            ) => return Err(Refusal::TaskAsksNothing { task: id, state: self.state() }),
         };
         let (note, message) = match (question, decision) {
             (Question::Unreported(last_words), Decision::Approve) => {

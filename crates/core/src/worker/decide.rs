@@ -1,211 +1,207 @@
-//! What to do next. The order of the checks here is the order of a worker's priorities.
+//! What to do next. The sequence of checks in [`Worker::check`] is a worker's list of priorities.
 
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::time::Duration;
 
-use super::agent::{Phase, READY_WITHIN};
-use super::{Duty, Standing, Step, Worker, standing};
-use crate::action::Grounds;
-use crate::observation::Obstacle;
+use super::agent::{Agent, Load, Phase, Purpose, Tidying, starting_hold};
+use super::chat::Ruling;
+use super::job::{Conclusion, Job};
+use super::status::{Check, Status};
+use super::{Duty, Next, Step, Worker};
+use crate::action::{Grounds, Prompt};
+use crate::observation::Request;
 use crate::remedy::{Hold, Reason, Subject, Wake};
-use crate::time::MINUTE;
-
-/// A daemon's restart loses contact for a moment, which is not worth a state of its own.
-const BRIEF_LOSS: Duration = Duration::from_secs(5);
-
-/// A check either settles how the worker stands, or passes on to the next.
-pub(super) type Check = ControlFlow<Standing>;
+use crate::settings::Permissions;
+use crate::task::{Note, Question};
+use crate::text::quote;
+use crate::{Action, ConversationId, Kind};
 
 impl Worker {
-    /// `None` means that the worker is free to take a task.
-    pub(super) fn decide(&mut self, step: &mut Step) -> Option<Standing> {
-        let standing = self.check(step).break_value();
-        // A canary that is not about to try would keep the whole account waiting.
-        let trying = match &standing {
-            Some(Standing::Held(hold)) => {
-                let about_its_account = hold.kind.remedy().subject == Subject::Account;
-                let on_its_way =
-                    [Reason::Starting, Reason::Replacing, Reason::ContextFull].contains(&hold.kind);
-                about_its_account
-                    || on_its_way
-                    || self.awaits_credentials()
-                        && [Reason::StaleLogin, Reason::GaveUp].contains(&hold.kind)
-            }
-            Some(Standing::Idle | Standing::Working | Standing::Unchanged) | None => true,
-        };
-        if !trying {
+    /// Does whatever the facts now call for.
+    pub fn advance(&mut self, step: &mut Step) -> Next {
+        self.follow_task(step);
+        let Break(status) = self.check(step) else { return Next::Offer };
+        // Only one worker may test a held account. If this one cannot start a turn soon, let another.
+        if matches!(&status, Status::Held(hold) if !self.can_test_account(hold.kind)) {
             step.account.stand_down(&self.name);
         }
-        standing
+        self.show(status, step);
+        Next::Rest
     }
 
-    fn check(&mut self, step: &mut Step) -> Check {
-        self.check_contact(step)?;
-        if let Some(grounds) = self.kill_order.take() {
-            self.kill(grounds, step);
-            if grounds == Grounds::DownNow && self.is_delivering(step) {
-                self.release("its worker is stopping", true, step);
-            }
+    /// Answers [`Next::Offer`]. Given no task, it always rests.
+    pub fn offer(&mut self, step: &mut Step) -> Next {
+        if step.task.is_some() {
+            self.claim(step);
+            return self.advance(step);
         }
-        self.enforce_limits(step);
+        let status = self.speak_without_task(step);
+        self.show(status, step);
+        Next::Rest
+    }
+
+    /// Passes if the worker is free to take a task.
+    fn check(&mut self, step: &mut Step) -> Check {
+        // A worker with no agent can stop without its holder.
+        if self.slot.agent().is_some() || self.orders.is_serving() {
+            self.slot.check_contact(&mut step.alarm)?;
+        }
+        self.obey_kill_order(step);
+        if let Some(grounds) = self.job.as_ref().and_then(|job| job.enforce_limits(step)) {
+            self.abandon(grounds, step);
+        }
         self.check_obstacle(step)?;
         self.check_phase(step)?;
 
         // From here on the agent is idle, or there is none.
         self.conclude(step);
-        self.await_calm(step)?;
+        if self.slot.agent().is_some_and(|agent| !agent.background().is_calm(&mut step.alarm)) {
+            return Break(Status::Working);
+        }
         self.check_restart(step)?;
         self.await_person(step)?;
-        if self.duty != Duty::Serve && !self.is_delivering(step) {
-            self.release("its worker is stopping", true, step);
+        if !self.orders.is_serving() && !self.is_delivering(step) {
+            self.park("its worker is stopping", step);
         }
         self.tidy(step)?;
-        self.run_errands(step)?;
+        match self.job {
+            Some(_) => self.errands.run(&mut self.last_launch, step)?,
+            None => self.errands.shelve(&mut self.last_launch, step)?,
+        }
         self.check_orders(step)?;
         self.heal(step)?;
-        self.await_background(step)?;
+        self.await_report(step)?;
         self.pass_gate(step)?;
         if self.job.is_some() {
             return Break(self.speak_for_task(step));
         }
         // A worker that has given up proves itself on a probe, which costs no task anything.
-        let on_probation = self.gave_up_on().is_some() && !self.is_one_shot(step);
-        if step.spec.is_resident() || on_probation || self.chat.interrupted_by.is_some() {
-            return Break(self.without_task(step));
+        let must_probe = self.gave_up_on().is_some() && !self.slot.is_one_shot(step.spec);
+        if step.spec.is_resident() || must_probe || self.chat.interrupted_by().is_some() {
+            return Break(self.speak_without_task(step));
         }
-        // A task is better left in the queue than held by an agent that may never start.
+        // The agent starts first, as a task is better left in the queue than held by one that fails to.
         self.warm_up(step)
     }
 
-    /// "Cannot tell" is never a reason to act.
-    fn check_contact(&mut self, step: &mut Step) -> Check {
-        let Some(since) = self.unreachable_since else { return Continue(()) };
-        if self.agent.is_none() && self.duty != Duty::Serve {
-            return Continue(());
-        }
-        if !step.alarm.reached(since + BRIEF_LOSS) {
-            return Break(Standing::Unchanged);
-        }
-        Break(Standing::Held(Hold {
-            kind: Reason::Unreachable,
-            detail: "its holder does not answer".to_owned(),
-            since,
-            wake: Wake::OnEvent,
-            escalates_at: since + MINUTE,
-        }))
+    /// Whether a worker under this hold is still on its way to a turn that would test its account.
+    fn can_test_account(&self, reason: Reason) -> bool {
+        reason.remedy().subject == Subject::Account
+            || matches!(reason, Reason::Starting | Reason::Replacing | Reason::ContextFull)
+            || matches!(reason, Reason::StaleLogin | Reason::GaveUp) && self.awaits_credentials()
     }
 
-    /// No timer runs against an agent that a dialog or a person is holding up.
+    fn show(&mut self, mut status: Status, step: &mut Step) {
+        let (owner, one_shot) = (self.owner(), self.slot.is_one_shot(step.spec));
+        let unchanged = matches!(status, Status::Unchanged);
+        if let Some(job) = &mut self.job {
+            job.run_clock(unchanged || matches!(status, Status::Working), step);
+        }
+        if self.orders.is_serving() {
+            status = self.healing.unless_healed(status, one_shot, &owner, step);
+        }
+        self.status.update(status, self.duty(), &owner, step);
+        if unchanged || !self.inbox.has_unsent() {
+            return;
+        }
+        let why = match self.hold() {
+            Some(hold) => format!("the worker is {}: {}", self.state(), hold.detail),
+            None if one_shot => "a command gets its messages when it next runs".to_owned(),
+            None => return,
+        };
+        self.inbox.log_delay(&why, &owner, step.log);
+    }
+}
+
+/// Checks of the agent, and of what people have ordered.
+impl Worker {
+    fn obey_kill_order(&mut self, step: &mut Step) {
+        let Some(grounds) = self.orders.take_kill() else { return };
+        self.kill(grounds, step);
+        if grounds == Grounds::DownNow && self.is_delivering(step) {
+            self.park("its worker is stopping", step);
+        }
+    }
+
+    /// No timer runs against an agent that a dialog or a person is holding up. But an order that
+    /// waits for the turn to end would wait for ever, so it is carried out now.
     fn check_obstacle(&mut self, step: &mut Step) -> Check {
-        let living = self
-            .agent
-            .as_ref()
-            .filter(|agent| !matches!(agent.phase, Phase::Retiring { .. } | Phase::Killed { .. }));
-        let Some((obstacle, detail, since)) = living.and_then(|agent| agent.obstacle.clone())
-        else {
+        let Some(obstruction) = self.slot.agent().and_then(Agent::obstruction) else {
             return Continue(());
         };
-        // A turn at a dialog is going nowhere. One that cannot be seen may be going well.
-        let nothing_to_wait_for = obstacle != Obstacle::Unreadable || self.turn().is_none();
-        if (self.duty == Duty::Stop || self.restart) && nothing_to_wait_for {
-            if self.turn().is_some() {
-                let serving = self.duty == Duty::Serve;
-                self.kill(
-                    if serving { Grounds::RestartObstructed } else { Grounds::StopObstructed },
-                    step,
-                );
-                // The bridge may be stuck too. It gets as long to exit as after a retirement.
-                let since = step.now();
-                self.agent.iter_mut().for_each(|agent| agent.phase = Phase::Retiring { since });
-                return Break(self.await_exit(since));
-            }
-            self.agent.iter_mut().for_each(|agent| agent.phase = Phase::Idle);
-            return Break(self.retire("a person's order cannot wait for what is in the way", step));
-        }
-        let (kind, patience) = match obstacle {
-            Obstacle::Dialog => (Reason::Dialog, step.spec.heal.park_after),
-            Obstacle::Person => (Reason::InUse, step.spec.heal.escalate_after),
-            Obstacle::Unreadable => (Reason::Unreadable, MINUTE.min(step.spec.heal.escalate_after)),
-        };
-        Break(Standing::Held(Hold {
-            kind,
-            detail,
-            since,
-            wake: Wake::OnEvent,
-            escalates_at: since + patience,
-        }))
+        let ordered = self.duty() == Duty::Stop || self.orders.wants_restart();
+        let in_turn = self.slot.turn().is_some();
+        Break(if !ordered || in_turn && obstruction.may_hide_work() {
+            Status::Held(obstruction.hold(&step.spec.heal))
+        } else if in_turn {
+            self.kill_obstructed(step)
+        } else {
+            self.retire("a person's order cannot wait for what is in the way", step)
+        })
     }
 
     fn check_phase(&mut self, step: &mut Step) -> Check {
-        let Some(agent) = &mut self.agent else { return Continue(()) };
-        match agent.phase {
-            Phase::Starting if step.alarm.reached(agent.launched_at + READY_WITHIN) => {
-                agent.phase = Phase::Idle;
-                Continue(())
-            }
-            Phase::Starting => Break(Standing::Held(standing::starting(agent.launched_at))),
+        let Some(agent) = self.slot.agent_mut() else { return Continue(()) };
+        agent.presume_ready(&mut step.alarm);
+        match *agent.phase() {
+            Phase::Starting => Break(Status::Held(starting_hold(agent.launched_at()))),
             Phase::Idle => Continue(()),
             Phase::Busy(_) => Break(self.watch_turn(step)),
-            Phase::Retiring { since } => Break(self.await_retirement(since, step)),
-            Phase::Killed { since } => Break(self.await_exit(since)),
-        }
-    }
-
-    /// An agent that may be about to start a turn by itself is not yet idle.
-    fn await_calm(&self, step: &mut Step) -> Check {
-        match &self.agent {
-            Some(agent) if !step.alarm.reached(agent.calm_at) => Break(Standing::Working),
-            Some(_) | None => Continue(()),
+            Phase::Retiring { since } | Phase::Killed { since } => {
+                if agent.exit_deadline().is_some_and(|deadline| step.alarm.reached(deadline)) {
+                    self.kill(Grounds::WouldNotExit, step);
+                }
+                Break(self.slot.await_exit(since))
+            }
         }
     }
 
     fn check_restart(&mut self, step: &mut Step) -> Check {
-        match &self.agent {
-            None => self.restart = false,
-            // Background work is part of the turn, as far as a restart is concerned.
-            Some(agent) if self.restart && agent.background == 0 => {
-                return Break(self.retire("a person asked for a restart", step));
-            }
-            Some(agent) if agent.cannot_clear && agent.background == 0 => {
-                return Break(self.retire("it could not clear its conversation", step));
-            }
-            Some(_) => {}
+        let Some(agent) = self.slot.agent() else {
+            self.orders.mark_restarted();
+            return Continue(());
+        };
+        // A restart waits for background jobs as it does for the turn that started them.
+        if agent.background().has_jobs() {
+            Continue(())
+        } else if self.orders.wants_restart() {
+            Break(self.retire("a person asked for a restart", step))
+        } else if agent.memory().cannot_clear() {
+            Break(self.retire("it could not clear its conversation", step))
+        } else {
+            Continue(())
         }
-        Continue(())
     }
 
     fn check_orders(&mut self, step: &mut Step) -> Check {
-        let Some(agent) = &self.agent else {
-            return match self.duty {
-                Duty::Stop | Duty::Leave => {
-                    let detail = if self.off {
-                        "stopped; `reveille start` ends that"
-                    } else {
-                        "stopped by a person"
-                    };
-                    Break(self.held_by_order(Reason::Stopped, detail, step))
-                }
-                Duty::Serve => self.check_pause(step),
-            };
-        };
-        if self.duty != Duty::Serve {
-            return Break(self.retire("the worker is stopping", step));
+        match self.slot.agent() {
+            Some(_) if !self.orders.is_serving() => {
+                return Break(self.retire("the worker is stopping", step));
+            }
+            None if !self.orders.is_serving() => {
+                let detail = if self.is_off() {
+                    "stopped; `reveille start` ends that"
+                } else {
+                    "stopped by a person"
+                };
+                return Break(self.status.held_by_order(Reason::Stopped, detail.to_owned(), step));
+            }
+            Some(agent)
+                if agent.launch().digest != step.spec.digest
+                    && self.job.is_none()
+                    && !agent.background().has_jobs() =>
+            {
+                return Break(self.retire("its config has changed", step));
+            }
+            Some(_) | None => {}
         }
-        if agent.digest != step.spec.digest && self.job.is_none() && agent.background == 0 {
-            return Break(self.retire("its config has changed", step));
-        }
-        self.check_pause(step)
-    }
-
-    fn check_pause(&mut self, step: &mut Step) -> Check {
-        if self.paused && self.job.is_none() {
+        if self.is_paused() && self.job.is_none() {
             let detail = format!("paused by a person; `reveille resume {}` ends that", self.name);
-            return Break(self.held_by_order(Reason::Paused, &detail, step));
+            return Break(self.status.held_by_order(Reason::Paused, detail, step));
         }
         Continue(())
     }
 
-    /// A worker that cannot run claims nothing.
+    /// Passes if the account allows a turn. A worker that cannot run one claims no task.
     fn pass_gate(&mut self, step: &mut Step) -> Check {
         let now = step.now();
         if step.account.over_budget(step.account_spec, now).is_some()
@@ -213,20 +209,356 @@ impl Worker {
         {
             step.account.stand_down(&self.name);
             let since = step.account.hold(step.account_spec, now).map_or(now, |hold| hold.since);
-            self.shed("its account is held", since, step);
+            self.offer_to_others("its account is held", since, step);
             self.clear_up(step)?;
         }
-        if let Some(hold) = step
-            .account
-            .hold(step.account_spec, now)
-            .filter(|_| !step.account.is_canary(&self.name))
+        if let Some(hold) = step.account.hold(step.account_spec, now)
+            && !step.account.is_canary(&self.name)
         {
-            return Break(Standing::Held(hold));
+            return Break(Status::Held(hold));
         }
-        if self.agent.as_ref().is_some_and(|agent| agent.credentials != step.account.credentials())
-        {
+        let credentials = step.account.credentials();
+        if self.slot.agent().is_some_and(|agent| agent.launch().credentials != credentials) {
             return Break(self.retire("the account's credentials may have changed", step));
         }
         Continue(())
+    }
+}
+
+/// A turn that is under way.
+impl Worker {
+    pub(super) fn begin_turn(
+        &mut self,
+        purpose: Purpose,
+        actions: impl IntoIterator<Item = Action>,
+        step: &mut Step,
+    ) -> Status {
+        if let Some(agent) = self.slot.agent_mut() {
+            agent.begin_turn(purpose, step.now());
+            step.actions.extend(actions);
+        }
+        self.watch_turn(step)
+    }
+
+    fn watch_turn(&mut self, step: &mut Step) -> Status {
+        if let Break(status) = self.answer_requests(step) {
+            return status;
+        }
+        if let Some(silence) = self.slot.turn_mut().and_then(|turn| turn.check_for_stall(step)) {
+            self.stalled(silence, step);
+        }
+        let Some(turn) = self.slot.turn() else { return self.slot.await_exit(step.now()) };
+        if let Some((deadline, grounds)) = turn.kill_deadline(&step.spec.heal) {
+            if step.alarm.reached(deadline) {
+                self.kill(grounds, step);
+                return self.slot.await_exit(step.now());
+            }
+        } else if self.inbox.has_unsent()
+            && matches!(turn.purpose(), Purpose::Task | Purpose::Chat)
+            && !self.slot.is_one_shot(step.spec)
+            && !step.account.is_closed()
+            && self.orders.is_serving()
+        {
+            let messages = self.inbox.send(&self.owner(), step.log);
+            step.actions.push(Action::Say(Prompt { messages, ..Prompt::default() }));
+        }
+        Status::Working
+    }
+
+    /// Passes once every request for permission has been answered.
+    fn answer_requests(&mut self, step: &mut Step) -> Check {
+        while let Some(request) = self.slot.requests_mut().and_then(|all| all.first().cloned()) {
+            let answer = self.answer_for(&request, step)?;
+            if let Action::Deny { why, .. } = &answer {
+                let message = quote(&format!("{why} ({})", request.call));
+                self.record(Kind::PermissionDenied, message, step.log);
+            }
+            if let Some(turn) = self.slot.turn_mut() {
+                turn.answer_request(answer, step);
+            }
+        }
+        Continue(())
+    }
+
+    /// Breaks while a person has yet to rule on the request.
+    fn answer_for(&mut self, request: &Request, step: &mut Step) -> ControlFlow<Status, Action> {
+        let allow = || Continue(Action::Allow { request: request.id.clone() });
+        let deny = |why: &str, stop| {
+            Continue(Action::Deny { request: request.id.clone(), why: why.to_owned(), stop })
+        };
+        if self.leased(&mut step.task).is_some_and(|task| task.use_approval(&request.call)) {
+            return allow();
+        }
+        match step.spec.permissions {
+            Permissions::Allow => return allow(),
+            Permissions::Deny => {
+                return deny("This tool call is not allowed here. Find another way.", false);
+            }
+            Permissions::Ask => {}
+        }
+        if self.slot.requests_mut().is_some_and(|requests| requests.mark_first_asked()) {
+            let question = Question::Permission(request.call.clone());
+            match self.leased(&mut step.task) {
+                Some(task) => task.ask(question, step.log),
+                None => self.chat.ask(question, &self.owner(), step.log),
+            }
+        }
+        if self.await_person(step)? {
+            return deny(
+                "Nobody has answered yet. Stop here; you will be told the decision.",
+                true,
+            );
+        }
+        // An approval for a task was used above, so any ruling that its task has is a rejection.
+        let ruling = match self.leased(&mut step.task) {
+            Some(task) => task.notes.take_rejection(&request.call).map(|why| Ruling::Deny { why }),
+            None => self.chat.take_ruling(),
+        };
+        match ruling.unwrap_or(Ruling::Deny { why: String::new() }) {
+            Ruling::Allow => allow(),
+            Ruling::Deny { why } => {
+                deny(format!("A person declined this tool call. {why}").trim_end(), false)
+            }
+        }
+    }
+}
+
+/// The task, between its agent's turns.
+impl Worker {
+    fn claim(&mut self, step: &mut Step) {
+        assert!(self.job.is_none(), "a worker holds one task at a time");
+        let Some(task) = &mut step.task else { return };
+        let lease = task.claim(&self.name, &self.host, &step.spec.workdir, step.queue, step.log);
+        self.job = Some(Job::new(lease));
+        self.healing.task_claimed();
+        let keeps_context = step.spec.keeps_context();
+        if !keeps_context {
+            self.chat.forget_conversation();
+        }
+        // A conversation can be resumed only on the account that began it. A worker that keeps one
+        // conversation for all its tasks resumes no other.
+        let can_resume = task.conversation.as_ref().is_none_or(|conversation| {
+            conversation.account == step.spec.account
+                && (!keeps_context || self.chat.conversation() == Some(&conversation.id))
+        });
+        if !can_resume {
+            task.restart_conversation();
+        }
+    }
+
+    fn conclude(&mut self, step: &mut Step) {
+        match self.job.as_mut().and_then(|job| job.conclude(step)) {
+            Some(Conclusion::Delivering) => self.dismiss_agent(step),
+            Some(Conclusion::LeaseEnded) => self.drop_job(step),
+            Some(Conclusion::Asking) | None => {}
+        }
+    }
+
+    /// Whether it is delivering a task with nothing in the way. A stop waits for that, as for a turn.
+    fn is_delivering(&self, step: &mut Step) -> bool {
+        self.leased(&mut step.task).is_some_and(|task| task.delivery.is_some())
+            && !self.errands.is_retrying()
+    }
+
+    /// Waits a little for the answer to an open question, and then parks the task so that the
+    /// worker can move on. Passes with whether it stopped waiting.
+    fn await_person(&mut self, step: &mut Step) -> ControlFlow<Status, bool> {
+        let open = match self.leased(&mut step.task) {
+            Some(task) => task.question().map(|question| (question, task.since)),
+            None => self.chat.question(),
+        };
+        let Some((question, since)) = open else { return Continue(false) };
+        let deadline = since + step.spec.heal.park_after;
+        // A kept conversation is the only one that its agent has, so it cannot move on.
+        let must_wait = step.spec.keeps_context() && !self.slot.is_one_shot(step.spec);
+        if !self.orders.is_serving() || !must_wait && step.alarm.reached(deadline) {
+            // The turn is about to be stopped, long after its agent has saved how it began.
+            if let Some(task) = self.leased(&mut step.task).filter(|_| self.slot.turn().is_some()) {
+                task.notes.mark_saved();
+            }
+            self.park("its worker has moved on", step);
+            return Continue(true);
+        }
+        let detail = quote(&match self.lease() {
+            Some(lease) => format!("task {} {question}", lease.task),
+            None => format!("{} {question}", self.name),
+        });
+        let wake = if must_wait { Wake::OnEvent } else { Wake::At(deadline) };
+        Break(Status::Held(Hold {
+            kind: Reason::Question,
+            detail,
+            since,
+            wake,
+            escalates_at: since,
+        }))
+    }
+
+    /// Follows up a turn that ended without a report. If the agent has background jobs, it is
+    /// probably waiting for them, and will go on by itself.
+    fn await_report(&mut self, step: &mut Step) -> Check {
+        let owner = self.owner();
+        let (Some(agent), Some(job)) = (self.slot.agent(), &mut self.job) else {
+            return Continue(());
+        };
+        let Some(since) = job.unreported_since() else { return Continue(()) };
+        if agent.background().has_jobs()
+            && !step.alarm.reached(since + step.spec.heal.background_for)
+        {
+            return if self.inbox.has_unsent() { Continue(()) } else { Break(Status::Working) };
+        }
+        if job.nudge(&owner, step) {
+            self.await_person(step)?;
+            self.clear_up(step)?;
+        }
+        Continue(())
+    }
+
+    /// Passes once nothing of the last task is left running.
+    fn tidy(&mut self, step: &mut Step) -> Check {
+        let Some(agent) = self.slot.agent_mut() else { return Continue(()) };
+        match agent.background_mut().tidy(step) {
+            Tidying::NotNeeded => return Continue(()),
+            Tidying::UnderWay => return Break(Status::Working),
+            Tidying::Refused => {
+                return Break(self.retire("it would not stop its background jobs", step));
+            }
+            Tidying::JustFinished => {}
+        }
+        if step.spec.keeps_context()
+            || self.job.is_some()
+            || agent.memory().is_blank()
+            || !self.orders.is_serving()
+        {
+            return Continue(());
+        }
+        // The conversation is cleared now, so that the next task does not have to wait for that.
+        self.chat.forget_conversation();
+        Break(self.begin_turn(Purpose::Clear, [Action::Clear], step))
+    }
+
+    /// Tidies and shelves after a task that was let go later in the step than those checks ran.
+    pub(super) fn clear_up(&mut self, step: &mut Step) -> Check {
+        self.tidy(step)?;
+        match self.job {
+            Some(_) => Continue(()),
+            None => self.errands.shelve(&mut self.last_launch, step),
+        }
+    }
+}
+
+/// Starting a turn: getting the right conversation loaded, and choosing what to say in it.
+impl Worker {
+    fn speak_for_task(&mut self, step: &mut Step) -> Status {
+        if let Break(status) = self.load_conversation(step) {
+            return status;
+        }
+        let (Some(job), Some(task)) = (&mut self.job, &mut step.task) else {
+            return Status::Unchanged;
+        };
+        job.cancel_nudge();
+        let brief = !task.is_briefed();
+        let prompt = Prompt {
+            brief,
+            reminder: !brief
+                && !self.slot.agent().is_some_and(|agent| agent.memory().knows(task.id)),
+            notes: task.notes.send(),
+            messages: Vec::new(),
+            metered: step.queue.max_cost.is_some() || step.account_spec.max_daily_cost.is_some(),
+        };
+        self.say(Purpose::Task, prompt, step)
+    }
+
+    /// With no task, a turn is run only to finish one that was cut short, for a message, for a
+    /// resident's own work, or to see whether a fault has passed.
+    fn speak_without_task(&mut self, step: &mut Step) -> Status {
+        let one_shot = self.slot.is_one_shot(step.spec);
+        let continue_after = step.spec.heal.continue_after.filter(|_| step.spec.is_resident());
+        let (purpose, note) = if let Some(by) = self.chat.interrupted_by() {
+            (Purpose::Chat, Some(Note::Interrupted { by: by.to_owned() }))
+        } else if self.inbox.has_unsent() && (!one_shot || step.spec.is_resident()) {
+            (Purpose::Chat, None)
+        } else if continue_after
+            .is_some_and(|rest| step.alarm.reached(self.chat.last_turn() + rest))
+        {
+            (Purpose::Chat, Some(Note::Continue))
+        } else if !one_shot && (self.healing.needs_probe() || step.account.is_canary(&self.name)) {
+            (Purpose::Probe, Some(Note::Probe))
+        } else {
+            step.account.stand_down(&self.name);
+            return self.rest(step);
+        };
+        if let Break(status) = self.load_conversation(step) {
+            return status;
+        }
+        self.say(purpose, Prompt { notes: Vec::from_iter(note), ..Prompt::default() }, step)
+    }
+
+    fn rest(&mut self, step: &mut Step) -> Status {
+        if let Break(status) = self.warm_up(step) {
+            status
+        } else if self.slot.time_out_idle(self.chat.last_turn(), &step.spec.heal, &mut step.alarm) {
+            self.retire("it has been idle for idle_timeout", step)
+        } else {
+            Status::Idle
+        }
+    }
+
+    fn warm_up(&mut self, step: &mut Step) -> Check {
+        if !self.slot.wants_warm_agent(step.spec) {
+            return Continue(());
+        }
+        self.start_agent(self.chat.conversation().cloned(), None, step);
+        Break(Status::Held(starting_hold(step.now())))
+    }
+
+    /// The conversation that the next turn belongs in. `None` is a new one.
+    pub(super) fn wanted_conversation(&self, step: &mut Step) -> Option<ConversationId> {
+        match self.leased(&mut step.task).filter(|_| !step.spec.keeps_context()) {
+            Some(task) => task.conversation.as_ref().map(|conversation| conversation.id.clone()),
+            None => self.chat.conversation().cloned(),
+        }
+    }
+
+    /// Passes once there is an agent in the right directory, with the wanted conversation in memory.
+    pub(super) fn load_conversation(&mut self, step: &mut Step) -> Check {
+        if self.slot.is_one_shot(step.spec) {
+            return Continue(());
+        }
+        let wanted = self.wanted_conversation(step);
+        let Some(agent) = self.slot.agent() else {
+            self.start_agent(wanted, None, step);
+            return Break(Status::Held(starting_hold(step.now())));
+        };
+        if agent.launch().place.as_deref() != self.errands.place() {
+            return Break(self.retire("its task is in another directory", step));
+        }
+        match agent.memory().to_load(wanted.as_ref()) {
+            Load::Nothing => Continue(()),
+            Load::Clear => Break(self.begin_turn(Purpose::Clear, [Action::Clear], step)),
+            Load::Relaunch => Break(self.retire("another conversation is to be resumed", step)),
+        }
+    }
+
+    fn say(&mut self, purpose: Purpose, mut prompt: Prompt, step: &mut Step) -> Status {
+        prompt.messages = self.inbox.send_opening(&self.owner(), step.log);
+        if self.slot.is_one_shot(step.spec) {
+            self.start_agent(None, Some(prompt), step);
+            return self.begin_turn(purpose, [], step);
+        }
+        self.begin_turn(purpose, [Action::Lease(self.lease()), Action::Say(prompt)], step)
+    }
+
+    fn start_agent(
+        &mut self,
+        resume: Option<ConversationId>,
+        prompt: Option<Prompt>,
+        step: &mut Step,
+    ) {
+        let launch = self.last_launch.advance(step.now());
+        let place = self.errands.place().map(str::to_owned);
+        self.slot.fill(Agent::new(launch, place.clone(), resume.clone(), step));
+        self.orders.mark_restarted();
+        let lease = self.lease().filter(|_| prompt.is_some());
+        step.actions.push(Action::Launch { launch, place, resume, prompt, lease });
     }
 }

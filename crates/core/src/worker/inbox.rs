@@ -2,43 +2,68 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
-use super::permission::Ruling;
-use super::{Step, Worker};
+use super::step::Owner;
 use crate::limits::{INBOX_BYTES, INBOX_MESSAGES};
-use crate::task::Question;
+use crate::record::{self, mirror, worker as stored};
 use crate::text::quote;
 use crate::time::HOUR;
-use crate::{Kind, Log, Refusal, Timestamp};
+use crate::{Kind, Log, Timestamp};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Message {
     pub from: String,
     pub text: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// A message stays until the model has read it in a turn that has ended, because an agent that
+/// dies in mid-turn may not have saved it. The counts are all from the oldest message.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Inbox {
-    /// Oldest first, until the model has certainly read them.
     messages: VecDeque<Message>,
-    /// How many have been given to the agent, and how many of those as its turn opened.
+    /// How many have been given to the agent.
     sent: usize,
+    /// How many of those were in the prompt that opened its turn.
     opening: usize,
-    /// How many are known to have been logged as delayed.
+    /// How many need no `message.delayed` event, as they have had one or have been sent.
     delayed: usize,
-    /// A person's word on a permission request made outside any task.
-    pub(super) ruling: Option<Ruling>,
-    /// The start of the hour in which the agent last wrote to others, and how often it has.
-    written: (Timestamp, u32),
 }
 
 impl Inbox {
-    pub(super) fn has_unsent(&self) -> bool {
-        self.sent < self.messages.len()
+    pub(super) fn unsent(&self) -> usize {
+        self.messages.len() - self.sent
     }
 
-    /// The model has read what the turn opened with, and the turn has ended, so that is saved.
+    pub(super) fn has_unsent(&self) -> bool {
+        self.unsent() > 0
+    }
+
+    pub(super) fn has_room_for(&self, message: &Message) -> bool {
+        let all = self.messages.iter().chain([message]);
+        let bytes: usize = all.map(|each| each.from.len() + each.text.len()).sum();
+        self.messages.len() < INBOX_MESSAGES && bytes <= INBOX_BYTES
+    }
+
+    pub(super) fn push(&mut self, message: Message) {
+        self.messages.push_back(message);
+    }
+
+    /// The unsent messages, for the prompt that opens a turn.
+    pub(super) fn send_opening(&mut self, owner: &Owner, log: &mut Log) -> Vec<Message> {
+        self.opening = self.messages.len();
+        self.send(owner, log)
+    }
+
+    /// The unsent messages, to join the turn under way.
+    pub(super) fn send(&mut self, owner: &Owner, log: &mut Log) -> Vec<Message> {
+        let unsent: Vec<Message> = self.messages.range(self.sent..).cloned().collect();
+        self.sent = self.messages.len();
+        for Message { from, text } in &unsent {
+            owner.record(Kind::MessageDelivered, quote(text), log).with("from", from);
+        }
+        unsent
+    }
+
+    /// Drops what the turn opened with. Any reply shows that the model has read that much.
     pub(super) fn confirm_opening(&mut self) {
         self.confirm(self.opening);
     }
@@ -54,84 +79,68 @@ impl Inbox {
         self.delayed = self.delayed.saturating_sub(count);
     }
 
+    /// All that has not been confirmed is to be sent again.
     pub(super) fn unsend(&mut self) {
         (self.sent, self.opening) = (0, 0);
     }
 
-    pub(super) fn take_ruling(&mut self) -> Ruling {
-        self.ruling.take().unwrap_or(Ruling::Deny(String::new()))
+    /// Logs once why each message waits, so that people other than its sender can see that.
+    pub(super) fn log_delay(&mut self, why: &str, owner: &Owner, log: &mut Log) {
+        for message in self.messages.iter().skip(self.sent.max(self.delayed)) {
+            owner
+                .record(Kind::MessageDelayed, format!("a message waits, because {why}"), log)
+                .with("from", &message.from);
+        }
+        self.delayed = self.messages.len();
     }
 }
 
-impl Worker {
-    /// Whether [`Worker::tell`] would take `message`.
-    pub fn can_tell(&self, message: &Message) -> Result<(), Refusal> {
-        let waiting = &self.inbox.messages;
-        let bytes: usize =
-            waiting.iter().chain([message]).map(|each| each.from.len() + each.text.len()).sum();
-        if waiting.len() >= INBOX_MESSAGES || bytes > INBOX_BYTES {
-            return Err(Refusal::InboxFull { worker: self.name.clone() });
+/// How many messages a worker's agent has sent to others in the present hour.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct MessageBudget {
+    since: Timestamp,
+    used: u32,
+}
+
+impl MessageBudget {
+    /// Counts one message, unless `per_hour` have been sent.
+    pub(super) fn try_spend(&mut self, per_hour: u32, now: Timestamp) -> bool {
+        // A clock that was set back must not make the hour longer.
+        if !(self.since..self.renews_at()).contains(&now) {
+            *self = Self { since: now, used: 0 };
         }
-        Ok(())
+        let allowed = self.used < per_hour;
+        self.used += u32::from(allowed);
+        allowed
     }
 
-    pub fn tell(&mut self, message: Message, log: &mut Log) -> Result<(), Refusal> {
-        self.can_tell(&message)?;
-        log.record(Kind::MessageStored, quote(&message.text))
-            .worker(&self.name)
-            .with("from", &message.from);
-        self.inbox.messages.push_back(message);
-        self.chat.question.take_if(|(question, _)| matches!(question, Question::Asked(_)));
-        Ok(())
-    }
-
-    pub fn messages_waiting(&self) -> usize {
-        self.inbox.messages.len() - self.inbox.sent
-    }
-
-    /// Counts a message that the agent sends against its hourly budget.
-    pub fn spend_budget(&mut self, budget: u32, now: Timestamp) -> Result<(), Refusal> {
-        let (since, used) = &mut self.inbox.written;
-        if now.since(*since) >= HOUR || now < *since {
-            (*since, *used) = (now, 0);
-        }
-        if *used >= budget {
-            let (worker, renews_at) = (self.name.clone(), *since + HOUR);
-            return Err(Refusal::MessageBudgetSpent { worker, budget, renews_at });
-        }
-        *used += 1;
-        Ok(())
-    }
-
-    pub(super) fn send_mail(&mut self, step: &mut Step) -> Vec<Message> {
-        let unsent: Vec<Message> =
-            self.inbox.messages.iter().skip(self.inbox.sent).cloned().collect();
-        self.inbox.sent = self.inbox.messages.len();
-        if self.turn().is_none() {
-            self.inbox.opening = self.inbox.sent;
-        }
-        for message in &unsent {
-            self.record(Kind::MessageDelivered, quote(&message.text), step.log)
-                .with("from", &message.from);
-        }
-        unsent
-    }
-
-    /// A refusal to deliver belongs in the log that people read, not only with the sender.
-    pub(super) fn note_delay(&mut self, step: &mut Step) {
-        let why = match &self.hold {
-            Some(hold) => format!("the worker is {}: {}", self.state, hold.detail),
-            None if self.is_one_shot(step) => {
-                "a command gets its messages when it next runs".to_owned()
-            }
-            None => return,
-        };
-        for message in self.inbox.messages.iter().skip(self.inbox.sent.max(self.inbox.delayed)) {
-            self.record(Kind::MessageDelayed, format!("a message waits, because {why}"), step.log)
-                .with("from", &message.from);
-        }
-        if self.inbox.has_unsent() {
-            self.inbox.delayed = self.inbox.messages.len();
-        }
+    pub(super) fn renews_at(&self) -> Timestamp {
+        self.since + HOUR
     }
 }
+
+impl From<Inbox> for stored::Inbox {
+    fn from(Inbox { messages, sent, opening, delayed }: Inbox) -> Self {
+        Self { messages: messages.into_iter().map(Into::into).collect(), sent, opening, delayed }
+    }
+}
+
+impl TryFrom<stored::Inbox> for Inbox {
+    type Error = record::Error;
+
+    fn try_from(inbox: stored::Inbox) -> Result<Self, record::Error> {
+        let stored::Inbox { messages, sent, opening, delayed } = inbox;
+        if opening > sent || sent.max(delayed) > messages.len() {
+            return Err(record::Error::Inconsistent("its inbox counts more messages than it has"));
+        }
+        Ok(Self {
+            messages: messages.into_iter().map(Into::into).collect(),
+            sent,
+            opening,
+            delayed,
+        })
+    }
+}
+
+mirror!(struct Message = stored::Message { from, text });
+mirror!(struct MessageBudget = stored::MessageBudget { since, used });

@@ -1,122 +1,78 @@
-//! Recording what happened to the agent. What to do about it is decided afterwards.
+//! Recording what happened. What to do about it is decided afterwards.
 
-use std::time::Duration;
-
-use super::agent::{Loaded, Phase};
-use super::stall::Watch;
-use super::tidy::Leftovers;
-use super::turn::{Purpose, Turn};
-use super::{Step, Worker};
-use crate::observation::{Exit, Observation, Report};
-use crate::task::{Conversation, Question};
+use super::agent::{Purpose, Turn};
+use super::{Cause, Step, Worker, WorkerState};
+use crate::action::Grounds;
+use crate::observation::{Exit, Fault, Observation, Outcome, Report, Request};
+use crate::settings::Finish;
+use crate::task::{Note, Question};
 use crate::text::{counted, quote};
-use crate::{ConversationId, Kind, Lease, Timestamp, Usd};
-
-/// How long after its background work an agent may still start a turn about it.
-const AFTERMATH: Duration = Duration::from_secs(2);
+use crate::{Action, ConversationId, Kind, LaunchId, Lease, Log, Timestamp, Usd, errand};
 
 impl Worker {
     /// Takes in something that the present launch did.
     pub fn observe(&mut self, observation: Observation, step: &mut Step) {
         self.follow_task(step);
         let now = step.now();
-        let Some(agent) = &mut self.agent else { return };
+        let Some(agent) = self.slot.agent_mut() else { return };
         match observation {
             Observation::Started { pid } => {
-                agent.pid = Some(pid);
-                self.record(
-                    Kind::AgentStarted,
-                    format!("agent started as process {pid}"),
-                    step.log,
-                )
-                .with("pid", pid);
+                agent.set_pid(pid);
+                let message = format!("agent started as process {pid}");
+                self.record(Kind::AgentStarted, message, step.log).with("pid", pid);
             }
-            Observation::Ready => {
-                if agent.phase == Phase::Starting {
-                    agent.phase = Phase::Idle;
-                }
-            }
-            Observation::Version(version) => self.version = Some(quote(&version)),
+            Observation::Ready => agent.mark_ready(),
+            Observation::Version(version) => self.slot.set_version(&version),
             Observation::Conversation(id) => self.conversation_named(id, step),
-            Observation::ResumeRefused => {
-                self.cut_short("its conversation was lost", step);
-                self.restart_conversation(step);
-                if let Some(agent) =
-                    self.agent.as_mut().filter(|agent| !matches!(agent.phase, Phase::Killed { .. }))
-                {
-                    agent.phase = Phase::Retiring { since: now };
-                }
-                self.record(
-                    Kind::WorkerRemedy,
-                    "the conversation cannot be resumed; starting a fresh one",
-                    step.log,
-                );
-            }
-            Observation::TurnStarted => {
-                if matches!(agent.phase, Phase::Starting | Phase::Idle) {
-                    agent.phase = Phase::Busy(Turn::new(
-                        if self.job.is_some() { Purpose::Task } else { Purpose::Chat },
-                        now,
-                    ));
-                }
-            }
-            Observation::Activity => self.with_turn(|turn| turn.watch = Watch::from(now)),
+            Observation::ResumeRefused => self.resume_refused(step),
+            Observation::TurnStarted => agent
+                .begin_turn(if self.job.is_some() { Purpose::Task } else { Purpose::Chat }, now),
+            Observation::Activity => self.with_turn(|turn| turn.mark_active(now)),
             Observation::Replied => self.replied(step),
             Observation::ToolsRunning(running) => {
-                self.with_turn(|turn| turn.tools_running = running)
+                self.with_turn(|turn| turn.set_tools_running(running))
             }
-            Observation::Background(count) => {
-                if std::mem::replace(&mut agent.background, count) > 0 && count == 0 {
-                    agent.calm_at = now + AFTERMATH;
+            Observation::Background(jobs) => agent.background_mut().set_jobs(jobs, now),
+            Observation::PermissionAsked(request) => self.permission_asked(request, step),
+            Observation::PermissionWithdrawn { id } => {
+                if self.slot.requests_mut().is_some_and(|requests| requests.withdraw(&id)) {
+                    self.withdraw_request(step);
                 }
             }
-            Observation::PermissionAsked(request) => self.permission_asked(request, step),
-            Observation::PermissionWithdrawn { id } => self.permission_withdrawn(&id, step),
             Observation::ToolDenied { tool } => {
-                self.with_turn(|turn| turn.tool_denied = true);
-                self.record(
-                    Kind::PermissionDenied,
-                    format!("the agent's own rules denied {}", quote(&tool)),
-                    step.log,
-                );
+                self.with_turn(Turn::mark_tool_denied);
+                let message = format!("the agent's own rules denied {}", quote(&tool));
+                self.record(Kind::PermissionDenied, message, step.log);
             }
             Observation::Spent(cost) => self.spent(cost, step),
             Observation::Used(tokens) => {
-                if let Some(task) = step.task.as_mut().filter(|_| self.job.is_some()) {
+                if let Some(task) = self.leased(&mut step.task) {
                     task.tokens += tokens;
                 }
-                step.spec.price.iter().for_each(|price| self.spent(price.of(tokens), step));
+                if let Some(price) = step.spec.price {
+                    self.spent(price.of(tokens), step);
+                }
             }
-            Observation::Unrecognised => self.unrecognised = self.unrecognised.saturating_add(1),
+            Observation::Unrecognised => self.slot.count_unrecognised(),
             Observation::NearLimit { used_percent, resets_at } => {
                 step.account.warn(used_percent, resets_at, step.log)
             }
             Observation::ModelFallback { from, to } => {
                 let (from, to) = (quote(&from), quote(&to));
-                self.record(
-                    Kind::ModelFallback,
-                    format!("the agent switched from {from} to {to} by itself"),
-                    step.log,
-                )
-                .with("from", from)
-                .with("to", to);
+                let message = format!("the agent switched from {from} to {to} by itself");
+                self.record(Kind::ModelFallback, message, step.log)
+                    .with("from", from)
+                    .with("to", to);
             }
-            Observation::TurnEnded { outcome, more } => self.end_turn(outcome, more, step),
+            Observation::TurnEnded { outcome, more } => self.turn_ended(outcome, more, step),
             Observation::Reported { lease, report } => self.reported(lease, report, step),
-            Observation::Vitals(vitals) => self.measured(vitals, step),
-            Observation::Obstructed(found) => {
-                let earlier = agent
-                    .obstacle
-                    .take()
-                    .filter(|(was, ..)| found.as_ref().is_some_and(|(is, _)| is == was));
-                let since = earlier.map_or(now, |(.., since)| since);
-                agent.obstacle = found.map(|(obstacle, detail)| (obstacle, quote(&detail), since));
-                self.restart_timers(now);
+            Observation::Vitals(vitals) => {
+                let one_shot = agent.launch().one_shot;
+                self.with_turn(|turn| turn.measured(vitals, one_shot, step));
             }
+            Observation::Obstructed(found) => agent.set_obstacle(found, now),
             Observation::Swept { ended } => {
-                if agent.leftovers == Leftovers::Sweeping {
-                    agent.leftovers = Leftovers::Swept;
-                }
+                agent.background_mut().mark_swept();
                 if ended > 0 {
                     let message =
                         format!("ended what was left running: {}", counted(ended, "program"));
@@ -127,144 +83,245 @@ impl Worker {
         }
     }
 
-    /// From now on nothing can be told about the agent.
-    pub fn lose_contact(&mut self, now: Timestamp) {
-        self.unreachable_since.get_or_insert(now);
+    /// Takes in the outcome of an errand. That of one which has been replaced is ignored.
+    pub fn errand_ended(&mut self, id: LaunchId, outcome: errand::Outcome, step: &mut Step) {
+        self.follow_task(step);
+        if !self.errands.end(id, outcome, &self.owner(), step) {
+            return;
+        }
+        let (Some(job), Some(task)) = (&mut self.job, &step.task) else { return };
+        job.cancel_nudge();
+        if task.question().is_some() {
+            self.release("nobody is kept waiting for it", step);
+        } else if task.lease().is_none() {
+            self.drop_job(step);
+        }
     }
 
-    /// All that the agent did meanwhile has been observed. Time out of contact is not silence.
+    /// The holder does not answer, so from now on nothing can be told about the agent.
+    pub fn lose_contact(&mut self, now: Timestamp) {
+        self.slot.lose_contact(now);
+    }
+
+    /// The holder answers again, and all that the agent did meanwhile has been observed.
     pub fn regain_contact(&mut self, now: Timestamp) {
-        if self.unreachable_since.take().is_some() {
-            self.restart_timers(now);
+        self.slot.regain_contact(now);
+    }
+
+    /// Another host has found this worker's host silent. The worker's own next step undoes this.
+    pub fn fall_silent(&mut self, log: &mut Log) {
+        if self.state() != WorkerState::Stopped {
+            self.status.show_host_silent(&self.host, &self.owner(), log);
         }
     }
 
     /// The machine slept or its clock was set, so that `then` was followed at once by `now`.
     pub fn skip_time(&mut self, then: Timestamp, now: Timestamp) {
-        if let Some(clock) = self.job.as_mut().and_then(|job| job.clock.as_mut()) {
-            *clock = now - then.since(*clock);
+        if let Some(job) = &mut self.job {
+            job.skip_time(then, now);
         }
-        self.restart_timers(now);
+        self.slot.restart_timers(now);
         if now < then {
             self.try_now(now);
         }
     }
 
-    /// Restarts every timer that ends in a kill.
-    fn restart_timers(&mut self, now: Timestamp) {
-        let Some(agent) = &mut self.agent else { return };
-        agent.calm_at = agent.calm_at.min(now + AFTERMATH);
-        match &mut agent.phase {
-            Phase::Starting => agent.launched_at = now,
-            Phase::Idle | Phase::Killed { .. } => {}
-            Phase::Retiring { since } => *since = now,
-            Phase::Busy(turn) => {
-                turn.watch = Watch::from(now);
-                if let Some((since, _)) = &mut turn.interrupted {
-                    *since = now;
-                }
-            }
-        }
+    /// Logs a report that came under no lease of this worker's.
+    pub fn refuse_report(&self, lease: Option<Lease>, report: &Report, log: &mut Log) {
+        let why = match lease {
+            Some(ended) => format!("lease {} has ended", ended.token),
+            None => "no lease was open to it".to_owned(),
+        };
+        let message = format!("`{}` was refused, because {why}: {}", report.verb(), report.text());
+        self.record(Kind::ReportRefused, quote(&message), log).task(lease.map(|lease| lease.task));
     }
+}
 
+/// What happens during a turn.
+impl Worker {
     fn with_turn(&mut self, change: impl FnOnce(&mut Turn)) {
-        if let Some(turn) = self.turn_mut() {
+        if let Some(turn) = self.slot.turn_mut() {
             change(turn);
         }
     }
 
-    fn conversation_named(&mut self, id: ConversationId, step: &mut Step) {
-        // An agent that is adopted comes with a conversation, before any turn.
-        let purpose = self.turn().map_or(Purpose::Probe, |turn| turn.purpose);
-        if purpose == Purpose::Clear {
-            return;
-        }
-        if let Some(agent) = &mut self.agent {
-            agent.loaded = Loaded::Used(Some(id.clone()));
-        }
-        if step.spec.keeps_context() || purpose == Purpose::Chat && !self.is_tidying() {
-            self.chat.conversation = Some(id.clone());
-        }
-        if let Some(task) =
-            step.task.as_mut().filter(|_| self.job.is_some() && purpose != Purpose::Probe)
-        {
-            let briefed = task.conversation.as_ref().is_some_and(|known| known.briefed);
-            task.conversation =
-                Some(Conversation { id, account: step.account.name.clone(), briefed });
-        }
+    /// Whether the agent is in a turn that is about no task. One that begins while the last task's
+    /// leftovers are being ended is about that task.
+    fn is_chatting(&self) -> bool {
+        self.slot.turn().map(Turn::purpose) == Some(Purpose::Chat) && !self.slot.is_tidying()
     }
 
-    fn is_tidying(&self) -> bool {
-        self.agent.as_ref().is_some_and(|agent| agent.leftovers != Leftovers::None)
+    fn conversation_named(&mut self, id: ConversationId, step: &mut Step) {
+        // There is no turn yet when an agent that has just been adopted names its conversation.
+        let purpose = self.slot.turn().map(Turn::purpose);
+        if purpose == Some(Purpose::Clear) {
+            return;
+        }
+        if let Some(agent) = self.slot.agent_mut() {
+            agent.memory_mut().set_conversation(id.clone());
+        }
+        if step.spec.keeps_context() || self.is_chatting() {
+            self.chat.set_conversation(id.clone());
+        }
+        if let Some(task) = self.leased(&mut step.task)
+            && purpose.is_some_and(|purpose| purpose != Purpose::Probe)
+        {
+            task.set_conversation(id, step.account.name.clone());
+        }
     }
 
     fn replied(&mut self, step: &mut Step) {
-        let Some(turn) = self
-            .turn_mut()
-            .filter(|turn| !matches!(turn.purpose, Purpose::Clear | Purpose::Compact))
-        else {
-            return;
-        };
-        let (first, purpose) = (!std::mem::replace(&mut turn.replied, true), turn.purpose);
-        if let Some(agent) = &mut self.agent {
-            agent.proven = true;
-            if agent.loaded == Loaded::Blank {
-                agent.loaded = Loaded::Used(None);
+        let task = self.leased(&mut step.task);
+        let Some(agent) = self.slot.agent_mut() else { return };
+        let Some((purpose, is_first)) = agent.replied() else { return };
+        step.account.replied(&self.name, step.log);
+        self.healing.model_answered();
+        if is_first {
+            self.chat.mark_resumed();
+            if let Some(task) = task.filter(|_| purpose == Purpose::Task) {
+                agent.memory_mut().learn(task.id);
+                task.mark_answered();
             }
         }
-        self.model_answered(step);
-        if !first {
-            return;
-        }
-        self.chat.interrupted_by = None;
-        if let Some(task) =
-            step.task.as_mut().filter(|_| self.job.is_some() && purpose == Purpose::Task)
-        {
-            self.agent.iter_mut().for_each(|agent| agent.knows = Some(task.id));
-            task.begun = true;
-            task.notes.mark_answered();
-            if let Some(conversation) = &mut task.conversation {
-                conversation.briefed = true;
+    }
+
+    fn permission_asked(&mut self, request: Request, step: &mut Step) {
+        match self.slot.requests_mut().filter(|requests| requests.has_room()) {
+            Some(requests) => requests.push(request),
+            None => {
+                let why = "Not now.".to_owned();
+                step.actions.push(Action::Deny { request: request.id, why, stop: false });
             }
         }
     }
 
     fn spent(&mut self, cost: Usd, step: &mut Step) {
-        self.with_turn(|turn| turn.cost += cost);
+        self.with_turn(|turn| turn.spend(cost));
         step.account.spend(cost, step.alarm.now());
-        if let Some(task) = step.task.as_mut().filter(|_| self.job.is_some()) {
-            task.cost += cost;
-            task.used.cost += cost;
+        if let Some(task) = self.leased(&mut step.task) {
+            task.spend(cost);
         }
     }
 
     fn reported(&mut self, lease: Option<Lease>, report: Report, step: &mut Step) {
-        let message = quote(&format!("{}: {}", report.verb(), report.text()));
-        let in_chat =
-            self.turn().is_some_and(|turn| turn.purpose == Purpose::Chat) && !self.is_tidying();
+        let is_chatting = self.is_chatting();
         match (&mut self.job, lease, report) {
-            (Some(job), Some(lease), report) if job.lease == lease => {
-                job.report = Some(report);
+            (Some(job), Some(lease), report) if job.lease() == lease => {
+                let message = quote(&format!("{}: {}", report.verb(), report.text()));
+                job.set_report(report);
                 self.record(Kind::WorkerReported, message, step.log).with("lease", lease.token);
             }
-            (None, None, Report::Ask(question)) if in_chat => {
-                self.ask_outside_task(Question::Asked(question), step)
+            (None, None, Report::Ask(question)) if is_chatting => {
+                self.chat.ask(Question::Asked(question), &self.owner(), step.log)
             }
             (_, _, report) => self.refuse_report(lease, &report, step.log),
         }
     }
+}
 
-    /// Logs a report that came under no lease of this worker's.
-    pub fn refuse_report(&self, lease: Option<Lease>, report: &Report, log: &mut crate::Log) {
-        let why = lease.map_or("no lease was open to it".to_owned(), |old| {
-            format!("lease {} has ended", old.token)
-        });
-        log.record(
-            Kind::ReportRefused,
-            quote(&format!("`{}` was refused, because {why}: {}", report.verb(), report.text())),
-        )
-        .worker(&self.name)
-        .task(lease.map(|lease| lease.task));
+/// The end of a turn, or of the agent.
+impl Worker {
+    fn turn_ended(&mut self, mut outcome: Outcome, more: bool, step: &mut Step) {
+        let Some(agent) = self.slot.agent() else { return };
+        let Some(turn) = agent.turn().cloned() else { return };
+        // If neither Reveille nor a person can have stopped the turn, starting it again at once
+        // could loop without end. As a fault, it gets a backoff and a bound.
+        if outcome == Outcome::Interrupted
+            && turn.interrupted_for().is_none()
+            && !agent.launch().shared
+        {
+            let detail = "the turn was aborted, and not by Reveille".to_owned();
+            outcome = Outcome::Fault { fault: Fault::Other, detail };
+        }
+        self.leave_turn(&turn, &outcome, more, step);
+        let completed = matches!(outcome, Outcome::Completed { .. });
+        match (turn.purpose(), outcome) {
+            (_, Outcome::Fault { fault, detail }) => self.fault(fault, &detail, step),
+            (Purpose::Clear, _) => {
+                if let Some(agent) = self.slot.agent_mut() {
+                    agent.memory_mut().clearing_ended(completed);
+                }
+            }
+            (Purpose::Compact, _) => self.compaction_ended(completed, step),
+            (Purpose::Task | Purpose::Chat | Purpose::Probe, Outcome::Interrupted) => {}
+            (Purpose::Task | Purpose::Chat | Purpose::Probe, Outcome::Completed { last_words }) => {
+                self.good_turn(more, step);
+                self.turn_completed(last_words, !turn.had_tool_denied() && !more, step);
+            }
+            (Purpose::Task | Purpose::Chat | Purpose::Probe, Outcome::Failed { reason }) => {
+                self.good_turn(more, step);
+                if let Some(job) = &mut self.job {
+                    job.turn_failed(reason);
+                }
+            }
+        }
+    }
+
+    /// Settles what was said in the turn, and takes the agent out of it.
+    fn leave_turn(&mut self, turn: &Turn, outcome: &Outcome, more: bool, step: &mut Step) {
+        // By now the agent has saved whatever its model answered.
+        if turn.has_replied() {
+            self.inbox.confirm_opening();
+            if let Some(task) = self.leased(&mut step.task) {
+                task.notes.mark_saved();
+            }
+        }
+        match (outcome, turn.interrupted_for()) {
+            (Outcome::Completed { .. } | Outcome::Failed { .. }, _) => self.withdraw_request(step),
+            (Outcome::Interrupted, Some(Grounds::Stall)) => {
+                self.cut_short("it made no progress for too long", step)
+            }
+            // A person who stops a turn of their own does not want it taken up again.
+            (Outcome::Interrupted, None) if turn.purpose() != Purpose::Task => {}
+            (Outcome::Interrupted, _) => self.cut_short("it was interrupted", step),
+            (Outcome::Fault { detail, .. }, _) => {
+                self.cut_short(&format!("the API failed ({})", quote(detail)), step)
+            }
+        }
+        self.chat.mark_turn_ended(step.now());
+        if let Some(agent) = self.slot.agent_mut() {
+            agent.end_turn(more, step.now());
+        }
+        // Input that was waiting must not carry on with work that was to stop.
+        if let Some(grounds) = turn.interrupted_for().filter(|_| more) {
+            self.interrupt(grounds, step);
+        }
+        if turn.purpose() != Purpose::Clear {
+            self.record(Kind::TurnEnded, format!("turn ended: {}", outcome.word()), step.log)
+                .account(&step.account.name)
+                .with("outcome", outcome.word())
+                .with("cost_usd", turn.cost());
+        }
+    }
+
+    /// The turn ran to its end, whatever became of the work.
+    fn good_turn(&mut self, more: bool, step: &mut Step) {
+        // With `more`, messages that were sent during the turn may not have been read yet.
+        if !more {
+            self.inbox.confirm_all();
+        }
+        step.account.replied(&self.name, step.log);
+        self.healing.good_turn(&self.owner(), step);
+    }
+
+    /// A turn is `clean` if it was denied no tool, and no other follows it.
+    fn turn_completed(&mut self, last_words: String, clean: bool, step: &mut Step) {
+        let (Some(job), Some(task)) = (&mut self.job, &mut step.task) else { return };
+        task.last_words = quote(&last_words);
+        let is_report = self.slot.is_one_shot(step.spec)
+            || step.spec.finish == Finish::Turn && clean && !self.slot.has_background_jobs();
+        job.turn_completed(last_words, is_report, step.now());
+    }
+
+    /// An agent that cannot resume its conversation exits, which is no crash.
+    fn resume_refused(&mut self, step: &mut Step) {
+        self.cut_short("its conversation was lost", step);
+        self.restart_conversation(step);
+        if let Some(agent) = self.slot.agent_mut().filter(|agent| !agent.is_killed()) {
+            agent.mark_retiring(step.now());
+        }
+        let remedy = "the conversation cannot be resumed; starting a fresh one";
+        self.record(Kind::WorkerRemedy, remedy, step.log);
     }
 
     fn exited(&mut self, exit: &Exit, last_words: &str, step: &mut Step) {
@@ -273,40 +330,35 @@ impl Worker {
             words => quote(&format!("the agent {exit}: {words}")),
         };
         self.cut_short(&how, step);
-        let Some(agent) = &self.agent else { return };
-        let (asked_for, on_task) = match &agent.phase {
-            Phase::Retiring { .. } | Phase::Killed { .. } => (true, false),
-            Phase::Busy(turn) => {
-                (false, turn.purpose == Purpose::Task && !matches!(exit, Exit::NotStarted(_)))
-            }
-            Phase::Idle => (false, agent.background > 0),
-            Phase::Starting => (false, false),
-        };
-        let lost_background = agent.background > 0;
-        if !agent.one_shot || !asked_for {
+        let Some(agent) = self.slot.agent() else { return };
+        let (expected, on_task) = (agent.is_exiting(), agent.died_on_task(exit));
+        // A command exits after every turn, which is not worth an event.
+        if !(expected && agent.launch().one_shot) {
             self.record(Kind::AgentExited, &how, step.log)
-                .with("pid", agent.pid)
-                .with("expected", asked_for);
+                .with("pid", agent.pid())
+                .with("expected", expected);
         }
-        if !asked_for {
-            self.record_fault(super::Cause::Crash.as_str(), &how, step);
+        if !expected {
+            self.record_fault(Cause::Crash.as_str(), &how, step);
         }
-        self.agent = None;
+        if let (Some(job), Some(task)) = (&mut self.job, &mut step.task) {
+            task.notes.mark_unsent();
+            if *exit == Exit::Lost {
+                job.discard_clock();
+            }
+            // The next agent must hear that the jobs which this one was waiting for are gone.
+            if agent.background().has_jobs() {
+                job.cancel_nudge();
+                task.notes.add(Note::Interrupted { by: how.clone() });
+            }
+        }
+        self.slot.empty();
         if matches!(exit, Exit::NotStarted(_)) {
             self.errands.forget_place();
         }
-        if let (Some(job), Some(task)) = (&mut self.job, &mut step.task) {
-            // Nobody knows when a lost agent stopped working.
-            job.clock.take_if(|_| *exit == Exit::Lost);
-            task.notes.mark_unsent();
-            if lost_background {
-                job.unreported_since = None;
-                task.notes.add(crate::task::Note::Interrupted { by: how.clone() });
-            }
-        }
-        if !asked_for {
-            self.crashed(&how, on_task, step);
-            self.note_remains(if let Exit::Left(remains) = exit { Some(*remains) } else { None });
+        if !expected {
+            let remains = if let Exit::Left(remains) = exit { Some(*remains) } else { None };
+            self.crashed(&how, on_task, remains, step);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Every order of events, with up to `DISTURBANCES` faults and orders at any point among them.
+//! Every sequence of events, with up to `DISTURBANCES` faults and orders at any point among them.
 //!
 //! States are the production types, whole and with their real times, so nothing is abstracted away.
 
@@ -43,7 +43,7 @@ impl Model for Search {
 }
 
 fn search(name: &str, setup: Setup) {
-    // With one worker there are far fewer orders of events, so the search can go deeper.
+    // With one worker there are far fewer sequences of events, so the search can go deeper.
     let deeper = u8::from(setup.settings.workers.len() == 1);
     let disturbances =
         std::env::var("DISTURBANCES").map_or(1, |count| count.parse().unwrap()) + deeper;

@@ -148,7 +148,7 @@ impl Solo {
         self.see([Observation::Exited { exit, last_words: String::new() }])
     }
 
-    /// The agent dies, or obeys an order to go, and the next one starts.
+    /// The agent dies, or exits as it was told to, and the next one starts.
     pub(crate) fn replace_agent(&mut self) -> &mut Self {
         self.exit(Exit::Signal(9)).see([Observation::Ready])
     }

@@ -122,7 +122,7 @@ fn reviewed_work_is_for_any_worker_and_unverified_work_outside_git_is_for_its_ow
 }
 
 #[test]
-fn a_worktree_waits_for_another_hosts_push_and_a_landing_for_its_turn() {
+fn a_worktree_waits_for_another_hosts_push_and_a_landing_for_its_lane() {
     let mut solo = Solo::idle(|spec| spec.one_shot = true);
     (solo.queue.repo, solo.queue.land) = (Some(Repo::default()), Land::Merge);
     (solo.awaits_push, solo.may_land) = (true, false);
@@ -133,7 +133,7 @@ fn a_worktree_waits_for_another_hosts_push_and_a_landing_for_its_turn() {
     assert!(solo.end_errand(prepared()).worker.is_prepared());
     assert_eq!(
         (verify(&mut solo).worker.errand().cloned(), solo.task().milestone()),
-        (None, Some(&Milestone::AwaitTurn))
+        (None, Some(&Milestone::AwaitLane))
     );
     solo.may_land = true;
     assert!(solo.wait(SECOND).task().milestone().unwrap().holds_lane());

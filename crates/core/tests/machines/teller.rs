@@ -1,4 +1,4 @@
-//! Follows one path, and writes down the log, the orders to the agent, the holds and the findings along it.
+//! Follows one path, and writes down the log, the actions, the holds and the findings along it.
 
 use std::fmt::Write;
 
@@ -37,8 +37,8 @@ struct Teller<'a> {
     setup: &'a Setup,
     fleet: Fleet,
     heals: Vec<Event>,
-    /// The holds and findings that stand, which are told only as they appear.
-    standing: Vec<String>,
+    /// The holds and findings that are present, which are told only as they appear.
+    shown: Vec<String>,
     /// The uneventful opening is left out.
     begun: bool,
     text: String,
@@ -46,8 +46,8 @@ struct Teller<'a> {
 
 impl<'a> Teller<'a> {
     fn new(setup: &'a Setup) -> Self {
-        let (heals, standing, text) = Default::default();
-        Self { setup, fleet: Fleet::start(setup, 0).fleet, heals, standing, begun: false, text }
+        let (heals, shown, text) = Default::default();
+        Self { setup, fleet: Fleet::start(setup, 0).fleet, heals, shown, begun: false, text }
     }
 
     fn make(&mut self, next: &Move) {
@@ -61,14 +61,14 @@ impl<'a> Teller<'a> {
             let line = match happening {
                 Happening::Event(event) => self.event(event),
                 Happening::Action(worker, action) => {
-                    order(&action).map(|order| format!("{worker} <- {order}"))
+                    describe(&action).map(|action| format!("{worker} <- {action}"))
                 }
             };
             line.iter().for_each(|line| self.say(line));
         }
-        let standing = self.holds().into_iter().chain(self.findings()).collect();
-        let earlier = std::mem::replace(&mut self.standing, standing);
-        for line in self.standing.clone().iter().filter(|line| !earlier.contains(line)) {
+        let shown = self.holds().into_iter().chain(self.findings()).collect();
+        let earlier = std::mem::replace(&mut self.shown, shown);
+        for line in self.shown.clone().iter().filter(|line| !earlier.contains(line)) {
             self.say(line);
         }
     }
@@ -112,8 +112,7 @@ impl<'a> Teller<'a> {
         let line = |finding: reveille_core::health::Finding| {
             let head =
                 format!("doctor: {} {} ({})", finding.severity, finding.check, finding.subject);
-            let told =
-                self.standing.iter().find(|line| line.starts_with(&format!("{head} notifies")));
+            let told = self.shown.iter().find(|line| line.starts_with(&format!("{head} notifies")));
             match finding.alert {
                 Alert::None => head,
                 alert => told.cloned().unwrap_or(format!(
@@ -146,7 +145,7 @@ fn clock(time: Timestamp) -> String {
     span_in_words(time.since(Timestamp::from_millis(START)))
 }
 
-fn order(action: &Action) -> Option<String> {
+fn describe(action: &Action) -> Option<String> {
     Some(match action {
         Action::Lease(_) | Action::MeasureVitals | Action::Sweep { .. } => return None,
         Action::Launch { resume: Some(id), .. } => format!("launch, resuming {id}"),

@@ -73,7 +73,7 @@ impl Batch<'_> {
     pub(super) fn may_land(&self, task: &Task) -> Result<bool> {
         for other in self.store.tasks(Some(TaskState::Verifying), TaskId(0), u32::MAX as usize)? {
             let is_ahead = match (other.milestone(), &other.worker) {
-                (Some(Milestone::AwaitTurn), Some(name))
+                (Some(Milestone::AwaitLane), Some(name))
                     if (other.since, other.id) < (task.since, task.id) =>
                 {
                     self.state_of(name)? == Some(WorkerState::Working)

@@ -84,7 +84,7 @@ impl Batch<'_> {
         let unprepared = task.as_ref().filter(|_| !seat.worker.is_prepared());
         let awaits_push =
             unprepared.map(|task| self.awaits_push(task)).transpose()?.unwrap_or(false);
-        let in_line = task.as_ref().filter(|task| task.milestone() == Some(&Milestone::AwaitTurn));
+        let in_line = task.as_ref().filter(|task| task.milestone() == Some(&Milestone::AwaitLane));
         let may_land = in_line.map(|task| self.may_land(task)).transpose()?.unwrap_or(false);
         let Some(seat) = self.fleet.seats.get_mut(name) else { return Ok(None) };
         let account = self
@@ -138,7 +138,7 @@ impl Batch<'_> {
             self.save_task(task, Some(stored.state()))?;
         }
         if awaits_push
-            || task.as_ref().is_some_and(|task| task.milestone() == Some(&Milestone::AwaitTurn))
+            || task.as_ref().is_some_and(|task| task.milestone() == Some(&Milestone::AwaitLane))
         {
             self.fleet.landers.insert(name.clone());
         }

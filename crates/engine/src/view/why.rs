@@ -104,7 +104,7 @@ impl Reader<'_> {
                 (None, _, Some(worker)) if task.state() == TaskState::Verifying => {
                     match task.milestone() {
                         Some(Milestone::Verify) | None => format!("{worker} is verifying it"),
-                        Some(Milestone::AwaitTurn) => "it waits for its turn to land".to_owned(),
+                        Some(Milestone::AwaitLane) => "it waits for its turn to land".to_owned(),
                         Some(Milestone::Rebase | Milestone::Land { .. }) => {
                             format!("{worker} is landing it")
                         }

@@ -1,0 +1,173 @@
+//! The stored form of a task. Its fields mean what they do in [`crate::task`].
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Record, Upgrade, v1};
+use crate::errand::Site;
+use crate::observation::Call;
+use crate::source::Item;
+use crate::{AccountName, ConversationId, QueueName, TaskId, Timestamp, Tokens, Usd, WorkerName};
+
+impl Record for Task {
+    const UPGRADES: &[Upgrade] = &[v1::upgrade_task];
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Task {
+    pub id: TaskId,
+    pub terms: Terms,
+    pub added_at: Timestamp,
+    pub stage: Stage,
+    pub since: Timestamp,
+    pub due_since: Timestamp,
+    pub worker: Option<WorkerName>,
+    pub workdir: Option<String>,
+    pub host: String,
+    pub token: u64,
+    pub attempts: u32,
+    pub attempt: Option<Attempt>,
+    pub used: Used,
+    pub cost: Usd,
+    pub tokens: Tokens,
+    pub conversation: Option<Conversation>,
+    pub notes: Vec<PendingNote>,
+    pub approved: Option<Call>,
+    pub last_words: String,
+    pub earlier_summaries: String,
+    pub work: Option<Work>,
+    pub delivery: Option<Delivery>,
+    pub needs_delivery: bool,
+    pub claimants: Vec<WorkerName>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Terms {
+    pub queue: QueueName,
+    pub priority: i32,
+    pub after: Vec<TaskId>,
+    pub pinned_to: Option<WorkerName>,
+    pub proposed_by: Option<WorkerName>,
+    pub proposed_in: Option<TaskId>,
+    pub depth: u32,
+    pub item: Option<Item>,
+    pub schedule: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Stage {
+    Proposed,
+    Blocked,
+    Queued { not_before: Option<Timestamp> },
+    Running,
+    Verifying,
+    NeedsHuman { question: Question, parked: bool },
+    Done { result: String },
+    Failed { reason: String, cause: Failure },
+    Cancelled,
+    Withdrawn,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Failure {
+    Own,
+    Rejected,
+    Dependency { by_order: bool },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Question {
+    Asked(String),
+    Permission(Call),
+    Unreported(String),
+    Review(String),
+    Unannounced(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Attempt {
+    pub begun: bool,
+    pub reserved: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Used {
+    pub failures: u32,
+    pub deaths: u32,
+    pub fixes: u32,
+    pub conflicts: u32,
+    pub time: Duration,
+    pub cost: Usd,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Conversation {
+    pub id: ConversationId,
+    pub account: AccountName,
+    pub briefed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PendingNote {
+    pub note: Note,
+    pub progress: Progress,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Note {
+    Retry { reason: String, workdir: Option<String> },
+    HandOver { from: Option<WorkerName>, last_words: String, workdir: Option<String> },
+    Interrupted { by: String },
+    Nudge,
+    Answer(String),
+    Approved(Call),
+    Rejected { call: Call, why: String },
+    Caveat(String),
+    VerifyFailed(String),
+    Conflict { onto: String, files: String },
+    ChangesRequested(String),
+    Continue,
+    Probe,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Progress {
+    Unsent,
+    Sent,
+    Answered,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Work {
+    pub site: Site,
+    pub commit: Option<String>,
+    pub dirty: bool,
+    pub landed: bool,
+    pub landed_on: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Delivery {
+    pub result: String,
+    pub next: Milestone,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Milestone {
+    Verify,
+    #[serde(rename = "await_turn")]
+    AwaitLane,
+    Rebase,
+    Land {
+        old: String,
+        new: String,
+    },
+    Announce,
+}

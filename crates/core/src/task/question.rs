@@ -1,0 +1,66 @@
+//! What a person may be asked, and what they can say to it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::observation::Call;
+
+/// What a person is asked.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Question {
+    Asked(String),
+    Permission(Call),
+    /// The agent would not report. These were its last words.
+    Unreported(String),
+    /// Verified work, with its agent's summary.
+    Review(String),
+    /// The work is delivered, and `on_done` printed this as it failed.
+    Unannounced(String),
+}
+
+impl Question {
+    /// The commands that settle it for `subject`, a task's id or a worker's name.
+    pub fn fix(&self, subject: impl fmt::Display) -> String {
+        match self {
+            Self::Asked(_) => format!("reveille answer {subject} \"…\""),
+            Self::Permission(_) => {
+                format!("reveille approve {subject}, or reveille reject {subject}")
+            }
+            Self::Review(_) => format!(
+                "reveille approve {subject}, reveille answer {subject} \"what to change\", or reveille reject {subject}"
+            ),
+            Self::Unannounced(_) => format!(
+                "reveille approve {subject} to run it again, or reveille reject {subject} to do without"
+            ),
+            Self::Unreported(_) => {
+                format!(
+                    "reveille answer {subject} \"…\", or reveille approve {subject} to call it done"
+                )
+            }
+        }
+    }
+}
+
+impl fmt::Display for Question {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Asked(question) => write!(f, "asks: {question}"),
+            Self::Permission(call) => write!(f, "wants permission for {call}"),
+            Self::Review(summary) => write!(f, "has work for review: {summary}"),
+            Self::Unannounced(output) => write!(f, "has finished, but on_done failed: {output}"),
+            Self::Unreported(last_words) => {
+                write!(f, "stopped without reporting; its last words: {last_words}")
+            }
+        }
+    }
+}
+
+/// What a person says to a [`Question`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Answer(String),
+    Approve,
+    Reject(String),
+}
