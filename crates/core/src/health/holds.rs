@@ -27,7 +27,10 @@ pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
             format!("host {host}"),
             "it is silent, and its tasks have gone to the others",
         );
-        found.push(finding.fix(format!("run reveille up there; or, if it is gone for good, reveille store forget {host}")).alert(Alert::Incident));
+        let fix = format!(
+            "run reveille up there; or, if it is gone for good, reveille store forget {host}"
+        );
+        found.push(finding.fix(fix).alert(Alert::Incident));
     }
     for worker in &survey.workers {
         let name = worker.name();
@@ -123,6 +126,7 @@ fn held(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
         .collect()
 }
 
+/// The kind of incident that a hold belongs to. Every stage of a login fault is one incident.
 fn incident(kind: Reason, gave_up_on: Option<Cause>) -> Reason {
     match (kind, gave_up_on) {
         (Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential, _)
@@ -141,31 +145,13 @@ fn finding(
     let hold = group.holds.iter().min_by_key(|hold| hold.escalates_at)?;
     let first =
         group.workers.iter().find(|worker| worker.hold() == Some(hold)).or(group.workers.first());
-    let name = first.map_or("NAME", |worker| worker.name().as_str());
-    let fix = match kind {
-        // These are told through their tasks, queues and hosts.
-Reason::Question | Reason::Paused | Reason::Stopped | Reason::HostSilent => return None,
-        Reason::Proposed | Reason::Dependency | Reason::Backoff | Reason::Queued | Reason::NeedsHuman => return None,
-        Reason::Starting | Reason::Replacing | Reason::InUse if !alarm.reached(hold.escalates_at) => return None,
-        Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential => login_fix(survey, account, name),
-        Reason::NoCredit => format!("add credit to the account, then run reveille resume {name}"),
-        Reason::UsageLimit => "none is needed, as work resumes at the reset; a worker on another account would go on meanwhile".to_owned(),
-        Reason::DailyCost => format!("wait, or raise max_daily_cost under [account.{account}] and run reveille reload"),
-        Reason::Overloaded => "none is needed if it passes; check the network and the vendor's status page".to_owned(),
-        Reason::GaveUp if first.is_some_and(|worker| worker.gave_up_on() == Some(Cause::Model)) => {
-            "name a model that the account can use in the worker's args, then run reveille reload".to_owned()
-        }
-        Reason::GaveUp => format!("find the cause with reveille logs {name}, mend it, then run reveille resume {name}"),
-        Reason::Dialog | Reason::InUse | Reason::Unreadable => format!("see to the pane with reveille attach {name}"),
-        // The source's own finding tells of it.
-        Reason::TrackerDown if survey.sources.values().any(|source| source.down.is_some()) => return None,
-        Reason::Worktree | Reason::CannotLand | Reason::TrackerDown => format!("clear the way; it is tried again within a minute, or at once by reveille resume {name}"),
-        Reason::Unreachable => format!("see workers/{name}/holder.log in the state directory, and check the disk"),
-        Reason::Starting | Reason::Replacing | Reason::Crashed | Reason::DeadShell | Reason::Absent | Reason::Stalled | Reason::ContextFull => {
-            format!("see reveille logs {name}; reveille restart --now {name} starts it again")
-        }
-    };
+    let fix = fix(survey, account, kind, first.copied())?;
+    // These usually pass in a moment, and are worth a word only once they have lasted.
+    let is_routine = matches!(kind, Reason::Starting | Reason::Replacing | Reason::InUse);
     let escalated = alarm.reached(hold.escalates_at);
+    if is_routine && !escalated {
+        return None;
+    }
     let names: Vec<&str> =
         group.workers.iter().take(8).map(|worker| worker.name().as_str()).collect();
     let who = match group.workers.len() {
@@ -184,6 +170,70 @@ Reason::Question | Reason::Paused | Reason::Stopped | Reason::HostSilent => retu
     let finding =
         Finding::new(severity, kind.as_str(), format!("account {account}"), problem).fix(fix);
     Some(finding.alert(if escalated { Alert::Incident } else { Alert::None }))
+}
+
+/// What a person can do about a hold of `worker`'s. `None` if another finding reports that hold.
+fn fix(
+    survey: &Survey,
+    account: &AccountName,
+    kind: Reason,
+    worker: Option<&Worker>,
+) -> Option<String> {
+    let name = worker.map_or("NAME", |worker| worker.name().as_str());
+    Some(match kind {
+        // These are reported through their tasks, queues and hosts.
+        Reason::Question
+        | Reason::Paused
+        | Reason::Stopped
+        | Reason::HostSilent
+        | Reason::Proposed
+        | Reason::Dependency
+        | Reason::Backoff
+        | Reason::Queued
+        | Reason::NeedsHuman => return None,
+        Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential => {
+            login_fix(survey, account, name)
+        }
+        Reason::NoCredit => format!("add credit to the account, then run reveille resume {name}"),
+        Reason::UsageLimit => "none is needed, as work resumes at the reset; \
+                               a worker on another account would go on meanwhile"
+            .to_owned(),
+        Reason::DailyCost => format!(
+            "wait, or raise max_daily_cost under [account.{account}] and run reveille reload"
+        ),
+        Reason::Overloaded => {
+            "none is needed if it passes; check the network and the vendor's status page".to_owned()
+        }
+        Reason::GaveUp if worker.and_then(Worker::gave_up_on) == Some(Cause::Model) => {
+            "name a model that the account can use in the worker's args, then run reveille reload"
+                .to_owned()
+        }
+        Reason::GaveUp => format!(
+            "find the cause with reveille logs {name}, mend it, then run reveille resume {name}"
+        ),
+        Reason::Dialog | Reason::InUse | Reason::Unreadable => {
+            format!("see to the pane with reveille attach {name}")
+        }
+        // The source's own finding reports it.
+        Reason::TrackerDown if survey.sources.values().any(|source| source.down.is_some()) => {
+            return None;
+        }
+        Reason::Worktree | Reason::CannotLand | Reason::TrackerDown => format!(
+            "clear the way; it is tried again within a minute, or at once by reveille resume {name}"
+        ),
+        Reason::Unreachable => {
+            format!("see workers/{name}/holder.log in the state directory, and check the disk")
+        }
+        Reason::Starting
+        | Reason::Replacing
+        | Reason::Crashed
+        | Reason::DeadShell
+        | Reason::Absent
+        | Reason::Stalled
+        | Reason::ContextFull => {
+            format!("see reveille logs {name}; reveille restart --now {name} starts it again")
+        }
+    })
 }
 
 fn login_fix(survey: &Survey, account: &AccountName, worker: &str) -> String {

@@ -1,7 +1,7 @@
 //! The upgrades from version 1, which release 0.1.0 wrote, to version 2.
 //!
-//! They work on JSON alone, so that no later change to a type can alter them. They check nothing:
-//! what is missing or of the wrong type comes out so, and is refused when the result is decoded.
+//! They work on JSON alone, so that no later change to a type can alter them. They report no
+//! errors: a damaged record comes out damaged or incomplete, and is refused when it is decoded.
 
 use serde_json::{Map, Value, json};
 
@@ -11,8 +11,8 @@ pub(super) fn upgrade_task(task: &mut Fields) {
     let attempt = gather(task, &["begun", "reserved"]);
     let attempt = match take(task, "attempt_open") {
         Value::Bool(true) => attempt.into(),
-        Value::Bool(false) => Value::Null,
-        malformed => json!({ "open": malformed }),
+        Value::Bool(false) if attempt.values().all(Value::is_boolean) => Value::Null,
+        _ => return,
     };
     set(task, "attempt", attempt);
     rename(task, "checked", "needs_delivery");
@@ -29,7 +29,7 @@ pub(super) fn upgrade_task(task: &mut Fields) {
             // Version 1 did not record why the dependency was broken.
             Value::Bool(true) => json!({ "dependency": { "by_order": false } }),
             Value::Bool(false) => json!(if rejected { "rejected" } else { "own" }),
-            _ => Value::Null,
+            _ => return,
         };
         set(failed, "cause", cause);
     }
@@ -82,12 +82,13 @@ fn orders(worker: &mut Fields) -> Value {
         (Some("leave"), off) => json!({ "leaving": { "off": off } }),
         _ => Value::Null,
     };
-    let kill = old["kill_order"].as_str();
-    let restart = match kill {
-        Some("restart-now") => Some("now"),
-        _ => (old["restart"] == true).then_some("after_turn"),
+    let (restart, stop_now) = match (&old["kill_order"], old["restart"].as_bool()) {
+        (kill, Some(_)) if kill == "restart-now" => (Some("now"), false),
+        (kill, Some(restart)) if kill == "down-now" || kill.is_null() => {
+            (restart.then_some("after_turn"), !kill.is_null())
+        }
+        _ => return Value::Null,
     };
-    let stop_now = kill == Some("down-now");
     json!({ "service": service, "paused": old["paused"], "restart": restart, "stop_now": stop_now })
 }
 
@@ -109,11 +110,12 @@ fn upgrade_agent(agent: &mut Fields) {
 }
 
 fn upgrade_turn(turn: &mut Fields) {
-    let (mut waiting, first_is_asked) = (take(turn, "requests"), take(turn, "asked") == true);
-    let asked = waiting
-        .as_array_mut()
-        .filter(|all| first_is_asked && !all.is_empty())
-        .map(|all| all.remove(0));
+    let mut waiting = take(turn, "requests");
+    let asked = match (take(turn, "asked"), waiting.as_array_mut()) {
+        (Value::Bool(true), Some(all)) if !all.is_empty() => all.remove(0),
+        (Value::Bool(_), Some(_)) => Value::Null,
+        _ => return,
+    };
     name_items(turn, "interrupted", &["since", "grounds"]);
     let course = match take(turn, "interrupted") {
         Value::Null => json!({ "running": { "asked": asked, "waiting": waiting } }),
@@ -121,10 +123,11 @@ fn upgrade_turn(turn: &mut Fields) {
     };
     set(turn, "course", course);
     if let Some(watch) = object(turn, "watch") {
-        let state = match (take(watch, "confirmed") == true, take(watch, "measuring") == true) {
-            (true, _) => "stalled",
-            (false, true) => "measuring",
-            (false, false) => "listening",
+        let state = match (take(watch, "confirmed").as_bool(), take(watch, "measuring").as_bool()) {
+            (Some(true), Some(_)) => "stalled",
+            (Some(false), Some(true)) => "measuring",
+            (Some(false), Some(false)) => "listening",
+            (None, _) | (_, None) => return,
         };
         set(watch, "state", state);
     }

@@ -6,7 +6,7 @@ mod note;
 mod person;
 mod question;
 mod storage;
-mod summary;
+pub(crate) mod summary;
 
 use std::time::Duration;
 

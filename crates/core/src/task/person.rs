@@ -1,4 +1,4 @@
-//! What a person can decide about a task. An `Err` says why not, and changes nothing.
+//! What a person can decide about a task. An order that is refused changes nothing.
 
 use super::{
     Decision, Dependencies, Failure, Milestone, Note, Question, Stage, Task, TaskState, Used,

@@ -7,7 +7,7 @@ use crate::limits::RESULT_BYTES;
 const SEPARATOR: &str = "\n\n";
 
 /// `earlier` and then `latest`, within [`RESULT_BYTES`]. If one repeats the other, it is said once.
-pub(super) fn join(earlier: String, latest: String) -> String {
+pub(crate) fn join(earlier: String, latest: String) -> String {
     if earlier.trim().is_empty() || repeats(&latest, &earlier) {
         return latest;
     }

@@ -6,7 +6,7 @@ use crate::action::Grounds;
 use crate::observation::Report;
 use crate::record::{mirror, worker as stored};
 use crate::settings::QueueSpec;
-use crate::task::{Note, Question};
+use crate::task::{Note, Question, summary};
 use crate::time::span_in_words;
 use crate::{Kind, Lease, Log, Task, Timestamp};
 
@@ -47,8 +47,14 @@ impl Job {
         self.report.as_ref()
     }
 
+    /// A later report takes the place of an earlier one, except that a second `done` adds to the first.
     pub(super) fn set_report(&mut self, report: Report) {
-        self.report = Some(report);
+        self.report = Some(match (self.report.take(), report) {
+            (Some(Report::Done(earlier)), Report::Done(latest)) => {
+                Report::Done(summary::join(earlier, latest))
+            }
+            (_, report) => report,
+        });
     }
 
     /// With `is_report`, the end of the turn counts as `done` if the agent has said nothing else.

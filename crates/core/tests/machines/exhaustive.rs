@@ -2,6 +2,9 @@
 //!
 //! States are the production types, whole and with their real times, so nothing is abstracted away.
 
+use std::collections::HashSet;
+use std::sync::Mutex;
+
 use reveille_core::TaskId;
 use reveille_core::settings::Context;
 use stateright::{Checker, Model, Property};
@@ -12,6 +15,8 @@ use crate::moves::Move;
 struct Search {
     setup: Setup,
     disturbances: u8,
+    /// The hashes of the workers, tasks and accounts whose records have been checked.
+    stored: Mutex<HashSet<u64>>,
 }
 
 impl Model for Search {
@@ -24,6 +29,7 @@ impl Model for Search {
     }
 
     fn actions(&self, fleet: &Fleet, actions: &mut Vec<(Move, bool)>) {
+        fleet.assert_records_survive(|hash| self.stored.lock().unwrap().insert(hash));
         actions.extend(fleet.free_moves().into_iter().map(|next| (next, false)));
         if fleet.budget > 0 {
             actions.extend(fleet.disturbances().into_iter().map(|next| (next, true)));
@@ -47,7 +53,10 @@ fn search(name: &str, setup: Setup) {
     let deeper = u8::from(setup.settings.workers.len() == 1);
     let disturbances =
         std::env::var("DISTURBANCES").map_or(1, |count| count.parse().unwrap()) + deeper;
-    let checker = Search { setup: setup.clone(), disturbances }.checker().spawn_dfs().join();
+    let checker = Search { setup: setup.clone(), disturbances, stored: Mutex::default() }
+        .checker()
+        .spawn_dfs()
+        .join();
     println!("{name}, {disturbances} disturbances: {} states", checker.unique_state_count());
     if let Some(path) = checker.discovery("no breach") {
         let breach = path.last_state().breach.clone().unwrap();

@@ -1,6 +1,7 @@
 //! A fleet of the production state machines, and what must always be true of it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use reveille_core::action::Grounds;
@@ -17,6 +18,7 @@ use reveille_core::{
 
 use crate::agent::Agent;
 use crate::moves::Trouble;
+use crate::records::{assert_account_survives, assert_task_survives, assert_worker_survives};
 use crate::repository::Repository;
 
 /// After the last disturbance, a task finishes or a person has been told within this long.
@@ -269,6 +271,21 @@ impl Fleet {
         };
         kept.then_some(())
             .ok_or_else(|| "no task has finished, and nobody has been told why".to_owned())
+    }
+
+    /// Checks that each worker, task and account comes back from its record. `is_new` is given the
+    /// hash of each, so that a caller can skip those that it has seen.
+    pub(crate) fn assert_records_survive(&self, mut is_new: impl FnMut(u64) -> bool) {
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        let workers = self.seats.iter().map(|seat| &seat.worker);
+        workers.filter(|each| is_new(hasher.hash_one(each))).for_each(assert_worker_survives);
+        self.tasks
+            .iter()
+            .filter(|each| is_new(hasher.hash_one(each)))
+            .for_each(assert_task_survives);
+        if is_new(hasher.hash_one(&self.account)) {
+            assert_account_survives(&self.account);
+        }
     }
 
     fn tasks_landing(&self) -> usize {

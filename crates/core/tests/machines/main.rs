@@ -14,6 +14,7 @@ mod health;
 mod messages;
 mod moves;
 mod notes;
+mod records;
 mod remedies;
 mod repository;
 mod solo;

@@ -128,6 +128,18 @@ fn a_result_covers_the_whole_task_however_the_work_was_sent_back() {
 }
 
 #[test]
+fn a_result_covers_every_done_of_one_turn_unless_the_agent_took_it_back() {
+    let result = |reports: &[Report]| {
+        let mut solo = Solo::working(usual);
+        reports.iter().for_each(|report| _ = solo.report(report.clone()));
+        solo.complete().task().result().unwrap().to_owned()
+    };
+    let (first, last) = (Report::Done("built".into()), Report::Done("and tested".into()));
+    assert_eq!(result(&[first.clone(), last.clone()]), "built\n\nand tested");
+    assert_eq!(result(&[first, Report::Fail("no".into()), last]), "and tested");
+}
+
+#[test]
 fn a_result_repeats_nothing() {
     assert_eq!(result_of(&["one", "two", "one\n", "two"], fail_the_check), "one\n\ntwo");
     assert_eq!(result_of(&["one", "one\nand two"], fail_the_check), "one\nand two");

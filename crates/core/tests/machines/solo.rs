@@ -15,6 +15,7 @@ use reveille_core::{
 };
 
 use crate::fleet::START;
+use crate::records::{assert_task_survives, assert_worker_survives};
 
 #[derive(Clone)]
 pub(crate) struct Solo {
@@ -231,6 +232,8 @@ impl Solo {
         self.alarm = step.alarm.next();
         self.actions.extend(step.actions);
         self.events.extend(log.take());
+        assert_worker_survives(&self.worker);
+        self.task.iter().for_each(assert_task_survives);
         outcome
     }
 }

@@ -53,6 +53,7 @@ impl<'a> Teller<'a> {
     fn make(&mut self, next: &Move) {
         let Run { fleet, happened, .. } = self.fleet.after(next, self.setup);
         self.fleet = fleet;
+        self.fleet.assert_records_survive(|_| true);
         if !next.is_routine() {
             self.begun = true;
             self.say(&format!(">> {next:?}"));
