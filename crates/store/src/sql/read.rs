@@ -6,11 +6,37 @@ use std::time::Duration;
 use reveille_core::transcript::Line;
 use reveille_core::{
     Account, AccountName, Event, QueueName, Task, TaskId, TaskState, Timestamp, Worker, WorkerName,
+    record,
 };
 use serde::de::DeserializeOwned;
 
 use super::{Row, Transaction, Value, values};
 use crate::{Error, EventFilter, Page, Read, Result};
+
+trait Stored: Sized {
+    const READ: fn(&str) -> std::result::Result<Self, record::Error>;
+}
+
+macro_rules! stored {
+    ($($kind:ty => $read:expr),+) => {$(
+        impl Stored for $kind {
+            const READ: fn(&str) -> std::result::Result<Self, record::Error> = $read;
+        }
+    )+};
+}
+
+stored!(
+    Task => Task::from_record,
+    Worker => Worker::from_record,
+    Account => Account::from_record,
+    Line => |text| Ok(serde_json::from_str(text)?)
+);
+
+impl From<record::Error> for Error {
+    fn from(error: record::Error) -> Self {
+        Self::Other(format!("a record is damaged: {error}"))
+    }
+}
 
 impl Transaction<'_> {
     pub(super) fn number(&self, sql: &str, values: &[Value]) -> Result<Option<u64>> {
@@ -22,8 +48,8 @@ impl Transaction<'_> {
         Ok(if let Some(Value::Text(text)) = value { text } else { None })
     }
 
-    fn records<T: DeserializeOwned>(&self, sql: &str, values: &[Value]) -> Result<Vec<T>> {
-        self.session.query(sql, values)?.iter().map(|row| row.record(0)).collect()
+    fn records<T: Stored>(&self, sql: &str, values: &[Value]) -> Result<Vec<T>> {
+        self.session.query(sql, values)?.iter().map(|row| Ok(T::READ(row.text(0))?)).collect()
     }
 
     /// `select` gives a `seq` and a record, and ends in a condition that more can be added to.

@@ -70,7 +70,7 @@ impl Write for Transaction<'_> {
             .get_mut()
             .get_mut(&task.id)
             .map(|known| columns(&std::mem::replace(known, task.clone())));
-        let (mut row, record) = (columns(task), to_string(task)?);
+        let (mut row, record) = (columns(task), task.to_record()?);
         // To assign a column is to rewrite its indexes, even with the value that it had.
         if earlier.as_ref() == Some(&row) {
             return self
@@ -102,7 +102,7 @@ impl Write for Transaction<'_> {
     fn save_worker(&mut self, worker: &Worker, link: &str) -> Result<()> {
         self.session.execute(
             "INSERT INTO workers VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE SET record = excluded.record, link = excluded.link",
-            values![worker.name().as_str(), to_string(worker)?, link],
+            values![worker.name().as_str(), worker.to_record()?, link],
         )
     }
 
@@ -112,7 +112,7 @@ impl Write for Transaction<'_> {
 
     fn save_account(&mut self, account: &Account) -> Result<()> {
         let sql = "INSERT INTO accounts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET record = excluded.record";
-        self.session.execute(sql, values![account.name.as_str(), to_string(account)?])
+        self.session.execute(sql, values![account.name.as_str(), account.to_record()?])
     }
 
     fn append_events(&mut self, events: &[Event]) -> Result<u64> {
