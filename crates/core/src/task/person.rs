@@ -1,4 +1,4 @@
-//! What a person can decide about a task. An `Err` says why not, and changes nothing.
+//! What a person can decide about a task. An order that is refused changes nothing.
 
 use super::{
     Decision, Dependencies, Failure, Milestone, Note, Question, Stage, Task, TaskState, Used,
@@ -82,7 +82,17 @@ impl Task {
             (Stage::Proposed, Decision::Answer(_)) => {
                 return Err(Refusal::AnswerToProposal { task: id });
             }
-            (_, _) => return Err(Refusal::TaskAsksNothing { task: id, state: self.state() }),
+            (
+                Stage::Blocked
+                | Stage::Queued { .. }
+                | Stage::Running
+                | Stage::Verifying
+                | Stage::Done { .. }
+                | Stage::Failed { .. }
+                | Stage::Cancelled
+                | Stage::Withdrawn,
+                _,
+            ) => return Err(Refusal::TaskAsksNothing { task: id, state: self.state() }),
         };
         let (note, message) = match (question, decision) {
             (Question::Unreported(last_words), Decision::Approve) => {

@@ -15,6 +15,7 @@ use reveille_core::{
 };
 
 use crate::fleet::START;
+use crate::records::{assert_task_survives, assert_worker_survives};
 
 #[derive(Clone)]
 pub(crate) struct Solo {
@@ -148,7 +149,7 @@ impl Solo {
         self.see([Observation::Exited { exit, last_words: String::new() }])
     }
 
-    /// The agent dies, or obeys an order to go, and the next one starts.
+    /// The agent dies, or exits as it was told to, and the next one starts.
     pub(crate) fn replace_agent(&mut self) -> &mut Self {
         self.exit(Exit::Signal(9)).see([Observation::Ready])
     }
@@ -231,6 +232,8 @@ impl Solo {
         self.alarm = step.alarm.next();
         self.actions.extend(step.actions);
         self.events.extend(log.take());
+        assert_worker_survives(&self.worker);
+        self.task.iter().for_each(assert_task_survives);
         outcome
     }
 }

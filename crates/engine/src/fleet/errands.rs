@@ -74,7 +74,7 @@ pub(super) fn may_land(fleet: &Fleet, task: &Task, tx: &Transaction) -> Result<b
     };
     for other in &tx.store.tasks(Some(TaskState::Verifying), TaskId(0), usize::MAX)? {
         let is_ahead = match (other.milestone(), &other.worker) {
-            (Some(Milestone::AwaitTurn), Some(name))
+            (Some(Milestone::AwaitLane), Some(name))
                 if (other.since, other.id) < (task.since, task.id) =>
             {
                 state_of(name)? == Some(WorkerState::Working)

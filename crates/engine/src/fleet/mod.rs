@@ -331,7 +331,7 @@ impl Fleet {
 }
 
 fn waits_to_land(task: &Task) -> bool {
-    task.milestone() == Some(&Milestone::AwaitTurn)
+    task.milestone() == Some(&Milestone::AwaitLane)
 }
 
 /// Whether the queue prefers this worker, or all that it prefers are held.
