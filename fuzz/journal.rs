@@ -1,4 +1,4 @@
-//! Whatever a power loss leaves in a journal, a holder takes it over, and the next reads what that wrote.
+//! Whatever a power loss or damage leaves in a journal, a holder takes it over, and the next reads what that wrote.
 #![no_main]
 
 #[allow(dead_code)]
@@ -17,6 +17,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     journal.flush().unwrap();
     let reopened = Journal::open(file.path().to_owned()).unwrap();
     assert!(
-        reopened.end() > found && reopened.end() == journal.end() && reopened.trace().is_none()
+        reopened.end() > found && reopened.end() == journal.end() && !reopened.has_open_launch()
     );
 });

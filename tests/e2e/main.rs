@@ -19,6 +19,7 @@ mod getting_started;
 mod governance;
 mod guardian;
 mod harness;
+mod holders;
 mod hosts;
 mod landing;
 mod limits;

@@ -348,6 +348,22 @@ fn a_killed_holder_takes_nothing_from_the_pane() {
 }
 
 #[test]
+fn a_killed_holder_with_no_journal_takes_nothing_from_the_pane() {
+    let fleet = made("");
+    let id = fleet.add(&format!("[[sh {WAITS}]] [[done]] [[done]]"));
+    let (tool, agent) = (fleet.await_process("tool"), fleet.agent("w"));
+    let holder = fleet.owner("workers/w/lock");
+    std::fs::write(fleet.state.join("workers/w/journal"), "").unwrap();
+
+    holder.signal(Signal::KILL);
+
+    fleet.await_events("agent.started", 2);
+    assert!(tool.is_alive() && fleet.agent("w") == agent);
+    fleet.write("go", "");
+    fleet.done(&id);
+}
+
+#[test]
 fn a_dialog_is_left_to_a_person_who_is_told_and_can_attach() {
     let fleet = sandbox().with_agent("claude", false);
     fleet.up(&format!("{PANE}park_after = \"0s\"\n{NOTIFY}"));

@@ -182,7 +182,7 @@ async fn converse(
         // One write for all that a step has sent wakes the holder once.
         let mut messages = Vec::new();
         while outgoing.recv_many(&mut messages, usize::MAX).await > 0 {
-            if messages.iter().any(|message| matches!(message, ToHolder::Order { .. })) {
+            if messages.iter().any(|message| matches!(message, ToHolder::Instruction { .. })) {
                 owed.send_if_modified(|owed| !std::mem::replace(owed, true));
             }
             let lines: Vec<_> =

@@ -66,7 +66,7 @@ pub(crate) fn translate(
     worker: &WorkerName,
     config: &Config,
     home: &Home,
-) -> Result<protocol::Order, Error> {
+) -> Result<protocol::Instruction, Error> {
     let stamp = |lease: Option<Lease>| lease.and_then(|lease| serde_json::to_value(lease).ok());
     let millis = |span: Duration| span.as_millis().try_into().unwrap_or(u64::MAX);
     Ok(match instruction {
@@ -98,7 +98,7 @@ pub(crate) fn translate(
                 (path, args) =
                     (home.bin().join("reveille"), vec!["pane".to_owned(), "bridge".to_owned()]);
             }
-            protocol::Order::Spawn(Box::new(Spawn {
+            protocol::Instruction::Spawn(Box::new(Spawn {
                 program: path,
                 args,
                 env: environment(variables.into_iter().chain(env), worker, config, home),
@@ -109,12 +109,12 @@ pub(crate) fn translate(
                 owns_orphans: !in_pane,
             }))
         }
-        Instruction::Write(text) => protocol::Order::Write(text),
-        Instruction::CloseInput => protocol::Order::CloseInput,
-        Instruction::Lease(lease) => protocol::Order::Lease(stamp(lease)),
-        Instruction::Measure => protocol::Order::Measure,
-        Instruction::Sweep { grace } => protocol::Order::Sweep { grace_ms: millis(grace) },
-        Instruction::Kill(_warrant) => protocol::Order::Kill,
+        Instruction::Write(text) => protocol::Instruction::Write(text),
+        Instruction::CloseInput => protocol::Instruction::CloseInput,
+        Instruction::Lease(lease) => protocol::Instruction::Lease(stamp(lease)),
+        Instruction::Measure => protocol::Instruction::Measure,
+        Instruction::Sweep { grace } => protocol::Instruction::Sweep { grace_ms: millis(grace) },
+        Instruction::Kill(_warrant) => protocol::Instruction::Kill,
     })
 }
 

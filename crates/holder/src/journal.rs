@@ -1,12 +1,16 @@
 //! The file of records that the daemon has yet to acknowledge.
+//!
+//! The daemon is sent the file's bytes as they are, so damage is overwritten with spaces, which JSON
+//! ignores. That moves no record, and needs no free disk.
 
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
-use std::os::unix::fs::FileExt;
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
-use crate::protocol::{self, Entry, Position, Record, Trace};
+use crate::protocol::{self, Entry, Exit, Position, Record, Trace};
 
 /// With this much unacknowledged, the agent's output is left in its pipe, and so the agent waits.
 const FULL: u64 = 4 << 20;
@@ -17,6 +21,8 @@ const TRIM_FROM: u64 = 1 << 20;
 /// After a power loss the daemon may have seen records that the file has lost. Skipping this many
 /// numbers puts what is written next beyond them.
 const RECOVERY_GAP: u64 = 1 << 32;
+/// How each record begins. In a string its quotes would be escaped, so no output can imitate it.
+const RECORD_START: &[u8] = br#"{"at":{"launch":"#;
 
 /// Offsets count from the first byte ever written, so that trimming moves none of them.
 #[derive(Debug)]
@@ -32,15 +38,23 @@ pub(crate) struct Journal {
     /// What the disk had no room for.
     backlog: Vec<u8>,
     end: Position,
-    /// The launch that has not exited, if there is one.
-    trace: Option<Trace>,
+    launch: LastLaunch,
     pub(crate) applied: u64,
     /// The value of `applied` in the last record.
     recorded: u64,
 }
 
+/// What the records say of the latest launch.
+#[derive(Debug)]
+enum LastLaunch {
+    Ended,
+    Open(Trace),
+    /// It has not exited, and the record of its start has been lost.
+    Untraced,
+}
+
 impl Journal {
-    /// Keeps every whole record. What follows a torn one was never synced, so never promised.
+    /// Keeps every whole record, whatever damage lies before or after it.
     pub(crate) fn open(path: PathBuf) -> io::Result<Self> {
         let file = reveille_os::private_file().open(&path)?;
         reveille_os::sync_parent(&path)?;
@@ -55,17 +69,21 @@ impl Journal {
             index,
             backlog,
             end,
-            trace: None,
+            launch: LastLaunch::Ended,
             applied: 0,
             recorded: 0,
         };
-        let mut line = Vec::new();
+        let (mut line, mut offset) = (Vec::new(), 0);
         while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            let parsed = serde_json::from_slice::<Record>(&line).ok();
-            // No holder counts that far, and counting on from there would overflow.
-            let Some(record) = parsed.filter(|record| record.at.seq < u64::MAX / 2) else { break };
-            journal.written += line.len() as u64;
-            journal.note(&record, journal.written);
+            let line_end = offset + line.len() as u64;
+            if let Some((start, record)) =
+                last_record(&line).filter(|(_, found)| journal.can_follow(found))
+            {
+                journal.blank(journal.written..offset + start as u64)?;
+                journal.written = line_end;
+                journal.note(&record, line_end);
+            }
+            offset = line_end;
             line.clear();
         }
         journal.file.set_len(journal.written)?;
@@ -77,14 +95,26 @@ impl Journal {
     }
 
     pub(crate) fn trace(&self) -> Option<&Trace> {
-        self.trace.as_ref()
+        match &self.launch {
+            LastLaunch::Open(trace) => Some(trace),
+            LastLaunch::Ended | LastLaunch::Untraced => None,
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.written == 0
+    }
+
+    /// Whether there is a launch whose exit has not been recorded.
+    pub(crate) fn has_open_launch(&self) -> bool {
+        !matches!(self.launch, LastLaunch::Ended)
     }
 
     /// Writes the first record of a new holder, which has no agent running.
     pub(crate) fn take_over(&mut self) {
         self.end.seq += RECOVERY_GAP;
-        self.append(if self.trace.is_some() {
-            Entry::Exited(protocol::Exit::Lost)
+        self.append(if self.has_open_launch() {
+            Entry::Exited(Exit::Lost)
         } else {
             Entry::Applied
         });
@@ -105,7 +135,7 @@ impl Journal {
         self.note(&record, self.written + self.backlog.len() as u64);
     }
 
-    /// Makes sure that the daemon hears of every order carried out.
+    /// Makes sure that the daemon hears of every instruction carried out.
     pub(crate) fn note_applied(&mut self) {
         if self.recorded != self.applied {
             self.append(Entry::Applied);
@@ -145,7 +175,7 @@ impl Journal {
     }
 
     /// The offsets of what a daemon that attaches now must be sent.
-    pub(crate) fn unacknowledged(&self) -> std::ops::Range<u64> {
+    pub(crate) fn unacknowledged(&self) -> Range<u64> {
         self.acknowledged..self.written
     }
 
@@ -170,13 +200,59 @@ impl Journal {
         }
     }
 
+    /// Blanks the unacknowledged records that have been damaged since they were written. A daemon
+    /// that was sent one would hang up, and be sent it again each time that it attached.
+    pub(crate) fn repair(&mut self) -> io::Result<()> {
+        let (mut start, mut next, count) = (self.acknowledged, 0, self.index.len());
+        let mut outcome = Ok(());
+        while let Some(&(at, end)) = self.index.get(next).filter(|(_, end)| *end <= self.written) {
+            let mut line = vec![0; (end - start) as usize];
+            let is_whole = self.read(start, &mut line).is_ok()
+                && line.ends_with(b"\n")
+                && serde_json::from_slice::<Record>(&line).is_ok_and(|record| record.at == at);
+            if is_whole {
+                next += 1;
+            } else {
+                outcome = self.blank(start..end);
+                if outcome.is_err() {
+                    break;
+                }
+                self.index.remove(next);
+            }
+            start = end;
+        }
+        if self.index.len() < count {
+            // The daemon waits for the last position, and for an exit. Either may have been lost.
+            self.append(if self.has_open_launch() {
+                Entry::Applied
+            } else {
+                Entry::Exited(Exit::Lost)
+            });
+        }
+        outcome
+    }
+
+    fn blank(&self, range: Range<u64>) -> io::Result<()> {
+        let spaces = vec![b' '; (range.end - range.start) as usize];
+        self.file.write_all_at(&spaces, range.start.wrapping_sub(self.base))
+    }
+
+    pub(crate) fn is_deleted(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+    }
+
+    /// Writes the file again if it has been deleted, from the descriptor that is still open.
+    pub(crate) fn restore(&mut self) -> io::Result<()> {
+        if self.is_deleted() { self.repair().and_then(|()| self.trim()) } else { Ok(()) }
+    }
+
     fn trim(&mut self) -> io::Result<()> {
         // With records to follow, it is placed before them all, where no daemon will act on it.
         let at = if self.index.is_empty() { self.end } else { Position::default() };
         let mut kept = protocol::encode(&Record {
             at,
             applied: self.applied,
-            entry: Entry::Checkpoint(self.trace.clone()),
+            entry: Entry::Checkpoint(self.trace().cloned()),
         });
         let header = kept.len();
         kept.resize(header + (self.written - self.acknowledged) as usize, 0);
@@ -186,92 +262,37 @@ impl Journal {
         Ok(())
     }
 
+    /// Positions only grow. No holder counts to half of a `u64`, and counting on could overflow.
+    fn can_follow(&self, record: &Record) -> bool {
+        record.at >= self.end && record.at.seq < u64::MAX / 2
+    }
+
     fn note(&mut self, record: &Record, end: u64) {
+        if record.at.launch != self.end.launch && !self.is_at_trimmed_head() {
+            self.launch = LastLaunch::Untraced;
+        }
         self.index.push_back((record.at, end));
         (self.end, self.applied, self.recorded) = (record.at, record.applied, record.applied);
-        match (&record.entry, &mut self.trace) {
-            (Entry::Checkpoint(trace), current) => current.clone_from(trace),
-            (Entry::Started(process), Some(trace)) => trace.process = Some(*process),
-            (Entry::Exited(_), current) => *current = None,
+        match (&record.entry, &mut self.launch) {
+            (Entry::Checkpoint(Some(trace)), launch) => *launch = LastLaunch::Open(trace.clone()),
+            (Entry::Checkpoint(None) | Entry::Exited(_), launch) => *launch = LastLaunch::Ended,
+            (Entry::Started(process), LastLaunch::Open(trace)) => trace.process = Some(*process),
             (_, _) => {}
         }
     }
+
+    /// Whether the only record so far is the checkpoint that `trim` puts ahead of the others.
+    fn is_at_trimmed_head(&self) -> bool {
+        self.end == Position::default() && !self.index.is_empty()
+    }
+}
+
+/// The record that ends a line, and where it starts. Damage to a newline joins a whole record to
+/// what is left of the one before.
+fn last_record(line: &[u8]) -> Option<(usize, Record)> {
+    let mut starts = (0..line.len()).filter(|start| line[*start..].starts_with(RECORD_START));
+    starts.find_map(|start| Some((start, serde_json::from_slice(&line[start..]).ok()?)))
 }
 
 #[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-    use crate::protocol::{Exit, Stream};
-
-    fn output(text: &str) -> Entry {
-        Entry::Output { stream: Stream::Stdout, text: text.to_owned(), cut: false }
-    }
-
-    fn unread(journal: &Journal) -> Vec<Record> {
-        let range = journal.unacknowledged();
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        journal.read(range.start, &mut bytes).unwrap();
-        serde_json::Deserializer::from_slice(&bytes).into_iter().map(Result::unwrap).collect()
-    }
-
-    #[test]
-    fn trimming_keeps_the_unread_tail_and_the_way_to_the_agent() {
-        let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("journal");
-        let mut journal = Journal::open(path.clone()).unwrap();
-        journal.begin(7, "token");
-        journal.append(output(&"x".repeat(FULL as usize)));
-        let read_so_far = journal.end();
-        journal.append(output("tail"));
-        journal.flush().unwrap();
-        assert!(journal.is_full());
-
-        journal.acknowledge(read_so_far, u64::MAX);
-        journal.append_durably(output("more")).unwrap();
-        assert!(!journal.is_full());
-        assert!(path.metadata().unwrap().len() < 1000);
-        let entries: Vec<Entry> = unread(&journal).into_iter().map(|record| record.entry).collect();
-        assert_eq!(entries, [output("tail"), output("more")]);
-
-        let reopened = Journal::open(path).unwrap();
-        assert_eq!(reopened.trace().unwrap().token, "token");
-        assert_eq!(reopened.end(), journal.end());
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn a_journal_torn_anywhere_keeps_its_whole_records_and_never_goes_back(
-            texts in prop::collection::vec(any::<String>(), 1..6),
-            tear in any::<prop::sample::Index>(),
-            zeros in 0..20usize,
-        ) {
-            let dir = tempfile::tempdir().unwrap();
-            let path = dir.path().join("journal");
-            let mut journal = Journal::open(path.clone()).unwrap();
-            journal.begin(1, "token");
-            journal.flush().unwrap();
-            let synced = journal.written as usize;
-            texts.iter().for_each(|text| journal.append(output(text)));
-            journal.flush().unwrap();
-            let mut bytes = std::fs::read(&path).unwrap();
-            let before = unread(&journal);
-            bytes.truncate(synced + tear.index(bytes.len() - synced + 1));
-            let whole = bytes.iter().filter(|byte| **byte == b'\n').count();
-            bytes.extend(vec![0; zeros]);
-            std::fs::write(&path, bytes).unwrap();
-
-            let mut recovered = Journal::open(path).unwrap();
-            recovered.take_over();
-            recovered.flush().unwrap();
-            let after = unread(&recovered);
-            prop_assert_eq!(&after[..whole], &before[..whole]);
-            prop_assert_eq!(&after[whole].entry, &Entry::Exited(Exit::Lost));
-            prop_assert!(after[whole].at > journal.end());
-        }
-    }
-}
+mod tests;

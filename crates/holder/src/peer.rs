@@ -40,6 +40,10 @@ impl Peer {
         self.stream.write_all(&protocol::encode(message))
     }
 
+    pub(crate) fn is_daemon(&self) -> bool {
+        self.sent.is_some()
+    }
+
     pub(crate) fn is_behind(&self, journal: &Journal) -> bool {
         self.sent.is_some_and(|sent| sent < journal.unacknowledged().end)
     }

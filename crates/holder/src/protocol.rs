@@ -1,6 +1,14 @@
 //! What is said on a holder's socket, and written in its journal: one JSON value a line.
 //!
-//! A holder may be older than the daemon that drives it, so this format is only ever added to.
+//! A holder outlives the daemon that started it, so the two may be of different releases. The rule
+//! is that **a daemon drives a holder of its own version or an older one, and never a newer one**.
+//!
+//! - Nothing is removed or respelled, so a daemon understands all that an older holder says.
+//! - A new field has a default, and needs no new version.
+//! - A new kind of message or [`Entry`] raises [`VERSION`]. A daemon sends a holder only the kinds
+//!   that the version in its [`Greeting`] has.
+//! - An older daemon could not read a newer holder's records. That holder greets it, so that it can
+//!   name the cause, and then hangs up.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -24,8 +32,14 @@ pub const DIR_VARIABLE: &str = "REVEILLE_HOLDER";
 pub enum ToHolder {
     /// From a daemon, which is sent a [`Greeting`] and then each [`Record`] not yet acknowledged.
     Attach { version: u32 },
-    /// Orders are numbered from 1 within their launch. A repeat is dropped.
-    Order { launch: u64, number: u64, order: Order },
+    /// Instructions are numbered from 1 within their launch. A repeat is dropped.
+    #[serde(rename = "order")]
+    Instruction {
+        launch: u64,
+        number: u64,
+        #[serde(rename = "order")]
+        instruction: Instruction,
+    },
     /// Everything up to here is safely in the store.
     Acknowledge(Position),
     /// Exit, if no agent is running.
@@ -34,9 +48,10 @@ pub enum ToHolder {
     Report { token: String, report: Value },
 }
 
+/// What the daemon has a holder do to a launch.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Order {
+pub enum Instruction {
     Spawn(Box<Spawn>),
     Write(String),
     CloseInput,
@@ -72,6 +87,29 @@ pub struct Greeting {
     pub end: Position,
 }
 
+impl Greeting {
+    /// Whether a daemon of this build can drive the holder that sent this.
+    pub fn check_version(&self) -> Result<(), VersionError> {
+        check_versions(VERSION, self.version)
+    }
+}
+
+/// A holder is newer than the daemon, as after a downgrade.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the holder speaks version {holder} of its protocol, and this daemon only up to {daemon}; \
+     install the newer reveille again and run `reveille daemon restart`, or run `reveille down` \
+     with it before you go back to this one"
+)]
+pub struct VersionError {
+    pub daemon: u32,
+    pub holder: u32,
+}
+
+pub(crate) fn check_versions(daemon: u32, holder: u32) -> Result<(), VersionError> {
+    if holder <= daemon { Ok(()) } else { Err(VersionError { daemon, holder }) }
+}
+
 /// A place in the journal. Positions only grow, even across a power loss.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
@@ -82,7 +120,7 @@ pub struct Position {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub at: Position,
-    /// How many of the launch's orders had been carried out.
+    /// How many of the launch's instructions had been carried out.
     pub applied: u64,
     pub entry: Entry,
 }
@@ -158,4 +196,22 @@ pub fn encode(message: &impl Serialize) -> Vec<u8> {
     let mut line = serde_json::to_vec(message).unwrap_or_default();
     line.push(b'\n');
     line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_daemon_drives_an_older_holder_and_names_the_fix_for_a_newer_one() {
+        let check = |version| Greeting { version, end: Position::default() }.check_version();
+        assert_eq!([check(VERSION - 1), check(VERSION)], [Ok(()), Ok(())]);
+        assert!(check(VERSION + 1).unwrap_err().to_string().contains("reveille daemon restart"));
+    }
+
+    #[test]
+    fn an_instruction_is_spelled_as_the_first_release_reads_it() {
+        let kill = ToHolder::Instruction { launch: 1, number: 2, instruction: Instruction::Kill };
+        assert_eq!(encode(&kill), b"{\"order\":{\"launch\":1,\"number\":2,\"order\":\"kill\"}}\n");
+    }
 }

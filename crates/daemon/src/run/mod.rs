@@ -352,7 +352,7 @@ impl<'a> Daemon<'a> {
         };
         match translated {
             Ok(order) => {
-                self.holders.send(&worker, ToHolder::Order { launch: launch.0, number, order })
+                self.holders.send(&worker, ToHolder::Instruction { launch: launch.0, number, instruction: order })
             }
             Err(why) => {
                 self.failed_launches.insert(worker.clone(), (launch, why.clone()));

@@ -14,15 +14,15 @@ use serde_json::Value;
 
 use crate::journal::Journal;
 use crate::lines::{Lines, Piece};
-use crate::protocol::{Entry, Exit, LINE_BYTES, Spawn, Stream, TOKEN_VARIABLE, Trace};
+use crate::protocol::{Entry, Exit, LINE_BYTES, Spawn, Stream, TOKEN_VARIABLE};
 
 /// How long a process has between being asked to end and being killed.
-const TERM_GRACE: Duration = Duration::from_secs(2);
+pub(crate) const TERM_GRACE: Duration = Duration::from_secs(2);
 /// Reads that empty a pipe of the largest usual size, and yet end if its writer never pauses.
 const DRAIN_READS: usize = 64;
 
 #[derive(Debug)]
-pub(crate) struct Job {
+pub(crate) struct Launch {
     pub(crate) token: String,
     pub(crate) lease: Option<Value>,
     pid: u32,
@@ -46,7 +46,7 @@ pub(crate) struct Output {
     lines: Lines,
 }
 
-impl Job {
+impl Launch {
     pub(crate) fn spawn(spawn: Spawn, journal: &mut Journal) -> io::Result<Self> {
         // Without its token on disk, a launch could not be found if this holder died.
         journal.flush()?;
@@ -175,7 +175,7 @@ impl Job {
         self.deadline = Some(Instant::now());
     }
 
-    /// Reaps what has exited, and ends what has outstayed its deadline. Returns the job's end.
+    /// Reaps what has exited, and ends what has outstayed its deadline. Returns how the launch ended, once it has.
     pub(crate) fn settle(&mut self, journal: &mut Journal) -> Option<Exit> {
         self.reap();
         let due = Instant::now() >= self.deadline?;
@@ -230,13 +230,6 @@ impl Job {
         }
         roots
     }
-}
-
-/// Ends what a holder that was killed has left.
-pub(crate) fn end_orphans(trace: &Trace) {
-    end_all(TERM_GRACE, |table| {
-        table.marked(TOKEN_VARIABLE, &trace.token).into_iter().chain(trace.process).collect()
-    });
 }
 
 fn record(stream: Stream, piece: Option<Piece>, journal: &mut Journal) {
