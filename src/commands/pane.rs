@@ -4,14 +4,14 @@ use std::io::{self, BufRead};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 
-use reveille_agents::screen::{Manifests, PaneState};
+use reveille_agents::screen::{ManifestError, Manifests, PaneState};
 use reveille_api::view::Status;
 use reveille_api::{Command, Query};
 use reveille_config::text_file;
 use reveille_core::WorkerName;
 use reveille_core::limits::{self, TASK_BYTES};
 use reveille_holder::protocol::{DIR_VARIABLE, TOKEN_VARIABLE};
-use reveille_panes::{Inspector, Location, Sight, Tmux, bridge};
+use reveille_panes::{Inspection, Inspector, LoadError, Location, Tmux, Undelivered, bridge};
 use serde_json::json;
 
 use crate::cli::PaneAction;
@@ -19,56 +19,44 @@ use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
 use crate::print::{self, aside, say};
 
+/// Why a `pane` command has no state to print.
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    Manifest(#[from] ManifestError),
+    #[error("the screen cannot be read: {0}")]
+    Screen(#[source] io::Error),
+    #[error(transparent)]
+    Message(Box<dyn std::error::Error + Send + Sync>),
+    #[error(transparent)]
+    Undelivered(#[from] Undelivered),
+}
+
 pub(super) fn dispatch(
     action: PaneAction,
     fleet: impl Fn() -> Result<Fleet>,
     json: bool,
 ) -> Result {
-    let inspector =
-        |socket| Ok::<_, String>(Inspector::new(Tmux { socket, ..Tmux::default() }, manifests()?));
-    let sight = match action {
-        PaneAction::State { target, tmux_socket } => {
-            inspector(tmux_socket).map(|mut inspector| inspector.look(&target))
-        }
-        PaneAction::Classify { agent } => {
-            read_screen().and_then(|screen| inspector(None)?.classify(&screen, agent.as_deref()))
-        }
-        PaneAction::Tell { target, text, tmux_socket } => {
-            let text = super::or_stdin(text).map_err(|exit| exit.message.unwrap_or_default());
-            let checked = text.and_then(|text| {
-                limits::check("message", &text, TASK_BYTES)
-                    .map(|()| text)
-                    .map_err(|why| why.to_string())
-            });
-            match checked.and_then(|text| Ok(inspector(tmux_socket)?.tell(&target, &text))) {
-                Ok(Err(refusal)) => {
-                    return refuse(&target, refusal.state, refusal.why, fleet(), json);
-                }
-                Ok(Ok(sight)) => Ok(sight),
-                Err(why) => Err(why),
-            }
-        }
-        PaneAction::Bridge => {
-            let (dir, token) =
-                (std::env::var_os(DIR_VARIABLE).map(PathBuf::from), std::env::var(TOKEN_VARIABLE));
-            let withheld = [TOKEN_VARIABLE, DIR_VARIABLE, "REVEILLE_WORKER"];
-            return bridge::serve(
-                &dir.unwrap_or_default(),
-                token.unwrap_or_default(),
-                &withheld,
-                manifests(),
-            )
-            .map_err(Exit::usage);
-        }
+    let inspection = match action {
+        PaneAction::State { target, tmux_socket } => look(&target, tmux_socket),
+        PaneAction::Classify { agent } => classify(agent.as_deref()),
+        PaneAction::Tell { target, text, tmux_socket } => match tell(&target, text, tmux_socket) {
+            Err(Error::Undelivered(refusal)) => return refuse(&target, refusal, fleet(), json),
+            outcome => outcome,
+        },
+        PaneAction::Bridge => return run_bridge(),
         PaneAction::Exec { plan } => return Err(bridge::exec_plan(&plan).into()),
     };
-    let sight: Sight = sight.map_err(|why| cannot_tell(why, json))?;
-    super::present(&sight, json, |sight| say(sight.reading.state.as_str()));
-    match sight.reading.state.exit_code() {
+    let inspection = inspection.map_err(|error| cannot_tell(error.to_string(), json))?;
+    super::present(&inspection, json, |inspection| say(inspection.reading.state.as_str()));
+    match inspection.reading.state.exit_code() {
         0 => Ok(()),
         code => Err(Exit {
             code,
-            message: (sight.reading.state == PaneState::Unknown).then(|| sight.evidence()),
+            message: (inspection.reading.state == PaneState::Unknown)
+                .then(|| inspection.evidence()),
         }),
     }
 }
@@ -82,7 +70,38 @@ pub(crate) fn cannot_tell(why: String, json: bool) -> Exit {
     Exit { code: state.exit_code(), message: Some(why) }
 }
 
-fn manifests() -> std::result::Result<Manifests, String> {
+fn look(target: &str, socket: Option<String>) -> std::result::Result<Inspection, Error> {
+    Ok(inspector(socket)?.look(target))
+}
+
+fn classify(agent: Option<&str>) -> std::result::Result<Inspection, Error> {
+    let screen = read_screen().map_err(Error::Screen)?;
+    Ok(inspector(None)?.classify(&screen, agent)?)
+}
+
+fn tell(
+    target: &str,
+    text: String,
+    socket: Option<String>,
+) -> std::result::Result<Inspection, Error> {
+    let text = super::or_stdin(text)
+        .map_err(|exit| Error::Message(exit.message.unwrap_or_default().into()))?;
+    limits::check("message", &text, TASK_BYTES).map_err(|error| Error::Message(error.into()))?;
+    Ok(inspector(socket)?.tell(target, &text)?)
+}
+
+fn run_bridge() -> Result {
+    let dir = std::env::var_os(DIR_VARIABLE).map(PathBuf::from).unwrap_or_default();
+    let token = std::env::var(TOKEN_VARIABLE).unwrap_or_default();
+    let withheld = [TOKEN_VARIABLE, DIR_VARIABLE, "REVEILLE_WORKER"];
+    bridge::serve(&dir, token, &withheld, manifests()).map_err(Exit::usage)
+}
+
+fn inspector(socket: Option<String>) -> std::result::Result<Inspector, LoadError> {
+    Ok(Inspector::new(Tmux { socket, ..Tmux::default() }, manifests()?))
+}
+
+fn manifests() -> std::result::Result<Manifests, LoadError> {
     reveille_panes::load_manifests(
         reveille_config::user_dir().map(|dir| dir.join("screens")).as_deref(),
         |file| text_file::read(file).map_err(|error| error.to_string()),
@@ -90,19 +109,23 @@ fn manifests() -> std::result::Result<Manifests, String> {
 }
 
 /// A capture that was cut by bytes may end in half a character, which is no reason to refuse it.
-fn read_screen() -> std::result::Result<String, String> {
+fn read_screen() -> io::Result<String> {
     let mut bytes = Vec::new();
     io::Read::read_to_end(
         &mut io::Read::take(io::stdin(), limits::REQUEST_BYTES as u64),
         &mut bytes,
-    )
-    .map_err(|error| error.to_string())?;
+    )?;
     Ok(text_file::read_from(&bytes[..])
         .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned()))
 }
 
 /// The refusal goes in the log that people read, and not only to its sender.
-fn refuse(target: &str, state: PaneState, why: String, fleet: Result<Fleet>, json: bool) -> Result {
+fn refuse(
+    target: &str,
+    Undelivered { state, why }: Undelivered,
+    fleet: Result<Fleet>,
+    json: bool,
+) -> Result {
     let note = Command::NoteRefusal {
         target: target.to_owned(),
         state: state.to_string(),
@@ -139,8 +162,8 @@ pub(super) fn attach(fleet: &mut Fleet, name: WorkerName, json: bool) -> Result 
         last: 1,
     })?;
     aside(format!("Each line that you type is sent to {name}. Ctrl-D leaves, and it carries on."));
-    let (mut follower, worker) = (Fleet::new(fleet.home.clone(), None), name.clone());
-    std::thread::spawn(move || super::log::transcript(&mut follower, worker, 30, true, json));
+    let (mut tracker, worker) = (Fleet::new(fleet.home.clone(), None), name.clone());
+    std::thread::spawn(move || super::log::transcript(&mut tracker, worker, 30, true, json));
     for line in io::stdin().lock().lines() {
         let text = line?;
         if !text.trim().is_empty()

@@ -38,7 +38,7 @@ pub(super) fn init(named: Option<&Path>, agent: Option<&str>, json: bool) -> Res
                 agent.name
             )));
         }
-        Some(Err(help)) => return Err(Exit::usage(format!("there is no such agent; {help}"))),
+        Some(Err(unknown)) => return Err(Exit::usage(unknown)),
     };
     let mut others = template::installed();
     let installed: Vec<&str> = others.iter().map(|each| each.name).collect();

@@ -313,7 +313,7 @@ fn an_overload_is_retried_in_place(agent: &str) -> String {
 }
 
 fn a_full_context_is_got_past(agent: &str) -> String {
-    let fleet = start(agent, "");
+    let fleet = start(agent, "context = 'keep'\ninstructions = 'You keep the lighthouse.'");
     let id = under_way(&fleet);
     // It overflows until the conversation is summed up, or begun again.
     let mut shortened = false;
@@ -327,6 +327,14 @@ fn a_full_context_is_got_past(agent: &str) -> String {
         (fleet.worker("w")["state"] == "idle").then(|| remedies(&fleet).pop())
     });
     assert!(fleet.events("worker.fault").iter().all(|fault| fault["cause"] == "context"));
+    fleet.done(&fleet.add("[[done next]]"));
+    let next = fleet
+        .model
+        .requests()
+        .into_iter()
+        .rfind(|request| request.text.contains("done next"))
+        .unwrap();
+    assert_says(&(next.system + &next.text), &["You keep the lighthouse."]);
     match remedy {
         None => "compacts by itself",
         Some(remedy) if remedy.contains("compacting") => "compacted",

@@ -250,3 +250,55 @@ fn a_kept_conversation_that_may_have_lost_its_task_is_given_it_again() {
         "second"
     );
 }
+
+/// Kills Claude Code in a task's first tool call, and leaves its transcript as it is when the kill
+/// comes before the task is saved.
+fn resumes_knowing_a_task_that_was_never_saved(more: &str, earlier_task: bool) {
+    let fleet = with_repo(sandbox().with_agent("claude", true));
+    let args = "['--permission-mode', 'default', '--allowedTools', 'Bash']";
+    fleet.up(&format!(
+        "[worker.w]\nagent = 'claude'\nargs = {args}\ninstructions = 'You mend clocks.'\n{more}"
+    ));
+    if earlier_task {
+        fleet.done(&fleet.add("[[done first]]"));
+    }
+    let id =
+        fleet.add(&format!("Oil the escapement. [[sh {}]] [[done oiled]]", waits_here(&fleet)));
+    saved_tool(&fleet);
+    let agent = fleet.agent("w");
+    fleet.crash();
+    agent.signal(Signal::KILL);
+    until("it is dead", || !agent.is_alive());
+    // A transcript with no message at all cannot be resumed, so one is left in the task's place.
+    let unsave = r#"sed -i -E '/Oil the escapement/{ /"type":"user"/!d; s/Your task is.*<.task>/Hello./; q }'"#;
+    sh(&fleet, &format!("{unsave} $(grep -rl 'Oil the escapement' ../home/.claude/projects)"));
+    sh(&fleet, "! grep -rq 'Oil the escapement' ../home/.claude/projects");
+    let asked = fleet.model.requests().len();
+    fleet.write("go", "");
+
+    fleet.ok(&["up"]);
+
+    let result = fleet.done(&id);
+    let requests = fleet.model.requests();
+    let resumed = requests[asked..].iter().find(|request| !request.tools.is_empty()).unwrap();
+    assert_says(&resumed.text, &["Hello.", "cut short", "Oil the escapement."]);
+    assert_says(&resumed.system, &["You mend clocks."]);
+    assert_eq!(resumed.text.contains("You are on branch"), more.contains("repo"));
+    assert!(earlier_task || resumed.text.contains("do not start over"));
+    assert_eq!(result, "oiled");
+}
+
+#[test]
+fn a_fresh_conversation_that_never_saved_its_task_resumes_knowing_it() {
+    resumes_knowing_a_task_that_was_never_saved("[queue.default]\nrepo = 'repo'", false);
+}
+
+#[test]
+fn a_kept_conversation_that_never_saved_its_task_resumes_knowing_it() {
+    resumes_knowing_a_task_that_was_never_saved("context = 'keep'", true);
+}
+
+#[test]
+fn a_conversation_in_a_pane_that_never_saved_its_task_resumes_knowing_it() {
+    resumes_knowing_a_task_that_was_never_saved("driver = 'pane'\ntmux_socket = 'test'", true);
+}

@@ -4,6 +4,7 @@
 //! test has looked wait for a file, so that no test depends on how fast the machine is.
 #![allow(clippy::unwrap_used)]
 
+mod agent_tools;
 mod bad_input;
 mod chaos;
 mod conformance;

@@ -3,6 +3,8 @@
 //! Codecs do no I/O and decide nothing. Their state is stored beside the journal position that it
 //! reflects, so a new daemon carries on in mid-turn. Faults are read from typed fields only, so
 //! that nothing a model or a tool prints can pass for one.
+//!
+//! This crate is internal to Reveille, and is not offered as a library.
 
 mod acp;
 mod claude;
@@ -15,8 +17,8 @@ mod rpc;
 pub mod screen;
 
 pub use claude::records;
-pub use prompt::PROBE;
-pub use registry::{AGENTS, Profile, Session, profile};
+pub use prompt::{PROBE, states_task};
+pub use registry::{AGENTS, Profile, Session, UnknownAgent, profile};
 use reveille_core::action::Prompt;
 use reveille_core::observation::{Exit, Outcome};
 use reveille_core::settings::WorkerSpec;
@@ -37,8 +39,8 @@ pub trait Codec {
     /// What to add to the agent's command line and environment.
     fn launch(&mut self, launch: &Launch, out: &mut Out) -> Invocation;
     fn send(&mut self, input: Input, out: &mut Out);
-    /// Returns whether the codec has seen to it. If not, it is the holder's to do.
-    fn tend(&mut self, _care: Care, _out: &mut Out) -> bool {
+    /// Returns whether the codec has carried it out. If not, the holder must.
+    fn act_on_process(&mut self, _action: ProcessAction, _out: &mut Out) -> bool {
         false
     }
     fn started(&mut self, pid: u32, out: &mut Out) {
@@ -82,7 +84,7 @@ pub struct Speech<'a> {
 
 /// What is done to an agent's processes, rather than said to it.
 #[derive(Clone, Copy, Debug)]
-pub enum Care {
+pub enum ProcessAction {
     Measure,
     Sweep,
     Retire { for_good: bool },

@@ -1,7 +1,7 @@
 //! An interactive agent in tmux, by way of a bridge.
 //!
 //! The holder runs the bridge as it would any agent, and the bridge watches the pane. So a pane gets
-//! the journal, the numbered orders and the fencing of any other worker. This is their protocol.
+//! the journal, the numbered instructions and the fencing of any other worker. This is their protocol.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,12 +13,12 @@ use reveille_core::transcript::Speaker;
 use reveille_core::{AgentName, ConversationId, Observation, WorkerName};
 use serde::{Deserialize, Serialize};
 
-use crate::{Care, Codec, Input, Invocation, Launch, Out, Tail, claude, prompt};
+use crate::{Codec, Input, Invocation, Launch, Out, ProcessAction, Tail, profile, prompt};
 
 /// To the bridge.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Told {
+pub enum ToBridge {
     Start(Box<Setup>),
     Say(String),
     Clear,
@@ -40,11 +40,17 @@ pub struct Setup {
     pub resume: Option<ConversationId>,
     pub confirm_after: Duration,
     pub reveille: String,
-    /// The standing role, and the arguments that give an agent our tools, if it takes any.
+    /// The standing role.
     pub role: String,
-    pub tool_args: Vec<String>,
     /// The same role, for an agent that can only be told it, and has our tools only as commands.
     pub spoken_role: String,
+    /// What gives an agent our tools, and takes away those of its own that are harmful.
+    pub tool_args: Vec<String>,
+    #[serde(default)]
+    pub tool_env: Vec<(String, String)>,
+    /// Flags that it needs in a pane, each added unless the user's arguments have it.
+    #[serde(default)]
+    pub flags: Vec<String>,
 }
 
 /// How the agent is started. It comes from the daemon by the bridge's environment, and is not stored.
@@ -64,7 +70,7 @@ impl Launcher {
 /// From the bridge.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Heard {
+pub enum FromBridge {
     Seen(Observation),
     Said(Speaker, String),
     /// `taken` is how many inputs it has dealt with so far.
@@ -91,8 +97,8 @@ pub fn shell_word(word: &str) -> String {
     if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
-fn tell(told: &Told, out: &mut Out) {
-    out.written.extend(serde_json::to_string(told));
+fn send_to_bridge(message: &ToBridge, out: &mut Out) {
+    out.written.extend(serde_json::to_string(message));
     out.written.push('\n');
 }
 
@@ -103,6 +109,8 @@ impl Codec for Pane {
         out: &mut Out,
     ) -> Invocation {
         let role = prompt::role(worker, spec);
+        let agent = profile(spec.agent.as_str()).ok();
+        let tools = agent.map(|agent| (agent.tool_invocation)(spec, reveille)).unwrap_or_default();
         let setup = Setup {
             worker: worker.clone(),
             agent: spec.agent.clone(),
@@ -110,46 +118,51 @@ impl Codec for Pane {
             resume: resume.cloned(),
             confirm_after: spec.heal.confirm_after,
             reveille: reveille.to_owned(),
-            tool_args: if spec.agent.as_str() == claude::PROFILE.name {
-                claude::tool_args(reveille).into()
-            } else {
-                Vec::new()
-            },
+            tool_args: tools.args,
+            tool_env: tools.env,
+            flags: agent
+                .iter()
+                .flat_map(|agent| agent.pane_flags)
+                .map(ToString::to_string)
+                .collect(),
             spoken_role: format!("{role}\n\n{}", prompt::tools_as_commands(&shell_word(reveille))),
             role,
         };
-        tell(&Told::Start(Box::new(setup)), out);
+        send_to_bridge(&ToBridge::Start(Box::new(setup)), out);
         Invocation::default()
     }
 
     fn send(&mut self, input: Input, out: &mut Out) {
-        let told = match input {
+        let message = match input {
             Input::Say(speech) => {
                 let text = prompt::render(speech);
                 out.show(Speaker::Prompt, &text);
-                Told::Say(text)
+                ToBridge::Say(text)
             }
-            Input::Clear => Told::Clear,
-            Input::Compact => Told::Compact,
-            Input::Interrupt => return tell(&Told::Interrupt, out),
+            Input::Clear => ToBridge::Clear,
+            Input::Compact => ToBridge::Compact,
+            Input::Interrupt => return send_to_bridge(&ToBridge::Interrupt, out),
             // Whatever runs on in a pane may be a person's, so it is left alone.
-            Input::StopBackground => return tell_seen(Observation::Background(0), out),
+            Input::StopBackground => return echo(Observation::Background(0), out),
             Input::Allow { .. } | Input::Deny { .. } => return,
         };
         self.sent += 1;
-        tell(&told, out);
+        send_to_bridge(&message, out);
     }
 
-    fn tend(&mut self, care: Care, out: &mut Out) -> bool {
-        match care {
-            Care::Measure => tell(&Told::Measure, out),
-            Care::Sweep => tell_seen(Observation::Swept { ended: 0 }, out),
-            Care::Retire { for_good } => tell(&Told::End { for_good }, out),
+    fn act_on_process(&mut self, action: ProcessAction, out: &mut Out) -> bool {
+        match action {
+            ProcessAction::Measure => send_to_bridge(&ToBridge::Measure, out),
+            ProcessAction::Sweep => echo(Observation::Swept { ended: 0 }, out),
+            ProcessAction::Retire { for_good } => send_to_bridge(&ToBridge::End { for_good }, out),
             // It is the bridge that has not gone.
-            Care::Kill(warrant) if warrant.grounds() == Grounds::WouldNotExit => return false,
-            Care::Kill(warrant) => {
-                tell(&Told::End { for_good: warrant.grounds().is_for_good() }, out)
+            ProcessAction::Kill(warrant) if warrant.grounds() == Grounds::WouldNotExit => {
+                return false;
             }
+            ProcessAction::Kill(warrant) => send_to_bridge(
+                &ToBridge::End { for_good: warrant.grounds().is_for_good() },
+                out,
+            ),
         }
         true
     }
@@ -159,12 +172,12 @@ impl Codec for Pane {
 
     fn stdout(&mut self, line: &str, out: &mut Out) {
         match serde_json::from_str(line) {
-            Ok(Heard::Seen(observation)) => out.observe(observation),
-            Ok(Heard::Said(speaker, text)) => out.show(speaker, &text),
-            Ok(Heard::TurnEnded { outcome, taken }) => {
+            Ok(FromBridge::Seen(observation)) => out.observe(observation),
+            Ok(FromBridge::Said(speaker, text)) => out.show(speaker, &text),
+            Ok(FromBridge::TurnEnded { outcome, taken }) => {
                 out.observe(Observation::TurnEnded { outcome, more: taken < self.sent })
             }
-            Ok(Heard::Gone(exit)) => self.exit = Some(exit),
+            Ok(FromBridge::Gone(exit)) => self.exit = Some(exit),
             Err(_) => self.stderr(line, out),
         }
     }
@@ -186,6 +199,6 @@ impl Codec for Pane {
 }
 
 /// Observations come only from the journal, so even a foregone one makes the round trip.
-fn tell_seen(observation: Observation, out: &mut Out) {
-    tell(&Told::Echo(observation), out);
+fn echo(observation: Observation, out: &mut Out) {
+    send_to_bridge(&ToBridge::Echo(observation), out);
 }

@@ -16,6 +16,17 @@ use crate::Speech;
 pub const PROBE: &str =
     "This is Reveille checking that a turn can run. Use no tools, and reply with: OK";
 
+/// How a prompt begins if it states the task.
+const TASK_OPENING: &str = "Your task is task ";
+const REMINDER: &str = " It is repeated here in case this conversation has lost it. If you have already begun, \
+                        do not start over: check what is done, and carry on from there.";
+
+/// Whether a prompt states the task. An agent that is only told its role is told it again then,
+/// since it may have compacted its conversation unasked.
+pub fn states_task(prompt: &str) -> bool {
+    prompt.starts_with(TASK_OPENING)
+}
+
 /// The standing role, which the agent keeps through clears, compactions and relaunches.
 pub(crate) fn role(worker: &WorkerName, spec: &WorkerSpec) -> String {
     let duty = match (spec.is_resident(), spec.finish) {
@@ -43,8 +54,9 @@ pub(crate) fn role(worker: &WorkerName, spec: &WorkerSpec) -> String {
 
 pub(crate) fn render(Speech { prompt, task, trail }: Speech) -> String {
     let mut parts = Vec::new();
-    if let Some((task, text)) = task.filter(|_| prompt.brief) {
-        parts.push(format!("Your task is task {}.\n\n<task>\n{text}\n</task>", task.id));
+    if let Some((task, text)) = task.filter(|_| prompt.brief || prompt.reminder) {
+        let reminder = if prompt.brief { "" } else { REMINDER };
+        parts.push(format!("{TASK_OPENING}{}.{reminder}\n\n<task>\n{text}\n</task>", task.id));
         parts.extend(task.work.as_ref().map(|work| {
             let branch = work.site.branch.name();
             format!("You are on branch {branch} in a worktree of your own. Commit there. Do not switch branches or push: Reveille lands your work.")

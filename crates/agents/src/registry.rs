@@ -7,7 +7,7 @@ use reveille_core::text::suggest;
 use reveille_core::time::SECOND;
 use serde::{Deserialize, Serialize};
 
-use crate::{Codec, acp, claude, codex, command, pane};
+use crate::{Codec, Invocation, acp, claude, codex, command, pane};
 
 /// In the order in which `init` and `run` look for them.
 pub const AGENTS: &[&Profile] = &[
@@ -43,6 +43,9 @@ pub struct Profile {
     pub login_file: Option<[&'static str; 3]>,
     pub(crate) login_advice: Option<&'static str>,
     pub reports_cost: bool,
+    /// What sets up its tools, headless or in a pane, given the path of this program.
+    pub(crate) tool_invocation: fn(&WorkerSpec, &str) -> Invocation,
+    pub(crate) pane_flags: &'static [&'static str],
     pub(crate) one_shot: bool,
     pub(crate) exit_within: Duration,
     /// Takes a seed that makes this launch's message ids differ from any other's.
@@ -59,6 +62,8 @@ impl Profile {
             login_file: None,
             login_advice: None,
             reports_cost: false,
+            tool_invocation: |_, _| Invocation::default(),
+            pane_flags: &[],
             one_shot: false,
             exit_within: SECOND.saturating_mul(10),
             session,
@@ -77,10 +82,19 @@ impl Profile {
     }
 }
 
-/// An `Err` suggests what was meant.
-pub fn profile(name: &str) -> Result<&'static Profile, String> {
-    let found = AGENTS.iter().copied().find(|agent| agent.name == name);
-    found.ok_or_else(|| suggest(name, AGENTS.iter().map(|agent| agent.name)))
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("there is no agent {name:?}; {suggestion}")]
+pub struct UnknownAgent {
+    pub name: String,
+    /// What may have been meant.
+    pub suggestion: String,
+}
+
+pub fn profile(name: &str) -> Result<&'static Profile, UnknownAgent> {
+    AGENTS.iter().copied().find(|agent| agent.name == name).ok_or_else(|| UnknownAgent {
+        name: name.to_owned(),
+        suggestion: suggest(name, AGENTS.iter().map(|agent| agent.name)),
+    })
 }
 
 impl Session {

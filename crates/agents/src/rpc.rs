@@ -26,7 +26,7 @@ impl<P> Default for Calls<P> {
 /// Input that has to wait for a conversation to open.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Wish {
+pub(crate) enum Pending {
     Say(String),
     Compact,
     /// A fresh conversation, and nothing more.

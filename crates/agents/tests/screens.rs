@@ -203,7 +203,7 @@ fn a_users_rules_go_ahead_of_ours_and_a_wrong_one_is_refused() {
         "sso"
     );
     assert_eq!(manifests.by_program("cc2", &[]), Some("claude"));
-    assert!(manifests.extend(&rule("(")).unwrap_err().contains("is wrong"));
+    assert!(manifests.extend(&rule("(")).unwrap_err().to_string().contains("is wrong"));
 }
 
 /// The rule of the fleet whose outage the screen reader answers. It looks for a dead login alone.

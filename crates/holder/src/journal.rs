@@ -101,10 +101,6 @@ impl Journal {
         }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.written == 0
-    }
-
     /// Whether there is a launch whose exit has not been recorded.
     pub(crate) fn has_open_launch(&self) -> bool {
         !matches!(self.launch, LastLaunch::Ended)

@@ -40,7 +40,8 @@ pub enum ToHolder {
         #[serde(rename = "order")]
         instruction: Instruction,
     },
-    /// Everything up to here is safely in the store.
+    /// Everything up to here is safely in the store. A daemon that has just attached sends this
+    /// ahead of any spawn, so that a holder whose directory was deleted learns of earlier launches.
     Acknowledge(Position),
     /// Exit, if no agent is running.
     Leave,

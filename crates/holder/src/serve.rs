@@ -18,7 +18,7 @@ use crate::orphans::end_orphans;
 use crate::ownership::Ownership;
 use crate::peer::Peer;
 use crate::protocol::{
-    Entry, Exit, Greeting, Instruction, Receipt, Spawn, ToHolder, VERSION, check_versions,
+    Entry, Exit, Greeting, Instruction, Position, Receipt, Spawn, ToHolder, VERSION, check_versions,
 };
 
 const MAX_PEERS: usize = 64;
@@ -39,6 +39,8 @@ struct Holder {
     buffer: Vec<u8>,
     /// When to put back the files that have been found missing.
     restore_at: Option<Instant>,
+    /// Whether it has searched for what an earlier holder left running.
+    has_searched: bool,
     leaving: bool,
 }
 
@@ -77,9 +79,10 @@ impl Holder {
     fn take_over(ownership: Ownership) -> io::Result<Self> {
         let dir = ownership.dir();
         let mut journal = Journal::open(dir.journal())?;
-        // The search reads every process's environment, so it is skipped if the last holder is known
-        // to have left nothing: its journal is there and says so, and it removed its socket.
-        if journal.is_empty() || journal.has_open_launch() || dir.socket().exists() {
+        // The search reads every process's environment, which costs more memory than all else that a
+        // holder does. So it needs a sign of a killed holder: one that leaves removes its socket.
+        let has_searched = journal.has_open_launch() || dir.socket().exists();
+        if has_searched {
             end_orphans(dir, journal.trace());
         }
         journal.take_over();
@@ -91,6 +94,7 @@ impl Holder {
             peers: Vec::new(),
             buffer: vec![0; 32 << 10],
             restore_at: None,
+            has_searched,
             leaving: false,
         })
     }
@@ -180,9 +184,7 @@ impl Holder {
             ToHolder::Instruction { launch, number, instruction } => {
                 self.apply(launch, number, instruction)
             }
-            ToHolder::Acknowledge(position) => {
-                self.journal.acknowledge(position, peer.sent.unwrap_or(0))
-            }
+            ToHolder::Acknowledge(position) => self.acknowledge(position, peer),
             ToHolder::Leave => self.leaving = self.launch.is_none(),
             ToHolder::Report { token, report } => {
                 let receipt = self.record_report(&token, report);
@@ -201,6 +203,16 @@ impl Holder {
         self.peers.retain(|other| !other.is_daemon());
         peer.sent = Some(self.journal.unacknowledged().start);
         Ok(())
+    }
+
+    fn acknowledge(&mut self, position: Position, peer: &Peer) {
+        // If the whole directory was deleted, the only sign of an earlier launch is that the daemon
+        // has read records that this journal never had. It says so before it starts another.
+        let is_unknown = position.launch > self.journal.end().launch;
+        if is_unknown && self.launch.is_none() && !std::mem::replace(&mut self.has_searched, true) {
+            end_orphans(self.ownership.dir(), None);
+        }
+        self.journal.acknowledge(position, peer.sent.unwrap_or(0));
     }
 
     fn apply(&mut self, launch_id: u64, number: u64, instruction: Instruction) {

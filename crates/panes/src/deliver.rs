@@ -6,7 +6,7 @@ use reveille_agents::screen::PaneState;
 use reveille_core::text::harmless;
 
 use crate::records::Tail;
-use crate::{Inspector, Sight};
+use crate::{Inspection, Inspector, TmuxError};
 
 const APPEAR_WITHIN: Duration = Duration::from_secs(10);
 /// An Enter that follows a paste sooner than this is taken for part of it.
@@ -14,11 +14,12 @@ const PASTE_PAUSE: Duration = Duration::from_millis(200);
 /// Two escapes together would be read as the start of a sequence.
 const KEY_PAUSE: Duration = Duration::from_millis(300);
 const SENT_WITHIN: Duration = Duration::from_secs(3);
-const GLANCE: Duration = Duration::from_millis(40);
+const POLL: Duration = Duration::from_millis(40);
 /// How each message of ours begins.
 const MARK: &str = "[reveille ";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{why}")]
 pub struct Undelivered {
     pub state: PaneState,
     pub why: String,
@@ -33,15 +34,15 @@ pub(crate) struct Sent {
 
 impl Sent {
     /// A slow agent looks idle for a while after it takes a message, still showing its last turn.
-    pub(crate) fn is_answered(&self, sight: &Sight) -> bool {
-        let reading = &sight.reading;
-        let is_new = sight.shows(&self.mark) || sight.steady_output() != self.before;
+    pub(crate) fn is_answered(&self, inspection: &Inspection) -> bool {
+        let reading = &inspection.reading;
+        let is_new = inspection.shows(&self.mark) || inspection.steady_output() != self.before;
         reading.state == PaneState::NeedsInput
             || is_new && (reading.replied || reading.fault().is_some())
     }
 }
 
-impl Sight {
+impl Inspection {
     /// What a person is doing there, if typing would get in their way.
     pub(crate) fn person(&self) -> Option<&'static str> {
         let typing = self.reading.typed.as_ref().is_some_and(|typed| !typed.is_empty());
@@ -95,16 +96,16 @@ impl Sight {
 
 impl Inspector {
     /// Says `text` to a healthy agent, and returns how the pane stood.
-    pub fn tell(&mut self, target: &str, text: &str) -> Result<Sight, Undelivered> {
-        let sight = self.look(target);
-        if sight.reading.state.exit_code() != 0 {
-            return Err(sight.refusal());
+    pub fn tell(&mut self, target: &str, text: &str) -> Result<Inspection, Undelivered> {
+        let inspection = self.look(target);
+        if inspection.reading.state.exit_code() != 0 {
+            return Err(inspection.refusal());
         }
-        self.say(&sight, text).map(|_| sight)
+        self.say(&inspection, text).map(|_| inspection)
     }
 
     /// The mark makes the message findable, and keeps a leading `/` or `!` from being a command.
-    pub(crate) fn say(&mut self, sight: &Sight, text: &str) -> Result<Sent, Undelivered> {
+    pub(crate) fn say(&mut self, inspection: &Inspection, text: &str) -> Result<Sent, Undelivered> {
         let mark = format!("{MARK}{:06x}]", fastrand::u32(..1 << 24));
         // An escape would end the paste. A space at the end closes a menu of completions.
         let body = format!("{} ", harmless(text).trim_end());
@@ -114,50 +115,62 @@ impl Inspector {
         } else {
             format!("{mark} ")
         };
-        self.submit(sight, &mark, &lead, &body)?;
-        Ok(Sent { mark, before: sight.steady_output() })
+        self.submit(inspection, &mark, &lead, &body)?;
+        Ok(Sent { mark, before: inspection.steady_output() })
     }
 
     /// Runs one of the agent's own commands, such as `/clear`.
-    pub(crate) fn run_command(&mut self, sight: &Sight, command: &str) -> Result<(), Undelivered> {
-        self.submit(sight, command, command, "")
+    pub(crate) fn run_command(
+        &mut self,
+        inspection: &Inspection,
+        command: &str,
+    ) -> Result<(), Undelivered> {
+        self.submit(inspection, command, command, "")
     }
 
     fn submit(
         &mut self,
-        sight: &Sight,
+        inspection: &Inspection,
         mark: &str,
         lead: &str,
         body: &str,
     ) -> Result<(), Undelivered> {
-        let Some(pane) =
-            sight.pane.as_ref().map(|pane| pane.id.clone()).filter(|_| sight.is_ready_for_text())
+        let Some(pane) = inspection
+            .pane
+            .as_ref()
+            .map(|pane| pane.id.clone())
+            .filter(|_| inspection.is_ready_for_text())
         else {
-            return Err(sight.refusal());
+            return Err(inspection.refusal());
         };
         let failed = |why: &str| Undelivered { state: PaneState::Unknown, why: why.to_owned() };
-        let unanswered = |_| failed("tmux failed part-way");
-        let mut transcript =
-            sight.session.as_ref().and_then(|session| session.transcript()).map(Tail::from_end);
-        let typed = |sight: &Sight| sight.reading.typed.clone().unwrap_or_default();
+        let unanswered = |error: TmuxError| failed(&format!("typing stopped part-way: {error}"));
+        let mut transcript = inspection
+            .session
+            .as_ref()
+            .and_then(|session| session.transcript())
+            .map(Tail::from_end);
+        let typed = |inspection: &Inspection| inspection.reading.typed.clone().unwrap_or_default();
 
         // The harmless lead goes first and alone. Only where that shows up in the box does the rest follow.
         self.tmux.insert(&pane, lead, false).map_err(unanswered)?;
-        self.await_sight(&pane, APPEAR_WITHIN, |sight| {
-            sight.takes_keys() && typed(sight).starts_with(mark)
+        self.inspect_until(&pane, APPEAR_WITHIN, |inspection| {
+            inspection.takes_keys() && typed(inspection).starts_with(mark)
         })
         .map_err(|_| failed("what was typed did not appear in the input box"))?;
         if !body.is_empty() {
             self.tmux.insert(&pane, body, true).map_err(unanswered)?;
-            self.await_sight(&pane, APPEAR_WITHIN, |sight| typed(sight) != lead.trim_end())
-                .map_err(|_| failed("the paste did not appear"))?;
+            self.inspect_until(&pane, APPEAR_WITHIN, |inspection| {
+                typed(inspection) != lead.trim_end()
+            })
+            .map_err(|_| failed("the paste did not appear"))?;
         }
         // A second Enter is safe while the text is still there. The text itself is never sent again.
         for pressed in [false, true, true] {
             std::thread::sleep(PASTE_PAUSE);
             let before = self
-                .await_sight(&pane, SENT_WITHIN, Sight::takes_keys)
-                .map_err(|sight| sight.refusal())?;
+                .inspect_until(&pane, SENT_WITHIN, Inspection::takes_keys)
+                .map_err(|inspection| inspection.refusal())?;
             // An agent that is still starting can take the last Enter late.
             if typed(&before).is_empty() {
                 return if pressed {
@@ -169,15 +182,14 @@ impl Inspector {
             self.tmux.press(&pane, "Enter").map_err(unanswered)?;
             let recorded = |tail: &mut Tail| tail.lines().iter().any(|line| line.contains(mark));
             // Seeing the agent turn busy proves nothing. It must be this message that has left the box.
-            let left_box = |sight: &Sight| {
-                sight
-                    .reading
-                    .typed
-                    .as_ref()
-                    .map_or_else(|| sight.shows(mark) && sight.agent.is_some(), String::is_empty)
+            let left_box = |inspection: &Inspection| {
+                inspection.reading.typed.as_ref().map_or_else(
+                    || inspection.shows(mark) && inspection.agent.is_some(),
+                    String::is_empty,
+                )
             };
-            match self.await_sight(&pane, SENT_WITHIN, |sight| {
-                transcript.as_mut().is_some_and(recorded) || left_box(sight)
+            match self.inspect_until(&pane, SENT_WITHIN, |inspection| {
+                transcript.as_mut().is_some_and(recorded) || left_box(inspection)
             }) {
                 Ok(_) => return Ok(()),
                 Err(after) if after.reading.state == PaneState::NeedsInput => return Ok(()),
@@ -188,8 +200,8 @@ impl Inspector {
     }
 
     /// Presses the keys that stop a turn, unless they would go somewhere other than the agent.
-    pub(crate) fn interrupt(&mut self, sight: &Sight) {
-        if let (Some(pane), Some(agent)) = (&sight.pane, &sight.agent)
+    pub(crate) fn interrupt(&mut self, inspection: &Inspection) {
+        if let (Some(pane), Some(agent)) = (&inspection.pane, &inspection.agent)
             && !pane.diverted
             && let Ok(keys) = self.reader(agent).map(|reader| reader.manifest.interrupt.clone())
         {
@@ -204,21 +216,21 @@ impl Inspector {
         }
     }
 
-    pub(crate) fn await_sight(
+    pub(crate) fn inspect_until(
         &mut self,
         pane: &str,
         patience: Duration,
-        mut wanted: impl FnMut(&Sight) -> bool,
-    ) -> Result<Sight, Box<Sight>> {
+        mut wanted: impl FnMut(&Inspection) -> bool,
+    ) -> Result<Inspection, Box<Inspection>> {
         let started = Instant::now();
         loop {
-            std::thread::sleep(GLANCE);
-            let sight = self.look(pane);
-            if wanted(&sight) {
-                return Ok(sight);
+            std::thread::sleep(POLL);
+            let inspection = self.look(pane);
+            if wanted(&inspection) {
+                return Ok(inspection);
             }
             if started.elapsed() > patience {
-                return Err(Box::new(sight));
+                return Err(Box::new(inspection));
             }
         }
     }

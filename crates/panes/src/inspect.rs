@@ -1,17 +1,16 @@
 //! The state of a pane: from tmux, then its processes, then its screen, then the agent's own records.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use jiff::tz::TimeZone;
 use reveille_agents::records::Row;
-use reveille_agents::screen::{Manifests, PaneState, Reader, Reading};
+use reveille_agents::screen::{ManifestError, Manifests, PaneState, Reader, Reading};
 use reveille_core::observation::Fault;
 use serde::Serialize;
 
-use crate::liveness::{self, Found, Occupant};
-use crate::records::Session;
-use crate::tmux::{self, Snapshot, Tmux};
+use crate::liveness::{self, FoundProcess, Occupant};
+use crate::records::SessionFile;
+use crate::tmux::{Snapshot, Tmux, TmuxError};
 
 pub struct Inspector {
     pub(crate) tmux: Tmux,
@@ -21,18 +20,18 @@ pub struct Inspector {
 
 /// A pane's state, with the evidence.
 #[derive(Clone, Debug, Serialize)]
-pub struct Sight {
+pub struct Inspection {
     #[serde(flatten)]
     pub reading: Reading,
     pub agent: Option<String>,
-    pub process: Option<Found>,
+    pub process: Option<FoundProcess>,
     #[serde(skip)]
     pub(crate) pane: Option<Snapshot>,
     #[serde(skip)]
-    pub(crate) session: Option<Session>,
+    pub(crate) session: Option<SessionFile>,
 }
 
-impl Sight {
+impl Inspection {
     fn bare(state: PaneState, rule: &str, line: impl Into<String>) -> Self {
         let reading = Reading { certain: true, ..Reading::new(state, rule, line) };
         Self { reading, agent: None, process: None, pane: None, session: None }
@@ -41,7 +40,7 @@ impl Sight {
     /// Whether its screen or its own records show a turn under way.
     pub(crate) fn is_working(&self) -> bool {
         self.reading.state == PaneState::Working
-            || self.session.as_ref().is_some_and(Session::is_busy)
+            || self.session.as_ref().is_some_and(SessionFile::is_busy)
     }
 
     /// The evidence, in words.
@@ -55,36 +54,12 @@ impl Sight {
     }
 }
 
-/// The built-in rules, under each `*.toml` in `dir`.
-pub fn load_manifests(
-    dir: Option<&Path>,
-    read: impl Fn(&Path) -> Result<String, String>,
-) -> Result<Manifests, String> {
-    let mut files: Vec<_> = dir
-        .into_iter()
-        .flat_map(std::fs::read_dir)
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
-    files.sort();
-    let mut manifests = Manifests::default();
-    for file in
-        files.iter().filter(|file| file.extension().is_some_and(|extension| extension == "toml"))
-    {
-        read(file)
-            .and_then(|text| manifests.extend(&text))
-            .map_err(|why| format!("{}: {why}", file.display()))?;
-    }
-    Ok(manifests)
-}
-
 impl Inspector {
     pub fn new(tmux: Tmux, manifests: Manifests) -> Self {
         Self { tmux, manifests, readers: BTreeMap::new() }
     }
 
-    pub(crate) fn reader(&mut self, agent: &str) -> Result<&Reader, String> {
+    pub(crate) fn reader(&mut self, agent: &str) -> Result<&Reader, ManifestError> {
         if !self.readers.contains_key(agent) {
             self.readers.insert(agent.to_owned(), self.manifests.reader(agent)?);
         }
@@ -92,29 +67,39 @@ impl Inspector {
     }
 
     /// Reads a screen alone, taking its agent to be alive.
-    pub fn classify(&mut self, screen: &str, agent: Option<&str>) -> Result<Sight, String> {
+    pub fn classify(
+        &mut self,
+        screen: &str,
+        agent: Option<&str>,
+    ) -> Result<Inspection, ManifestError> {
         let agent = agent.unwrap_or_else(|| self.manifests.by_screen(screen)).to_owned();
         let reading = self.reader(&agent)?.read(screen, crate::now(), TimeZone::system);
-        Ok(Sight { reading, agent: Some(agent), process: None, pane: None, session: None })
+        Ok(Inspection { reading, agent: Some(agent), process: None, pane: None, session: None })
     }
 
-    pub fn look(&mut self, target: &str) -> Sight {
+    pub fn look(&mut self, target: &str) -> Inspection {
         let pane = match self.tmux.snapshot(target) {
             Ok(pane) => pane,
-            Err(tmux::Error::Absent(why)) => return Sight::bare(PaneState::Absent, "tmux", why),
-            Err(tmux::Error::Unknown(why)) => return Sight::bare(PaneState::Unknown, "tmux", why),
+            Err(TmuxError::Absent(why)) => return Inspection::bare(PaneState::Absent, "tmux", why),
+            Err(error) => return Inspection::bare(PaneState::Unknown, "tmux", error.to_string()),
         };
-        let about = |state, rule, found: Found, what: &str| Sight {
+        let about = |state, rule, found: FoundProcess, what: &str| Inspection {
             process: Some(found.clone()),
-            ..Sight::bare(state, rule, format!("{} (process {}) {what}", found.comm, found.pid))
+            ..Inspection::bare(
+                state,
+                rule,
+                format!("{} (process {}) {what}", found.comm, found.pid),
+            )
         };
-        let sight = match liveness::occupant(pane.pid, &self.manifests) {
+        let inspection = match liveness::occupant(pane.pid, &self.manifests) {
             _ if pane.dead => {
-                Sight::bare(PaneState::Dead, "pane-dead", "the pane's program has exited")
+                Inspection::bare(PaneState::Dead, "pane-dead", "the pane's program has exited")
             }
-            Occupant::Nobody => {
-                Sight::bare(PaneState::Unknown, "no-process", "no process of the pane can be seen")
-            }
+            Occupant::Nobody => Inspection::bare(
+                PaneState::Unknown,
+                "no-process",
+                "no process of the pane can be seen",
+            ),
             Occupant::Shell(found) => {
                 about(PaneState::DeadShell, "shell", found, "is all that is running")
             }
@@ -125,28 +110,30 @@ impl Inspector {
                 about(PaneState::Unknown, "unrecognised", found, "is not a known agent")
             }
             Occupant::Agent(found, name) => match self.classify(&pane.screen, name.as_deref()) {
-                Ok(sight) if name.is_none() && sight.reading.state == PaneState::Unknown => {
+                Ok(inspection)
+                    if name.is_none() && inspection.reading.state == PaneState::Unknown =>
+                {
                     about(PaneState::Unknown, "unrecognised", found, "shows no agent's screen")
                 }
-                Ok(sight) => checked(Sight {
-                    session: Session::of(found.process),
+                Ok(inspection) => checked_against_records(Inspection {
+                    session: SessionFile::of(found.process),
                     process: Some(found),
-                    ..sight
+                    ..inspection
                 }),
-                Err(why) => Sight::bare(PaneState::Unknown, "rules", why),
+                Err(error) => Inspection::bare(PaneState::Unknown, "rules", error.to_string()),
             },
         };
-        Sight { pane: Some(pane), ..sight }
+        Inspection { pane: Some(pane), ..inspection }
     }
 }
 
 /// Sets a banner against the agent's own records, which a model cannot write.
-fn checked(mut sight: Sight) -> Sight {
-    let reading = &mut sight.reading;
+fn checked_against_records(mut inspection: Inspection) -> Inspection {
+    let reading = &mut inspection.reading;
     let Some(session) =
-        sight.session.as_ref().filter(|_| reading.fault().is_some() && !reading.certain)
+        inspection.session.as_ref().filter(|_| reading.fault().is_some() && !reading.certain)
     else {
-        return sight;
+        return inspection;
     };
     match session.last_row() {
         Some(Row::Fault(fault, _)) => {
@@ -163,5 +150,5 @@ fn checked(mut sight: Sight) -> Sight {
         // The transcript is written a moment after the screen.
         Some(Row::Prompt(_)) | None => {}
     }
-    sight
+    inspection
 }

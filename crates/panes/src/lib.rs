@@ -2,21 +2,25 @@
 //!
 //! [`Inspector`] looks at a pane and types into it, and needs no daemon. The [`bridge`] does both on
 //! a worker's behalf. Nothing here knows of tasks, or decides on a remedy.
+//!
+//! This crate is internal to Reveille, and is not offered as a library.
 
 pub mod bridge;
 mod deliver;
 mod inspect;
 mod liveness;
 mod location;
+mod manifests;
 mod records;
 mod stop;
 mod tmux;
 
 pub use deliver::Undelivered;
-pub use inspect::{Inspector, Sight, load_manifests};
+pub use inspect::{Inspection, Inspector};
 pub use location::Location;
+pub use manifests::{LoadError, load_manifests};
 pub use stop::{close_pane, stop_agent};
-pub use tmux::Tmux;
+pub use tmux::{Tmux, TmuxError};
 
 fn now() -> reveille_core::Timestamp {
     std::time::SystemTime::now().into()

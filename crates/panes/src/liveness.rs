@@ -13,7 +13,7 @@ const SHELLS: [&str; 13] = [
 ];
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Found {
+pub struct FoundProcess {
     pub pid: u32,
     pub comm: String,
     #[serde(skip)]
@@ -23,10 +23,10 @@ pub struct Found {
 #[derive(Debug)]
 pub(crate) enum Occupant {
     /// The agent's name is unknown for a runtime whose script says nothing. Its screen must tell.
-    Agent(Found, Option<String>),
-    Suspended(Found),
-    Shell(Found),
-    Other(Found),
+    Agent(FoundProcess, Option<String>),
+    Suspended(FoundProcess),
+    Shell(FoundProcess),
+    Other(FoundProcess),
     Nobody,
 }
 
@@ -34,7 +34,7 @@ pub(crate) fn occupant(pane_pid: u32, manifests: &Manifests) -> Occupant {
     let family = Process::with_pid(pane_pid).map(Process::family).unwrap_or_default();
     let members: Vec<(Sample, Program)> =
         family.into_iter().map(|sample| (sample, sample.process.program())).collect();
-    let found = |(sample, program): &(Sample, Program)| Found {
+    let found = |(sample, program): &(Sample, Program)| FoundProcess {
         pid: sample.process.pid,
         comm: program.name.clone(),
         process: sample.process,

@@ -10,6 +10,7 @@ use reveille_os::Process;
 use serde::{Deserialize, Serialize};
 
 use crate::Tmux;
+use crate::bridge::{Error, write_json};
 
 const FILE: &str = "pane.json";
 
@@ -70,11 +71,8 @@ impl Location {
         }
     }
 
-    pub(crate) fn save(&self, dir: &Path) -> Result<(), String> {
-        let json = serde_json::to_vec(self).map_err(|error| error.to_string())?;
-        reveille_os::replace_file(&dir.join(FILE), &json)
-            .map(drop)
-            .map_err(|error| format!("{}: {error}", dir.display()))
+    pub(crate) fn save(&self, dir: &Path) -> Result<(), Error> {
+        write_json(&dir.join(FILE), self)
     }
 
     /// The server that has the pane.

@@ -14,7 +14,7 @@ const RECENT: u64 = 1 << 20;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Session {
+pub(crate) struct SessionFile {
     pub(crate) session_id: String,
     #[serde(default)]
     status: String,
@@ -22,7 +22,7 @@ pub(crate) struct Session {
     dir: PathBuf,
 }
 
-impl Session {
+impl SessionFile {
     /// The agent may be a launcher, with the real one below it.
     pub(crate) fn of(agent: Process) -> Option<Self> {
         let dir = config_dir(|name| agent.variable(name))?;

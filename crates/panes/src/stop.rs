@@ -6,7 +6,7 @@ use std::time::Duration;
 use reveille_agents::screen::Manifests;
 use reveille_os::{Process, end_all};
 
-use crate::{Inspector, Location, Sight};
+use crate::{Inspection, Inspector, Location};
 
 /// How long a process has between being asked to end and being killed.
 const TERM_GRACE: Duration = Duration::from_secs(3);
@@ -47,13 +47,17 @@ impl Inspector {
     /// Stops the turn of an adopted agent. The pane is left alone if another program is there now.
     pub(crate) fn stop_turn(&mut self, Location { pane, agent, .. }: &Location) {
         let Some(agent) = *agent else { return };
-        let is_working = |sight: &Sight| {
-            sight.process.as_ref().is_some_and(|found| found.process == agent) && sight.is_working()
+        let is_working = |inspection: &Inspection| {
+            inspection.process.as_ref().is_some_and(|found| found.process == agent)
+                && inspection.is_working()
         };
-        let sight = self.look(pane);
-        if is_working(&sight) {
-            self.interrupt(&sight);
-            if self.await_sight(pane, INTERRUPT_WITHIN, |sight| !is_working(sight)).is_err() {
+        let inspection = self.look(pane);
+        if is_working(&inspection) {
+            self.interrupt(&inspection);
+            if self
+                .inspect_until(pane, INTERRUPT_WITHIN, |inspection| !is_working(inspection))
+                .is_err()
+            {
                 end_process(agent);
             }
         }

@@ -21,11 +21,20 @@ pub struct Tmux {
     pub withheld: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Error {
+/// Only `Absent` is an answer about the pane. After any other, nothing is known of it.
+#[derive(Debug, thiserror::Error)]
+pub enum TmuxError {
     /// tmux has said that there is no such pane, or no server.
+    #[error("{0}")]
     Absent(String),
-    Unknown(String),
+    #[error("tmux cannot be run: {0}")]
+    Spawn(#[source] std::io::Error),
+    #[error("tmux failed: {0}")]
+    Failed(String),
+    #[error("tmux did not answer within {} s", ANSWER_WITHIN.as_secs())]
+    TimedOut,
+    #[error("tmux's answer is not understood")]
+    NotUnderstood,
 }
 
 #[derive(Clone, Debug)]
@@ -53,12 +62,10 @@ impl Tmux {
         command
     }
 
-    pub(crate) fn run(&self, args: &[&str], input: &str) -> Result<String, Error> {
+    pub(crate) fn run(&self, args: &[&str], input: &str) -> Result<String, TmuxError> {
         let mut command = self.command();
         command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command
-            .spawn()
-            .map_err(|error| Error::Unknown(format!("tmux cannot be run: {error}")))?;
+        let mut child = command.spawn().map_err(TmuxError::Spawn)?;
         let (pipes, input, (sender, answer)) = (
             (child.stdin.take(), child.stdout.take(), child.stderr.take()),
             input.to_owned(),
@@ -82,17 +89,14 @@ impl Tmux {
         match answer {
             Ok((out, _)) if succeeded => Ok(out),
             Ok((_, err)) if gone.iter().any(|words| err.contains(words)) => {
-                Err(Error::Absent(quote(&err)))
+                Err(TmuxError::Absent(quote(&err)))
             }
-            Ok((_, err)) => Err(Error::Unknown(format!("tmux failed: {}", quote(&err)))),
-            Err(_) => Err(Error::Unknown(format!(
-                "tmux did not answer within {} s",
-                ANSWER_WITHIN.as_secs()
-            ))),
+            Ok((_, err)) => Err(TmuxError::Failed(quote(&err))),
+            Err(_) => Err(TmuxError::TimedOut),
         }
     }
 
-    pub(crate) fn snapshot(&self, target: &str) -> Result<Snapshot, Error> {
+    pub(crate) fn snapshot(&self, target: &str) -> Result<Snapshot, TmuxError> {
         let target = exact(target);
         // `display-message` alone would fall back to some other pane.
         let out = self.run(
@@ -129,15 +133,15 @@ impl Tmux {
                 screen,
             })
         };
-        parse().ok_or_else(|| Error::Unknown("tmux's answer is not understood".to_owned()))
+        parse().ok_or(TmuxError::NotUnderstood)
     }
 
-    pub(crate) fn press(&self, pane: &str, key: &str) -> Result<(), Error> {
+    pub(crate) fn press(&self, pane: &str, key: &str) -> Result<(), TmuxError> {
         self.run(&["send-keys", "-t", pane, key], "").map(drop)
     }
 
     /// With `bracketed`, as a paste; else as if typed.
-    pub(crate) fn insert(&self, pane: &str, text: &str, bracketed: bool) -> Result<(), Error> {
+    pub(crate) fn insert(&self, pane: &str, text: &str, bracketed: bool) -> Result<(), TmuxError> {
         let buffer = format!("reveille-{}", std::process::id());
         let flags = if bracketed { "-drp" } else { "-dr" };
         self.run(

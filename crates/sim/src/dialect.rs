@@ -1,6 +1,6 @@
 //! A simulated agent's side of two protocols: Claude Code's stream-json, and a pane's bridge.
 
-use reveille_agents::pane::{Heard, Told};
+use reveille_agents::pane::{FromBridge, ToBridge};
 use reveille_core::Observation;
 use reveille_core::observation::{Fault, Outcome, Vitals};
 use serde_json::{Value, json};
@@ -111,19 +111,19 @@ pub(crate) struct Bridge {
 }
 
 impl Bridge {
-    pub(crate) fn hear(&mut self, told: Told) -> Cue {
+    pub(crate) fn hear(&mut self, told: ToBridge) -> Cue {
         let text = match told {
-            Told::Start(_) => return Cue::Query(Sign::Seen(Observation::Ready)),
-            Told::Say(text) => text,
-            Told::Clear => "/clear".to_owned(),
-            Told::Compact => "/compact".to_owned(),
-            Told::Interrupt => return Cue::Interrupt,
-            Told::Measure => {
+            ToBridge::Start(_) => return Cue::Query(Sign::Seen(Observation::Ready)),
+            ToBridge::Say(text) => text,
+            ToBridge::Clear => "/clear".to_owned(),
+            ToBridge::Compact => "/compact".to_owned(),
+            ToBridge::Interrupt => return Cue::Interrupt,
+            ToBridge::Measure => {
                 let vitals = Vitals { cpu: Default::default(), suspended: false };
                 return Cue::Query(Sign::Seen(Observation::Vitals(vitals)));
             }
-            Told::Echo(seen) => return Cue::Query(Sign::Seen(seen)),
-            Told::End { .. } => return Cue::Close,
+            ToBridge::Echo(seen) => return Cue::Query(Sign::Seen(seen)),
+            ToBridge::End { .. } => return Cue::Close,
         };
         self.given += 1;
         Cue::Message { id: self.given.into(), text }
@@ -152,7 +152,7 @@ impl Bridge {
                         Outcome::Fault { fault, detail: "a banner".to_owned() }
                     }
                 };
-                return line(&Heard::TurnEnded { outcome, taken: self.taken });
+                return line(&FromBridge::TurnEnded { outcome, taken: self.taken });
             }
             Sign::Answer(_)
             | Sign::Cleared
@@ -161,10 +161,10 @@ impl Bridge {
             | Sign::Background(_)
             | Sign::Noise(_) => Vec::new(),
         };
-        seen.into_iter().map(|seen| line(&Heard::Seen(seen))).collect()
+        seen.into_iter().map(|seen| line(&FromBridge::Seen(seen))).collect()
     }
 }
 
-fn line(heard: &Heard) -> String {
+fn line(heard: &FromBridge) -> String {
     format!("{}\n", json!(heard))
 }

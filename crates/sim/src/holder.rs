@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use reveille_agents::pane::Told;
+use reveille_agents::pane::ToBridge;
 use reveille_core::action::Grounds;
 use reveille_core::observation::Report;
 use reveille_core::{Lease, Observation, Timestamp};
@@ -138,12 +138,12 @@ impl Holder {
 
     /// A bridge outlives the agent's hang, and is not told why it is to end the agent.
     fn tell_bridge(&mut self, line: &str, around: &mut Surroundings) -> Result<(), String> {
-        let told: Told = serde_json::from_str(line).unwrap();
+        let told: ToBridge = serde_json::from_str(line).unwrap();
         let justified = Grounds::ALL.iter().any(|grounds| self.justifies(*grounds));
         let (Some(bridge), Some(agent)) = (&mut self.bridge, &mut self.agent) else {
             return Ok(());
         };
-        let starting = matches!(told, Told::Start(_));
+        let starting = matches!(told, ToBridge::Start(_));
         match bridge.hear(told) {
             Cue::Close if !justified => return Err("a healthy turn in a pane was ended".to_owned()),
             Cue::Close => self.end_agent(Exit::Code(0)),

@@ -51,7 +51,10 @@ pub(crate) fn answer(
         (Some(command), _) => {
             json!({"functionCall": {"name": "run_shell_command", "args": {"command": command, "is_background": reply.is_background()}}})
         }
-        (None, None) => json!({"text": reply.texts.concat()}),
+        (None, None) => match &reply.tool {
+            Some((name, input)) => json!({"functionCall": {"name": name, "args": input}}),
+            None => json!({"text": reply.texts.concat()}),
+        },
     };
     let response = json!({
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],

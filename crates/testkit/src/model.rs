@@ -62,6 +62,8 @@ pub struct Request {
     pub system: String,
     /// The whole conversation.
     pub text: String,
+    /// The names of the tools that the model is offered.
+    pub tools: Vec<String>,
     pub fault: Option<Fault>,
 }
 
@@ -155,6 +157,21 @@ impl Api {
     }
 }
 
+/// Gemini's API groups tools under `functionDeclarations`, and OpenAI's in namespaces.
+fn tool_names(tools: &Value) -> Vec<String> {
+    let names = |tool: &Value| {
+        let name = tool["name"].as_str().or(tool["type"].as_str());
+        let members = tool_names(&tool["tools"]);
+        match name {
+            None => tool_names(&tool["functionDeclarations"]),
+            Some("functions") => members,
+            Some(name) if members.is_empty() => vec![name.to_owned()],
+            Some(name) => members.iter().map(|member| format!("{name}.{member}")).collect(),
+        }
+    };
+    tools.as_array().into_iter().flatten().flat_map(names).collect()
+}
+
 fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let http::Incoming { path, headers, body, .. } = http::read(stream)?;
@@ -186,8 +203,11 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         key: key.to_owned(),
         path: path.clone(),
         model: body["model"].as_str().unwrap_or_default().to_owned(),
-        system: anthropic::flatten(&body["system"]),
+        system: [&body["system"], &body["instructions"], &body["systemInstruction"]["parts"]]
+            .map(anthropic::flatten)
+            .concat(),
         text: conversation.iter().map(|said| said.text.as_str()).collect(),
+        tools: [&body["tools"], &body["input"][0]["tools"]].map(tool_names).concat(),
         fault: None,
     };
     let (fault, id) = {

@@ -12,10 +12,18 @@ use crate::script::{Reply, Said};
 
 pub(crate) fn conversation(body: &Value) -> Vec<Said> {
     let said = |item: &Value| Said {
-        by_model: item["role"] == "assistant" || item["type"] == "function_call",
-        text: flatten(&item["content"]) + &flatten(&item["output"]),
+        by_model: item["role"] == "assistant"
+            || item["type"] == "function_call"
+            || item["type"] == "custom_tool_call",
+        text: [flatten(&item["content"]), flatten(&item["output"]), to_subagent(item)].concat(),
     };
     body["input"].as_array().into_iter().flatten().map(said).collect()
+}
+
+/// A message to a subagent is passed on as the model sent it, which the real API encrypts.
+fn to_subagent(item: &Value) -> String {
+    let parts = item["content"].as_array().into_iter().flatten();
+    parts.filter_map(|part| part["encrypted_content"].as_str()).collect()
 }
 
 pub(crate) fn answer(
@@ -57,9 +65,19 @@ pub(crate) fn answer(
             let arguments = json!({"cmd": command, "yield_time_ms": if reply.is_background() { 250 } else { 30_000 }}).to_string();
             json!({"type": "function_call", "call_id": format!("call_{id}"), "name": "exec_command", "arguments": arguments})
         }
-        (None, None) => {
-            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.texts.concat()}]})
-        }
+        (None, None) => match &reply.tool {
+            // Codex's `exec` takes a program, and not JSON.
+            Some((name, Value::String(input))) => {
+                json!({"type": "custom_tool_call", "call_id": format!("call_{id}"), "name": name, "input": input})
+            }
+            Some((name, input)) => {
+                let (namespace, name) = name.split_once('.').unwrap_or(("functions", name));
+                json!({"type": "function_call", "call_id": format!("call_{id}"), "namespace": namespace, "name": name, "arguments": input.to_string()})
+            }
+            None => {
+                json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.texts.concat()}]})
+            }
+        },
     };
     event("response.output_item.done", json!({"item": item}))?;
     let usage = json!({"input_tokens": 1000, "output_tokens": 10, "total_tokens": 1010});

@@ -2,7 +2,8 @@
 //!
 //! A task or message is its own script, on one line: `[[sh make]] [[done built]]`. Each reply takes the next
 //! step, and past the last one a task is reported done. So a conversation that was resumed carries
-//! on, and one that was lost starts again, which lets a test tell the two apart.
+//! on, and one that was lost starts again, which lets a test tell the two apart. `[[call NAME JSON]]`
+//! calls any tool of the agent's by its own name.
 
 use serde_json::{Value, json};
 
@@ -12,6 +13,8 @@ const ASIDES: [&str; 2] = ["OK", "No response requested."];
 /// How each agent asks for a conversation to be compacted.
 pub(crate) const SUMMARY_REQUESTS: [&str; 3] =
     ["Do NOT call any tools", "CONTEXT CHECKPOINT COMPACTION", "anchored summary"];
+
+const SUMMARY: &str = "The <task> is under way.";
 
 pub(crate) struct Reply {
     pub(crate) texts: Vec<String>,
@@ -42,7 +45,26 @@ pub(crate) struct Said {
     pub(crate) text: String,
 }
 
+/// Leaves out each reminder of a task that the conversation still has, as a model that remembers
+/// does not start over. One that has lost its task takes the reminder as its script.
+fn without_needless_reminders(conversation: &[Said]) -> Vec<Said> {
+    let mut kept: Vec<Said> = Vec::new();
+    for Said { by_model, text } in conversation {
+        let without_reminder = || {
+            let (before, reminder) = text.split_once(" It is repeated here")?;
+            let (before, task) = before.split_at(before.rfind("Your task is task")?);
+            let latest = kept.iter().rfind(|said| said.text.contains("<task>"))?;
+            let remembers = latest.text.contains(task) || latest.text.contains(SUMMARY);
+            remembers.then_some([before, reminder.split_once("</task>")?.1].concat())
+        };
+        let text = without_reminder().unwrap_or_else(|| text.clone());
+        kept.push(Said { by_model: *by_model, text });
+    }
+    kept
+}
+
 pub(crate) fn next(conversation: &[Said]) -> Reply {
+    let conversation = without_needless_reminders(conversation);
     let say = |text: &str| Reply { texts: vec![text.to_owned()], tool: None, seconds: 0 };
     let fresh: String = conversation
         .iter()
@@ -56,7 +78,7 @@ pub(crate) fn next(conversation: &[Said]) -> Reply {
         .filter_map(last)
         .max();
     if SUMMARY_REQUESTS.iter().any(|request| fresh.contains(request)) {
-        return say("<summary>The <task> is under way.</summary>");
+        return say(&format!("<summary>{SUMMARY}</summary>"));
     }
     if fresh.contains("Write the title") {
         return say("A task");
@@ -88,6 +110,10 @@ pub(crate) fn next(conversation: &[Said]) -> Reply {
         "overrun" => bash(json!({"command": rest, "timeout": 1000})),
         "done" | "fail" | "ask" | "propose" => {
             Some((format!("mcp__reveille__{verb}"), json!({"text": rest})))
+        }
+        "call" => {
+            let (name, input) = rest.split_once(' ').unwrap_or((rest, "{}"));
+            Some((name.to_owned(), serde_json::from_str(input).unwrap()))
         }
         "slow" => {
             seconds = rest.parse().unwrap();

@@ -21,7 +21,7 @@ use reveille_core::transcript::Speaker;
 use reveille_core::{Observation, Usd};
 use serde::{Deserialize, Serialize};
 
-use crate::rpc::{self, Calls, Wish};
+use crate::rpc::{self, Calls, Pending};
 use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Tail, prompt};
 
 pub(crate) const ANY: Profile = Profile::new("acp", |_| Preset::None.session());
@@ -86,9 +86,11 @@ pub struct Acp {
     workdir: String,
     tools: Vec<McpServer>,
     /// The protocol has no dependable system prompt, so the role opens the first prompt of each
-    /// session, of each process, and after each compaction.
+    /// session and of each process, each that states a task, and the first after a compaction.
     role: String,
     knows_role: bool,
+    /// The size of the context as last reported. It falls when the agent compacts it unasked.
+    context_tokens: u64,
     can_close: bool,
     can_compact: bool,
     unclosed: u32,
@@ -98,7 +100,8 @@ pub struct Acp {
     resume: Option<String>,
     session: Option<String>,
     /// What waits for a session to open, or for the turn to end.
-    wishes: Vec<Wish>,
+    #[serde(rename = "wishes")]
+    pending: Vec<Pending>,
     turn: Option<Turn>,
     /// The options of each open request: the one that allows it once, and the one that denies it.
     requests: BTreeMap<String, [Option<String>; 2]>,
@@ -137,30 +140,30 @@ enum Call {
 }
 
 impl Acp {
-    fn wish(&mut self, wish: Wish, out: &mut Out) {
-        self.wishes.push(wish);
-        self.grant_wishes(out);
+    fn enqueue(&mut self, input: Pending, out: &mut Out) {
+        self.pending.push(input);
+        self.send_pending(out);
     }
 
-    fn grant_wishes(&mut self, out: &mut Out) {
+    fn send_pending(&mut self, out: &mut Out) {
         let Some(session) = self.session.clone() else { return self.open(out) };
         if self.turn.is_some() {
             return;
         }
         let (mut parts, mut compacting) = (Vec::new(), false);
-        for wish in std::mem::take(&mut self.wishes) {
-            match wish {
-                Wish::Say(text) => parts.push(text),
-                Wish::Compact if self.can_compact => compacting = true,
-                Wish::Compact => self.impossible(out),
-                Wish::Clear => out.end_turn_quietly(),
+        for input in std::mem::take(&mut self.pending) {
+            match input {
+                Pending::Say(text) => parts.push(text),
+                Pending::Compact if self.can_compact => compacting = true,
+                Pending::Compact => self.report_unsupported(out),
+                Pending::Clear => out.end_turn_quietly(),
             }
         }
         if compacting {
             parts = vec!["/compact".to_owned()];
         } else if parts.is_empty() {
             return;
-        } else if !self.knows_role {
+        } else if !self.knows_role || parts.iter().any(|part| prompt::states_task(part)) {
             parts.insert(0, self.role.clone());
         }
         self.turn = Some(Turn { compacting, ..Turn::default() });
@@ -172,6 +175,7 @@ impl Acp {
         if self.calls.any(|call| matches!(call, Call::Initialize | Call::Open)) {
             return;
         }
+        self.context_tokens = 0;
         (self.knows_role, self.cost) = (false, self.resume.is_none().then_some(Usd::ZERO));
         match self.resume.clone() {
             Some(session) => {
@@ -186,20 +190,20 @@ impl Acp {
         }
     }
 
-    fn impossible(&mut self, out: &mut Out) {
+    fn report_unsupported(&mut self, out: &mut Out) {
         self.calls.make(Call::Impossible, "_reveille/nothing", serde_json::Map::new(), out);
     }
 
     fn clear(&mut self, out: &mut Out) {
         self.unclosed += u32::from(!self.can_close);
         if self.unclosed >= UNCLOSED_SESSIONS || self.left_running {
-            return self.impossible(out);
+            return self.report_unsupported(out);
         }
         if let Some(session) = self.session.take().filter(|_| self.can_close) {
             self.calls.make(Call::Ignored, "session/close", CloseSessionRequest::new(session), out);
         }
         self.resume = None;
-        self.wish(Wish::Clear, out);
+        self.enqueue(Pending::Clear, out);
     }
 
     fn cancel(&mut self, out: &mut Out) {
@@ -250,7 +254,7 @@ impl Codec for Acp {
             Input::Say(speech) => {
                 let text = prompt::render(speech);
                 out.show(Speaker::Prompt, &text);
-                self.wish(Wish::Say(text), out);
+                self.enqueue(Pending::Say(text), out);
             }
             Input::Allow { request } => self
                 .requests
@@ -264,10 +268,13 @@ impl Codec for Acp {
                     .into_iter()
                     .for_each(|[_, deny]| choose(request, deny, out));
                 // The refusal can carry no reason, so that follows as a message.
-                self.wish(Wish::Say(format!("About the tool call that was declined: {why}")), out);
+                self.enqueue(
+                    Pending::Say(format!("About the tool call that was declined: {why}")),
+                    out,
+                );
             }
             Input::Clear => self.clear(out),
-            Input::Compact => self.wish(Wish::Compact, out),
+            Input::Compact => self.enqueue(Pending::Compact, out),
             // The protocol does not report any.
             Input::StopBackground => {}
         }

@@ -12,7 +12,7 @@ use reveille_core::transcript::Speaker;
 use reveille_core::{Observation, Tokens, Usd};
 use serde_json::{Value, from_value};
 
-use super::{Acp, Call, Turn, choose, fault};
+use super::{Acp, Call, Preset, Turn, choose, fault};
 use crate::rpc::{self, Incoming};
 use crate::{Out, TRACKED, text};
 
@@ -20,6 +20,9 @@ use crate::{Out, TRACKED, text};
 const LOGGED_ERRORS: u32 = 2;
 /// Gemini CLI's only sign of it. A tool that prints this costs no more than a new process.
 const MOVED_TO_BACKGROUND: &str = "Command moved to background";
+/// How the id of Gemini CLI's call begins. In plan mode it can neither edit nor report, and the mode
+/// outlasts the task. Any flag that would deny the tool replaces the user's own policies.
+const ENTER_PLAN_MODE: &str = "enter_plan_mode__";
 
 impl Acp {
     pub(super) fn read(&mut self, message: Incoming<Call>, out: &mut Out) {
@@ -76,7 +79,7 @@ impl Acp {
             Ok(session) => {
                 self.session = Some(session);
                 out.observe(Observation::Ready);
-                self.grant_wishes(out);
+                self.send_pending(out);
             }
             Err(error) if self.resume.is_some() && fault::classify(&error) == Fault::Other => {
                 self.stderr.push(text(&error["message"]));
@@ -85,7 +88,7 @@ impl Acp {
             }
             // Each later input tries again, so that the worker's remedies apply.
             Err(error) => {
-                self.wishes.clear();
+                self.pending.clear();
                 out.observe(Observation::Ready);
                 out.observe(Observation::TurnEnded { outcome: failure(&error), more: false });
             }
@@ -108,7 +111,11 @@ impl Acp {
                     offer.available_commands.iter().any(|command| command.name == "compact");
             }
             (_, _) if !is_ours => out.observe(Observation::Activity),
-            (SessionUpdate::UsageUpdate(usage), _) => self.count_cost(usage, out),
+            (SessionUpdate::UsageUpdate(usage), _) => {
+                self.knows_role &=
+                    std::mem::replace(&mut self.context_tokens, usage.used) <= usage.used;
+                self.count_cost(usage, out);
+            }
             // A session that is being loaded replays its history.
             (_, None) | (SessionUpdate::UserMessageChunk(_), _) => {}
             (SessionUpdate::AgentMessageChunk(chunk), Some(turn)) => {
@@ -167,6 +174,9 @@ impl Acp {
         self.replied(out);
         if is_our_tool {
             return choose(&id, allow, out);
+        }
+        if self.preset == Preset::Gemini && tool_call.tool_call_id.0.starts_with(ENTER_PLAN_MODE) {
+            return choose(&id, deny, out);
         }
         self.requests.insert(id.clone(), [allow, deny]);
         out.observe(Observation::PermissionAsked(Request { id, call }));
@@ -237,10 +247,10 @@ impl Acp {
             (None, Ok(_)) => fault(Fault::Other, "the turn produced nothing"),
         };
         // After any other end, the worker sends again whatever was not read.
-        self.wishes
+        self.pending
             .retain(|_| matches!(outcome, Outcome::Completed { .. } | Outcome::Failed { .. }));
-        out.observe(Observation::TurnEnded { outcome, more: !self.wishes.is_empty() });
-        self.grant_wishes(out);
+        out.observe(Observation::TurnEnded { outcome, more: !self.pending.is_empty() });
+        self.send_pending(out);
     }
 }
 

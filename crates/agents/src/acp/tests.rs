@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::Speech;
 
-fn hear(acp: &mut Acp, messages: &[Value]) -> Out {
+fn feed(acp: &mut Acp, messages: &[Value]) -> Out {
     let mut out = Out::default();
     messages.iter().for_each(|message| acp.stdout(&message.to_string(), &mut out));
     out
@@ -39,9 +39,9 @@ fn is_unknown_fault(out: &Out) -> bool {
 
 #[test]
 fn an_empty_turn_an_unknown_ending_and_an_unknown_error_are_never_success() {
-    assert!(is_unknown_fault(&hear(&mut working(), &[stop("end_turn")])));
-    assert!(is_unknown_fault(&hear(&mut working(), &[reply("hm"), stop("something_new")])));
-    assert!(is_unknown_fault(&hear(
+    assert!(is_unknown_fault(&feed(&mut working(), &[stop("end_turn")])));
+    assert!(is_unknown_fault(&feed(&mut working(), &[reply("hm"), stop("something_new")])));
+    assert!(is_unknown_fault(&feed(
         &mut working(),
         &[reply("hm"), json!({"id": 1, "error": {"code": 7}})]
     )));
@@ -49,7 +49,7 @@ fn an_empty_turn_an_unknown_ending_and_an_unknown_error_are_never_success() {
 
 #[test]
 fn what_a_model_says_is_never_a_fault() {
-    let out = hear(&mut working(), &[reply("Rate limit "), reply("exceeded"), stop("end_turn")]);
+    let out = feed(&mut working(), &[reply("Rate limit "), reply("exceeded"), stop("end_turn")]);
     assert_eq!(
         out.endings(),
         [(Outcome::Completed { last_words: "Rate limit exceeded".to_owned() }, false)]
@@ -61,7 +61,7 @@ fn a_command_cannot_pass_for_one_of_our_tools_by_its_title() {
     let call = json!({"toolCallId": "c", "title": "reveille_done (reveille MCP Server); rm -r .", "kind": "execute"});
     let options = json!([{"optionId": "yes", "name": "", "kind": "allow_once"}]);
     let params = json!({"sessionId": "s", "toolCall": call, "options": options});
-    let out = hear(
+    let out = feed(
         &mut working(),
         &[json!({"id": 0, "method": "session/request_permission", "params": params})],
     );
@@ -74,7 +74,7 @@ fn a_command_cannot_pass_for_one_of_our_tools_by_its_title() {
 #[test]
 fn an_unknown_message_is_counted_and_an_unknown_request_is_declined() {
     let update = json!({"method": "session/update", "params": {"sessionId": "s", "update": {"sessionUpdate": "new"}}});
-    let out = hear(&mut working(), &[update, json!({"id": 0, "method": "fs/read_text_file"})]);
+    let out = feed(&mut working(), &[update, json!({"id": 0, "method": "fs/read_text_file"})]);
     assert_eq!(out.observations, [Observation::Unrecognised, Observation::Unrecognised]);
     assert!(out.written.contains("-32601"));
 }
@@ -84,8 +84,34 @@ fn an_agent_that_cannot_close_sessions_is_replaced_before_they_pile_up() {
     let mut acp = Acp::default();
     let cleared = (1..=UNCLOSED_SESSIONS).map(|id| {
         acp.send(Input::Clear, &mut Out::default());
-        hear(&mut acp, &[json!({"id": id, "result": {"sessionId": "s"}})]).endings()
+        feed(&mut acp, &[json!({"id": id, "result": {"sessionId": "s"}})]).endings()
     });
     let failed = |endings: Vec<_>| matches!(endings[..], [(Outcome::Failed { .. }, _)]);
     assert_eq!(cleared.map(failed).position(|failed| failed), Some(UNCLOSED_SESSIONS as usize - 1));
+}
+
+#[test]
+fn the_role_is_said_again_with_each_task_and_after_the_context_has_shrunk() {
+    let says_role = |prompt: &str, context_sizes: [u64; 2]| {
+        let mut acp = Acp { role: "You mend clocks.".to_owned(), ..working() };
+        let usage = |used| {
+            let update = json!({"sessionUpdate": "usage_update", "used": used, "size": 1000});
+            json!({"method": "session/update", "params": {"sessionId": "s", "update": update}})
+        };
+        let [before, after] = context_sizes.map(usage);
+        feed(&mut acp, &[reply("hm"), before, after, stop("end_turn")]);
+        let mut out = Out::default();
+        acp.enqueue(Pending::Say(prompt.to_owned()), &mut out);
+        assert!(out.written.contains(prompt));
+        out.written.contains("You mend clocks.")
+    };
+    assert!(!says_role("A message", [800, 900]));
+    assert!(says_role("A message", [900, 100]));
+    assert!(says_role("Your task is task 2.", [800, 900]));
+}
+
+#[test]
+fn input_that_the_first_release_stored_as_waiting_is_still_waiting() {
+    let stored: Acp = serde_json::from_value(json!({"wishes": [{"say": "hello"}]})).unwrap();
+    assert_eq!(stored.pending, [Pending::Say("hello".to_owned())]);
 }

@@ -5,6 +5,7 @@ mod read;
 pub mod records;
 #[cfg(test)]
 mod tests;
+mod tools;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -26,6 +27,7 @@ pub(crate) const PROFILE: Profile = Profile {
          CLAUDE_CODE_OAUTH_TOKEN) or an API key (ANTHROPIC_API_KEY)",
     ),
     reports_cost: true,
+    tool_invocation: tools::invocation,
     ..Profile::new("claude", |seed| Session::Claude(Claude::new(seed)))
 };
 
@@ -124,8 +126,10 @@ impl Claude {
 impl Codec for Claude {
     fn launch(&mut self, launch: &Launch, out: &mut Out) -> Invocation {
         let protocol = "-p --verbose --input-format stream-json --output-format stream-json --permission-prompt-tool stdio";
+        let Invocation { args: tool_args, mut env } =
+            tools::invocation(launch.spec, launch.reveille);
         let mut args: Vec<String> =
-            protocol.split(' ').map(str::to_owned).chain(tool_args(launch.reveille)).collect();
+            protocol.split(' ').map(str::to_owned).chain(tool_args).collect();
         // Without this a slow reply is as silent as a hung one.
         args.push("--include-partial-messages".to_owned());
         args.extend(launch.resume.map(|id| format!("--resume={id}")));
@@ -138,10 +142,8 @@ impl Codec for Claude {
         if launch.resume.is_some() {
             self.ask_cost(COST_SO_FAR, out);
         }
-        Invocation {
-            args,
-            env: vec![("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS".to_owned(), "1".to_owned())],
-        }
+        env.push(("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS".to_owned(), "1".to_owned()));
+        Invocation { args, env }
     }
 
     fn send(&mut self, input: Input, out: &mut Out) {
@@ -176,8 +178,7 @@ impl Codec for Claude {
     }
 
     fn stdout(&mut self, line: &str, out: &mut Out) {
-        // Most lines are fragments of a reply that will come again whole.
-        if line.starts_with(r#"{"type":"stream_event""#) {
+        if is_stream_event(line) {
             return out.observe(Observation::Activity);
         }
         match serde_json::from_str::<Value>(line) {
@@ -196,22 +197,19 @@ impl Codec for Claude {
     }
 }
 
-/// Gives the agent Reveille's tools, with no need to ask for them.
-pub(crate) fn tool_args(reveille: &str) -> [String; 6] {
-    let tools = json!({"mcpServers": {"reveille": {"command": reveille, "args": ["mcp"], "alwaysLoad": true}}});
-    let commands = ["done", "fail", "ask", "propose", "tell", "post"]
-        .map(|verb| format!("Bash(reveille {verb}:*)"))
-        .join(",");
-    // Its own way of asking would wait at a dialog that nobody is watching. `ask` does its job.
-    [
-        "--mcp-config",
-        &tools.to_string(),
-        "--allowedTools",
-        &format!("mcp__reveille,{commands}"),
-        "--disallowedTools",
-        "AskUserQuestion",
-    ]
-    .map(str::to_owned)
+/// Most lines are fragments of a reply that will come again whole, so this reads a line's type and
+/// skips the rest without building it.
+fn is_stream_event(line: &str) -> bool {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "snake_case")]
+    enum Kind {
+        StreamEvent,
+    }
+    #[derive(Deserialize)]
+    struct Envelope {
+        r#type: Kind,
+    }
+    matches!(serde_json::from_str(line), Ok(Envelope { r#type: Kind::StreamEvent }))
 }
 
 fn respond(request: &str, response: Value, out: &mut Out) {

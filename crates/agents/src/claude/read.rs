@@ -36,7 +36,7 @@ impl Claude {
                 self.took_effect("clear");
             }
             "tool_progress" => out.observe(Observation::Activity),
-            "keep_alive" | "stream_event" => {}
+            "keep_alive" => {}
             _ => out.observe(Observation::Unrecognised),
         }
     }

@@ -108,6 +108,23 @@ fn a_line_that_is_not_json_is_shown_and_changes_nothing() {
     assert_eq!((out.observations.len(), out.transcript.len()), (0, 1));
 }
 
+#[test]
+fn a_fragment_of_a_reply_is_activity_however_its_json_is_laid_out() {
+    let observed = |line| {
+        let mut out = Out::default();
+        Claude::new(1).stdout(line, &mut out);
+        out.observations
+    };
+    for line in [
+        r#"{"type":"stream_event","event":{"type":"ping"}}"#,
+        r#"{"event":{"type":"ping"},"type":"stream_event"}"#,
+        r#"{ "type": "stream_event" }"#,
+    ] {
+        assert_eq!(observed(line), [Observation::Activity], "{line}");
+    }
+    assert_eq!(observed(r#"{"event":{"type":"stream_event"},"type":"keep_alive"}"#), []);
+}
+
 fn any_message() -> impl Strategy<Value = Value> {
     let words = "type|system|assistant|user|result|init|subtype|message|content|text|tool_use|tool_result|tasks|error|\
                  control_request|request|can_use_tool|control_response|response|rate_limit_event|rate_limit_info|\

@@ -13,7 +13,7 @@ use reveille_core::{Observation, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::rpc::{self, Calls, Wish};
+use crate::rpc::{self, Calls, Pending};
 use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Tail, prompt};
 
 pub(crate) const PROFILE: Profile = Profile {
@@ -24,8 +24,23 @@ pub(crate) const PROFILE: Profile = Profile {
     login_advice: Some(
         "log in again (codex login). For a lasting fix, put your provider's API key",
     ),
+    tool_invocation: |_, _| Invocation {
+        args: DENY_TOOLS.map(str::to_owned).into(),
+        env: Vec::new(),
+    },
+    // Its shared background server has one set of features for all clients, and outlives the pane.
+    pane_flags: &["--no-daemon"],
     ..Profile::new("codex", |_| Session::Codex(Codex::default()))
 };
+
+const DENY_TOOLS: [&str; 4] = [
+    // A goal makes Codex start turns by itself, after the task has ended and outside its limits.
+    "-c",
+    "features.goals=false",
+    // In a terminal, a server of this name lets it start other threads, in worktrees of their own.
+    "-c",
+    r#"mcp_servers.codex_tui={command="true",enabled=false}"#,
+];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -37,7 +52,8 @@ pub struct Codex {
     resume: Option<String>,
     thread: Option<String>,
     /// What waits for a thread to open.
-    wishes: Vec<Wish>,
+    #[serde(rename = "wishes")]
+    pending: Vec<Pending>,
     turn: Option<Turn>,
     /// The last turn that is over, as far as the worker knows. What it still says is ignored.
     ended: String,
@@ -48,6 +64,8 @@ pub struct Codex {
     requests: BTreeMap<String, [Value; 2]>,
     /// The commands that have outlived their turn.
     background: BTreeSet<String>,
+    /// The thread of each subagent that is at work, and its turn.
+    subagents: BTreeMap<String, String>,
     /// When the fullest window of the account's limit resets, if it is known to be full.
     resets_at: Option<Timestamp>,
     /// The agent's own clock, from its last notification.
@@ -79,24 +97,24 @@ enum Call {
 }
 
 impl Codex {
-    fn wish(&mut self, wish: Wish, out: &mut Out) {
-        self.wishes.push(wish);
-        self.grant_wishes(out);
+    fn enqueue(&mut self, input: Pending, out: &mut Out) {
+        self.pending.push(input);
+        self.send_pending(out);
     }
 
-    fn grant_wishes(&mut self, out: &mut Out) {
+    fn send_pending(&mut self, out: &mut Out) {
         let Some(thread) = self.thread.clone() else { return self.open(out) };
-        for wish in std::mem::take(&mut self.wishes) {
-            let (method, params) = match wish {
-                Wish::Say(text) => (
+        for input in std::mem::take(&mut self.pending) {
+            let (method, params) = match input {
+                Pending::Say(text) => (
                     "turn/start",
                     json!({"threadId": thread, "input": [{"type": "text", "text": text}]}),
                 ),
-                Wish::Compact => {
+                Pending::Compact => {
                     self.compacting = true;
                     ("thread/compact/start", json!({"threadId": thread}))
                 }
-                Wish::Clear => {
+                Pending::Clear => {
                     out.end_turn_quietly();
                     continue;
                 }
@@ -126,7 +144,24 @@ impl Codex {
         }
     }
 
-    fn rule(&mut self, request: &str, allowed: bool, out: &mut Out) {
+    /// A subagent works on after the turn that started it, as a command can.
+    fn report_background(&self, out: &mut Out) {
+        let count = self.background.len() + self.subagents.len();
+        out.observe(Observation::Background(count as u32));
+    }
+
+    fn stop_background(&mut self, out: &mut Out) {
+        for (thread, turn) in &self.subagents {
+            let params = json!({"threadId": thread, "turnId": turn});
+            self.calls.make(Call::Ignored, "turn/interrupt", params, out);
+        }
+        for thread in self.thread.iter().chain(self.subagents.keys()) {
+            let params = json!({"threadId": thread});
+            self.calls.make(Call::Ignored, "thread/backgroundTerminals/clean", params, out);
+        }
+    }
+
+    fn answer_request(&mut self, request: &str, allowed: bool, out: &mut Out) {
         if let Some([allow, deny]) = self.requests.remove(request) {
             rpc::respond(request, if allowed { allow } else { deny }, out);
         }
@@ -151,7 +186,8 @@ impl Codec for Codex {
         // Stopping background commands is an experimental method.
         let params = json!({"clientInfo": client, "capabilities": {"experimentalApi": true}});
         self.calls.make(Call::Initialize, "initialize", params, out);
-        Invocation { args: vec!["app-server".to_owned()], env: Vec::new() }
+        let args = DENY_TOOLS.into_iter().chain(["app-server"]).map(str::to_owned).collect();
+        Invocation { args, env: Vec::new() }
     }
 
     fn send(&mut self, input: Input, out: &mut Out) {
@@ -159,9 +195,9 @@ impl Codec for Codex {
             Input::Say(speech) => {
                 let text = prompt::render(speech);
                 out.show(Speaker::Prompt, &text);
-                self.wish(Wish::Say(text), out);
+                self.enqueue(Pending::Say(text), out);
             }
-            Input::Allow { request } => self.rule(request, true, out),
+            Input::Allow { request } => self.answer_request(request, true, out),
             Input::Deny { request, why, stop } => {
                 // The refusal itself can carry no reason.
                 if !stop && let Some(turn) = &self.turn {
@@ -177,7 +213,7 @@ impl Codec for Codex {
                 {
                     deny["decision"] = "cancel".into();
                 }
-                self.rule(request, false, out);
+                self.answer_request(request, false, out);
                 if stop {
                     self.interrupt(out);
                 }
@@ -193,13 +229,10 @@ impl Codec for Codex {
                     );
                 }
                 self.resume = None;
-                self.wish(Wish::Clear, out);
+                self.enqueue(Pending::Clear, out);
             }
-            Input::Compact => self.wish(Wish::Compact, out),
-            Input::StopBackground => {
-                let params = json!({"threadId": self.thread});
-                self.calls.make(Call::Ignored, "thread/backgroundTerminals/clean", params, out);
-            }
+            Input::Compact => self.enqueue(Pending::Compact, out),
+            Input::StopBackground => self.stop_background(out),
         }
     }
 

@@ -53,7 +53,7 @@ impl Codex {
             (Call::Open, Ok(opened)) => {
                 self.thread = Some(text(&opened["thread"]["id"]).to_owned());
                 out.observe(Observation::Ready);
-                self.grant_wishes(out);
+                self.send_pending(out);
             }
             (Call::Open, Err(error)) if self.resume.is_some() => {
                 self.stderr.push(text(&error["message"]));
@@ -62,7 +62,7 @@ impl Codex {
             }
             // Each later input tries again, so that the worker's remedies apply.
             (Call::Open, Err(error)) => {
-                self.wishes.clear();
+                self.pending.clear();
                 out.observe(Observation::Ready);
                 self.refused(&error, out);
             }
@@ -102,7 +102,7 @@ impl Codex {
                 }
             }
             // A subagent has a thread of its own.
-            _ if !is_ours => out.observe(Observation::Activity),
+            _ if !is_ours => self.follow_subagent(method, params, out),
             "turn/started" => self.begin_turn(&params["turn"], out),
             "turn/completed" => self.end_turn(&params["turn"], out),
             "item/started" => self.item_started(&params["item"], params, out),
@@ -124,6 +124,19 @@ impl Codex {
             _ if method.starts_with("item/") => out.observe(Observation::Activity),
             _ if OF_NO_CONCERN.iter().any(|family| method.starts_with(family)) => {}
             _ => out.observe(Observation::Unrecognised),
+        }
+    }
+
+    fn follow_subagent(&mut self, method: &str, params: &Value, out: &mut Out) {
+        let (thread, before) = (text(&params["threadId"]), self.subagents.len());
+        if method == "turn/started" && before < TRACKED {
+            self.subagents.insert(quote(thread), quote(text(&params["turn"]["id"])));
+        } else if method == "turn/completed" || method == "thread/closed" {
+            self.subagents.remove(thread);
+        }
+        out.observe(Observation::Activity);
+        if self.subagents.len() != before {
+            self.report_background(out);
         }
     }
 
@@ -172,7 +185,7 @@ impl Codex {
     fn item_completed(&mut self, item: &Value, out: &mut Out) {
         let id = text(&item["id"]);
         if self.background.remove(id) {
-            out.observe(Observation::Background(self.background.len() as u32));
+            self.report_background(out);
         }
         let Some(turn) = self.turn.as_mut().filter(|_| item["type"] != "userMessage") else {
             return;
@@ -258,7 +271,7 @@ impl Codex {
         self.requests.clear();
         let running = tools.into_iter().filter(|(_, (tool, _))| tool == SHELL).map(|(id, _)| id);
         self.background.extend(running.take(TRACKED - self.background.len()));
-        out.observe(Observation::Background(self.background.len() as u32));
+        self.report_background(out);
 
         let compacted = std::mem::take(&mut self.compacting);
         let fault = Some(&ended["error"])

@@ -15,6 +15,18 @@ const BUILT_IN: [&str; 5] = [
     include_str!("rules/agy.toml"),
 ];
 
+#[derive(Debug, thiserror::Error)]
+pub enum ManifestError {
+    #[error(transparent)]
+    Syntax(#[from] toml::de::Error),
+    #[error("it has no `name`; add one, such as name = \"claude\"")]
+    Unnamed,
+    #[error("the pattern {pattern:?} is wrong: {source}")]
+    Pattern { pattern: String, source: regex_lite::Error },
+    #[error("there are no rules for agent {name:?}; {suggestion}")]
+    UnknownAgent { name: String, suggestion: String },
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Manifest {
@@ -105,33 +117,24 @@ impl Default for Manifests {
 
 impl Manifests {
     /// Adds a user's manifest. One with a known name goes ahead of what is built in.
-    pub fn extend(&mut self, text: &str) -> Result<(), String> {
-        let added: Manifest = toml::from_str(text).map_err(|error| error.to_string())?;
+    pub fn extend(&mut self, text: &str) -> Result<(), ManifestError> {
+        let added: Manifest = toml::from_str(text)?;
         let name = added.name.clone();
         match self.agents.iter_mut().find(|known| known.name == name) {
-            _ if name.is_empty() => {
-                return Err("it has no `name`; add one, such as name = \"claude\"".to_owned());
-            }
+            _ if name.is_empty() => return Err(ManifestError::Unnamed),
             Some(known) => *known = added.over(known.clone()),
             None => self.agents.push(added),
         }
         self.reader(&name).map(drop)
     }
 
-    pub fn reader(&self, agent: &str) -> Result<Reader, String> {
-        let unknown = || {
-            format!(
-                "there are no rules for agent {agent:?}; {}",
-                suggest(agent, self.agents.iter().map(|each| each.name.as_str()))
-            )
+    pub fn reader(&self, agent: &str) -> Result<Reader, ManifestError> {
+        let unknown = || ManifestError::UnknownAgent {
+            name: agent.to_owned(),
+            suggestion: suggest(agent, self.agents.iter().map(|each| each.name.as_str())),
         };
-        self.agents
-            .iter()
-            .find(|known| known.name == agent)
-            .ok_or_else(unknown)?
-            .clone()
-            .over(self.common.clone())
-            .compile()
+        let manifest = self.agents.iter().find(|known| known.name == agent).ok_or_else(unknown)?;
+        manifest.clone().over(self.common.clone()).compile()
     }
 
     /// The agent that a process is, from its name or from the path of what it runs.
@@ -193,10 +196,10 @@ impl Manifest {
         }
     }
 
-    fn compile(self) -> Result<Reader, String> {
+    fn compile(self) -> Result<Reader, ManifestError> {
         let one = |pattern: &str| {
             Regex::new(pattern)
-                .map_err(|error| format!("the pattern {pattern:?} is wrong: {error}"))
+                .map_err(|source| ManifestError::Pattern { pattern: pattern.to_owned(), source })
         };
         let each = |patterns: &[String]| {
             patterns

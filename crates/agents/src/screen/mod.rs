@@ -11,7 +11,7 @@ mod text;
 
 use jiff::tz::TimeZone;
 use layout::Layout;
-pub use manifest::{Manifest, Manifests, Reader};
+pub use manifest::{Manifest, ManifestError, Manifests, Reader};
 use manifest::{Place, Rule};
 use reveille_core::Timestamp;
 use reveille_core::observation::Fault;

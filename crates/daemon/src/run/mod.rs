@@ -351,8 +351,8 @@ impl<'a> Daemon<'a> {
             }
         };
         match translated {
-            Ok(order) => {
-                self.holders.send(&worker, ToHolder::Instruction { launch: launch.0, number, instruction: order })
+            Ok(instruction) => {
+                self.holders.send(&worker, ToHolder::Instruction { launch: launch.0, number, instruction })
             }
             Err(why) => {
                 self.failed_launches.insert(worker.clone(), (launch, why.clone()));

@@ -1,6 +1,6 @@
 //! Putting a worker's actions into its agent's protocol, as instructions for its holder.
 
-use reveille_agents::{Care, Input, Launch, Out, Session, Speech};
+use reveille_agents::{ProcessAction, Input, Launch, Out, Session, Speech};
 use reveille_core::action::Prompt;
 use reveille_core::settings::WorkerSpec;
 use reveille_core::task::Note;
@@ -78,15 +78,15 @@ impl Translator {
             Action::StopBackground => (Some(Input::StopBackground), None),
             Action::Lease(lease) => (None, Some(Instruction::Lease(*lease))),
             &Action::Sweep { grace } => {
-                (None, unless_codec_does(Care::Sweep, Instruction::Sweep { grace }, link, &mut out))
+                (None, unless_codec_does(ProcessAction::Sweep, Instruction::Sweep { grace }, link, &mut out))
             }
             Action::MeasureVitals => {
-                (None, unless_codec_does(Care::Measure, Instruction::Measure, link, &mut out))
+                (None, unless_codec_does(ProcessAction::Measure, Instruction::Measure, link, &mut out))
             }
             &Action::Retire { for_good } => (
                 None,
                 unless_codec_does(
-                    Care::Retire { for_good },
+                    ProcessAction::Retire { for_good },
                     Instruction::CloseInput,
                     link,
                     &mut out,
@@ -94,7 +94,7 @@ impl Translator {
             ),
             &Action::Kill(warrant) => (
                 None,
-                unless_codec_does(Care::Kill(warrant), Instruction::Kill(warrant), link, &mut out),
+                unless_codec_does(ProcessAction::Kill(warrant), Instruction::Kill(warrant), link, &mut out),
             ),
             Action::Errand(_) => (None, None),
         };
@@ -108,12 +108,12 @@ impl Translator {
 
 /// An agent in a pane is not the holder's child, so its codec has the bridge see to its processes.
 fn unless_codec_does(
-    care: Care,
+    action: ProcessAction,
     instruction: Instruction,
     link: &mut Link,
     out: &mut Out,
 ) -> Option<Instruction> {
-    (!link.codec()?.tend(care, out)).then_some(instruction)
+    (!link.codec()?.act_on_process(action, out)).then_some(instruction)
 }
 
 /// For a hand-over, the last of what the earlier conversation did about the task.

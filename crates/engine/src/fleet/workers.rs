@@ -151,12 +151,14 @@ impl Workers {
             if announced.replace(*assignment) != Some(*assignment) {
                 tx.emit(Effect::Assigned { worker: name.clone(), assignment: *assignment });
             }
-            link.send_instructions(&name, tx);
             if changed.contains(&name) || link.must_be_saved() {
                 tx.store.save_worker(worker, &link.to_record()?)?;
                 tx.announce(News::Visible);
                 link.saved(&name, tx);
             }
+            // The acknowledgement goes ahead of any spawn. It tells a holder that has lost its
+            // journal to look for what the last launch left running.
+            link.send_instructions(&name, tx);
             let stopped = worker.state() == WorkerState::Stopped;
             link.keep_holder(!stopped, &name, tx);
             if stopped && worker.duty() == Duty::Leave {

@@ -8,17 +8,15 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use reveille_agents::pane::shell_word;
-use reveille_agents::records::HOOKS;
 use reveille_agents::screen::PaneState;
 use reveille_core::Observation;
 use reveille_core::observation::Exit;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::{Bridge, see};
+use super::settings::Settings;
+use super::{Bridge, Error, observe, write_json};
 use crate::location::own_session;
-use crate::tmux::Error;
-use crate::{Sight, records};
+use crate::{Inspection, records};
 
 /// How long a shell must have been alone before it is not just a wrapper on its way to the agent.
 const SHELL_SETTLES: Duration = Duration::from_millis(700);
@@ -54,19 +52,19 @@ pub fn exec_plan(path: &Path) -> io::Error {
     io::Error::new(error.kind(), format!("{}: {error}", program.display()))
 }
 
-/// A launch that has been ordered: when, and whether with our hooks.
+/// A launch that has been started: when, and whether with our hooks.
 pub(super) type Launched = Option<(Instant, bool)>;
 
 impl Bridge {
     /// One step towards having an agent. Returns the bridge's end if there is not going to be one.
-    pub(super) fn bring_up(
+    pub(super) fn find_or_start_agent(
         &mut self,
-        sight: &Sight,
+        inspection: &Inspection,
         launched: &mut Launched,
-    ) -> Result<Option<Exit>, String> {
+    ) -> Result<Option<Exit>, Error> {
         let own = self.location.pane == own_session(&self.setup);
         if let (Some(found), Some(pane)) =
-            (sight.process.as_ref().filter(|_| sight.agent.is_some()), &sight.pane)
+            (inspection.process.as_ref().filter(|_| inspection.agent.is_some()), &inspection.pane)
         {
             let agent = found.process;
             self.location.hooked = if launched.is_some_and(|(_, hooked)| hooked) {
@@ -85,33 +83,34 @@ impl Bridge {
                 .run(&["set-option", "-p", "-t", &pane.id, "remain-on-exit", "on"], "")
                 .ok();
             self.started = Instant::now();
-            see(Observation::Started { pid: agent.pid });
+            observe(Observation::Started { pid: agent.pid });
             return Ok(None);
         }
         if let Some((since, _)) = launched {
-            let back_at_shell = sight.reading.state == PaneState::DeadShell
+            let back_at_shell = inspection.reading.state == PaneState::DeadShell
                 && since.elapsed() > APPEAR_WITHIN / 4
                 && !self.plan_path().exists();
-            let ended =
-                matches!(sight.reading.state, PaneState::Dead | PaneState::Absent) || back_at_shell;
-            let late = since.elapsed() > APPEAR_WITHIN && sight.reading.state != PaneState::Unknown;
+            let ended = matches!(inspection.reading.state, PaneState::Dead | PaneState::Absent)
+                || back_at_shell;
+            let late =
+                since.elapsed() > APPEAR_WITHIN && inspection.reading.state != PaneState::Unknown;
             return Ok((ended || late).then(|| self.exit()));
         }
-        let Some(pane) = &sight.pane else {
-            return match sight.reading.state {
+        let Some(pane) = &inspection.pane else {
+            return match inspection.reading.state {
                 PaneState::Absent if own => self.start(None, launched).map(|()| None),
                 PaneState::Absent if self.location.found_under.is_some() => {
                     self.location.pane = own_session(&self.setup);
                     Ok(None)
                 }
                 PaneState::Absent => {
-                    eprintln!("there is no pane {}: {}", self.location.pane, sight.evidence());
+                    eprintln!("there is no pane {}: {}", self.location.pane, inspection.evidence());
                     Ok(Some(self.exit()))
                 }
                 _ => Ok(None),
             };
         };
-        let at_shell = sight.reading.state == PaneState::DeadShell
+        let at_shell = inspection.reading.state == PaneState::DeadShell
             && self.started.elapsed() > SHELL_SETTLES
             && !pane.diverted;
         if pane.dead || at_shell {
@@ -126,12 +125,10 @@ impl Bridge {
     }
 
     /// In a new session, in a dead pane, or from the shell that has the user's environment.
-    fn start(&mut self, pane: Option<(&str, bool)>, launched: &mut Launched) -> Result<(), String> {
-        let (plan, hooked) =
-            self.plan(pane.is_some_and(|(_, dead)| !dead)).map_err(|error| error.to_string())?;
-        let (path, json) =
-            (self.plan_path(), serde_json::to_vec(&plan).map_err(|error| error.to_string())?);
-        reveille_os::replace_file(&path, &json).map_err(|error| error.to_string())?;
+    fn start(&mut self, pane: Option<(&str, bool)>, launched: &mut Launched) -> Result<(), Error> {
+        let (plan, hooked) = self.plan(pane.is_some_and(|(_, dead)| !dead))?;
+        let path = self.plan_path();
+        write_json(&path, &plan)?;
         let (path, tmux) = (path.display().to_string(), &self.inspector.tmux);
         let command = [self.setup.reveille.as_str(), "pane", "exec", &path];
         let started = match pane {
@@ -154,10 +151,10 @@ impl Bridge {
             }),
         };
         *launched = Some((Instant::now(), hooked));
-        started.map_err(|(Error::Absent(why) | Error::Unknown(why))| why)
+        Ok(started?)
     }
 
-    fn plan(&self, from_shell: bool) -> io::Result<(Plan, bool)> {
+    fn plan(&self, from_shell: bool) -> Result<(Plan, bool), Error> {
         let is_claude = self.setup.agent.as_str() == "claude";
         // Claude Code exits if it is asked for a conversation that it has not saved.
         let saved = |id: &&str| {
@@ -183,15 +180,20 @@ impl Bridge {
                 let resume = conversation.iter().flat_map(|id| {
                     self.manifest.resume.iter().map(move |arg| arg.replace("{conversation}", id))
                 });
-                (
-                    self.launcher.program.clone(),
-                    self.launcher.args.iter().cloned().chain(resume).collect(),
-                )
+                let own = &self.launcher.args;
+                let flags = self.setup.flags.iter().filter(|flag| !own.contains(flag));
+                let args = own.iter().chain(flags).chain(&self.setup.tool_args).cloned();
+                (self.launcher.program.clone(), args.chain(resume).collect())
             }
         };
+        let inherited =
+            self.location.directory.as_ref().filter(|_| self.setup.pane.target.is_some());
+        let directory = inherited
+            .map_or_else(std::env::current_dir, |dir| Ok(dir.into()))
+            .map_err(Error::Workdir)?;
         let hooked = is_claude && custom.is_none();
         if hooked {
-            args.extend(self.claude_args()?);
+            args.extend(self.claude_args(&directory)?);
         }
         // An adopted pane's shell has an environment of its own, to which only the config adds.
         let withheld = &self.inspector.tmux.withheld;
@@ -203,33 +205,32 @@ impl Bridge {
                     && !TERMINAL_VARIABLES.contains(&name)
                     && !withheld.iter().any(|each| each == name)
         };
-        let env =
-            std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passed)).collect();
-        let inherited =
-            self.location.directory.as_ref().filter(|_| self.setup.pane.target.is_some());
-        let directory = inherited.map_or_else(std::env::current_dir, |dir| Ok(dir.into()))?;
+        let tool_env = self.setup.tool_env.iter().map(|(name, value)| (name.into(), value.into()));
+        let env = std::env::vars_os()
+            .filter(|(name, _)| name.to_str().is_some_and(passed))
+            .chain(tool_env)
+            .collect();
         let bin = Path::new(&self.setup.reveille).with_file_name("");
         Ok((Plan { program, args, env, bin, directory }, hooked))
     }
 
-    /// Hooks and a role, in files of our own. The user's settings are not touched.
-    fn claude_args(&self) -> io::Result<Vec<String>> {
+    /// Hooks and a role, in files of our own. The user's files are not touched.
+    fn claude_args(&self, workdir: &Path) -> Result<[String; 2], Error> {
         let [hooks, settings, role] =
             [self.hooks_path(), self.dir.join("settings.json"), self.dir.join("role")];
         let command = format!("{{ cat; echo; }} >> {}", shell_word(&hooks.to_string_lossy()));
-        let each =
-            HOOKS.map(|name| (name, json!([{"hooks": [{"type": "command", "command": command}]}])));
-        std::fs::write(
+        write_json(
             &settings,
-            json!({"hooks": serde_json::Value::from_iter(each)}).to_string(),
+            &Settings::from_args(&self.launcher.args, workdir)?.with_hooks(&command),
         )?;
-        std::fs::write(&role, &self.setup.role)?;
-        std::fs::write(&hooks, "")?;
-        let files = [
+        for (path, text) in [(&role, self.setup.role.as_str()), (&hooks, "")] {
+            std::fs::write(path, text)
+                .map_err(|source| Error::Write { path: path.clone(), source })?;
+        }
+        Ok([
             format!("--settings={}", settings.display()),
             format!("--append-system-prompt-file={}", role.display()),
-        ];
-        Ok([&self.setup.tool_args[..], &files].concat())
+        ])
     }
 
     pub(super) fn hooks_path(&self) -> PathBuf {

@@ -4,7 +4,9 @@
 //! The agent is tmux's child and not the bridge's, so a bridge that dies takes nothing with it. The
 //! next one finds the agent where it was.
 
+mod error;
 mod launch;
+mod settings;
 mod turn;
 
 use std::collections::VecDeque;
@@ -16,27 +18,28 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
+pub use error::Error;
 pub use launch::exec_plan;
-use reveille_agents::pane::{Heard, Launcher, Setup, Told};
+use reveille_agents::pane::{FromBridge, Launcher, Setup, ToBridge};
 use reveille_agents::screen::{Manifest, Manifests, PaneState};
 use reveille_core::Observation;
 use reveille_core::observation::{Exit, Obstacle, Remains};
 use reveille_os::Process;
 
 use crate::stop::end_process;
-use crate::{Inspector, Location, Sight, Tmux};
+use crate::{Inspection, Inspector, LoadError, Location, Tmux};
 
 /// Between looks while something is happening, and while something is in the way.
-const BUSY_LOOK: Duration = Duration::from_millis(150);
-const HELD_LOOK: Duration = Duration::from_secs(1);
+const BUSY_POLL: Duration = Duration::from_millis(150);
+const HELD_POLL: Duration = Duration::from_secs(1);
 /// While nothing is, tmux is left alone. What prints nothing when it happens is looked for this often.
-const PULSE: Duration = Duration::from_secs(5);
+const IDLE_POLL: Duration = Duration::from_secs(5);
 /// A screen is unreadable for a moment whenever it is drawn, and for longer as its agent starts.
 const REDRAW: Duration = Duration::from_secs(3);
 const STARTUP: Duration = Duration::from_secs(30);
 
 enum Wake {
-    Told(Told),
+    Message(ToBridge),
     Changed,
     Closed,
 }
@@ -50,9 +53,9 @@ struct Bridge {
     manifest: Manifest,
     location: Location,
     /// What has yet to be typed, and how much has been dealt with before it.
-    pending: VecDeque<Told>,
+    pending: VecDeque<ToBridge>,
     taken: u64,
-    follower: turn::Follower,
+    tracker: turn::TurnTracker,
     ready: bool,
     started: Instant,
     /// What seems to be in the way and since when; and what was last reported to be.
@@ -65,44 +68,57 @@ pub fn serve(
     dir: &Path,
     token: String,
     withheld: &[&str],
-    manifests: Result<Manifests, String>,
-) -> Result<(), String> {
+    manifests: Result<Manifests, LoadError>,
+) -> Result<(), Error> {
     let (sender, wakes) = mpsc::channel();
     listen(sender.clone());
-    let Ok(Wake::Told(Told::Start(setup))) = wakes.recv() else {
-        return Err("a bridge is started by the daemon".to_owned());
+    let Ok(Wake::Message(ToBridge::Start(setup))) = wakes.recv() else {
+        return Err(Error::NotFromDaemon);
     };
     let exit = manifests
+        .map_err(Error::from)
         .and_then(|manifests| Bridge::new(*setup, dir, token, withheld, manifests))
         .and_then(|mut bridge| {
             let exit = bridge.run(&wakes, &sender);
             bridge.location.token = None;
             bridge.location.save(dir).and(exit)
         });
-    say(&Heard::Gone(exit.unwrap_or_else(Exit::NotStarted)));
+    emit(&FromBridge::Gone(exit.unwrap_or_else(|error| Exit::NotStarted(error.to_string()))));
     Ok(())
 }
 
 fn listen(sender: Sender<Wake>) {
     std::thread::spawn(move || {
-        let told = io::stdin()
+        let messages = io::stdin()
             .lock()
             .lines()
             .map_while(Result::ok)
             .filter_map(|line| serde_json::from_str(&line).ok());
-        told.map(Wake::Told).chain([Wake::Closed]).try_for_each(|wake| sender.send(wake)).ok();
+        messages
+            .map(Wake::Message)
+            .chain([Wake::Closed])
+            .try_for_each(|wake| sender.send(wake))
+            .ok();
     });
 }
 
-fn say(heard: &Heard) {
+fn emit(message: &FromBridge) {
     // With its holder gone, a bridge has nobody to work for.
-    if serde_json::to_string(heard).is_ok_and(|line| writeln!(io::stdout(), "{line}").is_err()) {
+    if serde_json::to_string(message).is_ok_and(|line| writeln!(io::stdout(), "{line}").is_err()) {
         std::process::exit(0);
     }
 }
 
-fn see(observation: Observation) {
-    say(&Heard::Seen(observation));
+fn observe(observation: Observation) {
+    emit(&FromBridge::Seen(observation));
+}
+
+/// Replaces a file with one that only its owner can read.
+pub(crate) fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<(), Error> {
+    let written = serde_json::to_vec(value)
+        .map_err(io::Error::from)
+        .and_then(|json| reveille_os::replace_file(path, &json));
+    written.map(drop).map_err(|source| Error::Write { path: path.to_owned(), source })
 }
 
 /// A control-mode client, which is ended with the bridge.
@@ -121,10 +137,10 @@ impl Bridge {
         token: String,
         withheld: &[&str],
         manifests: Manifests,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Error> {
         let launcher: Launcher =
             serde_json::from_str(&std::env::var(Launcher::VARIABLE).unwrap_or_default())
-                .map_err(|error| error.to_string())?;
+                .map_err(Error::Launcher)?;
         let location = Location::resume(dir, &setup, token);
         // A server that is started here may serve other panes, which must get none of this worker's secrets.
         let secrets = launcher
@@ -144,8 +160,8 @@ impl Bridge {
             manifests,
         );
         let manifest = inspector.reader(setup.agent.as_str())?.manifest.clone();
-        let (pending, follower, started) =
-            (VecDeque::new(), turn::Follower::default(), Instant::now());
+        let (pending, tracker, started) =
+            (VecDeque::new(), turn::TurnTracker::default(), Instant::now());
         let dir = dir.to_owned();
         Ok(Self {
             setup,
@@ -156,7 +172,7 @@ impl Bridge {
             location,
             pending,
             taken: 0,
-            follower,
+            tracker,
             ready: false,
             started,
             obstacle: None,
@@ -164,25 +180,27 @@ impl Bridge {
         })
     }
 
-    fn run(&mut self, wakes: &Receiver<Wake>, sender: &Sender<Wake>) -> Result<Exit, String> {
+    fn run(&mut self, wakes: &Receiver<Wake>, sender: &Sender<Wake>) -> Result<Exit, Error> {
         let (dirty, mut watcher, mut launched) =
             (Arc::new(AtomicBool::new(false)), None::<Watcher>, None);
         loop {
             dirty.store(false, Ordering::Relaxed);
-            let (sight, looked) = (self.inspector.look(&self.location.pane), Instant::now());
+            let (inspection, looked) = (self.inspector.look(&self.location.pane), Instant::now());
             match (self.location.agent.filter(|agent| agent.is_alive()), self.location.agent) {
-                (Some(_), _) => self.follow(&sight),
+                (Some(_), _) => self.follow(&inspection),
                 (None, Some(_)) => return Ok(self.exit()),
                 (None, None) => {
-                    if let Some(exit) = self.bring_up(&sight, &mut launched)? {
+                    if let Some(exit) = self.find_or_start_agent(&inspection, &mut launched)? {
                         return Ok(exit);
                     }
                 }
             }
-            self.report_obstacle(&sight);
+            self.report_obstacle(&inspection);
             watcher.take_if(|watcher| !matches!(watcher.0.try_wait(), Ok(None)));
-            if let Some(pane) =
-                sight.pane.as_ref().filter(|_| watcher.is_none() && self.location.agent.is_some())
+            if let Some(pane) = inspection
+                .pane
+                .as_ref()
+                .filter(|_| watcher.is_none() && self.location.agent.is_some())
             {
                 let (dirty, sender) = (dirty.clone(), sender.clone());
                 let changed = move || {
@@ -190,44 +208,47 @@ impl Bridge {
                 };
                 watcher = self.inspector.tmux.watch(pane, changed).map(Watcher);
             }
-            let busy = self.follower.is_busy() || !self.pending.is_empty() || !self.ready;
+            let busy = self.tracker.is_busy() || !self.pending.is_empty() || !self.ready;
             let rest = match (self.obstacle, self.reported) {
-                (_, Some(_)) => HELD_LOOK,
-                (Some(_), None) => BUSY_LOOK,
-                (None, None) if busy => BUSY_LOOK,
-                (None, None) if watcher.is_none() || self.follower.is_suspicious() => HELD_LOOK,
+                (_, Some(_)) => HELD_POLL,
+                (Some(_), None) => BUSY_POLL,
+                (None, None) if busy => BUSY_POLL,
+                (None, None) if watcher.is_none() || self.tracker.suspects_fault() => HELD_POLL,
                 (None, None) => Duration::MAX,
             };
-            let server =
-                || Process::with_pid(Process::with_pid(sight.pane.as_ref()?.pid)?.sample()?.parent);
-            let vital: Vec<Process> = self.location.agent.into_iter().chain(server()).collect();
-            if let Some(exit) = self.wait(wakes, &vital, looked, rest) {
+            let server = || {
+                Process::with_pid(
+                    Process::with_pid(inspection.pane.as_ref()?.pid)?.sample()?.parent,
+                )
+            };
+            let watched: Vec<Process> = self.location.agent.into_iter().chain(server()).collect();
+            if let Some(exit) = self.wait(wakes, &watched, looked, rest) {
                 return Ok(exit);
             }
         }
     }
 
-    /// Until it is time for another look, or one of `vital` stops. Returns the bridge's end, if that is ordered.
+    /// Until it is time for another look, or one of `watched` stops. Returns the bridge's exit, if it is told to end.
     fn wait(
         &mut self,
         wakes: &Receiver<Wake>,
-        vital: &[Process],
+        watched: &[Process],
         looked: Instant,
         mut rest: Duration,
     ) -> Option<Exit> {
         loop {
             let left = rest.saturating_sub(looked.elapsed());
-            match wakes.recv_timeout(left.min(PULSE)) {
-                Ok(Wake::Changed) => rest = rest.min(BUSY_LOOK),
+            match wakes.recv_timeout(left.min(IDLE_POLL)) {
+                Ok(Wake::Changed) => rest = rest.min(BUSY_POLL),
                 Ok(Wake::Closed) => return Some(Exit::Lost),
-                Ok(Wake::Told(Told::End { for_good })) => return Some(self.end(for_good)),
-                Ok(Wake::Told(told)) => {
-                    self.obey(told);
+                Ok(Wake::Message(ToBridge::End { for_good })) => return Some(self.end(for_good)),
+                Ok(Wake::Message(message)) => {
+                    self.handle(message);
                     rest = Duration::ZERO;
                 }
                 Err(_)
-                    if left <= PULSE
-                        || vital
+                    if left <= IDLE_POLL
+                        || watched
                             .iter()
                             .any(|process| process.sample().is_none_or(|seen| seen.suspended)) =>
                 {
@@ -239,34 +260,36 @@ impl Bridge {
         None
     }
 
-    fn obey(&mut self, told: Told) {
-        match told {
-            Told::Say(_) | Told::Clear | Told::Compact => self.pending.push_back(told),
-            Told::Interrupt => self.interrupt(),
-            Told::Measure => self.measure(),
-            Told::Echo(observation) => see(observation),
-            Told::Start(_) | Told::End { .. } => {}
+    fn handle(&mut self, message: ToBridge) {
+        match message {
+            ToBridge::Say(_) | ToBridge::Clear | ToBridge::Compact => {
+                self.pending.push_back(message)
+            }
+            ToBridge::Interrupt => self.interrupt(),
+            ToBridge::Measure => self.measure(),
+            ToBridge::Echo(observation) => observe(observation),
+            ToBridge::Start(_) | ToBridge::End { .. } => {}
         }
     }
 
-    fn report_obstacle(&mut self, sight: &Sight) {
+    fn report_obstacle(&mut self, inspection: &Inspection) {
         let starting =
-            !self.ready && self.started.elapsed() < STARTUP && sight.reading.rule != "tmux";
-        let (found, detail, patience) = match (sight.reading.state, sight.person()) {
+            !self.ready && self.started.elapsed() < STARTUP && inspection.reading.rule != "tmux";
+        let (found, detail, patience) = match (inspection.reading.state, inspection.person()) {
             (PaneState::NeedsInput, _) => (
                 Some(Obstacle::Dialog),
-                format!("its pane shows a dialog: {}", sight.evidence()),
-                BUSY_LOOK * 3,
+                format!("its pane shows a dialog: {}", inspection.evidence()),
+                BUSY_POLL * 3,
             ),
             (
                 PaneState::Unknown | PaneState::DeadShell | PaneState::Absent | PaneState::Dead,
                 _,
             ) if !starting => (
                 Some(Obstacle::Unreadable),
-                format!("its pane cannot be read: {}", sight.evidence()),
+                format!("its pane cannot be read: {}", inspection.evidence()),
                 REDRAW,
             ),
-            (_, Some(doing)) if sight.agent.is_some() && !self.follower.is_busy() => {
+            (_, Some(doing)) if inspection.agent.is_some() && !self.tracker.is_busy() => {
                 (Some(Obstacle::Person), doing.to_owned(), REDRAW)
             }
             (_, _) => (None, String::new(), Duration::ZERO),
@@ -278,7 +301,7 @@ impl Bridge {
         self.obstacle = found.map(|kind| (kind, since));
         if self.reported != found && since.elapsed() >= patience {
             self.reported = found;
-            see(Observation::Obstructed(found.map(|kind| (kind, detail))));
+            observe(Observation::Obstructed(found.map(|kind| (kind, detail))));
         }
     }
 
@@ -291,7 +314,7 @@ impl Bridge {
     fn end(&mut self, for_good: bool) -> Exit {
         if !(for_good && self.setup.pane.target.is_some()) {
             self.location.agent.into_iter().for_each(end_process);
-        } else if self.follower.is_in_our_turn() {
+        } else if self.tracker.is_in_our_turn() {
             self.inspector.stop_turn(&self.location);
         }
         Exit::Code(0)
@@ -299,8 +322,8 @@ impl Bridge {
 
     /// What the agent has left behind, once the pane has settled.
     fn exit(&mut self) -> Exit {
-        std::thread::sleep(BUSY_LOOK);
-        let sight = self.inspector.look(&self.location.pane);
+        std::thread::sleep(BUSY_POLL);
+        let inspection = self.inspector.look(&self.location.pane);
         let shown = self
             .inspector
             .tmux
@@ -309,7 +332,7 @@ impl Bridge {
         let last_words: Vec<&str> =
             shown.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect();
         last_words.iter().rev().for_each(|line| eprintln!("{}", line.trim()));
-        Exit::Left(match sight.reading.state {
+        Exit::Left(match inspection.reading.state {
             PaneState::Absent => Remains::Nothing,
             PaneState::Dead => Remains::DeadPane,
             _ => Remains::Shell,

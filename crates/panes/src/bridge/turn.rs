@@ -5,19 +5,19 @@
 
 use std::time::{Duration, Instant};
 
-use reveille_agents::PROBE;
-use reveille_agents::pane::{Heard, Told};
+use reveille_agents::pane::{FromBridge, ToBridge};
 use reveille_agents::records::{Hook, Row, hook, transcript};
 use reveille_agents::screen::PaneState;
+use reveille_agents::{PROBE, states_task};
 use reveille_core::Observation;
 use reveille_core::observation::{Fault, Outcome, Vitals};
 use reveille_core::transcript::Speaker;
 use reveille_os::Process;
 
-use super::{Bridge, STARTUP, say, see};
+use super::{Bridge, STARTUP, emit, observe};
 use crate::deliver::Sent;
 use crate::records::Tail;
-use crate::{Sight, Undelivered};
+use crate::{Inspection, Undelivered};
 
 /// How long an agent must look idle for its turn to be over: after its own word, and without that.
 const QUIET_WHEN_RECORDED: Duration = Duration::from_millis(400);
@@ -28,19 +28,19 @@ const QUIET_WHEN_UNANSWERED: Duration = Duration::from_secs(60);
 const LATEST: &str = "latest";
 
 #[derive(Default)]
-pub(super) struct Follower {
+pub(super) struct TurnTracker {
     turn: Option<Turn>,
     hooks: Option<Tail>,
     transcript: Option<Tail>,
     /// When a banner was first seen that nothing has yet confirmed.
-    suspicion: Option<Instant>,
+    suspected_since: Option<Instant>,
     /// The output in which a fault was last reported, so that its banner is not reported twice.
     settled: Option<String>,
     /// A person who has just stopped a turn is about to type.
-    hush_until: Option<Instant>,
+    no_typing_until: Option<Instant>,
     role_spoken: bool,
     /// Whether text that could not be sent may yet turn up in the input box.
-    stray: bool,
+    may_have_unsent_text: bool,
 }
 
 struct Turn {
@@ -81,7 +81,7 @@ impl Turn {
     }
 }
 
-impl Follower {
+impl TurnTracker {
     pub(super) fn is_busy(&self) -> bool {
         self.turn.is_some()
     }
@@ -91,90 +91,94 @@ impl Follower {
         self.turn.as_ref().is_some_and(|turn| turn.kind != Kind::Persons)
     }
 
-    pub(super) fn is_suspicious(&self) -> bool {
-        self.suspicion.is_some()
+    pub(super) fn suspects_fault(&self) -> bool {
+        self.suspected_since.is_some()
     }
 }
 
 impl Bridge {
-    pub(super) fn follow(&mut self, sight: &Sight) {
-        let state = sight.reading.state;
-        if sight.agent.is_none() || !self.ready && self.is_starting(sight) {
+    pub(super) fn follow(&mut self, inspection: &Inspection) {
+        let state = inspection.reading.state;
+        if inspection.agent.is_none() || !self.ready && self.is_starting(inspection) {
             return;
         }
         if !std::mem::replace(&mut self.ready, true) {
-            self.take_stock(sight);
+            self.attach_to_agent(inspection);
         }
-        let running = sight.is_working();
+        let running = inspection.is_working();
         if running {
-            self.begin(Kind::Persons, sight).alive_at = Instant::now();
+            self.begin(Kind::Persons, inspection).alive_at = Instant::now();
         }
-        self.read_records(sight);
-        let recorded = sight.session.is_some();
-        let Some(turn) = &mut self.follower.turn else { return self.at_rest(sight) };
-        let output = sight.steady_output();
+        self.read_records(inspection);
+        let recorded = inspection.session.is_some();
+        let Some(turn) = &mut self.tracker.turn else { return self.between_turns(inspection) };
+        let output = inspection.steady_output();
         if std::mem::replace(&mut turn.output, output) != turn.output {
             turn.alive_at = if recorded { turn.alive_at } else { Instant::now() };
-            see(Observation::Activity);
+            observe(Observation::Activity);
         }
         if matches!(state, PaneState::NeedsInput | PaneState::Unknown) {
             turn.alive_at = Instant::now();
         }
         turn.unanswered
-            .take_if(|sent| running || turn.recorded.is_some() || sent.is_answered(sight));
+            .take_if(|sent| running || turn.recorded.is_some() || sent.is_answered(inspection));
         if !running && turn.alive_at.elapsed() >= turn.quiet() {
-            self.conclude(sight);
+            self.conclude(inspection);
         }
     }
 
     /// Gemini CLI shows its input box before it has resumed, and sends what is typed then with no history.
-    fn is_starting(&self, sight: &Sight) -> bool {
-        let is_resuming =
-            self.setup.resume.is_some() && sight.session.is_none() && !sight.shows_history();
-        let state = sight.reading.state;
+    fn is_starting(&self, inspection: &Inspection) -> bool {
+        let is_resuming = self.setup.resume.is_some()
+            && inspection.session.is_none()
+            && !inspection.shows_history();
+        let state = inspection.reading.state;
         matches!(state, PaneState::Unknown | PaneState::NeedsInput)
             || state == PaneState::Idle && is_resuming && self.started.elapsed() < STARTUP
     }
 
     /// Picks up an agent as it is, a fault that it is sitting at included.
-    fn take_stock(&mut self, sight: &Sight) {
-        self.follower.hooks = self.location.hooked.map(|_| Tail::from_end(self.hooks_path()));
-        self.follower.transcript =
-            sight.session.as_ref().and_then(|session| session.transcript()).map(Tail::from_end);
+    fn attach_to_agent(&mut self, inspection: &Inspection) {
+        self.tracker.hooks = self.location.hooked.map(|_| Tail::from_end(self.hooks_path()));
+        self.tracker.transcript = inspection
+            .session
+            .as_ref()
+            .and_then(|session| session.transcript())
+            .map(Tail::from_end);
         if let Some(id) = self
-            .conversation(sight)
-            .filter(|_| self.follower.transcript.is_some() || self.setup.pane.target.is_some())
+            .conversation(inspection)
+            .filter(|_| self.tracker.transcript.is_some() || self.setup.pane.target.is_some())
         {
-            see(Observation::Conversation(id.as_str().into()));
+            observe(Observation::Conversation(id.as_str().into()));
         }
         // A conversation that was resumed still shows the fault that the relaunch was for.
         if self.setup.resume.is_some() {
-            self.follower.settled = Some(sight.steady_output());
+            self.tracker.settled = Some(inspection.steady_output());
         } else if let Some(Row::Fault(fault, detail)) =
-            sight.session.as_ref().and_then(|session| session.last_row())
+            inspection.session.as_ref().and_then(|session| session.last_row())
         {
-            self.begin(Kind::Persons, sight).recorded = Some(Outcome::Fault { fault, detail });
+            self.begin(Kind::Persons, inspection).recorded = Some(Outcome::Fault { fault, detail });
         }
-        see(Observation::Ready);
+        observe(Observation::Ready);
     }
 
-    fn conversation(&self, sight: &Sight) -> Option<String> {
-        match &sight.session {
+    fn conversation(&self, inspection: &Inspection) -> Option<String> {
+        match &inspection.session {
             Some(session) => session.transcript().map(|_| session.session_id.clone()),
             None => (!self.manifest.resume.iter().any(|arg| arg.contains("{conversation}")))
                 .then(|| LATEST.to_owned()),
         }
     }
 
-    fn begin(&mut self, kind: Kind, sight: &Sight) -> &mut Turn {
+    fn begin(&mut self, kind: Kind, inspection: &Inspection) -> &mut Turn {
         let agent = self.location.agent;
-        if self.follower.turn.is_none() {
-            see(Observation::TurnStarted);
-            self.conversation(sight)
+        if self.tracker.turn.is_none() {
+            observe(Observation::TurnStarted);
+            self.conversation(inspection)
                 .filter(|_| kind != Kind::Command)
-                .inspect(|id| see(Observation::Conversation(id.as_str().into())));
+                .inspect(|id| observe(Observation::Conversation(id.as_str().into())));
         }
-        self.follower.turn.get_or_insert_with(|| Turn {
+        self.tracker.turn.get_or_insert_with(|| Turn {
             kind,
             alive_at: Instant::now(),
             hook_open: false,
@@ -192,41 +196,41 @@ impl Bridge {
         })
     }
 
-    fn read_records(&mut self, sight: &Sight) {
+    fn read_records(&mut self, inspection: &Inspection) {
         let known = |tail: &Tail, id: &str| tail.path.file_stem().is_some_and(|stem| stem == id);
-        if let Some(session) = sight.session.as_ref().filter(|session| {
-            !self.follower.transcript.as_ref().is_some_and(|tail| known(tail, &session.session_id))
+        if let Some(session) = inspection.session.as_ref().filter(|session| {
+            !self.tracker.transcript.as_ref().is_some_and(|tail| known(tail, &session.session_id))
         }) && let Some(path) = session.transcript()
         {
             // One that appears in mid-turn is that turn's. Any other is history that a person has resumed.
-            let is_new = self.follower.turn.is_some();
-            self.follower.transcript =
+            let is_new = self.tracker.turn.is_some();
+            self.tracker.transcript =
                 Some(if is_new { Tail::from_start(path) } else { Tail::from_end(path) });
-            see(Observation::Conversation(session.session_id.as_str().into()));
+            observe(Observation::Conversation(session.session_id.as_str().into()));
         }
         for row in self
-            .follower
+            .tracker
             .transcript
             .iter_mut()
             .flat_map(Tail::lines)
             .flat_map(|line| transcript(&line))
             .collect::<Vec<_>>()
         {
-            self.take_row(row, sight);
+            self.take_row(row, inspection);
         }
         for hook in self
-            .follower
+            .tracker
             .hooks
             .iter_mut()
             .flat_map(Tail::lines)
             .filter_map(|line| hook(&line))
             .collect::<Vec<_>>()
         {
-            match (hook, &mut self.follower.turn) {
-                (Hook::Began, _) => self.begin(Kind::Persons, sight).hook_open = true,
+            match (hook, &mut self.tracker.turn) {
+                (Hook::Began, _) => self.begin(Kind::Persons, inspection).hook_open = true,
                 (Hook::Ended { background }, turn) => {
                     turn.iter_mut().for_each(|turn| turn.hook_open = false);
-                    see(Observation::Background(background));
+                    observe(Observation::Background(background));
                 }
                 // The transcript says more, but may be later.
                 (Hook::Failed(fault, detail), Some(turn))
@@ -240,8 +244,8 @@ impl Bridge {
         }
     }
 
-    fn take_row(&mut self, row: Row, sight: &Sight) {
-        let turn = self.begin(Kind::Persons, sight);
+    fn take_row(&mut self, row: Row, inspection: &Inspection) {
+        let turn = self.begin(Kind::Persons, inspection);
         turn.alive_at = Instant::now();
         turn.tools_open = match row {
             Row::ToolCall(_) => turn.tools_open + 1,
@@ -265,60 +269,69 @@ impl Bridge {
             }
         };
         turn.recorded = recorded;
-        see(if matches!(speaker, Speaker::Agent | Speaker::Tool) {
+        observe(if matches!(speaker, Speaker::Agent | Speaker::Tool) {
             Observation::Replied
         } else {
             Observation::Activity
         });
-        see(Observation::Activity);
-        say(&Heard::Said(
+        observe(Observation::Activity);
+        emit(&FromBridge::Said(
             speaker,
             reveille_core::text::clip(&text, reveille_core::transcript::LINE_BYTES).into_owned(),
         ));
     }
 
     /// With no turn under way: types what is waiting, or looks into a banner.
-    fn at_rest(&mut self, sight: &Sight) {
-        if self.follower.stray && self.take_back_prompt(sight) {
+    fn between_turns(&mut self, inspection: &Inspection) {
+        if self.tracker.may_have_unsent_text && self.clear_unsent_prompt(inspection) {
             return;
         }
-        let unsettled = self.follower.settled != Some(sight.steady_output())
-            || !sight.reading.dismiss.is_empty();
-        if sight.reading.fault().is_some()
+        let unsettled = self.tracker.settled != Some(inspection.steady_output())
+            || !inspection.reading.dismiss.is_empty();
+        if inspection.reading.fault().is_some()
             && unsettled
-            && (sight.session.is_none() || !sight.reading.dismiss.is_empty())
+            && (inspection.session.is_none() || !inspection.reading.dismiss.is_empty())
         {
-            self.begin(Kind::Persons, sight);
-            return self.conclude(sight);
+            self.begin(Kind::Persons, inspection);
+            return self.conclude(inspection);
         }
-        if !sight.is_ready_for_text()
-            || self.follower.hush_until.is_some_and(|until| Instant::now() < until)
+        if !inspection.is_ready_for_text()
+            || self.tracker.no_typing_until.is_some_and(|until| Instant::now() < until)
         {
             return;
         }
-        let Some(told) = self.pending.pop_front() else { return };
-        self.begin(if matches!(told, Told::Say(_)) { Kind::Ours } else { Kind::Command }, sight);
+        let Some(message) = self.pending.pop_front() else { return };
+        self.begin(
+            if matches!(message, ToBridge::Say(_)) { Kind::Ours } else { Kind::Command },
+            inspection,
+        );
         self.taken += 1;
-        let knows_role = self.follower.role_spoken || self.location.hooked.is_some();
-        let sent = match told {
-            Told::Say(text) if knows_role => self.inspector.say(sight, &text).map(Some),
-            Told::Say(text) => self
+        let knows_role = |text: &str| {
+            self.location.hooked.is_some() || self.tracker.role_spoken && !states_task(text)
+        };
+        let sent = match message {
+            ToBridge::Say(text) if knows_role(&text) => {
+                self.inspector.say(inspection, &text).map(Some)
+            }
+            ToBridge::Say(text) => self
                 .inspector
-                .say(sight, &format!("{}\n\n{text}", self.setup.spoken_role))
+                .say(inspection, &format!("{}\n\n{text}", self.setup.spoken_role))
                 .map(Some),
-            Told::Clear => self.inspector.run_command(sight, &self.manifest.clear).map(|()| None),
-            _ => self.inspector.run_command(sight, &self.manifest.compact).map(|()| None),
+            ToBridge::Clear => {
+                self.inspector.run_command(inspection, &self.manifest.clear).map(|()| None)
+            }
+            _ => self.inspector.run_command(inspection, &self.manifest.compact).map(|()| None),
         };
         // An agent that is only told its role forgets it with the conversation.
         if let Ok(message) = &sent {
-            self.follower.role_spoken = message.is_some();
+            self.tracker.role_spoken = message.is_some();
         }
         self.sent(sent);
     }
 
     fn sent(&mut self, sent: Result<Option<Sent>, Undelivered>) {
-        self.follower.stray = sent.is_err();
-        match (sent, &mut self.follower.turn) {
+        self.tracker.may_have_unsent_text = sent.is_err();
+        match (sent, &mut self.tracker.turn) {
             (Ok(message), Some(turn)) => {
                 (turn.alive_at, turn.unanswered) = (Instant::now(), message)
             }
@@ -330,12 +343,14 @@ impl Bridge {
         }
     }
 
-    fn conclude(&mut self, sight: &Sight) {
-        let Some(turn) = &mut self.follower.turn else { return };
-        let (reading, last_words) =
-            (&sight.reading, sight.reading.output.lines().last().unwrap_or_default().to_owned());
+    fn conclude(&mut self, inspection: &Inspection) {
+        let Some(turn) = &mut self.tracker.turn else { return };
+        let (reading, last_words) = (
+            &inspection.reading,
+            inspection.reading.output.lines().last().unwrap_or_default().to_owned(),
+        );
         let on_screen =
-            reading.fault().map(|fault| Outcome::Fault { fault, detail: sight.evidence() });
+            reading.fault().map(|fault| Outcome::Fault { fault, detail: inspection.evidence() });
         let outcome = match (turn.recorded.take(), on_screen, turn.kind) {
             (Some(fault @ Outcome::Fault { .. }), _, _) => fault,
             (_, Some(fault), _) if !reading.dismiss.is_empty() => fault,
@@ -344,81 +359,81 @@ impl Bridge {
             (None, None, Kind::Command) => Outcome::Completed { last_words: String::new() },
             (None, Some(fault), Kind::Command) => fault,
             // With records and no reply in them, someone stopped it.
-            (None, _, _) if sight.session.is_some() => Outcome::Interrupted,
+            (None, _, _) if inspection.session.is_some() => Outcome::Interrupted,
             (None, None, _) => {
-                see(Observation::Replied);
-                say(&Heard::Said(Speaker::Agent, reading.output.clone()));
+                observe(Observation::Replied);
+                emit(&FromBridge::Said(Speaker::Agent, reading.output.clone()));
                 Outcome::Completed { last_words }
             }
             (None, Some(fault), Kind::Probe) => {
                 // Only a login is remedied by a kill, so only that must also last.
-                let since = *self.follower.suspicion.get_or_insert_with(Instant::now);
+                let since = *self.tracker.suspected_since.get_or_insert_with(Instant::now);
                 if reading.state == PaneState::AuthDead
                     && since.elapsed() < self.setup.confirm_after
                 {
-                    return see(Observation::Activity);
+                    return observe(Observation::Activity);
                 }
                 fault
             }
             (None, Some(_), Kind::Ours | Kind::Persons) => {
-                if sight.is_ready_for_text() {
+                if inspection.is_ready_for_text() {
                     turn.kind = Kind::Probe;
-                    self.follower.suspicion = Some(Instant::now());
-                    say(&Heard::Said(
+                    self.tracker.suspected_since = Some(Instant::now());
+                    emit(&FromBridge::Said(
                         Speaker::System,
-                        format!("probing, because the screen shows: {}", sight.evidence()),
+                        format!("probing, because the screen shows: {}", inspection.evidence()),
                     ));
-                    let sent = self.inspector.say(sight, PROBE);
+                    let sent = self.inspector.say(inspection, PROBE);
                     self.sent(sent.map(Some));
                 }
                 return;
             }
         };
         if outcome == Outcome::Interrupted && !turn.interrupted {
-            self.follower.hush_until = Some(Instant::now() + self.setup.confirm_after);
+            self.tracker.no_typing_until = Some(Instant::now() + self.setup.confirm_after);
         }
         // Left counting down, the agent would do the task again after it had gone to another worker.
         self.press(&reading.dismiss);
-        self.take_back_prompt(sight);
-        self.follower.settled = Some(self.inspector.look(&self.location.pane).steady_output());
+        self.clear_unsent_prompt(inspection);
+        self.tracker.settled = Some(self.inspector.look(&self.location.pane).steady_output());
         self.finish(outcome);
     }
 
     /// Our text is left in the input box if it could not be sent, or its turn was interrupted early.
     /// It is cleared once, as a second Ctrl-C would end the agent.
-    fn take_back_prompt(&mut self, sight: &Sight) -> bool {
-        let is_ours = sight.has_our_text_unsent();
+    fn clear_unsent_prompt(&mut self, inspection: &Inspection) -> bool {
+        let is_ours = inspection.has_our_text_unsent();
         if is_ours {
-            self.follower.stray = false;
+            self.tracker.may_have_unsent_text = false;
             self.press(&["C-c".to_owned()]);
         }
         is_ours
     }
 
     fn finish(&mut self, outcome: Outcome) {
-        (self.follower.turn, self.follower.suspicion) = (None, None);
-        say(&Heard::TurnEnded { outcome, taken: self.taken });
+        (self.tracker.turn, self.tracker.suspected_since) = (None, None);
+        emit(&FromBridge::TurnEnded { outcome, taken: self.taken });
     }
 
     pub(super) fn interrupt(&mut self) {
         self.taken += self.pending.drain(..).count() as u64;
-        let Some(turn) = &mut self.follower.turn else { return self.finish(Outcome::Interrupted) };
+        let Some(turn) = &mut self.tracker.turn else { return self.finish(Outcome::Interrupted) };
         turn.interrupted = true;
-        let sight = self.inspector.look(&self.location.pane);
-        if matches!(sight.reading.state, PaneState::Working | PaneState::NeedsInput) {
-            self.inspector.interrupt(&sight);
+        let inspection = self.inspector.look(&self.location.pane);
+        if matches!(inspection.reading.state, PaneState::Working | PaneState::NeedsInput) {
+            self.inspector.interrupt(&inspection);
         }
     }
 
     pub(super) fn measure(&self) {
         let family = self.location.agent.map(Process::family).unwrap_or_default();
         // A new process is only a guess at a tool: it may be an MCP server that was slow to start.
-        let has_tool = |turn: &Turn| match self.follower.transcript {
+        let has_tool = |turn: &Turn| match self.tracker.transcript {
             Some(_) => turn.tools_open > 0,
             None => family.iter().any(|member| !turn.processes.contains(&member.process)),
         };
-        see(Observation::ToolsRunning(self.follower.turn.as_ref().is_some_and(has_tool)));
-        see(Observation::Vitals(Vitals {
+        observe(Observation::ToolsRunning(self.tracker.turn.as_ref().is_some_and(has_tool)));
+        observe(Observation::Vitals(Vitals {
             cpu: family.iter().map(|member| member.cpu).sum(),
             suspended: false,
         }));

@@ -1,0 +1,28 @@
+//! Why a bridge cannot start, or cannot go on.
+
+use std::io;
+use std::path::PathBuf;
+
+use reveille_agents::screen::ManifestError;
+
+use crate::{LoadError, TmuxError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("a bridge is started by the daemon")]
+    NotFromDaemon,
+    #[error("the daemon's command for the agent cannot be read: {0}")]
+    Launcher(#[source] serde_json::Error),
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    Manifest(#[from] ManifestError),
+    #[error("{}: {source}", path.display())]
+    Write { path: PathBuf, source: io::Error },
+    #[error("the agent's working directory cannot be found: {0}")]
+    Workdir(#[source] io::Error),
+    #[error("the `--settings` in the worker's `args` cannot be read: {0}")]
+    Settings(#[source] io::Error),
+    #[error(transparent)]
+    Tmux(#[from] TmuxError),
+}
