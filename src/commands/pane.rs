@@ -104,7 +104,7 @@ fn inspector(socket: Option<String>) -> std::result::Result<Inspector, LoadError
 fn manifests() -> std::result::Result<Manifests, LoadError> {
     reveille_panes::load_manifests(
         reveille_config::user_dir().map(|dir| dir.join("screens")).as_deref(),
-        |file| text_file::read(file).map_err(|error| error.to_string()),
+        text_file::read,
     )
 }
 

@@ -30,6 +30,7 @@ mod notifications;
 mod pane_commands;
 mod pane_workers;
 mod queue;
+mod restores;
 mod retention;
 mod schedules;
 mod stalls;

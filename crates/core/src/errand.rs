@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::settings::Repo;
 use crate::source::Item;
-use crate::{LaunchId, TaskId, WorkerName};
+use crate::{LaunchId, TaskId, Timestamp, WorkerName};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Errand {
@@ -94,6 +94,11 @@ pub enum Outcome {
         new: String,
     },
     Landed,
+    /// Git shows that the task moved the base from `old` to `new`, though the store does not.
+    AlreadyLanded {
+        old: String,
+        new: String,
+    },
     BaseMoved,
     Announced,
     Shelved {
@@ -118,4 +123,10 @@ pub struct Brief {
     pub result: String,
     /// The commits of the tasks that it comes after.
     pub dependencies: Vec<String>,
+    /// With its id, this names the task in git. An older daemon sends neither this nor `landed`.
+    #[serde(default)]
+    pub added_at: Option<Timestamp>,
+    /// Whether the store has it as landed.
+    #[serde(default)]
+    pub landed: bool,
 }

@@ -38,6 +38,8 @@ pub enum Error {
     Tracker(reveille_trackers::Error),
     #[error(transparent)]
     ProcessNotStarted(io::Error),
+    #[error("a later errand has run in its place, as happens when a backup is restored")]
+    Overtaken,
     #[error("its process keeps dying; is the disk full?")]
     ProcessKeepsDying,
 }

@@ -2,9 +2,11 @@
 
 use reveille_core::errand::{Brief, Outcome};
 use reveille_core::text::{clip, quote};
+use reveille_os::RunError;
 
 use crate::error::{Error, Result};
 use crate::git::Git;
+use crate::landing_mark::LandingMark;
 use crate::repository::Repository;
 use crate::shell::Shell;
 use crate::worktree::Worktree;
@@ -32,9 +34,14 @@ pub(crate) fn rebase(
     tree: &Worktree,
     command: Option<&str>,
     verified: Option<&str>,
+    mark: Option<&LandingMark>,
     shell: &Shell,
 ) -> Result<Outcome> {
     let (git, old) = (&tree.git, current_base(&tree.repository)?);
+    // A restored task can get this far without being prepared again, or while the remote was away.
+    if let Some(landed) = mark.map_or(Ok(None), |mark| mark.find(&old, true))? {
+        return Ok(landed);
+    }
     tree.run_and_clean(|| {
         if !git.contains("HEAD", &old) {
             // A rebase would drop a merge, and with it the conflicts that were resolved there.
@@ -65,13 +72,17 @@ pub(crate) fn rebase(
 }
 
 /// Both ways of moving the base refuse anything but a fast-forward, so nothing that landed is lost.
-pub(crate) fn land(repository: &Repository, old: &str, new: &str) -> Result<Outcome> {
+pub(crate) fn land(
+    repository: &Repository,
+    old: &str,
+    new: &str,
+    mark: Option<&LandingMark>,
+) -> Result<Outcome> {
     let (git, base) = (&repository.git, current_base(repository)?);
     if base == old {
+        mark.iter().try_for_each(|mark| mark.write(old, new))?;
         let moved = match &repository.remote {
-            Some(remote) => git
-                .run(&["push", "--", remote, &format!("{new}:{}", repository.base_ref())])
-                .map(drop),
+            Some(remote) => push(repository, remote, new, mark),
             None => advance_local(repository, new),
         };
         if let Err(why) = moved {
@@ -89,6 +100,23 @@ pub(crate) fn land(repository: &Repository, old: &str, new: &str) -> Result<Outc
         advance_local(repository, new).ok();
     }
     Ok(Outcome::Landed)
+}
+
+/// The mark goes with the base, unless the remote will not take the two together.
+fn push(
+    repository: &Repository,
+    remote: &str,
+    new: &str,
+    mark: Option<&LandingMark>,
+) -> Result<()> {
+    let (git, base) = (&repository.git, format!("{new}:{}", repository.base_ref()));
+    match mark.map(|mark| git.run(&["push", "--atomic", "--", remote, &base, &mark.refspec()])) {
+        None | Some(Err(Error::Git(RunError::Failed { .. }))) => {
+            git.run(&["push", "--", remote, &base])
+        }
+        Some(pushed) => pushed,
+    }
+    .map(drop)
 }
 
 fn current_base(repository: &Repository) -> Result<String> {

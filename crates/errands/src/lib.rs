@@ -8,6 +8,7 @@
 mod error;
 mod git;
 mod land;
+mod landing_mark;
 mod repository;
 mod runner;
 mod share;
@@ -26,6 +27,7 @@ use serde::{Deserialize, Serialize};
 pub use shell::CommandFailure;
 
 use crate::error::Result;
+use crate::landing_mark::LandingMark;
 use crate::shell::Shell;
 use crate::worktree::Worktree;
 
@@ -59,8 +61,9 @@ fn carry_out(plan: &Plan) -> Result<Outcome> {
         .map(|site| Worktree::open(site, &plan.worktrees, worker))
         .transpose()?;
     let shell = Shell::new(plan, tree.as_ref());
+    let mark = tree.as_ref().and_then(|tree| LandingMark::of(plan, &tree.repository));
     match (&errand.purpose, &tree) {
-        (Purpose::Prepare, Some(tree)) => tree.prepare(&brief.dependencies, &shell),
+        (Purpose::Prepare, Some(tree)) => tree.prepare(&brief.dependencies, mark.as_ref(), &shell),
         (Purpose::Verify { command }, Some(tree)) => {
             land::verify(tree, brief, command.as_deref(), &shell)
         }
@@ -68,9 +71,11 @@ fn carry_out(plan: &Plan) -> Result<Outcome> {
             .run(command.as_deref())?
             .map_or_else(Outcome::from, |()| Outcome::Verified { commit: None })),
         (Purpose::Rebase { command, verified }, Some(tree)) => {
-            land::rebase(tree, command.as_deref(), verified.as_deref(), &shell)
+            land::rebase(tree, command.as_deref(), verified.as_deref(), mark.as_ref(), &shell)
         }
-        (Purpose::Land { old, new }, Some(tree)) => land::land(&tree.repository, old, new),
+        (Purpose::Land { old, new }, Some(tree)) => {
+            land::land(&tree.repository, old, new, mark.as_ref())
+        }
         (Purpose::Announce { command, landed }, tree) => {
             tree.iter().filter(|_| !landed).try_for_each(Worktree::push_branch)?;
             Ok(shell.run(command.as_deref())?.map_or_else(Outcome::from, |()| Outcome::Announced))

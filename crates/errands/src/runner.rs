@@ -51,7 +51,8 @@ impl ErrandDir {
         loop {
             match (Lock::owner(&self.lock()), self.read()) {
                 _ if !is_wanted() => return None,
-                (_, Some(file)) if file.id > id => return None,
+                // If it is still wanted, the store is older than this directory, as after a restore.
+                (_, Some(file)) if file.id > id => return hindered(&Error::Overtaken),
                 (_, Some(OutcomeFile { id: found, outcome: Some(outcome), .. })) if found == id => {
                     return Some(outcome);
                 }

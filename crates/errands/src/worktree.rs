@@ -15,6 +15,7 @@ use reveille_core::errand::{Branch, Outcome, Site};
 
 use crate::error::{Error, Result};
 use crate::git::Git;
+use crate::landing_mark::LandingMark;
 use crate::repository::Repository;
 use crate::shell::Shell;
 
@@ -44,11 +45,19 @@ impl Worktree {
         full_name(&self.site.branch)
     }
 
-    pub(crate) fn prepare(&self, dependencies: &[String], shell: &Shell) -> Result<Outcome> {
+    pub(crate) fn prepare(
+        &self,
+        dependencies: &[String],
+        mark: Option<&LandingMark>,
+        shell: &Shell,
+    ) -> Result<Outcome> {
         let (lock, git) = (self.repository.lock()?, &self.git);
         // Work can begin without the remote. Only landing needs it.
-        self.repository.fetch_base().ok();
+        let remote_answers = self.repository.fetch_base().is_ok();
         let base = self.repository.base_commit()?;
+        if let Some(landed) = mark.map_or(Ok(None), |mark| mark.find(&base, remote_answers))? {
+            return Ok(landed);
+        }
         // Another worker may not yet have saved what it did for this task.
         let workers = fs::read_dir(&self.repository.worktrees).into_iter().flatten().flatten();
         let others = workers.map(|worker| Git(worker.path().join(&self.repository.slug)));
@@ -295,7 +304,7 @@ fn recover(tree: &Git) -> Result<()> {
 
 /// Removes the locks that a killed git left. Name only what Reveille alone uses, as a lock on
 /// anything else may belong to a person's running git.
-fn remove_locks(tree: &Git, names: &[String]) -> Result<()> {
+pub(crate) fn remove_locks(tree: &Git, names: &[String]) -> Result<()> {
     let locks: Vec<String> = names.iter().map(|name| format!("{name}.lock")).collect();
     git_paths(tree, &locks)?.iter().for_each(|lock| drop(fs::remove_file(lock)));
     Ok(())

@@ -72,6 +72,9 @@ impl Repository {
                 let mut one_in = |odds| stormy && Odds::strike(odds, rng);
                 let (task, base) = (desk.errand.task, self.landed.len().to_string());
                 let outcome = match &desk.errand.purpose {
+                    Purpose::Rebase { .. } if self.landed.contains(&task) => {
+                        Outcome::AlreadyLanded { old: base, new: String::new() }
+                    }
                     Purpose::Verify { .. } | Purpose::Rebase { .. } if one_in(8) => {
                         Outcome::CommandFailed(String::new())
                     }

@@ -154,6 +154,19 @@ impl Task {
         self.reach(Milestone::Announce);
     }
 
+    /// Git shows a landing that the store has no record of, as after a backup is restored. The task
+    /// goes on from there, so `on_done` still runs at least once.
+    pub(crate) fn found_landed(&mut self, old: String, new: String, log: &mut Log) {
+        let result = self.delivery.take().map_or_else(
+            || format!("its work had already landed as {new}"),
+            |delivery| delivery.result,
+        );
+        self.note_work(Some(new.clone()), false);
+        self.delivery = Some(Delivery { result, next: Milestone::Land { old, new } });
+        self.resume_delivery(Kind::TaskVerifying, "its work is already on the base", log);
+        self.landed(log);
+    }
+
     pub(crate) fn delivered(&mut self, log: &mut Log) {
         if let Some(Delivery { result, .. }) = self.delivery.take() {
             self.finish(result, log);

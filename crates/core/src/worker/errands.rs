@@ -221,6 +221,7 @@ impl Errands {
             Outcome::Rebased { old, new } => task.rebased(old, new, log),
             Outcome::BaseMoved => task.reach(Milestone::Rebase),
             Outcome::Landed => task.landed(log),
+            Outcome::AlreadyLanded { old, new } => task.found_landed(old, new, log),
             Outcome::Announced => task.delivered(log),
             Outcome::CommandFailed(output) if task.milestone() == Some(&Milestone::Announce) => {
                 task.ask(Question::Unannounced(quote(&output)), log)

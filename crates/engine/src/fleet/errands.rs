@@ -36,6 +36,8 @@ pub(super) fn send(fleet: &Fleet, name: &WorkerName, tx: &mut Transaction) -> Re
                 earlier.and_then(|earlier| earlier.work.filter(|work| !work.landed)?.commit),
             );
         }
+        brief.added_at = Some(task.added_at);
+        brief.landed = task.work.as_ref().is_some_and(|work| work.landed);
         brief.result = task.delivery.map(|delivery| delivery.result).unwrap_or_default();
     }
     tx.emit(Effect::Errand { worker: name.clone(), errand: Box::new(errand), brief });
