@@ -201,13 +201,16 @@ fn or_stdin(text: String) -> Result<String> {
         return Ok(text);
     }
     let mut bytes = Vec::new();
-    io::stdin().take(TASK_BYTES as u64 + 4).read_to_end(&mut bytes)?;
-    if bytes.len() > TASK_BYTES {
-        return Ok(String::from_utf8_lossy(&bytes).into_owned());
+    // UTF-16 can take two bytes for each one of the text.
+    io::stdin().take(2 * TASK_BYTES as u64 + 4).read_to_end(&mut bytes)?;
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed && bytes.len().min(text.len()) <= TASK_BYTES {
+        let name = encoding.name();
+        return Err(Exit::usage(format!(
+            "the text on stdin is not {name}; convert it, as with iconv"
+        )));
     }
-    let text = String::from_utf8(bytes)
-        .map_err(|_| Exit::usage("the text on stdin is not UTF-8; convert it, as with iconv"))?;
-    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+    Ok(text.into_owned())
 }
 
 /// Prints `value` as JSON, or else runs `in_words`.

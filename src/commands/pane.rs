@@ -115,8 +115,7 @@ fn read_screen() -> io::Result<String> {
         &mut io::Read::take(io::stdin(), limits::REQUEST_BYTES as u64),
         &mut bytes,
     )?;
-    Ok(text_file::read_from(&bytes[..])
-        .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned()))
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
 }
 
 /// The refusal goes in the log that people read, and not only to its sender.

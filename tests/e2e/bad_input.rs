@@ -63,10 +63,27 @@ fn a_bad_line_is_named_and_nothing_is_added() {
 }
 
 #[test]
+fn files_that_windows_saved_as_utf_16_read_like_clean_ones() {
+    let saved = |text: &str| -> Vec<u8> {
+        let text = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    };
+    let fleet = sandbox();
+    fleet.write("reveille.toml", saved(&format!("{SHELL}env_file = 'words.env'\n")));
+    fleet.write("words.env", saved("WORD=café\n"));
+    fleet.write("tasks.jsonl", saved("{\"text\": \"echo $WORD-日本\"}\n\n"));
+    fleet.ok(&["up"]);
+
+    assert_eq!(fleet.done(&fleet.ok(&["add", "--from", "tasks.jsonl"])), "café-日本\n");
+    let piped = Ran::of(&mut fleet.command(&["add", "-"]), &saved("echo é")).ok();
+    assert_eq!(fleet.done(piped.trim()), "é\n");
+}
+
+#[test]
 fn what_is_over_a_limit_is_refused_with_the_limit() {
     let fleet = shell("");
     Ran::of(&mut fleet.command(&["add", "-"]), &vec![b'x'; 3 << 20]).fails(2, &["limit of 2 MiB"]);
-    Ran::of(&mut fleet.command(&["add", "-"]), b"\xff\xfe\xfd").fails(2, &["not UTF-8"]);
+    Ran::of(&mut fleet.command(&["add", "-"]), b"caf\xe9").fails(2, &["not UTF-8"]);
     fleet.run(&["tell", "w", &"x".repeat(70_000)]).fails(2, &["limit of 64 KiB"]);
     fleet.run(&["add", "--from", "/dev/zero"]).fails(2, &["limit of 64 MiB"]);
     fleet.run(&["done"]).fails(2, &["for an agent"]);

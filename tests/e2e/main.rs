@@ -6,9 +6,11 @@
 
 mod agent_tools;
 mod bad_input;
+mod bug_reports;
 mod chaos;
 mod conformance;
 mod crashes;
+mod damage;
 mod dashboards;
 mod doctor;
 mod faults;
@@ -26,7 +28,9 @@ mod landing;
 mod limits;
 mod logins;
 mod messages;
+mod migration;
 mod notifications;
+mod outages;
 mod pane_commands;
 mod pane_workers;
 mod queue;

@@ -76,6 +76,24 @@ fn an_agent_that_is_resumed_in_the_worktree_that_it_landed_from_lands_nothing() 
 }
 
 #[test]
+fn no_id_that_was_given_after_a_backup_is_given_again() {
+    let fleet = shell("");
+    fleet.done(&fleet.add("true"));
+    fleet.ok(&["backup", "backup.db"]);
+    assert_eq!([fleet.add("true"), fleet.add("true")], ["2", "3"]);
+    fleet.run(&["store", "restore", "backup.db"]).fails(1, &["reveille down"]);
+    fleet.ok(&["down"]);
+
+    assert_says(&fleet.ok(&["store", "restore", "backup.db"]), &["replaced-"]);
+    assert_eq!(fleet.add("true"), "4");
+    assert_says(text(&fleet.finding("store-rolled-back").unwrap()["problem"]), &["tasks 2 to 3"]);
+
+    // A new machine cannot know how many there were, and a plain copy of the file is enough.
+    sh(&fleet, "rm -r ../state; mkdir -m 700 ../state; cp backup.db ../state/reveille.db");
+    assert_eq!(fleet.add("true"), "20001");
+}
+
+#[test]
 fn a_remote_that_takes_nothing_but_branches_is_landed_on_all_the_same() {
     let fleet = with_origin();
     fleet.write_script("origin/hooks/pre-receive", "! grep -v refs/heads/ >> ~/refused");
@@ -125,7 +143,7 @@ fn back_up_and_land(fleet: &Sandbox, first: &str) -> [String; 2] {
 }
 
 fn restore(fleet: &Sandbox) {
-    sh(fleet, "mkdir -p ../state; rm -f ../state/reveille.db*; cp backup.db ../state/reveille.db");
+    fleet.ok(&["store", "restore", "backup.db"]);
     assert_eq!(fleet.json(&["tasks", "--state", "done"]), serde_json::json!([]));
     fleet.ok(&["up"]);
 }

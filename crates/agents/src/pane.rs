@@ -159,10 +159,9 @@ impl Codec for Pane {
             ProcessAction::Kill(warrant) if warrant.grounds() == Grounds::WouldNotExit => {
                 return false;
             }
-            ProcessAction::Kill(warrant) => send_to_bridge(
-                &ToBridge::End { for_good: warrant.grounds().is_for_good() },
-                out,
-            ),
+            ProcessAction::Kill(warrant) => {
+                send_to_bridge(&ToBridge::End { for_good: warrant.grounds().is_for_good() }, out)
+            }
         }
         true
     }

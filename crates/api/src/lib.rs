@@ -2,6 +2,9 @@
 //!
 //! Each is one line of JSON on the daemon's socket. A daemon must serve older clients, so fields
 //! and variants are added, and never changed. The types in [`view`] are what `--json` prints.
+//!
+//! This is the one crate of Reveille that is offered as a library. A program that compiles against
+//! one release of it compiles against the later ones.
 
 mod client;
 mod home;

@@ -1,5 +1,7 @@
 //! The remedy table: every reason that something can wait, and what ends the wait.
 
+use serde::{Deserialize, Serialize};
+
 use crate::time::MINUTE;
 use crate::{Timestamp, words};
 
@@ -294,7 +296,9 @@ pub fn table() -> String {
 }
 
 /// Why something is waiting, and what will end the wait.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+///
+/// Its JSON is for users of `reveille-api`. The store has a [record](crate::record) of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Hold {
     pub kind: Reason,
     /// This case of it, in plain words.
@@ -305,7 +309,8 @@ pub struct Hold {
     pub escalates_at: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Wake {
     At(Timestamp),
     /// By the event that the remedy names, such as a person's answer.

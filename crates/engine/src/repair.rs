@@ -23,6 +23,9 @@ const PAGE: usize = 1000;
 pub(crate) struct Repairs {
     /// Records that were unreadable in another transaction, and may have been replaced since.
     suspects: BTreeMap<Key, Unreadable>,
+    /// Facts that the last step could not read. It may have written over them, so these are the
+    /// only copies.
+    lost_facts: BTreeMap<Key, Unreadable>,
     due: Option<Timestamp>,
 }
 
@@ -32,10 +35,18 @@ impl Repairs {
         self.suspects.extend(records.into_iter().map(|record| (record.key.clone(), record)));
     }
 
+    /// Leaves what this transaction has met since the last [`Repairs::run`] to the next step.
+    pub(crate) fn defer(&mut self, tx: &Transaction) {
+        let records = tx.store.take_unreadable();
+        let facts = records.iter().filter(|record| matches!(record.key, Key::Fact(_)));
+        self.lost_facts.extend(facts.map(|record| (record.key.clone(), record.clone())));
+        self.suspect(records, tx.now());
+    }
+
     /// Sets aside those that this transaction has met, and the suspects that are still unreadable.
     /// Returns their keys.
     pub(crate) fn run(&mut self, fleet: &mut Fleet, tx: &mut Transaction) -> Result<Vec<Key>> {
-        let mut found = BTreeMap::new();
+        let mut found = std::mem::take(&mut self.lost_facts);
         self.due = None;
         for (key, suspect) in std::mem::take(&mut self.suspects) {
             // Reading a record again has the store note it, if it is still unreadable.
@@ -85,7 +96,7 @@ fn is_ours(key: &Key, fleet: &Fleet, host: &str) -> bool {
 }
 
 fn replace(
-    Unreadable { key, why, .. }: &Unreadable,
+    Unreadable { key, why, text }: &Unreadable,
     fleet: &mut Fleet,
     tx: &mut Transaction,
 ) -> Result<()> {
@@ -123,7 +134,8 @@ fn replace(
             fleet.accounts.rewrite(name);
             Ok(())
         }
-        Key::Fact(name) => tx.store.delete_fact(name),
+        Key::Fact(name) if tx.store.fact(name)?.as_ref() == Some(text) => tx.store.delete_fact(name),
+        Key::Fact(_) => Ok(()),
     }
 }
 

@@ -219,7 +219,7 @@ impl State {
         self.notifications.save(&mut tx)?;
         tallies.save(&mut tx)?;
         // What the review could not read is repaired in the next step.
-        self.repairs.suspect(tx.store.take_unreadable(), tx.now());
+        self.repairs.defer(&tx);
         tx.commit()
     }
 

@@ -10,6 +10,7 @@ use reveille_core::{
 };
 use reveille_store::{Page, Store};
 
+use crate::breach::{Breach, Result};
 use crate::{Summary, World};
 
 /// More than this is a loop that burns tokens.
@@ -46,12 +47,12 @@ pub(crate) struct Ledger {
     pub(crate) summary: Summary,
 }
 
-fn ensure(holds: bool, breach: impl FnOnce() -> String) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(breach()) }
+fn ensure(holds: bool, breach: impl FnOnce() -> String) -> Result {
+    if holds { Ok(()) } else { Breach::of(breach()) }
 }
 
 impl World {
-    pub(crate) fn check(&mut self) -> Result<(), String> {
+    pub(crate) fn check(&mut self) -> Result {
         let now = self.now;
         if !(now - MINUTE..=now).contains(&self.ledger.minute.0) {
             self.ledger.minute = (now, self.calls);
@@ -123,7 +124,7 @@ impl World {
         })
     }
 
-    fn check_event(&mut self, event: &Event) -> Result<(), String> {
+    fn check_event(&mut self, event: &Event) -> Result {
         let (ledger, id) = (&mut self.ledger, event.task.unwrap_or(TaskId(0)));
         if let Some(state) =
             event.detail::<TaskState>("state").filter(|_| event.kind.as_str().starts_with("task."))
@@ -210,7 +211,7 @@ impl World {
     }
 
     /// Long after the last fault, nothing may be left to do, and nothing may be going on.
-    pub(crate) fn check_at_rest(&mut self) -> Result<(), String> {
+    pub(crate) fn check_at_rest(&mut self) -> Result {
         let (calls, read) = (self.calls, self.store.as_mut().unwrap().read().unwrap());
         let tasks = read.tasks(None, TaskId(0), 1 << 30).unwrap();
         let expired = self

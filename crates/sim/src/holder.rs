@@ -11,6 +11,7 @@ use reveille_holder::protocol::{Entry, Exit, Position, Record, Stream};
 use serde_json::json;
 
 use crate::agent::{Act, Agent, Cue, Sign, Surroundings};
+use crate::breach::{Breach, Result};
 use crate::dialect::{self, Bridge};
 
 #[derive(Default)]
@@ -64,7 +65,7 @@ impl Holder {
     }
 
     /// Does what is due. An `Err` is a breach of an invariant.
-    pub(crate) fn run(&mut self, around: &mut Surroundings) -> Result<(), String> {
+    pub(crate) fn run(&mut self, around: &mut Surroundings) -> Result {
         let now = around.now;
         if let Some(agent) = self.agent.as_mut().filter(|a| a.wake_at().is_some_and(|at| at <= now))
         {
@@ -88,14 +89,14 @@ impl Holder {
         &mut self,
         launch: u64,
         number: u64,
-        order: Instruction,
+        instruction: Instruction,
         around: &mut Surroundings,
-    ) -> Result<(), String> {
-        if let Instruction::Spawn { invocation, .. } = &order
+    ) -> Result {
+        if let Instruction::Spawn { invocation, .. } = &instruction
             && launch > self.end.launch
         {
             if self.agent.is_some() {
-                return Err("a second agent was launched beside a living one".to_owned());
+                return Breach::of("a second agent was launched beside a living one");
             }
             (self.end, self.applied) = (Position { launch, seq: 0 }, 1);
             self.bridge = self.bridge.take().map(|_| Bridge::default());
@@ -103,15 +104,15 @@ impl Holder {
             self.agent = Some(Agent::start(resumed, self.bridge.is_some(), around));
         } else if (launch, number) == (self.end.launch, self.applied + 1) {
             self.applied += 1;
-            self.carry_out(order, around)?;
+            self.carry_out(instruction, around)?;
         }
         Ok(())
     }
 
-    fn carry_out(&mut self, order: Instruction, around: &mut Surroundings) -> Result<(), String> {
+    fn carry_out(&mut self, instruction: Instruction, around: &mut Surroundings) -> Result {
         let Some(agent) = &mut self.agent else { return Ok(()) };
-        match order {
-            Instruction::Spawn { .. } => return Err("a launch was spawned twice".to_owned()),
+        match instruction {
+            Instruction::Spawn { .. } => return Breach::of("a launch was spawned twice"),
             Instruction::Write(text) if self.bridge.is_some() => {
                 return text.lines().try_for_each(|line| self.tell_bridge(line, around));
             }
@@ -122,13 +123,15 @@ impl Holder {
             Instruction::Measure => self.append(Entry::Vitals { cpu_ms: 0, suspended: false }),
             Instruction::Sweep { .. } => self.append(Entry::Swept { ended: 0 }),
             Instruction::CloseInput if agent.is_answering() => {
-                return Err("an agent was retired in mid-turn".to_owned());
+                return Breach::of("an agent was retired in mid-turn");
             }
             Instruction::CloseInput => agent.hear(Cue::Close, around),
             Instruction::Kill(warrant) => {
                 let grounds = warrant.grounds();
                 if !self.justifies(grounds) || warrant.launch().0 != self.end.launch {
-                    return Err(format!("an agent was killed on the false grounds {grounds}"));
+                    return Breach::of(format!(
+                        "an agent was killed on the false grounds {grounds}"
+                    ));
                 }
                 self.end_agent(Exit::Signal(15));
             }
@@ -137,7 +140,7 @@ impl Holder {
     }
 
     /// A bridge outlives the agent's hang, and is not told why it is to end the agent.
-    fn tell_bridge(&mut self, line: &str, around: &mut Surroundings) -> Result<(), String> {
+    fn tell_bridge(&mut self, line: &str, around: &mut Surroundings) -> Result {
         let told: ToBridge = serde_json::from_str(line).unwrap();
         let justified = Grounds::ALL.iter().any(|grounds| self.justifies(*grounds));
         let (Some(bridge), Some(agent)) = (&mut self.bridge, &mut self.agent) else {
@@ -145,7 +148,7 @@ impl Holder {
         };
         let starting = matches!(told, ToBridge::Start(_));
         match bridge.hear(told) {
-            Cue::Close if !justified => return Err("a healthy turn in a pane was ended".to_owned()),
+            Cue::Close if !justified => return Breach::of("a healthy turn in a pane was ended"),
             Cue::Close => self.end_agent(Exit::Code(0)),
             Cue::Query(answer) if !starting => self.show(answer),
             cue => agent.hear(cue, around),

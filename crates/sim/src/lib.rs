@@ -4,9 +4,12 @@
 //! A run is a spell of faults and then a calm. The invariants are checked throughout, against what
 //! the world knows to be true. In the calm, all work must finish and the fleet must fall silent.
 //! Everything follows from the seed, so a failure replays exactly.
+//!
+//! This crate is for testing Reveille, and is not offered as a library.
 #![allow(clippy::unwrap_used)]
 
 mod agent;
+mod breach;
 mod check;
 mod dialect;
 mod everyday;
@@ -17,5 +20,6 @@ mod storm;
 mod weather;
 mod world;
 
+pub use breach::Breach;
 pub use weather::Climate;
 pub use world::{Summary, World};

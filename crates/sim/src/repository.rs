@@ -8,11 +8,12 @@ use reveille_core::time::SECOND;
 use reveille_core::{TaskId, Timestamp, WorkerName};
 use reveille_engine::Input;
 
+use crate::breach::{Breach, Result};
 use crate::weather::Odds;
 
 #[derive(Default)]
 pub(crate) struct Repository {
-    desks: BTreeMap<WorkerName, ErrandDir>,
+    dirs: BTreeMap<WorkerName, ErrandDir>,
     pub(crate) landed: BTreeSet<TaskId>,
     /// The tasks whose work has been sent back, which may cost an attempt.
     pub(crate) faulted: BTreeSet<TaskId>,
@@ -33,19 +34,19 @@ impl Repository {
         errand: Errand,
         now: Timestamp,
         rng: &mut Rng,
-    ) -> Result<(), String> {
+    ) -> Result {
         let lands = |errand: &Errand| {
             matches!(errand.purpose, Purpose::Rebase { .. } | Purpose::Land { .. })
         };
-        match self.desks.get_mut(&worker) {
-            Some(desk) if desk.errand.id == errand.id => desk.awaited = true,
-            Some(desk) if desk.errand.id > errand.id => {
-                return Err(format!("{worker} went back to an old errand"));
+        match self.dirs.get_mut(&worker) {
+            Some(dir) if dir.errand.id == errand.id => dir.awaited = true,
+            Some(dir) if dir.errand.id > errand.id => {
+                return Breach::of(format!("{worker} went back to an old errand"));
             }
             Some(_) | None => {
                 let ends_at =
                     now + SECOND * if lands(&errand) { rng.u32(..20) } else { rng.u32(..60) };
-                self.desks
+                self.dirs
                     .insert(worker, ErrandDir { errand, ends_at, outcome: None, awaited: true });
             }
         }
@@ -53,11 +54,11 @@ impl Repository {
     }
 
     pub(crate) fn daemon_ended(&mut self, worker: &WorkerName) {
-        self.desks.get_mut(worker).into_iter().for_each(|desk| desk.awaited = false);
+        self.dirs.get_mut(worker).into_iter().for_each(|dir| dir.awaited = false);
     }
 
     pub(crate) fn wake_at(&self) -> Option<Timestamp> {
-        self.desks.values().filter(|desk| desk.outcome.is_none()).map(|desk| desk.ends_at).min()
+        self.dirs.values().filter(|dir| dir.outcome.is_none()).map(|dir| dir.ends_at).min()
     }
 
     pub(crate) fn run(
@@ -65,13 +66,13 @@ impl Repository {
         now: Timestamp,
         stormy: bool,
         rng: &mut Rng,
-    ) -> Result<Vec<(WorkerName, Input)>, String> {
+    ) -> Result<Vec<(WorkerName, Input)>> {
         let mut inputs = Vec::new();
-        for (worker, desk) in self.desks.iter_mut().filter(|(_, desk)| desk.ends_at <= now) {
-            if desk.outcome.is_none() {
+        for (worker, dir) in self.dirs.iter_mut().filter(|(_, dir)| dir.ends_at <= now) {
+            if dir.outcome.is_none() {
                 let mut one_in = |odds| stormy && Odds::strike(odds, rng);
-                let (task, base) = (desk.errand.task, self.landed.len().to_string());
-                let outcome = match &desk.errand.purpose {
+                let (task, base) = (dir.errand.task, self.landed.len().to_string());
+                let outcome = match &dir.errand.purpose {
                     Purpose::Rebase { .. } if self.landed.contains(&task) => {
                         Outcome::AlreadyLanded { old: base, new: String::new() }
                     }
@@ -94,7 +95,7 @@ impl Repository {
                         Outcome::Landed
                     }
                     Purpose::Announce { .. } if !self.landed.contains(&task) => {
-                        return Err(format!("task {task} is announced, and has not landed"));
+                        return Breach::of(format!("task {task} is announced, and has not landed"));
                     }
                     Purpose::Announce { .. } => Outcome::Announced,
                     Purpose::Shelve { .. } => Outcome::Shelved { commit: None, dirty: false },
@@ -104,18 +105,17 @@ impl Repository {
                         .then_some(task),
                 );
                 // It may have had its effect all the same.
-                desk.outcome = Some(if one_in(12) {
+                dir.outcome = Some(if one_in(12) {
                     Outcome::Hindered("in the way".to_owned())
                 } else {
                     outcome
                 });
             }
-            if let Some(outcome) =
-                desk.outcome.clone().filter(|_| std::mem::take(&mut desk.awaited))
+            if let Some(outcome) = dir.outcome.clone().filter(|_| std::mem::take(&mut dir.awaited))
             {
                 inputs.push((
                     worker.clone(),
-                    Input::ErrandEnded { worker: worker.clone(), id: desk.errand.id, outcome },
+                    Input::ErrandEnded { worker: worker.clone(), id: dir.errand.id, outcome },
                 ));
             }
         }

@@ -15,6 +15,7 @@ use reveille_holder::protocol::Position;
 use reveille_store::{Read, Sqlite, Store};
 
 use crate::agent::{Surroundings, Vendor};
+use crate::breach::{Breach, Result};
 use crate::check::Ledger;
 use crate::dialect::Bridge;
 use crate::holder::Holder;
@@ -68,7 +69,7 @@ pub struct Summary {
 
 impl World {
     /// An `Err` names the breach and the seed, and ends with the last of the log.
-    pub fn run(seed: u64, climate: Climate) -> Result<Summary, String> {
+    pub fn run(seed: u64, climate: Climate) -> Result<Summary> {
         let mut world = Self::new(seed, Weather::new(climate, seed));
         let span = world.weather.lasts();
         let outcome = world.live(span).and_then(|()| {
@@ -78,7 +79,9 @@ impl World {
             world.check_at_rest().map(|()| summary)
         });
         let now = world.now;
-        outcome.map_err(|breach| format!("seed {seed}, at {now}: {breach}\n{}", world.timeline()))
+        outcome.map_err(|Breach(breach)| {
+            Breach(format!("seed {seed}, at {now}: {breach}\n{}", world.timeline()))
+        })
     }
 
     fn new(seed: u64, weather: Weather) -> Self {
@@ -128,7 +131,7 @@ impl World {
     }
 
     /// Goes from each thing that is due to the next.
-    pub(crate) fn live(&mut self, span: Duration) -> Result<(), String> {
+    pub(crate) fn live(&mut self, span: Duration) -> Result {
         let (end, mut next_turn_of_fate) = (self.now + span, self.now);
         while self.now < end {
             if self.now >= next_turn_of_fate {
@@ -149,7 +152,7 @@ impl World {
         Ok(())
     }
 
-    fn settle(&mut self) -> Result<(), String> {
+    fn settle(&mut self) -> Result {
         let now = self.now;
         for (index, host) in self.hosts.iter_mut().enumerate() {
             if let Some((_, up)) = host.start_at.take_if(|(time, _)| *time <= now) {
@@ -185,10 +188,10 @@ impl World {
             };
             self.step(index)?;
         }
-        Err("the fleet is spinning".to_owned())
+        Breach::of("the fleet is spinning")
     }
 
-    fn step(&mut self, index: usize) -> Result<(), String> {
+    fn step(&mut self, index: usize) -> Result {
         let host = &mut self.hosts[index];
         let starting = host
             .inputs
@@ -235,7 +238,7 @@ impl World {
         &mut self.hosts[index]
     }
 
-    fn run_holders(&mut self) -> Result<(), String> {
+    fn run_holders(&mut self) -> Result {
         for (name, holder) in &mut self.holders {
             let inputs =
                 &mut self.hosts.iter_mut().find(|host| host.workers.contains(name)).unwrap().inputs;
@@ -249,7 +252,9 @@ impl World {
                 calls: &mut self.calls,
                 out: Vec::new(),
             };
-            holder.run(&mut around).map_err(|breach| format!("{name}: {breach}"))?;
+            holder
+                .run(&mut around)
+                .map_err(|Breach(breach)| Breach(format!("{name}: {breach}")))?;
             if holder.attach_at.take_if(|time| *time <= self.now).is_some() {
                 holder.sent = Some(Position::default());
                 inputs.push(Input::Attached { worker: name.clone(), end: holder.end });
@@ -270,19 +275,19 @@ impl World {
         self.holders.get_mut(name).unwrap()
     }
 
-    fn carry_out(&mut self, from: usize, effect: Effect) -> Result<(), String> {
+    fn carry_out(&mut self, from: usize, effect: Effect) -> Result {
         match effect {
             Effect::Attach(worker) | Effect::Dismiss(worker)
                 if !self.holders.contains_key(&worker) =>
             {
-                return Err(format!("{worker} is nobody"));
+                return Breach::of(format!("{worker} is nobody"));
             }
             Effect::Attach(worker) => {
                 let now = self.now;
                 self.holder(&worker).disconnect(Some(now));
             }
             Effect::Dismiss(worker) if self.holders[&worker].agent.is_some() => {
-                return Err(format!("{worker} stopped, and left its agent"));
+                return Breach::of(format!("{worker} stopped, and left its agent"));
             }
             Effect::Dismiss(worker) => self.holder(&worker).disconnect(None),
             // What is sent on a connection that has broken is lost.
@@ -310,13 +315,15 @@ impl World {
                 self.hosts[from].inputs.push(Input::Delivered { notice, result });
             }
             Effect::Reset(worker) => {
-                return Err(format!("the record of {worker} could not be read"));
+                return Breach::of(format!("the record of {worker} could not be read"));
             }
             Effect::Assigned { .. } => {}
             Effect::Errand { worker, errand, .. } => {
                 self.repository.begin(worker, *errand, self.now, &mut self.rng)?
             }
-            Effect::Sync { source, .. } => return Err(format!("there is no source {source}")),
+            Effect::Sync { source, .. } => {
+                return Breach::of(format!("there is no source {source}"));
+            }
             Effect::Changed => {
                 self.ledger.unchecked = true;
                 for (_, other) in

@@ -6,8 +6,20 @@ use crate::sql::Transaction;
 use crate::{Postgres, Read, Result, Sqlite, Store, Write, copy};
 
 pub enum Database {
-    Sqlite(Sqlite),
+    Sqlite(Box<Sqlite>),
     Postgres(Box<Postgres>),
+}
+
+impl From<Sqlite> for Database {
+    fn from(store: Sqlite) -> Self {
+        Self::Sqlite(Box::new(store))
+    }
+}
+
+impl From<Postgres> for Database {
+    fn from(store: Postgres) -> Self {
+        Self::Postgres(Box::new(store))
+    }
 }
 
 impl Database {

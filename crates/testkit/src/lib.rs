@@ -1,5 +1,7 @@
 //! What the end-to-end tests and benchmarks stand on: a model API on loopback, and a sandbox in
 //! which the real program runs real agents against it.
+//!
+//! This crate is for testing Reveille, and is not offered as a library.
 #![allow(clippy::unwrap_used)]
 
 mod anthropic;

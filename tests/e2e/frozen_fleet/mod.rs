@@ -46,6 +46,7 @@ fn carry_on_each(backend: Backend) {
         see_to_everything(&fleet.sandbox, &then);
         each_task_is_done_once(&fleet, &then);
         what_was_pending_arrives(&fleet, &then);
+        assert_eq!(fleet.sandbox.finding("bad-record"), None);
     }
 }
 

@@ -241,7 +241,7 @@ mod tests {
         assert_eq!(manifests.by_program("node", &["/own/cli.js"]), Some("own"));
         assert_eq!(manifests.by_program("node", &["/own/cli.json"]), None);
         assert!(manifests.is_runtime("node") && !manifests.is_runtime("own"));
-        assert!(manifests.extend("programs = ['x']").unwrap_err().contains("no `name`"));
+        assert!(matches!(manifests.extend("programs = ['x']"), Err(ManifestError::Unnamed)));
     }
 
     #[test]

@@ -29,7 +29,7 @@ impl Task {
     /// Its worker's record is lost, so it goes back to the queue at no cost.
     pub fn lose_worker(&mut self, log: &mut Log) {
         const WHY: &str = "its worker's record could not be read";
-        if self.begun && self.delivery.is_none() {
+        if self.has_begun() && self.delivery.is_none() {
             self.notes.add(Note::Interrupted { by: WHY.to_owned() });
         }
         self.withdraw_request(log);

@@ -98,7 +98,7 @@ impl Setup {
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub(crate) struct Fleet {
     pub(crate) now: Timestamp,
-    pub(crate) seats: Vec<Seat>,
+    pub(crate) members: Vec<Member>,
     pub(crate) account: Account,
     pub(crate) tasks: Vec<Task>,
     pub(crate) repository: Repository,
@@ -115,7 +115,7 @@ pub(crate) struct Fleet {
 }
 
 #[derive(Clone, Debug, PartialEq, Hash)]
-pub(crate) struct Seat {
+pub(crate) struct Member {
     pub(crate) worker: Worker,
     pub(crate) agent: Option<Agent>,
     pub(crate) alarm: Option<Timestamp>,
@@ -140,17 +140,17 @@ impl Fleet {
     pub(crate) fn start(setup: &Setup, budget: u8) -> Run<'_> {
         let now = Timestamp::from_millis(START);
         let mut log = Log::at(now);
-        let seat = |name: &WorkerName| {
+        let member = |name: &WorkerName| {
             let mut worker = Worker::new(name.clone(), now);
             worker.host.extend(setup.hosts.then_some(name.as_str()));
-            Seat { worker, agent: None, alarm: None, conversations: 0 }
+            Member { worker, agent: None, alarm: None, conversations: 0 }
         };
         let add = |(terms, id): (&Terms, u64)| {
             Task::add(TaskId(id), terms.clone(), Dependencies::Pending, &mut log)
         };
         let fleet = Self {
             now,
-            seats: setup.settings.workers.keys().map(seat).collect(),
+            members: setup.settings.workers.keys().map(member).collect(),
             account: Account::new("main".into()),
             tasks: setup.tasks.iter().zip(1..).map(add).collect(),
             repository: Repository::default(),
@@ -181,9 +181,10 @@ impl Fleet {
 
     /// Nothing is left to do, and nothing is held.
     pub(crate) fn is_at_rest(&self) -> bool {
-        let idle = |seat: &Seat| seat.worker.state() == WorkerState::Idle && seat.alarm.is_none();
+        let idle =
+            |member: &Member| member.worker.state() == WorkerState::Idle && member.alarm.is_none();
         self.tasks.iter().all(|task| task.state().is_finished())
-            && self.seats.iter().all(idle)
+            && self.members.iter().all(idle)
             && self.unread.is_empty()
             && !self.account.is_closed()
             && self.account.canary().is_none()
@@ -194,9 +195,9 @@ impl Fleet {
             .iter()
             .any(|task| task.question().is_some() || task.state() == TaskState::Proposed)
             || self
-                .seats
+                .members
                 .iter()
-                .any(|seat| seat.worker.is_paused() || seat.worker.question().is_some())
+                .any(|member| member.worker.is_paused() || member.worker.question().is_some())
     }
 
     pub(crate) fn findings(&self, setup: &Setup, heals: Vec<Event>) -> Vec<Finding> {
@@ -212,11 +213,11 @@ impl Fleet {
                 .map(|task| task.due_since)
                 .min(),
             last_done: in_state(TaskState::Done).map(|task| task.since).max(),
-            failures: in_state(TaskState::Failed).rev().cloned().collect(),
+            failures: in_state(TaskState::Failed).rev().filter(|task| !task.ended_by_order()).cloned().collect(),
         };
         let survey = Survey {
             settings: setup.settings.clone(),
-            workers: self.seats.iter().map(|seat| seat.worker.clone()).collect(),
+            workers: self.members.iter().map(|member| member.worker.clone()).collect(),
             accounts: vec![self.account.clone()],
             queues: vec![queue],
             waiting: in_state(TaskState::NeedsHuman).cloned().collect(),
@@ -235,9 +236,9 @@ impl Fleet {
     fn check_liveness(&self, setup: &Setup) -> Result<(), String> {
         // Launches are numbered from the clock, and only a loop gets far ahead of it.
         if self
-            .seats
+            .members
             .iter()
-            .filter_map(|seat| seat.worker.launch())
+            .filter_map(|member| member.worker.launch())
             .any(|launch| launch.0 > self.now.as_millis() as u64 + 100)
         {
             return Err("agents are launched in a loop".to_owned());
@@ -251,13 +252,15 @@ impl Fleet {
         let kept = match self.trouble {
             // Whoever ordered it knows.
             Some(Trouble::Down { .. }) => {
-                self.seats.iter().all(|seat| seat.worker.state() == WorkerState::Stopped)
+                self.members.iter().all(|member| member.worker.state() == WorkerState::Stopped)
             }
             _ if self.awaits_person() => !has_work || told.next().is_some(),
             // The queue's own alarm would hide a hold that never escalates.
             Some(_) => !has_work || told.any(|finding| finding.check != "no-progress"),
             // Only a task can show that a command works again, and a person has been told that it did not.
-            None if !has_work && self.seats.iter().all(|seat| is_idle_or_untried(seat, setup)) => {
+            None if !has_work
+                && self.members.iter().all(|member| is_idle_or_untried(member, setup)) =>
+            {
                 self.account.canary().is_none()
                     && !self.account.is_closed()
                     && self.unread.is_empty()
@@ -277,7 +280,7 @@ impl Fleet {
     /// hash of each, so that a caller can skip those that it has seen.
     pub(crate) fn assert_records_survive(&self, mut is_new: impl FnMut(u64) -> bool) {
         let hasher = BuildHasherDefault::<DefaultHasher>::default();
-        let workers = self.seats.iter().map(|seat| &seat.worker);
+        let workers = self.members.iter().map(|member| &member.worker);
         workers.filter(|each| is_new(hasher.hash_one(each))).for_each(assert_worker_survives);
         self.tasks
             .iter()
@@ -313,10 +316,10 @@ impl Fleet {
     fn check_leases(&self) -> Result<(), String> {
         for task in &self.tasks {
             let holders = self
-                .seats
+                .members
                 .iter()
-                .filter(|seat| seat.worker.lease().is_some_and(|lease| lease.task == task.id));
-            if !holders.map(|seat| seat.worker.lease()).eq(task.lease().map(Some)) {
+                .filter(|member| member.worker.lease().is_some_and(|lease| lease.task == task.id));
+            if !holders.map(|member| member.worker.lease()).eq(task.lease().map(Some)) {
                 return Err(format!("task {} and the workers disagree about its lease", task.id));
             }
             if task.result() == Some("stale") {
@@ -327,7 +330,7 @@ impl Fleet {
     }
 }
 
-fn is_idle_or_untried(Seat { worker, alarm, .. }: &Seat, setup: &Setup) -> bool {
+fn is_idle_or_untried(Member { worker, alarm, .. }: &Member, setup: &Setup) -> bool {
     let one_shot = setup.settings.workers[worker.name()].one_shot;
     alarm.is_none()
         && (worker.state() == WorkerState::Idle || one_shot && worker.gave_up_on().is_some())
@@ -339,9 +342,9 @@ impl Run<'_> {
         for _ in 0..20 {
             let before = self.happened.len();
             self.follow_tasks();
-            let mut order: Vec<usize> = (0..self.fleet.seats.len()).collect();
-            order.sort_by_key(|seat| self.fleet.seats[*seat].worker.lease().is_none());
-            order.into_iter().for_each(|seat| self.advance(seat));
+            let mut order: Vec<usize> = (0..self.fleet.members.len()).collect();
+            order.sort_by_key(|member| self.fleet.members[*member].worker.lease().is_none());
+            order.into_iter().for_each(|member| self.advance(member));
             if self.happened.len() == before {
                 let (fleet, setup) = (&self.fleet, self.setup);
                 let breach = fleet
@@ -360,41 +363,42 @@ impl Run<'_> {
             let task = &mut self.fleet.tasks[index];
             task.follow(dependencies, &mut self.log);
             task.end_backoff(self.fleet.now);
-            let lost = |seat: &Seat| {
-                task.reserved_for() == Some(seat.worker.name()) && !seat.worker.is_dependable()
+            let lost = |member: &Member| {
+                task.reserved_for() == Some(member.worker.name()) && !member.worker.is_dependable()
             };
-            if task.state() == TaskState::Queued && self.fleet.seats.iter().any(lost) {
+            if task.state() == TaskState::Queued && self.fleet.members.iter().any(lost) {
                 task.unreserve(&mut self.log);
             }
         }
         self.take_events();
     }
 
-    fn advance(&mut self, seat: usize) {
-        let name = self.fleet.seats[seat].worker.name().clone();
+    fn advance(&mut self, member: usize) {
+        let name = self.fleet.members[member].worker.name().clone();
         let serves = !self.setup.settings.workers[&name].is_resident();
         let claimable = |task: &Task| {
             let free = task.state() == TaskState::Queued && task.not_before().is_none();
             serves && free && task.only_for().is_none_or(|only| *only == name)
         };
         let mut next =
-            self.step(seat, None, |worker, step| (worker.advance(step), step.alarm.next()));
+            self.step(member, None, |worker, step| (worker.advance(step), step.alarm.next()));
         while next.0 == Next::Offer {
             let offered = self.fleet.tasks.iter().position(claimable);
-            next = self.step(seat, offered, |worker, step| (worker.offer(step), step.alarm.next()));
+            next =
+                self.step(member, offered, |worker, step| (worker.offer(step), step.alarm.next()));
         }
-        self.fleet.seats[seat].alarm = next.1;
+        self.fleet.members[member].alarm = next.1;
     }
 
     pub(crate) fn step<T>(
         &mut self,
-        seat: usize,
+        member: usize,
         offered: Option<usize>,
         run: impl FnOnce(&mut Worker, &mut Step) -> T,
     ) -> T {
         let (fleet, settings) = (&mut self.fleet, &self.setup.settings);
         let may_land = fleet.tasks_landing() == 0;
-        let Seat { worker, agent, .. } = &mut fleet.seats[seat];
+        let Member { worker, agent, .. } = &mut fleet.members[member];
         let task = worker.lease().map(|lease| lease.task.0 as usize - 1).or(offered);
         let mut step = Step {
             spec: &WorkerSpec { digest: fleet.reloads, ..settings.workers[worker.name()].clone() },

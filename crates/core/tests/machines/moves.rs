@@ -9,7 +9,7 @@ use reveille_core::worker::Message;
 use reveille_core::{ConversationId, Log, Observation, Task, TaskState, Timestamp};
 
 use crate::agent::{Agent, Around};
-use crate::fleet::{BOUND, Fleet, Run, START, Seat, Setup};
+use crate::fleet::{BOUND, Fleet, Member, Run, START, Setup};
 use crate::repository::Setback;
 
 /// Workers and tasks are named by their place, from 0.
@@ -146,14 +146,18 @@ fn troubles() -> impl Iterator<Item = Trouble> {
 impl Fleet {
     /// What can happen without a disturbance, with what usually would first.
     pub(crate) fn free_moves(&self) -> Vec<Move> {
-        let heard = |seat: usize| seat > 0 || self.trouble != Some(Trouble::OutOfTouch);
-        let has_step = |seat: &usize| {
-            heard(*seat)
-                && self.seats[*seat].agent.as_ref().is_some_and(|agent| agent.has_step(self.now))
+        let heard = |member: usize| member > 0 || self.trouble != Some(Trouble::OutOfTouch);
+        let has_step = |member: &usize| {
+            heard(*member)
+                && self.members[*member]
+                    .agent
+                    .as_ref()
+                    .is_some_and(|agent| agent.has_step(self.now))
         };
-        let mut moves: Vec<Move> = (0..self.seats.len()).filter(has_step).map(Move::Step).collect();
-        let has_errand = |seat: &usize| self.seats[*seat].worker.errand().is_some();
-        moves.extend((0..self.seats.len()).filter(has_errand).map(Move::Errand));
+        let mut moves: Vec<Move> =
+            (0..self.members.len()).filter(has_step).map(Move::Step).collect();
+        let has_errand = |member: &usize| self.members[*member].worker.errand().is_some();
+        moves.extend((0..self.members.len()).filter(has_errand).map(Move::Errand));
         // Agents are quicker than any timer, unless they dawdle or hang.
         if moves.is_empty() {
             moves.extend(
@@ -186,7 +190,7 @@ impl Fleet {
                     .map(|decision| Move::Decide(index, decision)),
             );
         }
-        for (index, Seat { worker, .. }) in self.seats.iter().enumerate() {
+        for (index, Member { worker, .. }) in self.members.iter().enumerate() {
             if worker.question().is_some() {
                 moves.extend(decisions().map(|decision| Move::DecideFor(index, decision)));
             }
@@ -198,15 +202,15 @@ impl Fleet {
     pub(crate) fn disturbances(&self) -> Vec<Move> {
         let mut moves = vec![Move::Reload, Move::Sleep];
         moves.extend(troubles().filter(|_| self.trouble.is_none()).map(Move::Begin));
-        for (worker, seat) in self.seats.iter().enumerate() {
+        for (worker, member) in self.members.iter().enumerate() {
             let heard = worker > 0 || self.trouble != Some(Trouble::OutOfTouch);
             let possible = |mishap: &&Mishap| {
-                heard && seat.agent.as_ref().is_some_and(|agent| agent.can_suffer(**mishap))
+                heard && member.agent.as_ref().is_some_and(|agent| agent.can_suffer(**mishap))
             };
             moves.extend(
                 MISHAPS.iter().filter(possible).map(|mishap| Move::Suffer(worker, *mishap)),
             );
-            if let Some(errand) = seat.worker.errand() {
+            if let Some(errand) = member.worker.errand() {
                 let possible = Setback::PASSING
                     .into_iter()
                     .filter(|setback| setback.can_befall(&errand.purpose));
@@ -242,12 +246,14 @@ impl Fleet {
     }
 
     fn next_timer(&self) -> Timestamp {
-        let agents =
-            self.seats.iter().filter_map(|seat| seat.agent.as_ref().map(|agent| agent.busy_until));
-        let timers = self
-            .seats
+        let agents = self
+            .members
             .iter()
-            .filter_map(|seat| seat.alarm)
+            .filter_map(|member| member.agent.as_ref().map(|agent| agent.busy_until));
+        let timers = self
+            .members
+            .iter()
+            .filter_map(|member| member.alarm)
             .chain(self.tasks.iter().filter_map(Task::not_before));
         timers.chain(agents).filter(|time| *time > self.now).fold(self.news_at + BOUND, Ord::min)
     }
@@ -258,17 +264,17 @@ impl Run<'_> {
         let (fleet, log) = (&mut self.fleet, &mut self.log);
         match next.clone() {
             Move::Wait => {}
-            Move::Step(seat) => self.act(seat, Agent::step),
-            Move::Suffer(seat, mishap) => {
-                self.act(seat, |agent, around| agent.suffer(mishap, around))
+            Move::Step(member) => self.act(member, Agent::step),
+            Move::Suffer(member, mishap) => {
+                self.act(member, |agent, around| agent.suffer(mishap, around))
             }
-            Move::Errand(seat) => match fleet.trouble {
-                Some(Trouble::Errands(setback)) => self.end_errand(seat, Some(setback)),
-                Some(_) | None => self.end_errand(seat, None),
+            Move::Errand(member) => match fleet.trouble {
+                Some(Trouble::Errands(setback)) => self.end_errand(member, Some(setback)),
+                Some(_) | None => self.end_errand(member, None),
             },
-            Move::Botch(seat, setback) => self.end_errand(seat, Some(setback)),
-            Move::GiveUp(seat) => {
-                let worker = &mut fleet.seats[seat].worker;
+            Move::Botch(member, setback) => self.end_errand(member, Some(setback)),
+            Move::GiveUp(member) => {
+                let worker = &mut fleet.members[member].worker;
                 fleet.ordered.insert(Grounds::Cancelled);
                 fleet
                     .tasks
@@ -285,8 +291,8 @@ impl Run<'_> {
                 let dependencies = fleet.dependencies(&fleet.tasks[task]);
                 fleet.tasks[task].decide(decision, dependencies, log).unwrap();
             }
-            Move::DecideFor(seat, decision) => {
-                fleet.seats[seat].worker.decide_for(decision, "someone", log).unwrap()
+            Move::DecideFor(member, decision) => {
+                fleet.members[member].worker.decide_for(decision, "someone", log).unwrap()
             }
             Move::Cancel(task) => {
                 fleet.ordered.insert(Grounds::Cancelled);
@@ -297,31 +303,35 @@ impl Run<'_> {
                 let dependencies = fleet.dependencies(&fleet.tasks[task]);
                 fleet.tasks[task].retry(dependencies, log).ok();
             }
-            Move::Tell(seat) => {
+            Move::Tell(member) => {
                 let (worker, text) =
-                    (&mut fleet.seats[seat].worker, format!("note {}", fleet.budget));
+                    (&mut fleet.members[member].worker, format!("note {}", fleet.budget));
                 // A command reads its messages with its next task, which may never come.
                 let reads = !self.setup.settings.workers[worker.name()].one_shot;
                 fleet.unread.extend(reads.then(|| text.clone()));
                 worker.tell(Message { from: "someone".to_owned(), text }, log).unwrap();
             }
-            Move::Pause(seat) => fleet.seats[seat].worker.pause(log),
-            Move::Resume(seat) => fleet.seats[seat].worker.resume(log),
+            Move::Pause(member) => fleet.members[member].worker.pause(log),
+            Move::Resume(member) => fleet.members[member].worker.resume(log),
             Move::Restart { worker, now } => {
                 fleet.ordered.extend(now.then_some(Grounds::RestartNow));
-                fleet.seats[worker].worker.restart(now, log);
+                fleet.members[worker].worker.restart(now, log);
             }
             Move::Reload => fleet.reloads += 1,
             Move::Sleep => {
                 fleet.up_at = fleet.now;
-                fleet.seats.iter_mut().for_each(|seat| seat.worker.skip_time(then, fleet.now));
+                fleet
+                    .members
+                    .iter_mut()
+                    .for_each(|member| member.worker.skip_time(then, fleet.now));
             }
         }
     }
 
     fn act(&mut self, index: usize, act: impl FnOnce(&mut Agent, &mut Around) -> Vec<Observation>) {
         let fleet = &mut self.fleet;
-        let Seat { worker, agent: Some(agent), conversations, .. } = &mut fleet.seats[index] else {
+        let Member { worker, agent: Some(agent), conversations, .. } = &mut fleet.members[index]
+        else {
             return;
         };
         let mut new_conversation = || {
@@ -334,7 +344,7 @@ impl Run<'_> {
             new_conversation: &mut new_conversation,
         };
         for observation in act(agent, &mut around) {
-            let agent = &mut self.fleet.seats[index].agent;
+            let agent = &mut self.fleet.members[index].agent;
             match (&observation, &mut *agent) {
                 (Observation::Exited { .. }, _) => *agent = None,
                 (
@@ -352,8 +362,8 @@ impl Run<'_> {
         }
     }
 
-    fn end_errand(&mut self, seat: usize, setback: Option<Setback>) {
-        let worker = &self.fleet.seats[seat].worker;
+    fn end_errand(&mut self, member: usize, setback: Option<Setback>) {
+        let worker = &self.fleet.members[member].worker;
         let errand = worker.errand().unwrap().clone();
         let outcome = match self.fleet.repository.run(&errand, worker.name().as_str(), setback) {
             Ok(outcome) => outcome,
@@ -366,7 +376,7 @@ impl Run<'_> {
                 &mut self.log,
             );
         }
-        self.step(seat, None, |worker, step| worker.errand_ended(errand.id, outcome, step));
+        self.step(member, None, |worker, step| worker.errand_ended(errand.id, outcome, step));
     }
 
     fn set_trouble(&mut self, trouble: Trouble, on: bool) {
@@ -374,8 +384,8 @@ impl Run<'_> {
         fleet.trouble = on.then_some(trouble);
         match trouble {
             Trouble::Api(_) | Trouble::Always(_) | Trouble::Errands(_) | Trouble::CannotStart => {}
-            Trouble::OutOfTouch if on => fleet.seats[0].worker.lose_contact(fleet.now),
-            Trouble::OutOfTouch => fleet.seats[0].worker.regain_contact(fleet.now),
+            Trouble::OutOfTouch if on => fleet.members[0].worker.lose_contact(fleet.now),
+            Trouble::OutOfTouch => fleet.members[0].worker.regain_contact(fleet.now),
             Trouble::Obstructed(obstacle) => {
                 let seen = Observation::Obstructed(
                     on.then(|| (obstacle, "something is in the way".to_owned())),
@@ -384,11 +394,11 @@ impl Run<'_> {
             }
             Trouble::Down { now } if on => {
                 fleet.ordered.extend(now.then_some(Grounds::DownNow));
-                fleet.seats.iter_mut().for_each(|seat| seat.worker.stop(now));
+                fleet.members.iter_mut().for_each(|member| member.worker.stop(now));
             }
             Trouble::Down { .. } => {
                 fleet.up_at = fleet.now;
-                fleet.seats.iter_mut().for_each(|seat| seat.worker.serve(log));
+                fleet.members.iter_mut().for_each(|member| member.worker.serve(log));
             }
         }
     }

@@ -86,7 +86,7 @@ impl<'a> Teller<'a> {
 
     fn holds(&self) -> Vec<String> {
         let queue = self.setup.settings.queue(&Default::default());
-        let workers = self.fleet.seats.iter().map(|seat| &seat.worker);
+        let workers = self.fleet.members.iter().map(|member| &member.worker);
         let workers = workers.filter_map(|worker| {
             Some((format!("{} is {}", worker.name(), worker.state()), worker.hold()?.clone()))
         });
@@ -198,10 +198,10 @@ impl Book {
         for cue in cues {
             match cue {
                 At(doing) => teller.go_on_until(|fleet, _| {
-                    fleet.seats[0].agent.as_ref().is_some_and(|agent| agent.doing == *doing)
+                    fleet.members[0].agent.as_ref().is_some_and(|agent| agent.doing == *doing)
                 }),
                 On(errand) => teller.go_on_until(|fleet, _| {
-                    fleet.seats[0]
+                    fleet.members[0]
                         .worker
                         .errand()
                         .is_some_and(|its| format!("{:?}", its.purpose).starts_with(errand))

@@ -351,9 +351,9 @@ impl<'a> Daemon<'a> {
             }
         };
         match translated {
-            Ok(instruction) => {
-                self.holders.send(&worker, ToHolder::Instruction { launch: launch.0, number, instruction })
-            }
+            Ok(instruction) => self
+                .holders
+                .send(&worker, ToHolder::Instruction { launch: launch.0, number, instruction }),
             Err(why) => {
                 self.failed_launches.insert(worker.clone(), (launch, why.clone()));
                 self.inputs.push(Input::Unlaunchable { worker, launch, why });

@@ -25,7 +25,7 @@ pub fn copy(home: &Home, config: &Config) -> Result<(), Error> {
     }
     let (_held, target) = (lock_while_down(home)?, Location::of(home, config)?);
     let copy = || {
-        let mut source = Database::Sqlite(Sqlite::open(&home.database())?);
+        let mut source = Database::from(Sqlite::open(&home.database())?);
         source.copy_to(&mut target.open_to_write()?, |copy| {
             rename_host(copy, "", &config.settings.host)
         })
@@ -84,7 +84,7 @@ pub fn restore(home: &Home, file: &Path) -> Result<Option<PathBuf>, Error> {
     home.create()?;
     let _held = lock_while_down(home)?;
     let draft = home.path().join("restoring.db");
-    Database::Sqlite(backup).copy_to_file(&draft, mark_as_backup).map_err(failure)?;
+    Database::from(backup).copy_to_file(&draft, mark_as_backup).map_err(failure)?;
     put_in_place(&draft, home).map_err(|error| {
         Error::unavailable(format!("{} cannot be replaced: {error}", home.database().display()))
     })

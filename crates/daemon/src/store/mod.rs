@@ -47,21 +47,21 @@ impl Location {
     pub(crate) fn open_to_write(&self) -> reveille_store::Result<Database> {
         let file = self.home.database();
         let Some((address, host)) = &self.shared else {
-            return Sqlite::open(&file).map(Database::Sqlite);
+            return Sqlite::open(&file).map(Database::from);
         };
         let store =
             Postgres::open(address.clone(), host, &file, |store| allow_migration(store, host))?;
-        Ok(Database::Postgres(Box::new(store)))
+        Ok(store.into())
     }
 
     /// One that has never been written reads as empty.
     pub(crate) fn open_to_read(&self) -> reveille_store::Result<Database> {
         self.check_not_lost()?;
         match &self.shared {
-            Some((address, _)) => Ok(Database::Postgres(Box::new(Postgres::at(address.clone())))),
+            Some((address, _)) => Ok(Postgres::at(address.clone()).into()),
             None => Sqlite::open_existing(&self.home.database())?
                 .map_or_else(Sqlite::in_memory, Ok)
-                .map(Database::Sqlite),
+                .map(Database::from),
         }
     }
 

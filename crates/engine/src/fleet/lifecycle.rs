@@ -1,5 +1,7 @@
 //! What befalls all of a host's workers at once: a start, new settings, a `down`, a jump in time.
 
+use std::collections::btree_map::Entry;
+
 use reveille_core::settings::WorkerSpec;
 use reveille_core::time::span_in_words;
 use reveille_core::worker::Duty;
@@ -37,11 +39,11 @@ pub(crate) fn configure(fleet: &mut Fleet, mut settings: Settings, tx: &mut Tran
     }
     fleet.workers.edit_all(|worker| {
         let name = worker.name().clone();
-        if !settings.workers.contains_key(&name) {
+        if let Entry::Vacant(entry) = settings.workers.entry(name.clone()) {
             removed.extend((worker.duty() != Duty::Leave).then(|| name.to_string()));
             worker.leave();
             let spec = old.workers.get(&name).cloned();
-            settings.workers.insert(name, spec.unwrap_or_else(|| WorkerSpec::new("command")));
+            entry.insert(spec.unwrap_or_else(|| WorkerSpec::new("command")));
         } else if down {
             worker.stop(false);
         } else {

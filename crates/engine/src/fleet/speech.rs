@@ -1,6 +1,6 @@
 //! Putting a worker's actions into its agent's protocol, as instructions for its holder.
 
-use reveille_agents::{ProcessAction, Input, Launch, Out, Session, Speech};
+use reveille_agents::{Input, Launch, Out, ProcessAction, Session, Speech};
 use reveille_core::action::Prompt;
 use reveille_core::settings::WorkerSpec;
 use reveille_core::task::Note;
@@ -77,12 +77,19 @@ impl Translator {
             Action::Compact => (Some(Input::Compact), None),
             Action::StopBackground => (Some(Input::StopBackground), None),
             Action::Lease(lease) => (None, Some(Instruction::Lease(*lease))),
-            &Action::Sweep { grace } => {
-                (None, unless_codec_does(ProcessAction::Sweep, Instruction::Sweep { grace }, link, &mut out))
-            }
-            Action::MeasureVitals => {
-                (None, unless_codec_does(ProcessAction::Measure, Instruction::Measure, link, &mut out))
-            }
+            &Action::Sweep { grace } => (
+                None,
+                unless_codec_does(
+                    ProcessAction::Sweep,
+                    Instruction::Sweep { grace },
+                    link,
+                    &mut out,
+                ),
+            ),
+            Action::MeasureVitals => (
+                None,
+                unless_codec_does(ProcessAction::Measure, Instruction::Measure, link, &mut out),
+            ),
             &Action::Retire { for_good } => (
                 None,
                 unless_codec_does(
@@ -94,7 +101,12 @@ impl Translator {
             ),
             &Action::Kill(warrant) => (
                 None,
-                unless_codec_does(ProcessAction::Kill(warrant), Instruction::Kill(warrant), link, &mut out),
+                unless_codec_does(
+                    ProcessAction::Kill(warrant),
+                    Instruction::Kill(warrant),
+                    link,
+                    &mut out,
+                ),
             ),
             Action::Errand(_) => (None, None),
         };

@@ -54,6 +54,10 @@ struct Notice {
 }
 
 impl Outbox {
+    pub(crate) fn unsent(&self) -> u64 {
+        self.notices.len() as u64 + self.overflow
+    }
+
     /// The last error of each route whose notifications are not getting through.
     pub(crate) fn failing_routes(&self) -> Vec<(String, String)> {
         let failing = |notice: &Notice| Some((notice.route.to_string(), notice.error.clone()?));

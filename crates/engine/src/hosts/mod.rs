@@ -4,7 +4,7 @@ mod heartbeat;
 mod presence;
 
 use reveille_api::Error;
-use reveille_core::text::{clip, suggest};
+use reveille_core::text::{clip, counted, suggest};
 use reveille_core::{Kind, Settings, WorkerState};
 use reveille_store::{Read, Result, Write};
 
@@ -14,6 +14,7 @@ pub(crate) use self::presence::{
 };
 use crate::RequestError;
 use crate::fact::{self, of_host};
+use crate::health::Outbox;
 use crate::transaction::Transaction;
 
 /// Who a daemon is to the others. The default is for one that has its store to itself, where a
@@ -83,6 +84,13 @@ pub(crate) fn forget(host: &str, tx: &mut Transaction) -> Result<(), RequestErro
     }
     for worker in tx.store.workers()?.iter().filter(|worker| worker.host == host) {
         tx.store.delete_worker(worker.name())?;
+    }
+    let unsent = fact::read::<Outbox>(tx.read(), &of_host(fact::OUTBOX, host))?.unsent();
+    if unsent > 0 {
+        let lost = counted(unsent, "notification");
+        let message =
+            format!("host {host} never sent {lost}; `reveille inbox` has what still needs you");
+        tx.log.record(Kind::NotificationFailed, message);
     }
     fact::OF_EACH_HOST.iter().try_for_each(|name| tx.store.delete_fact(&of_host(name, host)))?;
     tx.log.record(Kind::HostForgotten, format!("host {host} is forgotten"));

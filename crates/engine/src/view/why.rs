@@ -30,6 +30,7 @@ impl Reader<'_> {
             }
         };
         let mut accounts = BTreeSet::new();
+        let unshown = involved.len().saturating_sub(SHOWN);
         for worker in involved.into_iter().take(SHOWN) {
             let Some(spec) = self.settings()?.workers.get(worker.name()) else { continue };
             let queues: Vec<&str> = spec.queues.iter().map(|queue| queue.as_str()).collect();
@@ -57,6 +58,7 @@ impl Reader<'_> {
             chain.push(Link { subject, state, explanation, hold: self.hold(own) });
             accounts.insert(worker.account(spec).clone());
         }
+        chain.extend(left_out(unshown, "more worker", "`reveille status` lists them"));
         for name in accounts {
             let spec = self.settings()?.account(&name);
             if let Some(hold) =
@@ -91,6 +93,7 @@ impl Reader<'_> {
         chain: &mut Vec<Link>,
     ) -> Result<Vec<&'w Worker>> {
         let settings = self.settings()?;
+        let mut unshown = 0;
         loop {
             let hold = task.hold(&settings.queue(&task.terms.queue));
             let explanation = match (&hold, task.question(), &task.worker) {
@@ -119,7 +122,10 @@ impl Reader<'_> {
                 (None, _, _) => "it waits for nothing".to_owned(),
             };
             let (subject, state) = (format!("task {}", task.id), task.state().to_string());
-            if chain.len() < SHOWN || task.state() != TaskState::Blocked {
+            if chain.len() >= SHOWN && task.state() == TaskState::Blocked {
+                unshown += 1;
+            } else {
+                chain.extend(left_out(unshown, "more task", "each waits for the next"));
                 chain.push(Link { subject, state, explanation, hold: self.hold(hold.as_ref()) });
             }
             match hold.map(|hold| hold.kind) {
@@ -174,4 +180,10 @@ impl Reader<'_> {
         });
         Ok(serving)
     }
+}
+
+/// Stands in a chain for the links that are too many to show.
+fn left_out(count: usize, what: &str, explanation: &str) -> Option<Link> {
+    let (subject, state) = (counted(count, what), "not shown".to_owned());
+    (count > 0).then(|| Link { subject, state, explanation: explanation.to_owned(), hold: None })
 }

@@ -106,10 +106,10 @@ fn work_that_a_person_rejects_pages_nobody() {
 
 #[test]
 fn questions_past_every_bound_are_all_in_the_inbox_and_all_counted() {
-    const QUESTIONS: usize = 1010;
-    let mut rig = Rig::new();
+    const QUESTIONS: usize = 1020;
+    let mut rig = Rig::with_many(60);
     rig.add_all(vec![task(); QUESTIONS]);
-    (0..QUESTIONS).for_each(|_| rig.report("w", Report::Ask("Which?".into())));
+    (0..QUESTIONS / 60).for_each(|_| rig.report_from_all(&Report::Ask("Which?".into())));
     rig.wait(MINUTE * 10);
 
     assert_eq!(inbox(&mut rig).len(), QUESTIONS);

@@ -1,6 +1,7 @@
-//! What people and agents ask for.
+//! What people and agents ask for, and ask about.
 
-use reveille_api::{Command, ErrorKind, NewTask};
+use reveille_api::view::Why;
+use reveille_api::{Command, ErrorKind, NewTask, Query, Subject};
 use reveille_core::observation::Report;
 use reveille_core::{Kind, TaskState};
 
@@ -43,4 +44,17 @@ fn tasks_that_all_come_after_the_same_many_are_queued_once_when_the_last_is_done
     rig.report("w", Report::Done("done".into()));
 
     assert_eq!((rig.running("w"), rig.events(Kind::TaskQueued).len()), (Some(waiting[0]), 21));
+}
+
+#[test]
+fn why_counts_the_tasks_and_workers_that_are_too_many_to_show() {
+    let mut rig = Rig::with_many(15);
+    let head = rig.add_all(vec![task(); 16])[15];
+    let last = (0..20).fold(head, |earlier, _| rig.add(&[earlier]));
+
+    let why: Why = rig.query(Query::Why(Subject::Task(last)));
+
+    let subjects: Vec<&str> = why.chain.iter().map(|link| link.subject.as_str()).collect();
+    assert_eq!(subjects[11..15], ["task 25", "8 more tasks", "task 16", "queue default"]);
+    assert_eq!(subjects[27], "3 more workers");
 }

@@ -118,7 +118,8 @@ fn no_fact_that_cannot_be_read_stops_a_daemon() {
     rig.wait(HOUR);
 
     assert_eq!(rig.state(id), TaskState::Done);
-    assert!(rig.finding("bad-record").unwrap().problem.starts_with("8 records"));
+    let problem = rig.finding("bad-record").unwrap().problem;
+    assert!(problem.starts_with("8 records"), "{problem}");
     assert!(
         rig.engine
             .store()

@@ -97,6 +97,11 @@ impl Rig {
         Self::with(&["w"], |_| {})
     }
 
+    pub(crate) fn with_many(count: usize) -> Self {
+        let names: Vec<String> = (1..=count).map(|number| format!("w-{number}")).collect();
+        Self::with(&names.iter().map(String::as_str).collect::<Vec<_>>(), |_| {})
+    }
+
     /// Replaces the daemon. What it had not committed is lost, and the holders go on.
     pub(crate) fn restart(&mut self) {
         self.engine = engine(&self.file).after_id(self.engine.last_id());
@@ -198,6 +203,19 @@ impl Rig {
 
     /// A worker's command reports, if it has anything to report, and exits.
     pub(crate) fn exit(&mut self, worker: &str, report: Option<Report>, exit: Exit) {
+        self.journal_exit(worker, report, exit);
+        self.send([]);
+    }
+
+    /// Every worker's command reports the same, and one step hears them all.
+    pub(crate) fn report_from_all(&mut self, report: &Report) {
+        for worker in self.holders.keys().cloned().collect::<Vec<_>>() {
+            self.journal_exit(worker.as_str(), Some(report.clone()), Exit::Code(0));
+        }
+        self.send([]);
+    }
+
+    fn journal_exit(&mut self, worker: &str, report: Option<Report>, exit: Exit) {
         let (_, lease) =
             self.holders.get_mut(worker).unwrap().running.take().expect("it is running");
         if let Some(report) = report {
@@ -206,7 +224,6 @@ impl Rig {
             self.append(&worker.into(), Entry::Report { lease, report });
         }
         self.append(&worker.into(), Entry::Exited(exit));
-        self.send([]);
     }
 
     pub(crate) fn report(&mut self, worker: &str, report: Report) {
