@@ -14,7 +14,7 @@ use reveille_testkit::{PATIENCE, Process, Sandbox};
 const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/release/reveille");
 const CLAUDE: &str = "[worker.w]\nagent = \"claude\"\n";
 
-const GROUPS: [(&str, fn()); 11] = [
+const GROUPS: [(&str, fn()); 12] = [
     ("dispatch", || {
         let (fsync, dispatch) = (
             spread("one 4 KiB write and fsync", latency::fsyncs()),
@@ -38,6 +38,7 @@ const GROUPS: [(&str, fn()); 11] = [
     ("supervisord", peers::idle_workers),
     ("turns", scale::turns),
     ("million", scale::million_tasks),
+    ("edges", scale::edges),
     ("page", scale::page),
     ("postgres", scale::postgres),
 ];

@@ -5,8 +5,9 @@ use std::time::{Duration, SystemTime};
 use reveille_core::{Kind, Log, Timestamp, WorkerState};
 use reveille_store::{News, Sqlite, Store};
 use reveille_testkit::{Browser, Postgres, Sandbox, Site, eventually};
+use serde_json::json;
 
-use crate::{PROGRAM, adder, latency, rate, runs, scripted, spread};
+use crate::{PROGRAM, adder, latency, rate, runs, scripted, spread, timed};
 
 fn drain(name: &str, fleet: &Sandbox, count: usize) -> f64 {
     rate(name, count, || {
@@ -55,6 +56,37 @@ pub(crate) fn million_tasks() {
     let [few, many] =
         [1000, 1_000_000].map(|count| with_backlog(&Sandbox::new(PROGRAM), &one_scripted(), count));
     compare(few, many);
+}
+
+/// Adds and runs 1,000 tasks, and 1,000 more that each come after `needs` of the first.
+fn with_edges(needs: u64) -> Duration {
+    const EACH: u64 = 1000;
+    let fleet = Sandbox::new(PROGRAM);
+    fleet.up("[worker.w]\nagent = 'command'\ncommand = ['true']\ncount = 4");
+    // No task may finish before those that come after it are added.
+    fleet.ok(&["stop", "w"]);
+    adder(&fleet)("x", EACH as usize);
+    let line = |task: u64| {
+        let after: Vec<String> = (0..needs).map(|n| ((task + n) % EACH + 1).to_string()).collect();
+        format!("{}\n", json!({"text": "x", "after": after}))
+    };
+    fleet.write("dependents", (0..EACH).map(line).collect::<String>());
+    let took = timed(|| {
+        fleet.ok(&["add", "--from", "dependents"]);
+        fleet.ok(&["start", "w"]);
+        fleet.ok(&["wait", "--all"]);
+    });
+    println!("2,000 tasks with {} edges: {took:.2?}", needs * EACH);
+    took
+}
+
+pub(crate) fn edges() {
+    let [none, few, many] = [0, 100, 1000].map(with_edges);
+    let (whole, net) = (
+        many.div_duration_f64(few),
+        many.saturating_sub(none).div_duration_f64(few.saturating_sub(none)),
+    );
+    println!("    ten times the edges take {whole:.1} times as long; the edges alone, {net:.1}");
 }
 
 /// A fifth of the events are changes of state, and all are within the page's window.

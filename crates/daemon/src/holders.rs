@@ -126,7 +126,9 @@ async fn stay_attached(
         if let Some(holder) = holder {
             holder.signal(Signal::CONT);
             tokio::task::spawn_blocking(move || holder.wait(RETRY));
-        } else if !std::mem::replace(&mut complained, true) {
+        }
+        let will_recur = holder.is_none() || error.kind() == ErrorKind::Unsupported;
+        if will_recur && !std::mem::replace(&mut complained, true) {
             tracing::warn!(%worker, %error, "a holder cannot be reached");
         }
         if began.elapsed() < RETRY && holder.is_none_or(|holder| holder.is_alive()) {
@@ -193,8 +195,9 @@ async fn converse(
     };
     let read = async {
         let mut reader = BufReader::new(reader);
-        let Greeting { end, .. } = read_message(&mut reader).await?;
-        let mut input = Input::Attached { worker: worker.clone(), end };
+        let greeting: Greeting = read_message(&mut reader).await?;
+        greeting.check_version().map_err(|error| io::Error::new(ErrorKind::Unsupported, error))?;
+        let mut input = Input::Attached { worker: worker.clone(), end: greeting.end };
         loop {
             owed.send_if_modified(|owed| std::mem::replace(owed, false));
             inbox.send(Message::Input(input)).await.map_err(io::Error::other)?;

@@ -116,10 +116,9 @@ fn replace(
                 .workers
                 .iter()
                 .find(|worker| worker.lease().is_some_and(|lease| lease.task == *id));
-            holder
-                .map(|worker| worker.name().clone())
-                .iter()
-                .for_each(|name| fleet.workers.schedule_advance(name));
+            if let Some(name) = holder.map(|worker| worker.name().clone()) {
+                fleet.workers.schedule_advance(&name);
+            }
             fleet.queue.save(&task, tx)
         }
         Key::Worker(name) => {
@@ -134,7 +133,9 @@ fn replace(
             fleet.accounts.rewrite(name);
             Ok(())
         }
-        Key::Fact(name) if tx.store.fact(name)?.as_ref() == Some(text) => tx.store.delete_fact(name),
+        Key::Fact(name) if tx.store.fact(name)?.as_ref() == Some(text) => {
+            tx.store.delete_fact(name)
+        }
         Key::Fact(_) => Ok(()),
     }
 }

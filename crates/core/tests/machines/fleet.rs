@@ -213,7 +213,11 @@ impl Fleet {
                 .map(|task| task.due_since)
                 .min(),
             last_done: in_state(TaskState::Done).map(|task| task.since).max(),
-            failures: in_state(TaskState::Failed).rev().filter(|task| !task.ended_by_order()).cloned().collect(),
+            failures: in_state(TaskState::Failed)
+                .rev()
+                .filter(|task| !task.ended_by_order())
+                .cloned()
+                .collect(),
         };
         let survey = Survey {
             settings: setup.settings.clone(),
