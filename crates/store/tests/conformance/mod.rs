@@ -286,7 +286,8 @@ fn a_record_that_cannot_be_read_fails_no_query_and_is_noted() {
          UPDATE workers SET record = 'x' WHERE name = 'bad'; UPDATE accounts SET record = '[]' WHERE name = 'bad';",
     );
 
-    let read = store.read().unwrap();
+    // Looking for the next task locks it, which a reader may not do.
+    let read = store.write().unwrap();
     assert_eq!(read.next_task(&QueueName::default(), None).unwrap(), Some(first));
     let stand_in = read.tasks(None, TaskId(1), 9).unwrap().pop().unwrap();
     assert_eq!((stand_in.id, stand_in.state(), stand_in.terms), (bad.id, TaskState::Failed, terms));
