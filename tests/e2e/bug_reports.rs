@@ -12,7 +12,7 @@ fn a_bundle_tells_what_happened_and_has_no_secret_and_no_text_of_a_task() {
     fleet.model.refuse_hooks(true);
     fleet.up(&format!(
         "{SHELL}env = {{ KEY2 = 'PRIVATE-config' }}\nenv_file = 'secrets.env'\n\
-         [worker.broken]\nagent = 'command'\ncommand = ['PRIVATE-program']\nqueues = ['other']\n\
+         [worker.broken]\nagent = 'command'\ncommand = ['sh', '-c', 'PRIVATE-program']\nqueues = ['other']\n\
          [queue.other]\n[queue.default]\nmax_attempts = 1\nverify = 'echo PRIVATE-check'\n\
          [notify]\nwebhook = '{}/hook/PRIVATE-path'",
         fleet.model.url()

@@ -102,7 +102,7 @@ fn each_stop_works_and_is_recorded(fleet: &Sandbox, store: &str, outage: &mut dy
     outage.set(fleet, true);
 
     let ran = fleet.run(&["cancel", &cancelled]);
-    assert_says(&ran.err, &["recorded"]);
+    assert_says(&ran.out, &["will be recorded"]);
     assert_eq!((ran.code, alive()), (0, [false, true, true]));
     fleet.ok(&["restart", "--now", text(&worker)]);
     assert_eq!(alive(), [false, false, true]);

@@ -84,7 +84,7 @@ fn no_id_that_was_given_after_a_backup_is_given_again() {
     fleet.run(&["store", "restore", "backup.db"]).fails(1, &["reveille down"]);
     fleet.ok(&["down"]);
 
-    assert_says(&fleet.ok(&["store", "restore", "backup.db"]), &["replaced-"]);
+    fleet.run(&["store", "restore", "backup.db"]).fails(0, &["replaced-"]);
     assert_eq!(fleet.add("true"), "4");
     assert_says(text(&fleet.finding("store-rolled-back").unwrap()["problem"]), &["tasks 2 to 3"]);
 
