@@ -8,7 +8,7 @@ use reveille_core::task::Decision;
 
 use super::Top;
 
-pub(super) enum Wish {
+pub(super) enum Intent {
     Quit,
     /// With what to say when it is done.
     Order(Command, String),
@@ -33,14 +33,14 @@ impl Prompt {
         self.typed.push_str(&text.replace("\r\n", "\n").replace('\r', "\n"));
     }
 
-    fn send(self) -> Wish {
+    fn send(self) -> Intent {
         let text = self.typed;
         match self.target {
-            Target::NewTask => Wish::Order(
+            Target::NewTask => Intent::Order(
                 Command::Add(vec![NewTask { text, ..NewTask::default() }]),
                 "added".to_owned(),
             ),
-            Target::Message(worker) => Wish::Order(
+            Target::Message(worker) => Intent::Order(
                 Command::Tell { worker: worker.clone(), text },
                 format!("told {worker}"),
             ),
@@ -49,12 +49,15 @@ impl Prompt {
     }
 }
 
-fn decide(subject: &str, decision: Decision, done: &str) -> Wish {
-    Wish::Order(Command::Decide { subject: subject.into(), decision }, format!("{done} {subject}"))
+fn decide(subject: &str, decision: Decision, done: &str) -> Intent {
+    Intent::Order(
+        Command::Decide { subject: subject.into(), decision },
+        format!("{done} {subject}"),
+    )
 }
 
 impl Top {
-    pub(super) fn press(&mut self, key: KeyEvent) -> Option<Wish> {
+    pub(super) fn press(&mut self, key: KeyEvent) -> Option<Intent> {
         let interrupted =
             key.modifiers.contains(KeyModifiers::CONTROL) && key.code == KeyCode::Char('c');
         self.notice.clear();
@@ -75,8 +78,8 @@ impl Top {
             .map(|item| item.subject.clone());
         let mut ask = |target| self.prompt = Some(Prompt { target, typed: String::new() });
         match key.code {
-            _ if interrupted => return Some(Wish::Quit),
-            KeyCode::Char('q') => return Some(Wish::Quit),
+            _ if interrupted => return Some(Intent::Quit),
+            KeyCode::Char('q') => return Some(Intent::Quit),
             KeyCode::Char('a') => ask(Target::NewTask),
             KeyCode::Char('t') => ask(Target::Message(self.worker.clone()?)),
             KeyCode::Char('r') => ask(Target::Answer(asking?)),
@@ -88,9 +91,9 @@ impl Top {
                 let Worker { name, paused, .. } = self.selected_worker()?;
                 let (order, done): (fn(_) -> _, _) =
                     if *paused { (Command::Resume, "resumed") } else { (Command::Pause, "paused") };
-                return Some(Wish::Order(order(name.clone()), format!("{done} {name}")));
+                return Some(Intent::Order(order(name.clone()), format!("{done} {name}")));
             }
-            KeyCode::Enter => return self.worker.clone().map(Wish::Attach),
+            KeyCode::Enter => return self.worker.clone().map(Intent::Attach),
             KeyCode::Tab => self.in_inbox = !self.in_inbox,
             KeyCode::Down | KeyCode::Char('j') => self.select(1),
             KeyCode::Up | KeyCode::Char('k') => self.select(-1),

@@ -16,7 +16,7 @@ use reveille_api::view::{Overview, TranscriptLine};
 use reveille_core::WorkerName;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use self::keys::{Prompt, Wish};
+use self::keys::{Intent, Prompt};
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
 
@@ -80,7 +80,7 @@ impl Top {
                 (event::poll(GLANCE)?.then(event::read).transpose()?, readings.try_recv().ok());
             let (changed, watched) = (input.is_some() || reading.is_some(), self.worker.clone());
             let fresh = reading.map(|reading| self.take(reading)).is_some();
-            let wish = match input {
+            let intent = match input {
                 Some(Event::Key(key)) if key.is_press() => self.press(key),
                 Some(Event::Paste(text)) => {
                     self.prompt.iter_mut().for_each(|prompt| prompt.paste(&text));
@@ -88,14 +88,14 @@ impl Top {
                 }
                 Some(_) | None => None,
             };
-            match wish {
-                Some(Wish::Quit) => break,
-                Some(Wish::Order(command, done)) => {
+            match intent {
+                Some(Intent::Quit) => break,
+                Some(Intent::Order(command, done)) => {
                     self.notice = fleet
                         .order::<serde_json::Value>(command)
                         .map_or_else(|error| error.message, |_| done)
                 }
-                Some(Wish::Attach(worker)) => *terminal = attach(fleet, &worker)?,
+                Some(Intent::Attach(worker)) => *terminal = attach(fleet, &worker)?,
                 None => {}
             }
             if let Some(worker) = self.worker.clone().filter(|_| fresh || self.worker != watched) {
