@@ -119,7 +119,10 @@ fn a_worker_that_cannot_be_seen_is_unknown_never_green_and_never_killed() {
     let tool = fleet.await_process("tool");
     let (socket, hidden) =
         (fleet.state.join("workers/w/socket"), fleet.state.join("workers/w/hidden"));
-    std::fs::rename(&socket, &hidden).unwrap();
+    // A holder would put back a socket that was only missing, so a plain file takes its place.
+    std::fs::hard_link(&socket, &hidden).unwrap();
+    fleet.write("plain", "");
+    std::fs::rename(fleet.path("plain"), &socket).unwrap();
     fleet.ok(&["daemon", "restart"]);
 
     let hold = &fleet.await_worker("w", "unknown")["hold"];

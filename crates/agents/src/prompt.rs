@@ -20,6 +20,8 @@ pub const PROBE: &str =
 const TASK_OPENING: &str = "Your task is task ";
 const REMINDER: &str = " It is repeated here in case this conversation has lost it. If you have already begun, \
                         do not start over: check what is done, and carry on from there.";
+const REPEATED_MESSAGE: &str = "The next message is repeated in case this conversation has lost it. Do not do \
+                                again what you have already done about it.\n";
 
 /// Whether a prompt states the task. An agent that is only told its role is told it again then,
 /// since it may have compacted its conversation unasked.
@@ -83,8 +85,9 @@ fn steps_so_far(trail: &[Line]) -> Option<String> {
         .then(|| format!("The last that was said and done there:\n\n<earlier>\n{last}\n</earlier>"))
 }
 
-pub(crate) fn message(Message { from, text }: &Message) -> String {
-    format!("A message from {from}:\n\n<message>\n{text}\n</message>")
+pub(crate) fn message(Message { from, text, is_repeat }: &Message) -> String {
+    let caution = if *is_repeat { REPEATED_MESSAGE } else { "" };
+    format!("{caution}A message from {from}:\n\n<message>\n{text}\n</message>")
 }
 
 pub(crate) fn note(note: &Note) -> String {

@@ -45,8 +45,8 @@ pub(crate) struct Said {
     pub(crate) text: String,
 }
 
-/// Leaves out each reminder of a task that the conversation still has, as a model that remembers
-/// does not start over. One that has lost its task takes the reminder as its script.
+/// Leaves out each reminder of a task or a message that the conversation still has, as a model that
+/// remembers does not start over. One that has lost it takes the reminder as its script.
 fn without_needless_reminders(conversation: &[Said]) -> Vec<Said> {
     let mut kept: Vec<Said> = Vec::new();
     for Said { by_model, text } in conversation {
@@ -58,6 +58,15 @@ fn without_needless_reminders(conversation: &[Said]) -> Vec<Said> {
             remembers.then_some([before, reminder.split_once("</task>")?.1].concat())
         };
         let text = without_reminder().unwrap_or_else(|| text.clone());
+        let mut parts = text.split("The next message is repeated");
+        let opening = parts.next().unwrap_or_default().to_owned();
+        let text = parts.fold(opening, |so_far, repeat| {
+            let after_known = repeat.split_once("<message>").and_then(|(_, rest)| {
+                let (message, after) = rest.split_once("</message>")?;
+                kept.iter().any(|said| said.text.contains(message)).then_some(after)
+            });
+            so_far + after_known.unwrap_or(repeat)
+        });
         kept.push(Said { by_model: *by_model, text });
     }
     kept

@@ -257,6 +257,8 @@ pub(crate) struct Inbox {
 pub(crate) struct Message {
     pub from: String,
     pub text: String,
+    #[serde(default)]
+    pub is_repeat: bool,
 }
 
 #[derive(Serialize, Deserialize)]

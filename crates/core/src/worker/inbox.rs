@@ -13,6 +13,14 @@ use crate::{Kind, Log, Timestamp};
 pub struct Message {
     pub from: String,
     pub text: String,
+    /// Whether it was sent before, in a turn that was cut short. The agent may have acted on it.
+    pub is_repeat: bool,
+}
+
+impl Message {
+    pub fn new(from: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { from: from.into(), text: text.into(), is_repeat: false }
+    }
 }
 
 /// A message stays until the model has read it in a turn that has ended, because an agent that
@@ -57,7 +65,7 @@ impl Inbox {
     pub(super) fn send(&mut self, owner: &Owner, log: &mut Log) -> Vec<Message> {
         let unsent: Vec<Message> = self.messages.range(self.sent..).cloned().collect();
         self.sent = self.messages.len();
-        for Message { from, text } in &unsent {
+        for Message { from, text, .. } in &unsent {
             owner.record(Kind::MessageDelivered, quote(text), log).with("from", from);
         }
         unsent
@@ -81,6 +89,7 @@ impl Inbox {
 
     /// All that has not been confirmed is to be sent again.
     pub(super) fn unsend(&mut self) {
+        self.messages.range_mut(..self.sent).for_each(|message| message.is_repeat = true);
         (self.sent, self.opening) = (0, 0);
     }
 
@@ -142,5 +151,5 @@ impl TryFrom<stored::Inbox> for Inbox {
     }
 }
 
-mirror!(struct Message = stored::Message { from, text });
+mirror!(struct Message = stored::Message { from, text, is_repeat });
 mirror!(struct MessageBudget = stored::MessageBudget { since, used });

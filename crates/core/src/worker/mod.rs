@@ -348,7 +348,7 @@ impl Worker {
                 | Question::Unreported(_)
                 | Question::Review(_)
                 | Question::Unannounced(_),
-            ) => self.tell(Message { from: from.to_owned(), text: decision.into_answer() }, log),
+            ) => self.tell(Message::new(from, decision.into_answer()), log),
         }
     }
 }

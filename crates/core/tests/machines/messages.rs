@@ -28,11 +28,9 @@ fn an_agents_budget_is_for_an_hour() {
 fn an_inbox_is_bounded_by_count_and_by_size() {
     for (bytes, fit) in [(1, 100), (32 * 1024 - 2, 3)] {
         let (mut worker, mut log) = (Worker::new("w".into(), now()), Log::at(now()));
-        while worker.tell(Message { from: "me".into(), text: "x".repeat(bytes) }, &mut log).is_ok()
-        {
-        }
+        while worker.tell(Message::new("me", "x".repeat(bytes)), &mut log).is_ok() {}
         assert_eq!(worker.messages_waiting(), fit);
-        let next = Message { from: "me".into(), text: "x".repeat(bytes) };
+        let next = Message::new("me", "x".repeat(bytes));
         assert_eq!(worker.can_tell(&next), Err(Refusal::InboxFull { worker: "w".into() }));
     }
 }
@@ -56,6 +54,15 @@ fn a_message_is_sent_again_unless_the_model_has_read_it_in_a_turn_that_ended() {
         Solo::idle(resident).tell("unanswered").tell("too").replace_agent().mail(),
         ["unanswered", "too"]
     );
+}
+
+#[test]
+fn only_a_message_that_was_sent_before_is_marked_as_a_repeat() {
+    let mut solo = Solo::idle(resident);
+    solo.tell("sent").reply().exit(Exit::Signal(9)).tell("kept").see([Observation::Ready]);
+    let messages = solo.said().unwrap().messages.iter();
+    let marks = messages.map(|message| (&*message.text, message.is_repeat));
+    assert_eq!(marks.collect::<Vec<_>>(), [("sent", true), ("kept", false)]);
 }
 
 #[test]

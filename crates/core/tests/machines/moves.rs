@@ -309,7 +309,7 @@ impl Run<'_> {
                 // A command reads its messages with its next task, which may never come.
                 let reads = !self.setup.settings.workers[worker.name()].one_shot;
                 fleet.unread.extend(reads.then(|| text.clone()));
-                worker.tell(Message { from: "someone".to_owned(), text }, log).unwrap();
+                worker.tell(Message::new("someone", text), log).unwrap();
             }
             Move::Pause(member) => fleet.members[member].worker.pause(log),
             Move::Resume(member) => fleet.members[member].worker.resume(log),

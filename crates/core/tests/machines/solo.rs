@@ -102,9 +102,7 @@ impl Solo {
     }
 
     pub(crate) fn tell(&mut self, text: &str) -> &mut Self {
-        self.order(|worker, log| {
-            worker.tell(Message { from: "p".into(), text: text.into() }, log).unwrap()
-        })
+        self.order(|worker, log| worker.tell(Message::new("p", text), log).unwrap())
     }
 
     pub(crate) fn decide(&mut self, decision: Decision) -> &mut Self {

@@ -200,7 +200,7 @@ impl<'a, 'tx> Orders<'a, 'tx> {
     fn tell(&mut self, name: &WorkerName, text: String, sender: &Sender) -> Result<()> {
         check_size("message", &text, MESSAGE_BYTES)?;
         self.configs.worker(name)?;
-        let message = Message { from: sender.name.clone(), text };
+        let message = Message::new(&sender.name, text);
         self.fleet.workers.get(name).map_or(Ok(()), |worker| worker.can_tell(&message))?;
         self.spend_budget(sender)?;
         Ok(self.change_worker(name, |worker, log| worker.tell(message, log))??)
