@@ -21,6 +21,7 @@ fn main() -> ExitCode {
         match World::run(seed, climate) {
             Ok(summary) => runs.push(summary),
             Err(breach) => {
+                let breach = breach.to_string();
                 breaches += 1;
                 println!(
                     "{}",
