@@ -49,6 +49,8 @@ fn a_kill_at_any_message_of_a_migration_leaves_postgres_whole() {
 
     println!("kills: {kills}");
     assert!(kills > 20, "{kills}");
+    fleet.ok(&["post", "Again."]);
+    assert_eq!(postgres.as_ref().unwrap().sql("SELECT format FROM format"), "2");
     assert_release_opens_the_backup(fleet, then);
 }
 
