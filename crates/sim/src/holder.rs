@@ -1,4 +1,4 @@
-//! A holder's side of the protocol, without processes. It also judges each order that it is given.
+//! A holder's side of the protocol, without processes. It also judges each instruction that it is given.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -24,7 +24,7 @@ pub(crate) struct Holder {
     pub(crate) journal: VecDeque<Record>,
     pub(crate) end: Position,
     applied: u64,
-    /// The orders on their way to it, each with its launch and number.
+    /// The instructions on their way to it, each with its launch and number.
     pub(crate) post: VecDeque<(u64, u64, Instruction)>,
     /// Until then, nothing gets through in either direction.
     pub(crate) slow_until: Timestamp,
@@ -75,10 +75,11 @@ impl Holder {
         if self.unreadable_until.take_if(|time| *time <= now).is_some() {
             self.show(Sign::Seen(Observation::Obstructed(None)));
         }
-        while let Some((launch, number, order)) = self.post.pop_front_if(|_| self.slow_until <= now)
+        while let Some((launch, number, instruction)) =
+            self.post.pop_front_if(|_| self.slow_until <= now)
         {
             around.has_lease = self.lease.is_some();
-            self.obey(launch, number, order, around)?;
+            self.obey(launch, number, instruction, around)?;
             self.append(Entry::Applied);
             self.take_acts(around);
         }
@@ -100,6 +101,8 @@ impl Holder {
             }
             (self.end, self.applied) = (Position { launch, seq: 0 }, 1);
             self.bridge = self.bridge.take().map(|_| Bridge::default());
+            let process = serde_json::from_value(json!({"pid": 1, "started": launch})).unwrap();
+            self.append(Entry::Started(process));
             let resumed = invocation.args.iter().find_map(|arg| arg.strip_prefix("--resume="));
             self.agent = Some(Agent::start(resumed, self.bridge.is_some(), around));
         } else if (launch, number) == (self.end.launch, self.applied + 1) {
