@@ -212,7 +212,7 @@ impl Healing {
         status: Status,
         one_shot: bool,
         owner: &Owner,
-        step: &Step,
+        step: &mut Step,
     ) -> Status {
         let looks_well = match &status {
             Status::Idle | Status::Working => true,
@@ -223,6 +223,10 @@ impl Healing {
         let unproven = self.needs_probe() && (!one_shot || self.gave_up_on().is_some());
         if !looks_well || !unproven {
             return status;
+        }
+        // The hold that is hidden still needs its timer, in case the agent never starts or exits.
+        if let Status::Held(Hold { wake: Wake::At(time), .. }) = status {
+            step.alarm.set(time);
         }
         let wake = match self.trouble {
             Some(Trouble { stage: Stage::Retry { at }, .. }) if at > step.now() => Wake::At(at),

@@ -307,3 +307,18 @@ fn a_task_pays_for_the_time_to_its_agents_death_unless_nobody_knows_when_that_wa
         );
     }
 }
+
+#[test]
+fn a_worker_that_shows_its_fault_keeps_the_deadlines_for_its_agents_start_and_exit() {
+    let mut solo = Solo::working(usual);
+    solo.meet(Fault::StaleLogin).exit(Exit::Signal(15));
+    assert_eq!(solo.held_for(), Some(Reason::StaleLogin));
+    assert_eq!(solo.alarm, Some(now() + SECOND * 10), "it never says that it is ready");
+
+    let mut solo = Solo::working(usual);
+    solo.meet(Fault::Overloaded);
+    solo.now = solo.alarm.unwrap();
+    assert!(solo.order(|worker, log| worker.restart(false, log)).retires());
+    assert_eq!(solo.held_for(), Some(Reason::Overloaded));
+    assert_eq!(solo.wait_for_alarm().kills(), Some(Grounds::WouldNotExit));
+}
