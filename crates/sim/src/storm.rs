@@ -6,7 +6,7 @@ use reveille_api::{Command, NewTask, Subject};
 use reveille_core::action::Grounds;
 use reveille_core::observation::{Fault, Obstacle};
 use reveille_core::task::Decision;
-use reveille_core::time::{HOUR, MINUTE, SECOND};
+use reveille_core::time::{DAY, HOUR, MINUTE, SECOND};
 use reveille_core::{Observation, TaskId, TaskState, WorkerName};
 use reveille_engine::Input;
 use reveille_holder::protocol::Exit;
@@ -46,7 +46,11 @@ impl World {
     /// The faults stop. People undo their pauses, and nothing else: the rest must heal by itself.
     pub(crate) fn calm(&mut self) {
         self.weather.calm();
-        self.hosts.iter_mut().for_each(|host| host.cut_until = Default::default());
+        for host in &mut self.hosts {
+            host.cut_until = Default::default();
+            // In the longest storms a machine can be off for longer than the calm lasts.
+            host.start_at = host.start_at.map(|(time, up)| (time.min(self.now + DAY), up));
+        }
         let workers = self.read().workers().unwrap();
         for worker in workers.iter().filter(|worker| worker.is_paused()) {
             self.order(Command::Resume(worker.name().clone()));
