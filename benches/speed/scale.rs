@@ -62,10 +62,9 @@ pub(crate) fn million_tasks() {
 fn with_edges(needs: u64) -> Duration {
     const EACH: u64 = 1000;
     let fleet = Sandbox::new(PROGRAM);
-    fleet.up("[worker.w]\nagent = 'command'\ncommand = ['true']\ncount = 4");
-    // No task may finish before those that come after it are added.
-    fleet.ok(&["stop", "w"]);
-    adder(&fleet)("x", EACH as usize);
+    fleet.write("reveille.toml", "[worker.w]\nagent = 'command'\ncommand = ['true']\ncount = 4");
+    fleet.write("first", "{\"text\": \"x\"}\n".repeat(EACH as usize));
+    fleet.ok(&["add", "--from", "first"]);
     let line = |task: u64| {
         let after: Vec<String> = (0..needs).map(|n| ((task + n) % EACH + 1).to_string()).collect();
         format!("{}\n", json!({"text": "x", "after": after}))
@@ -73,7 +72,7 @@ fn with_edges(needs: u64) -> Duration {
     fleet.write("dependents", (0..EACH).map(line).collect::<String>());
     let took = timed(|| {
         fleet.ok(&["add", "--from", "dependents"]);
-        fleet.ok(&["start", "w"]);
+        fleet.ok(&["up"]);
         fleet.ok(&["wait", "--all"]);
     });
     println!("2,000 tasks with {} edges: {took:.2?}", needs * EACH);
