@@ -11,6 +11,7 @@ mod progress;
 mod top;
 mod web;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -31,6 +32,12 @@ fn run() -> exit::Result {
     {
         return Ok(reveille_holder::serve(&reveille_holder::Dir(dir.into()))?);
     }
+    run_command(&args)
+}
+
+/// Inlined, its stack frame would be touched by every holder too.
+#[inline(never)]
+fn run_command(args: &[OsString]) -> exit::Result {
     let cli = cli::Cli::try_parse().map_err(|error| {
         // Scripts read the `pane` commands' status as a state, and must read a mistake as "cannot tell".
         let about_a_pane =

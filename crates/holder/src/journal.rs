@@ -175,10 +175,8 @@ impl Journal {
         self.acknowledged..self.written
     }
 
-    pub(crate) fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = buffer.len().min((self.written - offset).try_into().unwrap_or(usize::MAX));
-        self.file.read_exact_at(&mut buffer[..length], offset.wrapping_sub(self.base))?;
-        Ok(length)
+    pub(crate) fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.file.read_exact_at(buffer, offset.wrapping_sub(self.base))
     }
 
     /// Forgets the records up to `position`, but none past the offset `sent`, which is being read.

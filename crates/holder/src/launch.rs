@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -12,6 +12,7 @@ use reveille_os::{Process, Table, end_all};
 use rustix::process::{WaitOptions, WaitStatus};
 use serde_json::Value;
 
+use crate::chunk::read_chunk;
 use crate::journal::Journal;
 use crate::lines::{Lines, Piece};
 use crate::protocol::{Entry, Exit, LINE_BYTES, Spawn, Stream, TOKEN_VARIABLE};
@@ -126,11 +127,11 @@ impl Launch {
         }
     }
 
-    /// Journals up to `reads` buffers from each pipe.
-    pub(crate) fn collect(&mut self, reads: usize, buffer: &mut [u8], journal: &mut Journal) {
+    /// Journals up to `reads` chunks from each pipe.
+    pub(crate) fn collect(&mut self, reads: usize, journal: &mut Journal) {
         self.outputs.retain_mut(|output| {
             for _ in 0..reads {
-                match output.pipe.read(buffer) {
+                match read_chunk(&output.pipe) {
                     Err(error)
                         if matches!(
                             error.kind(),
@@ -139,12 +140,12 @@ impl Launch {
                     {
                         break;
                     }
-                    Ok(0) | Err(_) => {
+                    Ok(chunk) if !chunk.is_empty() => {
+                        record(output.stream, output.lines.push(&chunk), journal)
+                    }
+                    Ok(_) | Err(_) => {
                         record(output.stream, output.lines.finish(), journal);
                         return false;
-                    }
-                    Ok(count) => {
-                        record(output.stream, output.lines.push(&buffer[..count]), journal)
                     }
                 }
             }
@@ -152,8 +153,8 @@ impl Launch {
         });
     }
 
-    pub(crate) fn drain(&mut self, buffer: &mut [u8], journal: &mut Journal) {
-        self.collect(DRAIN_READS, buffer, journal);
+    pub(crate) fn drain(&mut self, journal: &mut Journal) {
+        self.collect(DRAIN_READS, journal);
     }
 
     pub(crate) fn set_lease(&mut self, lease: Option<Value>) {
@@ -195,8 +196,8 @@ impl Launch {
     }
 
     /// Journals the last of its output, and then its end.
-    pub(crate) fn finish(mut self, exit: Exit, buffer: &mut [u8], journal: &mut Journal) {
-        self.drain(buffer, journal);
+    pub(crate) fn finish(mut self, exit: Exit, journal: &mut Journal) {
+        self.drain(journal);
         for output in &mut self.outputs {
             record(output.stream, output.lines.finish(), journal);
         }

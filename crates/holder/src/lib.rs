@@ -6,6 +6,7 @@
 //!
 //! This crate is internal to Reveille, and is not offered as a library.
 
+mod chunk;
 mod journal;
 mod launch;
 mod lines;

@@ -1,10 +1,11 @@
 //! One connection to the holder's socket. No peer can make the holder wait.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 
 use serde::Serialize;
 
+use crate::chunk::{CHUNK_BYTES, read_chunk};
 use crate::journal::Journal;
 use crate::lines::Lines;
 use crate::protocol::{self, MESSAGE_BYTES, ToHolder};
@@ -24,10 +25,10 @@ impl Peer {
     }
 
     /// An error means that the peer has gone, or does not speak the protocol.
-    pub(crate) fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Vec<ToHolder>> {
-        let piece = match self.stream.read(buffer) {
-            Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
-            Ok(count) => self.lines.push(&buffer[..count]),
+    pub(crate) fn receive(&mut self) -> io::Result<Vec<ToHolder>> {
+        let piece = match read_chunk(&self.stream) {
+            Ok(chunk) if chunk.is_empty() => return Err(ErrorKind::UnexpectedEof.into()),
+            Ok(chunk) => self.lines.push(&chunk),
             Err(error) if error.kind() == ErrorKind::WouldBlock => None,
             Err(error) => return Err(error),
         };
@@ -48,10 +49,12 @@ impl Peer {
         self.sent.is_some_and(|sent| sent < journal.unacknowledged().end)
     }
 
-    pub(crate) fn catch_up(&mut self, journal: &Journal, buffer: &mut [u8]) -> io::Result<()> {
+    pub(crate) fn catch_up(&mut self, journal: &Journal) -> io::Result<()> {
         while let Some(sent) = self.sent.filter(|_| self.is_behind(journal)) {
-            let count = journal.read(sent, buffer)?;
-            match self.stream.write(&buffer[..count]) {
+            let unsent = journal.unacknowledged().end - sent;
+            let mut chunk = vec![0; unsent.min(CHUNK_BYTES as u64) as usize];
+            journal.read(sent, &mut chunk)?;
+            match self.stream.write(&chunk) {
                 Ok(written) => self.sent = Some(sent + written as u64),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 Err(error) => return Err(error),

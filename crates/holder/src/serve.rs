@@ -36,7 +36,6 @@ struct Holder {
     journal: Journal,
     launch: Option<Launch>,
     peers: Vec<Peer>,
-    buffer: Vec<u8>,
     /// When to put back the files that have been found missing.
     restore_at: Option<Instant>,
     /// Whether it has searched for what an earlier holder left running.
@@ -92,7 +91,6 @@ impl Holder {
             journal,
             launch: None,
             peers: Vec::new(),
-            buffer: vec![0; 32 << 10],
             restore_at: None,
             has_searched,
             leaving: false,
@@ -122,7 +120,7 @@ impl Holder {
         self.journal.note_applied();
         // On a full disk the records wait in memory, up to the journal's own bound.
         self.journal.flush().ok();
-        self.peers.retain_mut(|peer| peer.catch_up(&self.journal, &mut self.buffer).is_ok());
+        self.peers.retain_mut(|peer| peer.catch_up(&self.journal).is_ok());
     }
 
     fn sleep(&self, signals: &UnixStream) -> io::Result<()> {
@@ -168,7 +166,7 @@ impl Holder {
             self.peers.extend(Peer::new(stream).ok().filter(|_| self.peers.len() < MAX_PEERS));
         }
         for mut peer in std::mem::take(&mut self.peers) {
-            let messages = peer.receive(&mut self.buffer);
+            let messages = peer.receive();
             if messages
                 .and_then(|all| all.into_iter().try_for_each(|each| self.handle(each, &mut peer)))
                 .is_ok()
@@ -247,7 +245,7 @@ impl Holder {
         let (entry, receipt) = match self.launch.as_mut().filter(|launch| launch.token == token) {
             Some(launch) => {
                 // What the agent printed before it reported must come first in the journal.
-                launch.drain(&mut self.buffer, &mut self.journal);
+                launch.drain(&mut self.journal);
                 let receipt =
                     if launch.lease.is_some() { Receipt::Accepted } else { Receipt::NoLease };
                 (Entry::Report { lease: launch.lease.clone(), report }, receipt)
@@ -263,12 +261,12 @@ impl Holder {
         let Some(launch) = &mut self.launch else { return };
         launch.feed();
         if !self.journal.is_full() {
-            launch.collect(1, &mut self.buffer, &mut self.journal);
+            launch.collect(1, &mut self.journal);
         }
         if let Some(exit) = launch.settle(&mut self.journal)
             && let Some(launch) = self.launch.take()
         {
-            launch.finish(exit, &mut self.buffer, &mut self.journal);
+            launch.finish(exit, &mut self.journal);
         }
     }
 
@@ -276,7 +274,7 @@ impl Holder {
         if let Some(mut launch) = self.launch.take() {
             launch.kill();
             let exit = launch.settle(&mut self.journal).filter(|exit| *exit == Exit::Code(0));
-            launch.finish(exit.unwrap_or(Exit::Lost), &mut self.buffer, &mut self.journal);
+            launch.finish(exit.unwrap_or(Exit::Lost), &mut self.journal);
         }
     }
 }
