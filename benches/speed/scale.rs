@@ -70,17 +70,18 @@ fn with_edges(needs: u64) -> Duration {
         format!("{}\n", json!({"text": "x", "after": after}))
     };
     fleet.write("dependents", (0..EACH).map(line).collect::<String>());
-    let took = timed(|| {
+    timed(|| {
         fleet.ok(&["add", "--from", "dependents"]);
         fleet.ok(&["up"]);
         fleet.ok(&["wait", "--all"]);
-    });
-    println!("2,000 tasks with {} edges: {took:.2?}", needs * EACH);
-    took
+    })
 }
 
 pub(crate) fn edges() {
-    let [none, few, many] = [0, 100, 1000].map(with_edges);
+    let [none, few, many] = [0, 100, 1000].map(|needs| {
+        let name = format!("2,000 tasks with {needs} thousand edges");
+        spread(&name, (0..5).map(|_| with_edges(needs)).collect()).0
+    });
     let (whole, net) = (
         many.div_duration_f64(few),
         many.saturating_sub(none).div_duration_f64(few.saturating_sub(none)),
