@@ -210,3 +210,20 @@ fn a_fleet_whose_state_is_deleted_ends_by_itself() {
         !everything.iter().any(|process| process.is_alive()) && fleet.processes().is_empty()
     });
 }
+
+#[test]
+fn replacing_a_holder_does_not_bring_back_a_deleted_state_directory() {
+    let fleet = shell("");
+    fleet.done(&fleet.add("true"));
+    let everything = fleet.processes();
+    let holder = fleet.owner("workers/w/lock");
+    // The daemon goes on while its lock is only moved, and so it looks for another holder.
+    std::fs::rename(&fleet.state, fleet.path("doomed")).unwrap();
+    holder.signal(Signal::KILL);
+    until("the holder is reaped", || reveille_testkit::Process::with_pid(holder.pid).is_none());
+    std::fs::remove_dir_all(fleet.path("doomed")).unwrap();
+
+    until("all have ended", || !everything.iter().any(|process| process.is_alive()));
+    assert!(!fleet.state.exists());
+    assert_eq!(fleet.processes(), []);
+}

@@ -119,7 +119,9 @@ async fn stay_attached(
             }
             Err(error) => (None, error),
         };
-        if inbox.send(Message::Input(Input::Detached { worker: worker.clone() })).await.is_err() {
+        // The outbox closes when the daemon ends, which must then start no holder.
+        let detached = Message::Input(Input::Detached { worker: worker.clone() });
+        if outgoing.is_closed() || inbox.send(detached).await.is_err() {
             return;
         }
         // A holder that was suspended only needs waking. One that died needs reaping.
@@ -149,7 +151,7 @@ async fn connect(dir: &Dir) -> io::Result<UnixStream> {
     if let Ok(stream) = open() {
         return Ok(stream);
     }
-    reveille_os::create_private_dir(&dir.0)?;
+    dir.create()?;
     let mut command = crate::own_command().map_err(io::Error::other)?;
     // It outlives this daemon, and has no use for its environment or the secrets in that.
     command.arg("holder").arg(&dir.0).env_clear().env("PATH", "/usr/bin:/bin");

@@ -154,7 +154,7 @@ pub(crate) fn link_program(home: &Home) -> io::Result<PathBuf> {
     let (link, draft, target) =
         (home.bin().join("reveille"), home.bin().join("new"), reveille_os::own_path()?);
     if std::fs::read_link(&link).ok().as_ref() != Some(&target) {
-        reveille_os::create_private_dir(&home.bin())?;
+        reveille_os::create_private_subdir(&home.bin(), 0)?;
         std::fs::remove_file(&draft).ok();
         std::os::unix::fs::symlink(target, &draft)?;
         std::fs::rename(draft, &link)?;

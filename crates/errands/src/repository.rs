@@ -25,7 +25,7 @@ impl Repository {
         let git = Git(PathBuf::from(&repo.path));
         let name = git.0.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let slug = format!("{name}-{:06x}", digest(repo.path.as_bytes()) >> 40);
-        reveille_os::create_private_dir(worktrees).map_err(Error::in_file(worktrees))?;
+        reveille_os::create_private_subdir(worktrees, 0).map_err(Error::in_file(worktrees))?;
         let remembered = worktrees.join(format!(".{slug}.base"));
         let base = match repo.base.clone().or_else(|| fs::read_to_string(&remembered).ok()) {
             Some(base) => base,

@@ -102,7 +102,7 @@ impl ErrandDir {
     }
 
     fn run_process(&self, mut command: Command, plan: &Plan) -> io::Result<()> {
-        reveille_os::create_private_dir(&self.0)?;
+        reveille_os::create_private_subdir(&self.0, 1)?;
         let mut child = command.arg(&self.0).env(MARKER, &self.0).stdin(Stdio::piped()).spawn()?;
         let plan = serde_json::to_vec(plan)?;
         child.stdin.take().map(|mut stdin| stdin.write_all(&plan));

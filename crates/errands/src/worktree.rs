@@ -127,7 +127,7 @@ impl Worktree {
             return Err(Error::NotAWorktree { dir: dir.clone() });
         }
         fs::remove_file(marker_file(&self.git, "task")).ok();
-        fs::create_dir_all(dir)
+        reveille_os::create_private_subdir(dir, 1)
             .and_then(|()| fs::write(&marker, ""))
             .map_err(Error::in_file(&marker))?;
         // With `--force` twice, git reuses a path that it has on record as missing or as locked.

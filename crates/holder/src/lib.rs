@@ -49,6 +49,11 @@ impl Dir {
         self.0.join("journal")
     }
 
+    /// Makes `workers/NAME`, unless the state directory that it belongs in has been deleted.
+    pub fn create(&self) -> io::Result<()> {
+        reveille_os::create_private_subdir(&self.0, 1)
+    }
+
     /// The fleet's state directory, of which this is `workers/NAME`.
     fn state(&self) -> Option<&Path> {
         self.0.parent()?.parent()

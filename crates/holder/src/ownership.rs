@@ -49,9 +49,7 @@ impl Ownership {
     pub(crate) fn restore(&mut self, listener: &mut UnixListener) -> io::Result<()> {
         let taken = || io::Error::other("another holder has the directory");
         if self.lacks_directory() {
-            // Deleting the whole state directory is a way to end a fleet, and is not undone.
-            self.dir.state().map(fs::metadata).transpose()?;
-            reveille_os::create_private_dir(&self.dir.0)?;
+            self.dir.create()?;
             self.directory = lock_directory(&self.dir)?.ok_or_else(taken)?;
         }
         // The socket comes first because it needs no free disk.

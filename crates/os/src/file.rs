@@ -9,6 +9,17 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+/// Makes `path` and at most `parents` of the directories above it. The one above those must exist.
+///
+/// Deleting the state directory ends a fleet, so making a directory in it must never bring it back.
+pub fn create_private_subdir(path: &Path, parents: usize) -> io::Result<()> {
+    if let Some(parent) = path.parent().filter(|_| parents > 0) {
+        create_private_subdir(parent, parents - 1)?;
+    }
+    let created = fs::DirBuilder::new().mode(0o700).create(path);
+    if path.is_dir() { Ok(()) } else { created }
+}
+
 /// Options for a file that only its owner can read.
 pub fn private_file() -> fs::OpenOptions {
     let mut options = File::options();
@@ -38,4 +49,25 @@ pub fn sync_parent(path: &Path) -> io::Result<()> {
 pub fn free_bytes(path: &Path) -> io::Result<u64> {
     let disk = rustix::fs::statvfs(path)?;
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subdirectory_is_made_with_its_own_parents_and_no_others() {
+        let temporary = tempfile::tempdir().unwrap();
+        let state = temporary.path().join("state");
+        let worker = state.join("workers/w");
+
+        let refused = create_private_subdir(&worker, 1).unwrap_err();
+        assert_eq!((refused.kind(), state.exists()), (io::ErrorKind::NotFound, false));
+
+        fs::create_dir(&state).unwrap();
+        for _ in 0..2 {
+            create_private_subdir(&worker, 1).unwrap();
+            assert!(worker.is_dir());
+        }
+    }
 }

@@ -22,7 +22,9 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use file::{create_private_dir, free_bytes, private_file, replace_file, sync_parent};
+pub use file::{
+    create_private_dir, create_private_subdir, free_bytes, private_file, replace_file, sync_parent,
+};
 pub use lock::Lock;
 pub use process::{Process, Program, Sample, Signal};
 pub use run::{Finished, RunError, run};
