@@ -64,6 +64,10 @@ impl<P> Calls<P> {
         self.open.values().any(test)
     }
 
+    pub(crate) fn purposes_mut(&mut self) -> impl Iterator<Item = &mut P> {
+        self.open.values_mut()
+    }
+
     /// `None` if the line is not a message at all.
     pub(crate) fn read(&mut self, line: &str) -> Option<Incoming<P>> {
         let mut message: serde_json::Map<String, Value> = serde_json::from_str(line).ok()?;

@@ -269,6 +269,10 @@ impl Codex {
         };
         (self.ended, self.stopping) = (id, false);
         self.requests.clear();
+        // An answer that comes now may list the next turn, which reads as interrupted while it starts.
+        for call in self.calls.purposes_mut().filter(|call| **call == Call::Reconcile) {
+            *call = Call::Ignored;
+        }
         let running = tools.into_iter().filter(|(_, (tool, _))| tool == SHELL).map(|(id, _)| id);
         self.background.extend(running.take(TRACKED - self.background.len()));
         self.report_background(out);

@@ -116,3 +116,18 @@ fn a_message_that_just_misses_the_turn_gets_one_of_its_own() {
     assert!(matches!(out.endings()[..], [(Outcome::Completed { .. }, true)]));
     assert!(out.observations.contains(&Observation::TurnStarted));
 }
+
+#[test]
+fn a_late_answer_about_one_turn_does_not_end_the_next() {
+    let mut codex = working();
+    let quiet = note("thread/status/changed", json!({"status": {"type": "idle"}}));
+    let out = hear(&mut codex, &[reply(), quiet, completed()]);
+    assert!(out.written.contains("thread/turns/list"));
+
+    say(&mut codex);
+    let begun = json!({"id": 3, "result": {"turn": {"id": "next"}}});
+    let listed = json!({"id": 2, "result": {"data": [{"id": "next", "status": "interrupted"}]}});
+    assert_eq!(hear(&mut codex, &[begun, listed]).observations[0], Observation::TurnStarted);
+    let ended = note("turn/completed", json!({"turn": {"id": "next", "status": "completed"}}));
+    assert_eq!(faults(&hear(&mut codex, &[reply(), ended])), [None]);
+}
