@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod landing;
 mod latency;
 mod peers;
 mod scale;
@@ -14,7 +15,7 @@ use reveille_testkit::{PATIENCE, Process, Sandbox};
 const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/release/reveille");
 const CLAUDE: &str = "[worker.w]\nagent = \"claude\"\n";
 
-const GROUPS: [(&str, fn()); 12] = [
+const GROUPS: [(&str, fn()); 13] = [
     ("dispatch", || {
         let (fsync, dispatch) = (
             spread("one 4 KiB write and fsync", latency::fsyncs()),
@@ -39,6 +40,7 @@ const GROUPS: [(&str, fn()); 12] = [
     ("turns", scale::turns),
     ("million", scale::million_tasks),
     ("edges", scale::edges),
+    ("landing", landing::tasks),
     ("page", scale::page),
     ("postgres", scale::postgres),
 ];

@@ -12,6 +12,7 @@ mod conformance;
 mod crashes;
 mod damage;
 mod dashboards;
+mod delivery;
 mod doctor;
 mod faults;
 mod finishing;
