@@ -124,6 +124,9 @@ pub(crate) enum Command {
     Approve {
         #[arg(value_name = "ID|WORKER", required = true)]
         subjects: Vec<String>,
+        /// Approve one task's review only if its work is still at this commit
+        #[arg(long, value_name = "SHA")]
+        commit: Option<String>,
     },
     /// Refuse what a task or worker asks for, or drop a proposal
     Reject {

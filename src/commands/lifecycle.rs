@@ -210,8 +210,8 @@ pub(super) fn down(fleet: &mut Fleet, now: bool, json: bool) -> Result {
 
 /// The fleet's guardian, daemon, holders and errands.
 fn processes(fleet: &Fleet) -> Vec<Process> {
-    let dirs = std::fs::read_dir(fleet.home.workers()).into_iter().flatten().flatten();
-    let holders = dirs.flat_map(|dir| {
+    let dirs = [fleet.home.workers(), fleet.home.checkers()].map(std::fs::read_dir);
+    let holders = dirs.into_iter().flatten().flatten().flatten().flat_map(|dir| {
         [reveille_holder::Dir(dir.path()).lock(), reveille_errands::ErrandDir(dir.path()).lock()]
     });
     [fleet.home.guardian_lock(), fleet.home.daemon_lock()]

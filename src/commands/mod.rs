@@ -119,7 +119,10 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
                 .or(reject_proposals.then(|| Decision::Reject(String::new())));
             inbox::inbox(&mut fleet()?, decision, json)
         }
-        Command::Approve { subjects } => {
+        Command::Approve { subjects, commit: Some(commit) } => {
+            tasks::approve_commit(&mut fleet()?, &subjects, commit, json)
+        }
+        Command::Approve { subjects, commit: None } => {
             inbox::decide_all(&mut fleet()?, &subjects, &Decision::Approve, json)
         }
         Command::Start { name, only } => workers::switch(&mut fleet()?, name, true, only, json),

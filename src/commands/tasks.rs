@@ -2,8 +2,9 @@
 
 use std::io;
 
-use reveille_api::view::Task;
-use reveille_api::{Command, Query, Subject};
+use reveille_api::view::{Check, Task};
+use reveille_api::{Command, Error, Query, Subject};
+use reveille_core::delivery::CheckVerdict;
 use reveille_core::task::Decision;
 use reveille_core::{TaskId, TaskState, Usd};
 
@@ -55,6 +56,10 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
     super::present(&fleet.query(Query::Task(id))?, json, |task: &Task| {
         let after: Vec<String> = task.after.iter().map(TaskId::to_string).collect();
         let work = task.work.as_ref();
+        let is_empty =
+            task.state == TaskState::Done && work.is_some_and(|work| work.commit.is_none());
+        let unlanded = work.filter(|work| !work.landed && !is_empty);
+        let checks: Vec<String> = task.checks.iter().map(describe).collect();
         let fields = [
             ("task", Some(task.id.to_string())),
             ("state", Some(format!("{} for {}", task.state, print::age(task.since)))),
@@ -71,13 +76,13 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
             ),
             ("item", task.item.as_ref().map(|item| format!("{} of {}", item.id, item.source))),
             ("schedule", task.schedule.clone()),
-            (
-                "branch",
-                work.filter(|work| !work.landed)
-                    .map(|work| format!("{} in {}", work.branch, work.repo)),
-            ),
+            ("branch", unlanded.map(|work| format!("{} in {}", work.branch, work.repo))),
+            ("commit", unlanded.and_then(|work| work.commit.clone())),
+            ("approved", work.and_then(|work| work.approved.clone())),
             ("saved", work.and_then(|work| work.saved.clone())),
             ("landed", work.filter(|work| work.landed).and_then(|work| work.commit.clone())),
+            ("landed", is_empty.then(|| "nothing, as it changed nothing on the base".to_owned())),
+            ("checks", Some(checks.join("\n")).filter(|lines| !lines.is_empty())),
             ("after", Some(after.join(", ")).filter(|ids| !ids.is_empty())),
             ("key", task.key.clone()),
             (
@@ -108,12 +113,40 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
     Ok(())
 }
 
+fn describe(check: &Check) -> String {
+    let verdict = match check.verdict {
+        CheckVerdict::Pass if check.flaky => "passed a rerun",
+        CheckVerdict::Pass => "passed",
+        CheckVerdict::Fail => "failed",
+    };
+    let commit = check.commit.as_ref().map_or(String::new(), |commit| format!(" {commit:.12}"));
+    format!(
+        "{} {}{commit} {verdict} in {:.1}s",
+        print::clock(check.time),
+        check.of,
+        check.took_secs
+    )
+}
+
 pub(super) fn cancel(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
     fleet.order::<()>(Command::Cancel(id))?;
     if super::present_unrecorded(fleet, &format!("task {id} is stopped"), json) {
         return Ok(());
     }
     present_state(fleet, id, json)
+}
+
+pub(super) fn approve_commit(
+    fleet: &mut Fleet,
+    subjects: &[String],
+    commit: String,
+    json: bool,
+) -> Result {
+    let [task] = subjects else {
+        return Err(Error::invalid("--commit names the work of one task; give one id").into());
+    };
+    let task = task.parse().map_err(Error::invalid)?;
+    change(fleet, task, Command::ApproveCommit { task, commit }, json)
 }
 
 pub(super) fn change(fleet: &mut Fleet, id: TaskId, command: Command, json: bool) -> Result {

@@ -4,6 +4,7 @@
 //! and a user's text must stay text.
 
 use reveille_core::WorkerName;
+use reveille_core::errand::Feedback;
 use reveille_core::settings::{Finish, WorkerSpec};
 use reveille_core::task::Note;
 use reveille_core::text::clip;
@@ -61,7 +62,7 @@ pub(crate) fn render(Speech { prompt, task, trail }: Speech) -> String {
         parts.push(format!("{TASK_OPENING}{}.{reminder}\n\n<task>\n{text}\n</task>", task.id));
         parts.extend(task.work.as_ref().map(|work| {
             let branch = work.site.branch.name();
-            format!("You are on branch {branch} in a worktree of your own. Commit there. Do not switch branches or push: Reveille lands your work.")
+            format!("You are on branch {branch} in a clone of your own. Commit there. Do not switch branches or push: Reveille lands your work.")
         }));
     }
     parts.extend(prompt.notes.iter().map(note));
@@ -121,18 +122,48 @@ pub(crate) fn note(note: &Note) -> String {
             format!("A person has rejected this tool call, so continue without it:\n{call}\n{why}").trim_end().to_owned()
         }
         Note::Caveat(caveat) => caveat.clone(),
-        Note::VerifyFailed(output) => format!(
-            "Your work failed its check, so the task is still open. Mend it, and report again.\n\n<output>\n{output}\n</output>"
-        ),
-        Note::Conflict { onto, files } => format!(
-            "Other work has landed, and yours conflicts with it in: {files}\nRun `git rebase {onto}`, resolve the \
-             conflicts so that both changes are kept, finish the rebase, and report again."
-        ),
-        Note::ChangesRequested(changes) => format!(
-            "A person has reviewed your work, and wants changes. Make them, and report again.\n\n<answer>\n{changes}\n</answer>"
-        ),
+        Note::Feedback(why) => feedback(why),
         Note::Continue => "Continue with your standing instructions. If there is nothing to do, say so.".to_owned(),
         Note::Probe => PROBE.to_owned(),
+    }
+}
+
+fn feedback(feedback: &Feedback) -> String {
+    let quoted = |words: &str| format!("\n\n<output>\n{words}\n</output>");
+    match feedback {
+        Feedback::CheckFailed(output) => format!(
+            "Your work failed its check, so the task is still open. Mend it, and report again.{}",
+            quoted(output)
+        ),
+        Feedback::RedBase(output) => format!(
+            "Your work failed its check, and the base fails it too, without your work. If mending that is part \
+             of your task, mend it. If not, change nothing for it, and your work will wait for the base. Either \
+             way, report again.{}",
+            quoted(output)
+        ),
+        Feedback::Conflict { onto, start, files } => {
+            let target = start.as_ref().map_or(onto.to_string(), |start| format!("--onto {onto} {start}"));
+            format!(
+                "Other work has landed, and yours conflicts with it in: {files}\nRun `git rebase {target}`, resolve \
+                 the conflicts so that both changes are kept, finish the rebase, and report again."
+            )
+        }
+        Feedback::CommitRefused(words) => format!(
+            "Your work cannot be committed as it is, so the task is still open. Put that right without \
+             bypassing any hook, commit the work, and report again.{}",
+            quoted(words)
+        ),
+        Feedback::PushRefused(words) => format!(
+            "The push of your work was refused, so the task is still open. Change your commits so that they \
+             are accepted, rewriting them if need be, and report again. Do not push.{}",
+            quoted(words)
+        ),
+        Feedback::WorkLost => "Your workspace or its commits were deleted, and it has been made again from what was \
+                               left. Look at what is there, do again what is missing, and report again."
+            .to_owned(),
+        Feedback::ChangesRequested(changes) => format!(
+            "A person has reviewed your work, and wants changes. Make them, and report again.\n\n<answer>\n{changes}\n</answer>"
+        ),
     }
 }
 

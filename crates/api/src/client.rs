@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use reveille_core::limits::REQUEST_BYTES;
 
-use crate::{Error, Home, Reply, Request};
+use crate::{Error, Home, Reply, Request, newer_kinds};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unreachable {
@@ -62,8 +62,10 @@ impl Client {
         if !line.ends_with(b"\n") {
             return Err(Unreachable::Gone);
         }
-        Ok(serde_json::from_slice(&line).unwrap_or_else(|error| {
+        let mut reply: Reply = serde_json::from_slice(&line).unwrap_or_else(|error| {
             Err(Error::refused(format!("the daemon's reply is not understood: {error}")))
-        }))
+        });
+        reply.iter_mut().for_each(newer_kinds::restore);
+        Ok(reply)
     }
 }

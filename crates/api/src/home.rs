@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use reveille_core::WorkerName;
+use reveille_core::errand::Runner;
 
 use crate::Error;
 
@@ -109,5 +110,22 @@ impl Home {
 
     pub fn worker(&self, name: &WorkerName) -> PathBuf {
         self.workers().join(name.as_str())
+    }
+
+    pub fn checkers(&self) -> PathBuf {
+        self.0.join("checkers")
+    }
+
+    /// Where its errand keeps a lock and its outcome.
+    pub fn runner(&self, runner: &Runner) -> PathBuf {
+        match runner {
+            Runner::Worker(name) => self.worker(name),
+            Runner::Checker(number) => self.checkers().join(number.to_string()),
+        }
+    }
+
+    /// Which runner has which range of ports.
+    pub fn ports(&self) -> PathBuf {
+        self.0.join("ports")
     }
 }

@@ -8,10 +8,12 @@
 
 mod client;
 mod home;
+mod newer_kinds;
 pub mod view;
 
 pub use client::{Client, Unreachable};
 pub use home::Home;
+pub use newer_kinds::hide_newer_kinds;
 use reveille_core::task::Decision;
 use reveille_core::{Kind, QueueName, TaskId, TaskState, Timestamp, WorkerName};
 use serde::{Deserialize, Serialize};
@@ -75,6 +77,11 @@ pub enum Command {
         subject: Subject,
         decision: Decision,
     },
+    /// Approves a task's review only if its work is at the commit whose id begins so.
+    ApproveCommit {
+        task: TaskId,
+        commit: String,
+    },
     /// Replies with the host that it is passed on to, if the worker is on another.
     Tell {
         worker: WorkerName,
@@ -122,6 +129,7 @@ impl Command {
             | Self::Cancel(_)
             | Self::Retry(_)
             | Self::Decide { .. }
+            | Self::ApproveCommit { .. }
             | Self::Post { .. }
             | Self::NoteRefusal { .. }
             | Self::ForgetHost(_)

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use reveille_core::delivery::CheckVerdict;
+use reveille_core::errand::Checked;
 use reveille_core::health::Finding;
 use reveille_core::remedy::Reason;
 use reveille_core::transcript::Line;
@@ -126,6 +128,26 @@ pub struct Task {
     pub tokens: Tokens,
     pub added_at: Timestamp,
     pub since: Timestamp,
+    /// Each run of `verify` that it waited for, oldest first. A listing leaves them out.
+    #[serde(default)]
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub command: String,
+    pub of: Checked,
+    /// These two are null for work that is not in git.
+    pub commit: Option<String>,
+    pub tree: Option<String>,
+    pub verdict: CheckVerdict,
+    /// Whether it passed on a tree that had just failed.
+    pub flaky: bool,
+    /// When it ended.
+    pub time: Timestamp,
+    pub took_secs: f64,
+    /// The end of what it printed.
+    pub output: String,
 }
 
 /// Where a task's work is in git.
@@ -137,6 +159,12 @@ pub struct Work {
     /// The ref that holds changes that were never committed, if there are any.
     pub saved: Option<String>,
     pub landed: bool,
+    /// The commit that its own work begins after.
+    #[serde(default)]
+    pub start: Option<String>,
+    /// The commit that a person approved.
+    #[serde(default)]
+    pub approved: Option<String>,
 }
 
 /// Something that waits for a person.

@@ -1,25 +1,48 @@
-//! Work that is done for a worker, and not by its agent: git, `verify`, and claims in a tracker.
+//! Work that Reveille does for a task, and not by its agent: git, `verify`, and claims in a tracker.
 //!
-//! A worker has one errand at a time, and a newer one takes the place of any that still runs. Each
-//! is safe to run twice, so after a crash it is simply asked for again.
+//! A [`Runner`] has one errand at a time, and a newer one takes the place of any that still runs.
+//! Each is safe to run twice, so after a crash it is simply asked for again.
+//!
+//! An errand's process outlives the daemon, so the JSON of these types is only ever added to.
 
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::settings::Repo;
 use crate::source::Item;
-use crate::{LaunchId, TaskId, Timestamp, WorkerName};
+use crate::{CommitId, LaunchId, TaskId, Timestamp, TreeId, WorkerName, words};
+
+/// What carries out an errand. Each has a workspace of its own in each repository.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Runner {
+    Worker(WorkerName),
+    /// One of a host's runners that have no agent. They are numbered from 1.
+    Checker(usize),
+}
+
+/// The name of its directories. A worker's name begins with a letter, so the two kinds never meet.
+impl fmt::Display for Runner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Worker(name) => name.fmt(f),
+            Self::Checker(number) => write!(f, "_check-{number}"),
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Errand {
-    /// From the same series as the worker's launches.
+    /// Greater than that of each earlier errand of its runner.
     pub id: LaunchId,
+    /// If it is for several tasks, the first of them.
     pub task: TaskId,
     /// Where the task's work is, if it is in git.
     pub site: Option<Site>,
     pub purpose: Purpose,
-    /// For the queue's own command.
+    /// For the queue's own commands, and the repository's hooks.
     pub timeout: Duration,
 }
 
@@ -29,6 +52,9 @@ pub struct Site {
     pub branch: Branch,
     /// That of the task's latest lease, which says whose copy of the work is the newest.
     pub token: u64,
+    /// The commit that the task's own work begins after. Release 0.1.0 did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<CommitId>,
 }
 
 /// A task's branch. Its name has nothing of the task's text in it.
@@ -54,25 +80,148 @@ impl Branch {
     pub fn saved_ref(&self) -> String {
         format!("refs/reveille/saved/{}", self.0)
     }
+
+    /// The ref that holds [`Site::start`].
+    pub fn start_ref(&self) -> String {
+        format!("refs/reveille/start/{}", self.0)
+    }
+}
+
+/// A commit, with the tree by which its verdict is kept.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Revision {
+    pub commit: CommitId,
+    pub tree: TreeId,
+}
+
+/// The commits `old..new`, which one task adds to the base.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Landing {
+    pub old: CommitId,
+    pub new: CommitId,
+}
+
+/// One task's finished work, to be put on the base.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Entry {
+    pub task: TaskId,
+    /// With its id, this names the task in git.
+    pub added_at: Timestamp,
+    pub branch: Branch,
+    pub start: Option<CommitId>,
+    pub tip: CommitId,
+    pub squash: bool,
+    /// Earlier landings of it that may have taken effect, though none was seen to.
+    pub attempted: Vec<Landing>,
+}
+
+words! {
+    /// What a check is run on.
+    pub enum Checked {
+        /// One task's work, as its agent left it.
+        Work = "work",
+        /// The work of one task or more, on the base's tip.
+        Candidate = "candidate",
+        Base = "base",
+    }
+}
+
+/// One run of `verify`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CheckRequest {
+    pub command: String,
+    /// `None` for work that is not in git.
+    pub revision: Option<Revision>,
+    pub of: Checked,
+    /// The tasks that wait for its verdict.
+    pub tasks: Vec<TaskId>,
+    /// Whether the same tree has just failed.
+    pub is_rerun: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
     /// Take the item in its tracker, from nobody or from one of `claimants`.
-    Claim { item: Item, claimants: Vec<WorkerName> },
-    /// Put the task's work so far in the worker's worktree, or else a new branch from the base.
+    Claim {
+        item: Item,
+        claimants: Vec<WorkerName>,
+    },
+    /// Put the task's work so far in the worker's workspace, or else a new branch from the base.
     Prepare,
-    /// Commit what is uncommitted, and run the command.
-    Verify { command: Option<String> },
-    /// Put the branch on top of the base, and run the command unless the result is `verified`.
-    Rebase { command: Option<String>, verified: Option<String> },
-    /// Move the base to `new`, if it is at `old`.
-    Land { old: String, new: String },
-    /// Push the branch unless it has landed, and run the command.
-    Announce { command: Option<String>, landed: bool },
-    /// Save all that the worktree holds, and let go of the branch. One that has `landed` is deleted.
-    Shelve { landed: bool },
+    /// Commit what is uncommitted, and put the branch in the user's repository.
+    Commit,
+    Check(CheckRequest),
+    /// Save all that the workspace holds, and let go of the branch.
+    Shelve {
+        /// Only release 0.1.0 sets this, to have the branch deleted.
+        landed: bool,
+    },
+    /// Find out where the base is now.
+    FindBase,
+    /// Put each entry's own commits on the base's tip, one entry on top of another. No branch moves.
+    Combine {
+        entries: Vec<Entry>,
+    },
+    /// Move the base from the first `old` to the last `new`, if it is at that `old`.
+    MoveBase {
+        landings: Vec<(Entry, Landing)>,
+    },
+    /// Push the branch unless it has landed, and run the command. Then delete one that has landed.
+    Announce {
+        command: Option<String>,
+        landed: bool,
+    },
+    /// Do nothing, in the place of an errand that is no longer wanted.
+    Stop,
+
+    /// Only release 0.1.0 asks for these three. One that it left unfinished is [`Outcome::Stopped`].
+    Verify {
+        command: Option<String>,
+    },
+    Rebase {
+        command: Option<String>,
+        verified: Option<String>,
+    },
+    Land {
+        old: String,
+        new: String,
+    },
+}
+
+/// Why work goes back to its agent. Each text is a tool's or a person's own words.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Feedback {
+    CheckFailed(String),
+    /// The check fails, and it fails on the base too.
+    RedBase(String),
+    /// The work that follows `start` cannot be put on the commit `onto`.
+    Conflict {
+        onto: CommitId,
+        start: Option<CommitId>,
+        files: String,
+    },
+    /// A hook refused the commit, or the workspace is in a state that must not be committed.
+    CommitRefused(String),
+    PushRefused(String),
+    /// The workspace, or the commit that was made in it, has gone.
+    WorkLost,
+    ChangesRequested(String),
+}
+
+/// What became of one [`Entry`] of a [`Purpose::Combine`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Placement {
+    /// This is its last commit, on top of the entries before it that were applied.
+    Applied(Revision),
+    /// It adds nothing to what is under it.
+    Empty,
+    AlreadyLanded(Landing),
+    /// Someone has added to its branch, which is now at this commit.
+    Changed(CommitId),
+    Refused(Feedback),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,52 +230,83 @@ pub enum Outcome {
     Claimed,
     /// The item is not ours to work on, for this reason.
     Withdrawn(String),
-    /// `caveats` are for the agent.
     Prepared {
         dir: String,
+        /// For the agent.
         caveats: Vec<String>,
+        #[serde(default)]
+        start: Option<CommitId>,
+        /// Whether `dir` had to be made, so that an agent which was started there has lost it.
+        #[serde(default)]
+        is_new: bool,
+        /// The refs in which changes that belong to no task have just been kept.
+        #[serde(default)]
+        strays: Vec<String>,
     },
-    Verified {
-        commit: Option<String>,
+    Committed {
+        start: Revision,
+        tip: Revision,
+        /// Whether other hosts can fetch it.
+        is_shared: bool,
     },
-    Rebased {
-        old: String,
-        new: String,
+    /// `output` is the end of what it printed. That of a failure begins with how it ended.
+    Checked {
+        passed: bool,
+        output: String,
+        took: Duration,
     },
-    Landed,
-    /// Git shows that the task moved the base from `old` to `new`, though the store does not.
-    AlreadyLanded {
-        old: String,
-        new: String,
-    },
-    BaseMoved,
-    Announced,
     Shelved {
-        commit: Option<String>,
+        commit: Option<CommitId>,
         dirty: bool,
     },
-    /// The queue's own command failed, and this is the end of its output.
-    CommandFailed(String),
-    Conflict {
-        onto: String,
-        files: String,
+    FoundBase(Revision),
+    /// There is one placement for each entry, in order.
+    Combined {
+        base: Revision,
+        placements: Vec<Placement>,
     },
+    Landed,
+    /// Git shows that the task has landed, though the store does not.
+    AlreadyLanded(Landing),
+    BaseMoved,
+    /// The base cannot take these commits for now, as when a person's own changes are in their way.
+    /// It may take others.
+    Obstructed(String),
+    Announced,
+    /// `on_done` failed, and this is the end of its output.
+    CommandFailed(String),
+    /// It could not be done, because of the work.
+    Refused(Feedback),
     /// It could not be done, through no fault of the work.
     Hindered(String),
+    Stopped,
+
+    /// Only a process of release 0.1.0 leaves these three.
+    Verified {
+        commit: Option<CommitId>,
+        /// That release did not give it, so it is looked up as the outcome is read.
+        #[serde(default)]
+        tree: Option<TreeId>,
+    },
+    Rebased {},
+    Conflict {},
 }
 
 /// What an errand needs to know of its task.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Brief {
     /// The first line of its text.
     pub title: String,
     pub result: String,
-    /// The commits of the tasks that it comes after.
-    pub dependencies: Vec<String>,
-    /// With its id, this names the task in git. An older daemon sends neither this nor `landed`.
-    #[serde(default)]
+    /// The commits of the tasks that it comes after, and that have not landed.
+    pub dependencies: Vec<CommitId>,
+    /// With its id, this names the task in git.
     pub added_at: Option<Timestamp>,
-    /// Whether the store has it as landed.
-    #[serde(default)]
+    /// Its last commit as far as the store knows: on the base if it has `landed`, else on its branch.
+    pub commit: Option<CommitId>,
     pub landed: bool,
+    /// Whether its work is to be moved onto the base's tip, if that can be done cleanly, so that its
+    /// agent can see a failure that arose there.
+    pub is_behind: bool,
 }

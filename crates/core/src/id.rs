@@ -60,6 +60,15 @@ name!(
     ConversationId
 );
 
+name!(
+    /// The full id of a commit in git.
+    CommitId
+);
+name!(
+    /// The full id of a tree in git. Commits that have the same files have the same tree.
+    TreeId
+);
+
 impl Default for QueueName {
     fn default() -> Self {
         "default".into()

@@ -1,4 +1,4 @@
-//! Every decision that Reveille makes about a worker, a task or an account.
+//! Every decision that Reveille makes about a worker, a task, its delivery or an account.
 //!
 //! This crate has no clock, no I/O and no randomness. It does not know what a process, a database
 //! or an agent's protocol is: [`Observation`]s come in, and [`Action`]s and [`Event`]s go out.
@@ -21,17 +21,23 @@
 //! | launch | One run of a worker's agent. |
 //! | lease | One claim of a task by a worker. An attempt at a task may span many. |
 //! | hold | Any reason for not progressing, with what will end it. |
-//! | gate, canary | What holds all the workers of an account, and the one that tries for them all. |
-//! | lane | The right to land in a repository, which one task has at a time. |
+//! | gate | What must let work through: an account's, for a turn, or one of a delivery's. |
+//! | canary | The one worker that tries for all those of a held account. |
+//! | feedback | Why finished work goes back to its agent. |
+//! | candidate | The base's tip with the work of a batch of tasks on it. |
+//! | checker | A runner of errands that has a workspace and no agent. |
 //! | record | The stored form of a task, a worker or an account. |
 
 pub mod account;
 pub mod action;
+pub mod delivery;
+pub mod dispatch;
 pub mod errand;
 pub mod event;
 pub mod health;
 pub mod id;
 pub mod limits;
+mod merge_queue;
 pub mod money;
 pub mod observation;
 pub mod proposal;
@@ -51,8 +57,8 @@ pub use account::Account;
 pub use action::{Action, Warrant};
 pub use event::{Event, Kind, Log};
 pub use id::{
-    AccountName, AgentName, ConversationId, LaunchId, Lease, QueueName, SourceName, TaskId,
-    WorkerName,
+    AccountName, AgentName, CommitId, ConversationId, LaunchId, Lease, QueueName, SourceName,
+    TaskId, TreeId, WorkerName,
 };
 pub use money::{Tokens, Usd};
 pub use observation::Observation;

@@ -1,6 +1,6 @@
 //! Why an order is not carried out.
 
-use crate::{TaskId, TaskState, Timestamp, WorkerName};
+use crate::{CommitId, TaskId, TaskState, Timestamp, WorkerName};
 
 /// The answer to an order that cannot be obeyed. A refused order has changed nothing.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,6 +19,10 @@ pub enum Refusal {
     AnswerToFailedOnDone { task: TaskId },
     #[error("task {task} is {state}, and asks nothing")]
     TaskAsksNothing { task: TaskId, state: TaskState },
+    #[error("task {task} is {state}, and has no commit in review")]
+    NoCommitInReview { task: TaskId, state: TaskState },
+    #[error("the work of task {task} is at commit {found}; read that, and approve it")]
+    OtherCommitInReview { task: TaskId, found: CommitId },
     #[error("{worker} asks nothing")]
     WorkerAsksNothing { worker: WorkerName },
     #[error("{worker}'s inbox is full; `reveille why {worker}` says why it is not reading")]

@@ -26,7 +26,6 @@ words! {
         InUse = "in-use",
         Unreadable = "unreadable",
         Worktree = "worktree",
-        CannotLand = "cannot-land",
         TrackerDown = "tracker-down",
         HostSilent = "host-silent",
 
@@ -41,6 +40,10 @@ words! {
         Backoff = "backoff",
         Queued = "queued",
         NeedsHuman = "needs-human",
+        Check = "check",
+        MergeQueue = "merge-queue",
+        RedBase = "red-base",
+        CannotLand = "cannot-land",
     }
 }
 
@@ -192,14 +195,7 @@ impl Reason {
             ),
             Self::Worktree => (
                 Worker,
-                "Its worktree cannot be made ready, or `setup` fails on the base",
-                RETRIES,
-                AGAIN,
-                "after 1 min",
-            ),
-            Self::CannotLand => (
-                Worker,
-                "The base is checked out with changes in the way, or a push fails",
+                "Its workspace cannot be made ready, its disk is full, or `setup` fails on the base",
                 RETRIES,
                 AGAIN,
                 "after 1 min",
@@ -275,6 +271,34 @@ impl Reason {
                 "a person",
                 "`answer`, `approve`, `reject`, `retry` or `cancel`",
                 AT_ONCE,
+            ),
+            Self::Check => (
+                Task,
+                "Its work is being verified, or waits for room under `checks`",
+                "Reveille, which passes it on or sends it back",
+                "the end of a check, or `verify_timeout`",
+                NO_PROGRESS,
+            ),
+            Self::MergeQueue => (
+                Task,
+                "Its work is in the merge queue",
+                "Reveille, which lands it or sends it back",
+                "the end of a batch",
+                NO_PROGRESS,
+            ),
+            Self::RedBase => (
+                Task,
+                "Its work fails `verify`, and so does the base",
+                "a person or another task, by mending the base",
+                "a look at the base: `backoff`, doubling up to 20 s; a check of it every `probe_every`; or `reveille retry`",
+                AT_ONCE,
+            ),
+            Self::CannotLand => (
+                Task,
+                "The base is checked out with changes in the way, the remote does not answer, or git fails",
+                RETRIES,
+                AGAIN,
+                "after 1 min",
             ),
         };
         Remedy { subject, holds, ended_by, woken_by, escalates }

@@ -1,6 +1,7 @@
 //! What the user asked for, as far as decisions depend on it. There are no secrets here.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -62,7 +63,12 @@ impl Settings {
 
     /// A queue that has left the config keeps its tasks, under the default rules.
     pub fn queue(&self, name: &QueueName) -> QueueSpec {
-        self.queues.get(name).cloned().unwrap_or_default()
+        self.queue_or_default(name).clone()
+    }
+
+    pub fn queue_or_default(&self, name: &QueueName) -> &QueueSpec {
+        static DEFAULT: LazyLock<QueueSpec> = LazyLock::new(QueueSpec::default);
+        self.queues.get(name).unwrap_or(&DEFAULT)
     }
 
     pub fn account(&self, name: &AccountName) -> AccountSpec {
@@ -219,7 +225,7 @@ impl Default for Heal {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct QueueSpec {
     pub max_attempts: u32,
@@ -243,6 +249,16 @@ pub struct QueueSpec {
     pub max_fixes: u32,
     pub review: bool,
     pub land: Land,
+    /// The most tasks that the merge queue tries together.
+    pub batch: u32,
+    /// The most runs of `verify` at once on a host.
+    pub checks: Option<u32>,
+    /// How often a failed `verify` is tried again on the same tree.
+    pub reruns: u32,
+    /// Whether work that fails waits for the base, if that fails too.
+    pub wait_for_base: bool,
+    /// Whether each task lands as one commit.
+    pub squash: bool,
 }
 
 impl Default for QueueSpec {
@@ -262,6 +278,11 @@ impl Default for QueueSpec {
             max_fixes: 3,
             review: false,
             land: Land::Branch,
+            batch: 8,
+            checks: None,
+            reruns: 1,
+            wait_for_base: true,
+            squash: false,
         }
     }
 }
@@ -279,6 +300,11 @@ impl QueueSpec {
     pub(crate) fn has_delivery(&self) -> bool {
         self.repo.is_some() || self.verify.is_some() || self.on_done.is_some() || self.review
     }
+
+    /// Whether a run of `verify` may start on a host where so many are under way.
+    pub fn allows_check(&self, running: usize) -> bool {
+        self.checks.is_none_or(|most| running < most as usize)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -291,6 +317,9 @@ pub struct Repo {
     pub setup: Option<String>,
     /// Whether work in progress is pushed too, for other hosts to go on with.
     pub shared: bool,
+    /// The ignored files that each workspace gets from the user's checkout, relative to its top.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub copy: Vec<String>,
 }
 
 words! {

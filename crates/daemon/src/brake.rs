@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use reveille_api::{Home, Order};
 use reveille_core::action::Grounds;
+use reveille_core::errand::Runner;
 use reveille_core::{Timestamp, WorkerName};
 use reveille_engine::Input;
-use reveille_errands::ErrandDir;
 use reveille_holder::Dir;
 use reveille_os::{Lock, Signal};
 
-use crate::errands::Errands;
+use crate::errands::{self, Errands};
 use crate::stops::{self, Stops};
 
 const HOLDER_EXITS_WITHIN: Duration = Duration::from_secs(10);
@@ -128,22 +128,26 @@ impl Brake {
             tracing::error!(%error, "a stop will be recorded only if this daemon lives until the store is back");
         }
         drop(state);
+        let checkers =
+            if grounds == Grounds::DownNow { errands::checkers(&self.home) } else { Vec::new() };
         std::thread::scope(|scope| {
-            workers.iter().for_each(|worker| _ = scope.spawn(|| self.end_processes(worker)))
+            workers.iter().for_each(|worker| _ = scope.spawn(|| self.end_processes(worker)));
+            checkers
+                .iter()
+                .for_each(|checker| _ = scope.spawn(|| self.errands.stop(checker, &self.home)));
         });
     }
 
     /// Ends a worker's errand, and its holder, which takes the agent and all that it started with it.
     pub(crate) fn end_processes(&self, worker: &WorkerName) {
         let dir = self.home.worker(worker);
-        self.errands.abandon(worker);
+        self.errands.stop(&Runner::Worker(worker.clone()), &self.home);
         if let Some(holder) = Lock::owner(&Dir(dir.clone()).lock()) {
             holder.signal(Signal::TERM);
             holder.signal(Signal::CONT);
             holder.wait(HOLDER_EXITS_WITHIN);
         }
         reveille_panes::stop_agent(&dir);
-        ErrandDir(dir).stop();
     }
 
     /// Runs a step that begins with the unrecorded stops. `step` returns whether it was committed.

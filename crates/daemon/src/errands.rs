@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use reveille_api::Home;
 use reveille_config::Config;
-use reveille_core::errand::{Brief, Errand, Outcome, Purpose};
+use reveille_core::errand::{Brief, Errand, Outcome, Purpose, Runner};
 use reveille_core::source::{Outage, Settlement};
 use reveille_core::{SourceName, WorkerName};
 use reveille_engine::Input;
@@ -14,59 +14,82 @@ use reveille_errands::{ErrandDir, Plan};
 use crate::launch;
 use crate::run::{Inbox, Message};
 
-/// The errand that each worker wants. Its thread sees it through for as long as its entry is kept,
+/// The errand that each runner wants. Its thread sees it through for as long as its entry is kept,
 /// so an older one is never started again.
 #[derive(Clone, Default)]
-pub(crate) struct Errands(Arc<Mutex<BTreeMap<WorkerName, Arc<()>>>>);
+pub(crate) struct Errands(Arc<Mutex<BTreeMap<Runner, Arc<()>>>>);
 
 impl Errands {
-    fn wanted(&self) -> MutexGuard<'_, BTreeMap<WorkerName, Arc<()>>> {
+    fn wanted(&self) -> MutexGuard<'_, BTreeMap<Runner, Arc<()>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// If its process is ended after this, nothing starts another until the engine asks again.
-    pub(crate) fn abandon(&self, worker: &WorkerName) {
-        self.wanted().remove(worker);
+    /// Ends its errand's process. Nothing starts another until the engine asks again.
+    pub(crate) fn stop(&self, runner: &Runner, home: &Home) {
+        self.wanted().remove(runner);
+        ErrandDir(home.runner(runner)).stop();
     }
 
     pub(crate) fn start(
         &self,
-        worker: WorkerName,
-        errand: Errand,
-        brief: Brief,
+        plan: Plan,
+        environment_of: Option<WorkerName>,
         config: Arc<Config>,
         home: Home,
         inbox: Inbox,
     ) {
         let entry = Arc::new(());
         let wanted = Arc::downgrade(&entry);
-        self.wanted().insert(worker.clone(), entry);
+        self.wanted().insert(plan.runner.clone(), entry);
         std::thread::spawn(move || {
             let is_wanted = || wanted.strong_count() > 0;
-            let (id, plan) = (errand.id, plan(&worker, errand, brief, &config, &home));
-            let command = || launch::errand_command(&worker, &config, &home);
-            // One that is still wanted has no outcome only if the store is older than the worker's directory.
+            let (id, runner) = (plan.errand.id, plan.runner.clone());
+            let command =
+                || launch::errand_command(&runner, environment_of.as_ref(), &config, &home);
+            // One that is still wanted has no outcome only if the store is older than the runner's directory.
             let superseded =
                 || Outcome::Hindered("a later errand has run since the store was saved".to_owned());
-            let outcome = ErrandDir(home.worker(&worker)).run_to_end(&plan, is_wanted, command);
+            let outcome = ErrandDir(home.runner(&runner)).run_to_end(&plan, is_wanted, command);
             if let Some(outcome) = outcome.or_else(|| is_wanted().then(superseded)) {
                 inbox
-                    .blocking_send(Message::Input(Input::ErrandEnded { worker, id, outcome }))
+                    .blocking_send(Message::Input(Input::ErrandEnded { runner, id, outcome }))
                     .ok();
             }
         });
     }
 }
 
-fn plan(worker: &WorkerName, errand: Errand, brief: Brief, config: &Config, home: &Home) -> Plan {
+pub(crate) fn plan(
+    runner: Runner,
+    worker: Option<&WorkerName>,
+    errand: Errand,
+    brief: Brief,
+    config: &Config,
+    home: &Home,
+) -> Plan {
     let tracker = if let Purpose::Claim { item, .. } = &errand.purpose {
         config.trackers.get(&item.source).cloned()
     } else {
         None
     };
-    let workdir =
-        config.programs.get(worker).map_or(config.dir(), |program| &program.workdir).to_owned();
-    Plan { errand, brief, worker: worker.clone(), workdir, worktrees: home.worktrees(), tracker }
+    let program = worker.and_then(|worker| config.programs.get(worker));
+    let workdir = program.map_or(config.dir(), |program| &program.workdir).to_owned();
+    Plan { errand, brief, runner, workdir, worktrees: home.worktrees(), tracker }
+}
+
+/// Each checker that has ever run here.
+pub(crate) fn checkers(home: &Home) -> Vec<Runner> {
+    let dirs = std::fs::read_dir(home.checkers()).into_iter().flatten().flatten();
+    dirs.filter_map(|dir| dir.file_name().to_str()?.parse().ok()).map(Runner::Checker).collect()
+}
+
+pub(crate) fn remove_workspaces(worker: WorkerName, home: &Home) {
+    let worktrees = home.worktrees();
+    std::thread::spawn(move || {
+        if let Err(error) = reveille_errands::remove_workspaces(&worktrees, &worker) {
+            tracing::warn!(%worker, %error, "a workspace of a removed worker is left in place");
+        }
+    });
 }
 
 pub(crate) fn sync(

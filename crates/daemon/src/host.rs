@@ -6,6 +6,7 @@ use std::sync::Arc;
 use reveille_agents::{AGENTS, Profile};
 use reveille_api::{Error, Home, Query, Reply, view};
 use reveille_config::{Config, MissingPaths};
+use reveille_core::delivery::Work;
 use reveille_core::health::{Host, StoreError, Survey};
 use reveille_engine::RequestError;
 use reveille_engine::view::{Context, answer, doctor};
@@ -52,8 +53,11 @@ impl Observer {
         store: &mut Option<Database>,
         daemon: view::Daemon,
     ) -> Answer {
-        let diff =
-            |work: &_| reveille_errands::diff(work, &self.home.worktrees()).map_err(Error::refused);
+        let diff = |work: &Work| {
+            let (commit, landed_on) = (work.commit.as_ref(), work.landed_on.as_ref());
+            reveille_errands::diff(&work.site, commit, landed_on, &self.home.worktrees())
+                .map_err(Error::refused)
+        };
         let context = Context { now: crate::now(), daemon, host: &|| self.look(), diff: &diff };
         let (is_doctor, mut unreadable) = (matches!(query, Query::Doctor), Vec::new());
         let ask = || {

@@ -12,6 +12,7 @@ use reveille_agents::Invocation;
 use reveille_agents::pane::Launcher;
 use reveille_api::Home;
 use reveille_config::{Config, Program, ProgramError, SharedStore};
+use reveille_core::errand::Runner;
 use reveille_core::{Lease, WorkerName};
 use reveille_engine::Instruction;
 use reveille_holder::protocol::{self, DIR_VARIABLE, Spawn};
@@ -43,20 +44,17 @@ pub(crate) fn find(program: &Program) -> Result<(PathBuf, BTreeMap<String, Strin
     Ok((program.find(&variables)?, variables))
 }
 
-/// This program, as the process of one of the worker's errands.
+/// This program, as the process of one of the runner's errands, with the variables of `worker`.
 pub(crate) fn errand_command(
-    worker: &WorkerName,
+    runner: &Runner,
+    worker: Option<&WorkerName>,
     config: &Config,
     home: &Home,
 ) -> Result<Command, Error> {
-    let variables = config.programs.get(worker).map(Program::variables).transpose()?;
+    let program = worker.and_then(|worker| config.programs.get(worker));
+    let variables = program.map(Program::variables).transpose()?.into_iter().flatten();
     let mut command = crate::own_command()?;
-    command.arg("errand").env_clear().envs(environment(
-        variables.into_iter().flatten(),
-        worker,
-        config,
-        home,
-    ));
+    command.arg("errand").env_clear().envs(environment(variables, runner, worker, config, home));
     crate::in_background(&mut command, &home.log());
     Ok(command)
 }
@@ -101,7 +99,13 @@ pub(crate) fn translate(
             protocol::Instruction::Spawn(Box::new(Spawn {
                 program: path,
                 args,
-                env: environment(variables.into_iter().chain(env), worker, config, home),
+                env: environment(
+                    variables.into_iter().chain(env),
+                    &Runner::Worker(worker.clone()),
+                    Some(worker),
+                    config,
+                    home,
+                ),
                 workdir: place.map_or(program.workdir.clone(), PathBuf::from),
                 token,
                 lease: stamp(lease),
@@ -120,7 +124,8 @@ pub(crate) fn translate(
 
 fn environment(
     added: impl Iterator<Item = (String, String)>,
-    worker: &WorkerName,
+    runner: &Runner,
+    worker: Option<&WorkerName>,
     config: &Config,
     home: &Home,
 ) -> Vec<(OsString, OsString)> {
@@ -131,6 +136,7 @@ fn environment(
     };
     let mut all: BTreeMap<OsString, OsString> =
         env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(withheld)).collect();
+    let added = crate::ports::variables(runner, home).into_iter().chain(added);
     all.extend(added.map(|(name, value)| (name.into(), value.into())));
     let inherited = all
         .remove(&OsString::from("PATH"))
@@ -144,8 +150,10 @@ fn environment(
         with(home.bin()).or_else(|| with(beside()?)).unwrap_or_else(|| inherited.clone()),
     );
     all.insert(Home::VARIABLE.into(), home.path().into());
-    all.insert(DIR_VARIABLE.into(), home.worker(worker).into());
-    all.insert("REVEILLE_WORKER".into(), worker.as_str().into());
+    if let Some(worker) = worker {
+        all.insert(DIR_VARIABLE.into(), home.worker(worker).into());
+        all.insert("REVEILLE_WORKER".into(), worker.as_str().into());
+    }
     all.into_iter().collect()
 }
 

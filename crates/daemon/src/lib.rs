@@ -17,6 +17,7 @@ mod limits;
 pub mod log;
 mod notify;
 pub mod offline;
+mod ports;
 mod run;
 mod server;
 pub mod service;

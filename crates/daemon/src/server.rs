@@ -118,7 +118,8 @@ impl Server {
                 Err(why) => Some(Err(Error::invalid(why))),
             };
             // With no reply, the daemon is ending, and the client will try the next one.
-            let Some(reply) = reply else { return Ok(()) };
+            let Some(mut reply) = reply else { return Ok(()) };
+            reply.iter_mut().for_each(reveille_api::hide_newer_kinds);
             writer.write_all(&reveille_holder::protocol::encode(&reply)).await?;
             if !whole {
                 return Ok(());

@@ -1,7 +1,7 @@
 //! What the engine asks to have done, once its step is committed.
 
 use reveille_api::Reply;
-use reveille_core::errand::{Brief, Errand};
+use reveille_core::errand::{Brief, Errand, Runner};
 use reveille_core::settings::Route;
 use reveille_core::source::Settlement;
 use reveille_core::{LaunchId, SourceName, TaskId, Timestamp, WorkerName};
@@ -27,6 +27,8 @@ pub enum Effect {
     Dismiss(WorkerName),
     /// End whatever runs for this worker. Its record was lost, and its task has gone back to the queue.
     Reset(WorkerName),
+    /// Delete the workspaces of a worker that has left the config, but for any with unsaved work.
+    Removed(WorkerName),
     /// Remember what the worker now has in hand, so that it can be stopped if the store fails.
     Assigned {
         worker: WorkerName,
@@ -38,7 +40,9 @@ pub enum Effect {
     },
     /// Answer with [`crate::Input::ErrandEnded`]. It may have been asked for before.
     Errand {
-        worker: WorkerName,
+        runner: Runner,
+        /// The worker whose variables its commands get.
+        environment_of: Option<WorkerName>,
         errand: Box<Errand>,
         brief: Brief,
     },

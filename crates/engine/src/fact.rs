@@ -14,7 +14,8 @@ pub(crate) const SETTINGS: &str = "settings";
 pub(crate) const UPTIME: &str = "standing";
 pub(crate) const OUTBOX: &str = "alerts";
 pub(crate) const PRESENCE: &str = "presence";
-pub(crate) const OF_EACH_HOST: [&str; 4] = [SETTINGS, UPTIME, OUTBOX, PRESENCE];
+pub(crate) const DISPATCHER: &str = "dispatcher";
+pub(crate) const OF_EACH_HOST: [&str; 5] = [SETTINGS, UPTIME, OUTBOX, PRESENCE, DISPATCHER];
 
 /// Those of the whole fleet.
 pub(crate) const INCIDENTS: &str = "incidents";

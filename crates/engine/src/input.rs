@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use reveille_api::Order;
 use reveille_core::action::Grounds;
-use reveille_core::errand::Outcome;
+use reveille_core::errand::{Outcome, Runner};
 use reveille_core::health::Host;
 use reveille_core::source::{Listing, Outage};
 use reveille_core::{AccountName, Kind, LaunchId, Settings, SourceName, Timestamp, WorkerName};
@@ -57,7 +57,7 @@ pub enum Input {
         why: Failure,
     },
     ErrandEnded {
-        worker: WorkerName,
+        runner: Runner,
         id: LaunchId,
         outcome: Outcome,
     },

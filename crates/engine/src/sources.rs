@@ -181,9 +181,10 @@ fn task_for(store: &dyn Read, source: &SourceName, id: &str) -> Result<(Option<T
 }
 
 fn settlement(task: &Task, Claim { id, holder, .. }: Claim) -> Option<Settlement> {
-    let place = task.work.as_ref().map(|work| match work.commit.as_ref().filter(|_| work.landed) {
-        Some(commit) => format!(" It landed as {commit}."),
-        None => format!(" Its work is on branch {}.", work.site.branch.name()),
+    let place = task.work.as_ref().map(|work| match (&work.commit, work.landed) {
+        (Some(commit), true) => format!(" It landed as {commit}."),
+        (None, _) if task.state() == TaskState::Done => " It changed nothing.".to_owned(),
+        (_, _) => format!(" Its work is on branch {}.", work.site.branch.name()),
     });
     let (place, result) = (place.unwrap_or_default(), quote(task.result().unwrap_or_default()));
     let comment = format!("Reveille's task {} is {}.{place}\n{result}", task.id, task.state());

@@ -121,8 +121,8 @@ impl State {
             Input::Unlaunchable { worker, launch, why } => {
                 journal::unlaunchable(fleet, &worker, launch, why.to_string(), tx)?
             }
-            Input::ErrandEnded { worker, id, outcome } => {
-                errands::ended(fleet, &worker, id, outcome, tx)?
+            Input::ErrandEnded { runner, id, outcome } => {
+                errands::ended(fleet, &runner, id, outcome, tx)?
             }
             Input::Synced { source, listing, outage } => {
                 let spec = fleet.config.settings().sources.get(&source);
@@ -147,7 +147,7 @@ impl State {
             Input::Unreadable(records) => self.repairs.suspect(records, tx.now()),
             Input::Absent { since } => lifecycle::was_absent(since, tx),
             Input::TimeSkipped { from } => {
-                lifecycle::time_skipped(fleet, from, tx);
+                lifecycle::time_skipped(fleet, from, tx)?;
                 self.restart_timers(tx.now());
             }
             Input::Note(kind, message) => _ = tx.log.record(kind, message),
@@ -245,6 +245,7 @@ impl State {
         for key in &repaired {
             if let Key::Fact(name) = key {
                 self.fleet.config.rewrite_if_named(name);
+                self.fleet.deliveries.rewrite_if_named(name);
                 self.notifications.rewrite_if_named(name);
             }
         }

@@ -21,12 +21,13 @@ use std::time::Duration;
 
 pub use error::{Error, Result};
 pub use migration::{FORMAT, backup_path};
+use reveille_core::delivery::Check;
 use reveille_core::health::SetAside;
 use reveille_core::record;
 use reveille_core::transcript::Line;
 use reveille_core::{
-    Account, AccountName, Event, Kind, QueueName, Task, TaskId, TaskState, Timestamp, Worker,
-    WorkerName,
+    Account, AccountName, Event, Kind, QueueName, Task, TaskId, TaskState, Timestamp, TreeId,
+    Worker, WorkerName,
 };
 pub use sqlite::Sqlite;
 pub use unreadable::{Key, Unreadable};
@@ -105,6 +106,10 @@ pub trait Read {
     /// The task whose backoff ends first.
     fn next_in_backoff(&self) -> Result<Option<Task>>;
 
+    /// Oldest first.
+    fn checks(&self, task: TaskId) -> Result<Vec<Check>>;
+    fn has_passed(&self, tree: &TreeId, command: &str) -> Result<bool>;
+
     fn workers(&self) -> Result<Vec<Worker>>;
     fn worker(&self, name: &WorkerName) -> Result<Option<Worker>>;
     /// The engine's own record of a worker.
@@ -144,6 +149,8 @@ pub trait Write: Read {
     fn save_task(&mut self, task: &Task) -> Result<Saved>;
     /// The newest task must be kept, or its id would be given again.
     fn delete_task(&mut self, task: &Task) -> Result<()>;
+    /// It is kept for as long as the task is.
+    fn add_check(&mut self, task: TaskId, check: &Check) -> Result<()>;
     fn save_worker(&mut self, worker: &Worker, link: &str) -> Result<()>;
     fn delete_worker(&mut self, name: &WorkerName) -> Result<()>;
     fn save_account(&mut self, account: &Account) -> Result<()>;

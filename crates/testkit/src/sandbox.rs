@@ -287,8 +287,11 @@ impl Sandbox {
 
     /// Holders have no environment to be found by.
     fn lock_owners(&self) -> Vec<Process> {
-        let holders = fs::read_dir(self.state.join("workers")).into_iter().flatten().flatten();
-        holders
+        let dirs = ["workers", "checkers"].map(|name| fs::read_dir(self.state.join(name)));
+        dirs.into_iter()
+            .flatten()
+            .flatten()
+            .flatten()
             .flat_map(|dir| ["lock", "errand.lock"].map(|name| Lock::owner(&dir.path().join(name))))
             .flatten()
             .collect()

@@ -1,5 +1,7 @@
 //! `[queue.NAME]`.
 
+use std::path::{Component, Path, PathBuf};
+
 use reveille_core::settings::{Land, QueueSpec, Repo, WorkerSpec};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -30,13 +32,13 @@ pub(super) struct QueueTable {
     prefer: Vec<String>,
     /// How long work in progress waits for its held worker before another account may take it.
     spill_after: Option<SpanOrZero>,
-    /// The top of a git repository. Each task gets a branch in a worktree.
+    /// The top of a git repository. Each task gets a branch, in a private clone of it.
     repo: Option<String>,
     /// The branch that tasks start from. By default, the repository's default branch.
     base: Option<GitName>,
     /// A remote to fetch the base from, and to push to.
     push: Option<GitName>,
-    /// A shell command that is run as a task moves into a worktree.
+    /// A shell command that is run as work moves into a workspace.
     setup: Option<String>,
     /// A shell command that must pass before a task is done.
     verify: Option<String>,
@@ -52,6 +54,22 @@ pub(super) struct QueueTable {
     /// Whether finished work stays on its branch, or is merged into the base.
     #[schemars(with = "Option<OneOf<Land>>")]
     land: Option<Land>,
+    /// The most tasks that the merge queue tries together.
+    #[schemars(range(min = 1, max = 1000))]
+    batch: Option<u32>,
+    /// The most runs of `verify` at once on a host. By default there is no limit.
+    #[schemars(range(min = 1, max = 1000))]
+    checks: Option<u32>,
+    /// How often a failed `verify` is tried again on the same tree.
+    #[schemars(range(max = 100))]
+    reruns: Option<u32>,
+    /// Whether work that fails `verify` waits for the base, if that fails too.
+    wait_for_base: Option<bool>,
+    /// Whether each task is merged as one commit.
+    squash: Option<bool>,
+    /// Ignored files and directories that each workspace gets from your checkout. They are never committed.
+    #[serde(default)]
+    copy: Vec<InnerPath>,
 }
 
 impl QueueTable {
@@ -85,7 +103,18 @@ impl QueueTable {
             max_fixes: self.max_fixes.unwrap_or(base.max_fixes),
             review: self.review.unwrap_or(base.review),
             land: self.land.unwrap_or(base.land),
+            batch: self.batch.unwrap_or(base.batch),
+            checks: self.checks,
+            reruns: self.reruns.unwrap_or(base.reruns),
+            wait_for_base: self.wait_for_base.unwrap_or(base.wait_for_base),
+            squash: self.squash.unwrap_or(base.squash),
         };
+        if spec.squash && spec.land != Land::Merge {
+            return Err(table
+                .at("squash")
+                .error("work is squashed as it is merged, and this queue leaves it on its branch")
+                .help("add land = \"merge\""));
+        }
         if spec.land == Land::Merge && spec.repo.is_none() {
             return Err(table
                 .at("land")
@@ -107,7 +136,7 @@ impl QueueTable {
 
     fn repo(&self, table: &Place, config: &Config, missing: MissingPaths) -> Result<Option<Repo>> {
         let Some(path) = self.repo.as_ref().map(|path| table.resolve(path)) else {
-            let mut places = ["base", "push", "setup"].into_iter().map(|key| table.at(key));
+            let mut places = ["base", "push", "setup", "copy"].into_iter().map(|key| table.at(key));
             return match places.find(|place| place.value().is_some()) {
                 Some(place) => Err(place
                     .error(format!("`{}` is for a queue with a repository", place.key()))
@@ -131,6 +160,7 @@ impl QueueTable {
             push: self.push.as_ref().map(|GitName(name)| name.clone()),
             setup: self.setup.clone(),
             shared: config.store.is_some() && self.push.is_some(),
+            copy: self.copy.iter().map(|InnerPath(path)| path.clone()).collect(),
         }))
     }
 }
@@ -153,5 +183,27 @@ impl TryFrom<String> for GitName {
             ));
         }
         Ok(Self(name))
+    }
+}
+
+/// A path below the top of a repository, and outside its `.git`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+struct InnerPath(String);
+
+impl TryFrom<String> for InnerPath {
+    type Error = Invalid;
+
+    fn try_from(path: String) -> Result<Self, Invalid> {
+        let parts = Path::new(&path).components().filter(|part| *part != Component::CurDir);
+        let plain: PathBuf = parts.collect();
+        let is_inner = |part| matches!(part, Component::Normal(name) if name != ".git");
+        if plain.as_os_str().is_empty() || !plain.components().all(is_inner) {
+            return Err(Invalid::new(
+                "is not a file or directory inside the repository",
+                "give its path from the top of the repository, such as \".env\"",
+            ));
+        }
+        Ok(Self(plain.display().to_string()))
     }
 }

@@ -190,7 +190,11 @@ fn fix(
         | Reason::Dependency
         | Reason::Backoff
         | Reason::Queued
-        | Reason::NeedsHuman => return None,
+        | Reason::NeedsHuman
+        | Reason::Check
+        | Reason::MergeQueue
+        | Reason::RedBase
+        | Reason::CannotLand => return None,
         Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential => {
             login_fix(survey, account, name)
         }
@@ -218,7 +222,7 @@ fn fix(
         Reason::TrackerDown if survey.sources.values().any(|source| source.down.is_some()) => {
             return None;
         }
-        Reason::Worktree | Reason::CannotLand | Reason::TrackerDown => format!(
+        Reason::Worktree | Reason::TrackerDown => format!(
             "clear the way; it is tried again within a minute, or at once by reveille resume {name}"
         ),
         Reason::Unreachable => {

@@ -1,5 +1,6 @@
 //! Whether work is finishing. `doctor` prints these findings, and the daemon notifies from them.
 
+mod deliveries;
 mod holds;
 mod host;
 mod progress;
@@ -104,7 +105,7 @@ impl Finding {
     }
 }
 
-/// All that health is judged from. Its size does not grow with the number of tasks stored.
+/// All that health is judged from. Its size does not grow with the number of tasks queued or finished.
 #[derive(Debug, Default)]
 pub struct Survey {
     pub settings: Settings,
@@ -113,6 +114,8 @@ pub struct Survey {
     pub queues: Vec<QueueSurvey>,
     /// The oldest of the tasks that wait for a person.
     pub waiting: Vec<Task>,
+    /// The tasks whose deliveries have an [obstacle](Task::obstacle).
+    pub obstructed: Vec<Task>,
     /// The workers that some queued task must have.
     pub awaited: Vec<WorkerName>,
     /// The `worker.healed` events within [`RECURRENCE_WINDOW`].
@@ -164,6 +167,7 @@ pub fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
         .collect();
     if survey.host.daemon_running {
         findings.extend(holds::examine(survey, alarm));
+        findings.extend(deliveries::examine(survey, alarm));
         findings.extend(progress::examine(survey, alarm));
         findings.extend(sources::examine(survey, alarm));
     }

@@ -52,7 +52,12 @@ fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Find
         .filter_map(with_spec)
         .filter(|(_, spec)| spec.queues.contains(name))
         .collect();
-    if serving.is_empty() {
+    // Work that is being delivered goes on whatever has become of the workers.
+    let needs_workers = queue.count(TaskState::Queued) + queue.count(TaskState::Running) > 0
+        || survey.workers.iter().any(|worker| {
+            worker.lease().is_some() && serving.iter().any(|(each, _)| each.name() == worker.name())
+        });
+    if serving.is_empty() && needs_workers {
         let fix = format!("add {:?} to a worker's queues and run reveille reload", name.as_str());
         return Some(
             finding("unserved", format!("no worker serves it, and it has {work}"))
@@ -60,7 +65,9 @@ fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Find
                 .alert(Alert::Incident),
         );
     }
-    if serving.iter().all(|(worker, _)| worker.duty() == Duty::Stop && !worker.is_off()) {
+    if !serving.is_empty()
+        && serving.iter().all(|(worker, _)| worker.duty() == Duty::Stop && !worker.is_off())
+    {
         return None;
     }
 
@@ -78,8 +85,10 @@ fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Find
     let since = starts.fold(due_since, Ord::max);
     let overdue = alarm.reached(since + survey.settings.queue(name).progress_within);
 
-    let (first, _) = serving[0];
-    if serving.iter().all(|(worker, _)| !worker.state().is_available()) {
+    let first = serving.first().map(|(worker, _)| worker).filter(|_| needs_workers);
+    if let Some(first) = first
+        && serving.iter().all(|(worker, _)| !worker.state().is_available())
+    {
         let why = first.hold().map_or("", |hold| &hold.detail);
         let problem = format!(
             "it has {work}, and no worker can work: {} is {}: {why}",
@@ -99,11 +108,17 @@ fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Find
             "it has {work}, and none has finished for {}",
             span_in_words(alarm.now().since(since))
         );
-        let fix = format!(
-            "see reveille logs {}; if its tasks do take this long, raise progress_within",
-            first.name()
-        );
-        finding("no-progress", problem).fix(fix).alert(Alert::Incident)
+        let look = first.map_or("reveille tasks --state verifying".to_owned(), |first| {
+            format!("reveille logs {}", first.name())
+        });
+        let fix = format!("see {look}; if its tasks do take this long, raise progress_within");
+        // An obstacle to delivery has told a person already.
+        let is_told = survey.obstructed.iter().any(|task| task.terms.queue == *name);
+        finding("no-progress", problem).fix(fix).alert(if is_told {
+            Alert::None
+        } else {
+            Alert::Incident
+        })
     })
 }
 

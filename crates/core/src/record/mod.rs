@@ -5,14 +5,16 @@
 //! changes. To change a record's shape, add a function to its [`Record::UPGRADES`], and give the
 //! store a new format so that older builds stay out.
 //!
-//! The records of a task, a worker and an account are the plain structs in this module's files.
+//! The records of a task, a worker, an account and a check are the plain structs in this module's files.
 //! They use no type from the rest of the crate but those whose JSON is fixed for another reason:
 //! ids, times and costs, and what the API, a holder, a bridge or an errand also reads.
 
 pub(crate) mod account;
+pub(crate) mod delivery;
 mod mirror;
 pub(crate) mod task;
 mod v1;
+mod v2;
 pub(crate) mod worker;
 
 pub(crate) use mirror::mirror;

@@ -4,14 +4,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Record, Upgrade, v1};
-use crate::errand::Site;
+use super::delivery::{Delivery, Work};
+use super::{Record, Upgrade, v1, v2};
+use crate::errand::Feedback;
 use crate::observation::Call;
+use crate::settings::QueueSpec;
 use crate::source::Item;
 use crate::{AccountName, ConversationId, QueueName, TaskId, Timestamp, Tokens, Usd, WorkerName};
 
 impl Record for Task {
-    const UPGRADES: &[Upgrade] = &[v1::upgrade_task];
+    const UPGRADES: &[Upgrade] = &[v1::upgrade_task, v2::upgrade_task];
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +40,7 @@ pub(crate) struct Task {
     pub earlier_summaries: String,
     pub work: Option<Work>,
     pub delivery: Option<Delivery>,
-    pub needs_delivery: bool,
+    pub rules: Option<Box<QueueSpec>>,
     pub claimants: Vec<WorkerName>,
 }
 
@@ -63,6 +65,7 @@ pub(crate) enum Stage {
     Queued { not_before: Option<Timestamp> },
     Running,
     Verifying,
+    Delivering { host: String },
     NeedsHuman { question: Question, parked: bool },
     Done { result: String },
     Failed { reason: String, cause: Failure },
@@ -128,9 +131,7 @@ pub(crate) enum Note {
     Approved(Call),
     Rejected { call: Call, why: String },
     Caveat(String),
-    VerifyFailed(String),
-    Conflict { onto: String, files: String },
-    ChangesRequested(String),
+    Feedback(Feedback),
     Continue,
     Probe,
 }
@@ -141,33 +142,4 @@ pub(crate) enum Progress {
     Unsent,
     Sent,
     Answered,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Work {
-    pub site: Site,
-    pub commit: Option<String>,
-    pub dirty: bool,
-    pub landed: bool,
-    pub landed_on: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Delivery {
-    pub result: String,
-    pub next: Milestone,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Milestone {
-    Verify,
-    #[serde(rename = "await_turn")]
-    AwaitLane,
-    Rebase,
-    Land {
-        old: String,
-        new: String,
-    },
-    Announce,
 }

@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
-type Fields = Map<String, Value>;
+pub(super) type Fields = Map<String, Value>;
 
 pub(super) fn upgrade_task(task: &mut Fields) {
     let attempt = gather(task, &["begun", "reserved"]);
@@ -133,15 +133,15 @@ fn upgrade_turn(turn: &mut Fields) {
     }
 }
 
-fn object<'a>(fields: &'a mut Fields, name: &str) -> Option<&'a mut Fields> {
+pub(super) fn object<'a>(fields: &'a mut Fields, name: &str) -> Option<&'a mut Fields> {
     fields.get_mut(name)?.as_object_mut()
 }
 
-fn take(fields: &mut Fields, name: &str) -> Value {
+pub(super) fn take(fields: &mut Fields, name: &str) -> Value {
     fields.remove(name).unwrap_or_default()
 }
 
-fn set(fields: &mut Fields, name: &str, value: impl Into<Value>) {
+pub(super) fn set(fields: &mut Fields, name: &str, value: impl Into<Value>) {
     fields.insert(name.to_owned(), value.into());
 }
 

@@ -203,6 +203,8 @@ pub(crate) struct Errands {
     pub claimed: bool,
     pub prepared: bool,
     pub place: Option<String>,
+    #[serde(default)]
+    pub place_is_new: bool,
     pub unshelved: Option<Unshelved>,
     pub retry: Option<ErrandRetry>,
 }
@@ -211,7 +213,6 @@ pub(crate) struct Errands {
 pub(crate) struct Unshelved {
     pub task: TaskId,
     pub site: Option<Site>,
-    pub landed: bool,
 }
 
 #[derive(Serialize, Deserialize)]

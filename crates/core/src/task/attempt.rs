@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Conversation, Failure, Milestone, Note, Question, Stage, Task};
+use super::{Conversation, Failure, Note, Question, Stage, Task};
 use crate::observation::Call;
 use crate::settings::QueueSpec;
 use crate::text::{counted, quote};
@@ -104,7 +104,7 @@ impl Task {
         } else if self.has_begun() && self.workdir != workdir {
             self.hand_over();
         }
-        let unverified = self.milestone() == Some(&Milestone::Verify);
+        let unverified = self.needs_its_workspace();
         let out_of_reach = match &queue.repo {
             None => unverified && (moved || self.workdir != workdir),
             Some(repo) => moved && (unverified || !repo.shared) && !self.has_landed(),
@@ -114,7 +114,7 @@ impl Task {
         if self.terms.item.is_some() && !self.claimants.contains(worker) {
             self.claimants.push(worker.clone());
         }
-        self.needs_delivery = queue.has_delivery();
+        self.rules = queue.has_delivery().then(|| Box::new(queue.clone()));
         self.attempts = self.attempts.saturating_add(self.attempt.is_none().into());
         self.attempt.get_or_insert_default().reserved = false;
         self.token = self.token.saturating_add(1);
@@ -128,7 +128,9 @@ impl Task {
 
     /// Gives up the lease at no cost to the task. With `reserve`, work in progress waits for its worker.
     pub(crate) fn release(&mut self, why: &str, reserve: bool, log: &mut Log) {
-        self.leave_lane();
+        if self.can_leave_its_worker() {
+            return self.hand_off(log);
+        }
         self.set_reserved(reserve && self.has_begun());
         if !self.has_begun() {
             self.conversation = None;
@@ -162,7 +164,7 @@ impl Task {
     }
 
     pub(super) fn finish(&mut self, result: String, log: &mut Log) {
-        self.delivery = None;
+        (self.delivery, self.rules) = (None, None);
         let message = quote(&result);
         self.enter(Stage::Done { result }, Kind::TaskDone, message, log);
     }
@@ -214,7 +216,7 @@ impl Task {
     pub(crate) fn ask(&mut self, question: Question, log: &mut Log) {
         let message = quote(&question.to_string());
         self.enter(
-            Stage::NeedsHuman { question, parked: false },
+            Stage::NeedsHuman { question, parked: self.lease().is_none() },
             Kind::TaskNeedsHuman,
             message,
             log,

@@ -1,62 +1,82 @@
-//! From an agent's `done` to the task's: verify, review, land, announce.
+//! A task's side of its [`Delivery`]: acting on each gate's verdict, and the one way back.
 //!
-//! Each milestone is recorded before the errand that acts on it, so any worker can go on from it.
+//! The worker keeps the lease only while the work needs its workspace. From then on the task is
+//! with its host's [dispatcher](crate::dispatch), and waiting holds no worker.
 
-use super::{Note, Question, Stage, Task, summary};
-use crate::errand::{Branch, Purpose, Site};
-use crate::settings::{Land, QueueSpec};
+use super::{Note, Stage, Task, TaskState, summary};
+use crate::delivery::{Case, CheckHistory, Delay, Delivery, Gate, Verdict, Work};
+use crate::errand::{Branch, Checked, Feedback, Landing, Outcome, Purpose, Site};
+use crate::remedy::Hold;
+use crate::settings::{Heal, QueueSpec};
 use crate::text::{counted, quote};
-use crate::{Kind, Log};
+use crate::{CommitId, Kind, Log};
 
-/// A conflict only means that another task landed first, so far more are allowed than failures of `verify`.
-const CONFLICTS: u32 = 10;
+/// How often in one attempt work may go back for what is not its agent's mistake, such as a
+/// conflict with a task that landed first.
+const MISHAPS: u32 = 10;
 
-/// A task's work in git.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Work {
-    pub site: Site,
-    /// The tip of the branch when it was last looked at.
-    pub commit: Option<String>,
-    /// Whether [`Branch::saved_ref`] holds changes that were never committed.
-    pub dirty: bool,
-    pub landed: bool,
-    /// The commit that the base was at just before this work landed.
-    pub landed_on: Option<String>,
+/// What a step of a delivery may read, besides the task.
+#[derive(Clone, Copy)]
+pub(crate) struct Conditions<'a> {
+    pub(crate) rules: &'a QueueSpec,
+    pub(crate) history: &'a dyn CheckHistory,
+    /// That of the task's worker.
+    pub(crate) heal: &'a Heal,
+    pub(crate) noise: u8,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Delivery {
-    pub result: String,
-    pub next: Milestone,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Milestone {
-    Verify,
-    /// It waits until no other task of its repository is landing.
-    AwaitLane,
-    Rebase,
-    Land {
-        old: String,
-        new: String,
-    },
-    Announce,
-}
-
-impl Milestone {
-    /// Whether no other task of its repository may land meanwhile.
-    pub fn holds_lane(&self) -> bool {
-        matches!(self, Self::Rebase | Self::Land { .. })
-    }
+/// What a delivery needs of the worker that has its task.
+pub(crate) enum AtHand {
+    Run(Purpose),
+    /// Its workspace must be made ready first.
+    Prepare,
+    /// A check that can run nowhere else waits for the queue's `checks`.
+    Wait,
+    /// The task has gone back to its agent, or its lease has ended.
+    Nothing,
 }
 
 impl Task {
-    pub fn milestone(&self) -> Option<&Milestone> {
-        self.delivery.as_ref().map(|delivery| &delivery.next)
+    /// The rules that it is under. A queue that is renamed or removed does not take them from a task
+    /// that has begun. Any other change to the queue applies to it.
+    pub fn rules<'a>(&'a self, configured: &'a QueueSpec) -> &'a QueueSpec {
+        let has_gone = |kept: &&QueueSpec| match kept.repo {
+            Some(_) => configured.repo.is_none(),
+            None => kept.has_delivery() && !configured.has_delivery(),
+        };
+        self.rules.as_deref().filter(has_gone).unwrap_or(configured)
     }
 
     pub(crate) fn has_landed(&self) -> bool {
         self.work.as_ref().is_some_and(|work| work.landed)
+    }
+
+    /// The hold on its delivery that a person may have to end.
+    pub fn obstacle(&self) -> Option<Hold> {
+        self.delivery.as_ref().filter(|_| self.delivering_host().is_some())?.obstacle()
+    }
+
+    /// The host whose dispatcher has it, if one does.
+    pub fn delivering_host(&self) -> Option<&str> {
+        if let Stage::Delivering { host } = &self.stage { Some(host) } else { None }
+    }
+
+    pub(crate) fn gate(&self) -> Option<&Gate> {
+        self.delivery.as_ref().map(|delivery| &delivery.gate)
+    }
+
+    /// Whether finished work is only in its worker's directory, so that nothing else can go on with it.
+    pub(super) fn needs_its_workspace(&self) -> bool {
+        match self.gate() {
+            Some(Gate::Commit) => true,
+            Some(Gate::Verify(_)) => self.work.is_none(),
+            Some(Gate::Review | Gate::Land(_) | Gate::Announce) | None => false,
+        }
+    }
+
+    /// Whether it is leased, and its delivery could go on without that.
+    pub(crate) fn can_leave_its_worker(&self) -> bool {
+        self.stage == Stage::Verifying && !self.needs_its_workspace()
     }
 
     /// The repository is the queue's as it is now, since each host may have its own path to it.
@@ -65,136 +85,206 @@ impl Task {
         match &mut self.work {
             Some(work) => (work.site.repo, work.site.token) = (repo, self.token),
             None => {
-                let site = Site {
-                    repo,
-                    branch: Branch::of(self.id, self.added_at.as_millis() as u16),
-                    token: self.token,
-                };
-                self.work =
-                    Some(Work { site, commit: None, dirty: false, landed: false, landed_on: None });
+                let branch = Branch::of(self.id, self.added_at.as_millis() as u16);
+                self.work = Some(Work::at(Site { repo, branch, token: self.token, start: None }));
             }
+        }
+    }
+
+    /// Its workspace is ready, and its own work there begins after `start`.
+    pub(crate) fn prepared(&mut self, start: Option<CommitId>) {
+        if let Some(work) = &mut self.work {
+            (work.site.start, work.is_behind) = (start, false);
         }
     }
 
     /// The work is said to be done, by its agent or by a person.
     pub(crate) fn submit(&mut self, result: String, log: &mut Log) {
         let result = summary::join(std::mem::take(&mut self.earlier_summaries), result);
-        if !self.needs_delivery {
+        if self.rules.is_none() {
             return self.finish(result, log);
         }
-        self.delivery = Some(Delivery { result, next: Milestone::Verify });
+        self.delivery = Some(Delivery::new(result));
         self.resume_delivery(Kind::TaskVerifying, "its work is to be verified", log);
     }
 
-    /// Goes on with its delivery: under its lease, or by way of the queue if it was parked.
+    /// Goes on with its delivery: under its lease if it has one, and else with no worker if it can.
     pub(super) fn resume_delivery(&mut self, kind: Kind, message: &str, log: &mut Log) {
-        let stage = if self.lease().is_some() {
-            Stage::Verifying
-        } else {
-            Stage::Queued { not_before: None }
+        let stage = match (self.lease(), self.needs_its_workspace()) {
+            (Some(_), _) => Stage::Verifying,
+            (None, true) => Stage::Queued { not_before: None },
+            (None, false) => Stage::Delivering { host: self.host.clone() },
         };
         // Work outside git can be verified only in the directory where it was done.
-        let unverified = self.milestone() == Some(&Milestone::Verify);
-        self.set_reserved(self.lease().is_none() && self.work.is_none() && unverified);
+        self.set_reserved(matches!(stage, Stage::Queued { .. }) && self.work.is_none());
         self.due_since = log.now();
         self.enter(stage, kind, message, log);
     }
 
-    /// What the next milestone takes. `None` if there is nothing to run.
-    pub(crate) fn next_errand(&self, queue: &QueueSpec) -> Option<Purpose> {
-        let (command, work) = (queue.verify.clone(), self.work.as_ref());
-        match self.milestone()?.clone() {
-            Milestone::Verify => Some(Purpose::Verify { command }),
-            Milestone::AwaitLane => None,
-            Milestone::Rebase => Some(Purpose::Rebase {
-                command,
-                verified: work.and_then(|work| work.commit.clone()),
-            }),
-            Milestone::Land { old, new } => Some(Purpose::Land { old, new }),
-            Milestone::Announce => Some(Purpose::Announce {
-                command: queue.on_done.clone(),
-                landed: work.is_some_and(|work| work.landed),
-            }),
+    /// Ends the lease, and leaves the rest of the delivery to the dispatcher.
+    pub(crate) fn hand_off(&mut self, log: &mut Log) {
+        let stage = Stage::Delivering { host: self.host.clone() };
+        self.enter(stage, Kind::TaskVerifying, "its work goes on without its worker", log);
+    }
+
+    /// Takes a leased task's delivery as far as it goes. The first check runs in the worker's own
+    /// workspace if it can start at once, because the build there is warm and the agent is at hand.
+    pub(crate) fn deliver_at_hand(
+        &mut self,
+        is_prepared: bool,
+        may_check: bool,
+        conditions: Conditions,
+        log: &mut Log,
+    ) -> AtHand {
+        match self.advance_delivery(conditions, log) {
+            Some(Purpose::Commit) if !is_prepared => return AtHand::Prepare,
+            Some(Purpose::Check(_)) if self.work.is_none() && !may_check => return AtHand::Wait,
+            Some(purpose) if purpose == Purpose::Commit || self.work.is_none() => {
+                return AtHand::Run(purpose);
+            }
+            Some(Purpose::Check(check))
+                if check.of == Checked::Work && is_prepared && may_check =>
+            {
+                return AtHand::Run(Purpose::Check(check));
+            }
+            Some(_) | None => {}
         }
-    }
-
-    pub(crate) fn reach(&mut self, milestone: Milestone) {
-        self.delivery.iter_mut().for_each(|delivery| delivery.next = milestone.clone());
-    }
-
-    /// Lets other tasks land while this one cannot. If it has in fact landed, its next rebase finds
-    /// nothing to add.
-    pub(crate) fn leave_lane(&mut self) {
-        if self.milestone().is_some_and(Milestone::holds_lane) {
-            self.reach(Milestone::AwaitLane);
+        if self.stage == Stage::Verifying {
+            self.hand_off(log);
         }
+        AtHand::Nothing
     }
 
-    pub(crate) fn verified(&mut self, commit: Option<String>, queue: &QueueSpec, log: &mut Log) {
-        self.note_work(commit, false);
-        let merges = queue.land == Land::Merge && self.work.is_some();
-        self.reach(if merges { Milestone::AwaitLane } else { Milestone::Announce });
-        if let Some(delivery) = self.delivery.as_ref().filter(|_| queue.review) {
-            self.ask(Question::Review(quote(&delivery.result)), log);
+    /// Passes each gate that it can. Returns the errand that the next one needs.
+    pub(crate) fn advance_delivery(
+        &mut self,
+        conditions: Conditions,
+        log: &mut Log,
+    ) -> Option<Purpose> {
+        while self.state() == TaskState::Verifying {
+            let gate = self.gate().cloned();
+            let purpose = self.apply(conditions, log, Delivery::judge);
+            if purpose.is_some() || self.gate() == gate.as_ref() {
+                return purpose;
+            }
         }
+        None
     }
 
-    pub(crate) fn rebased(&mut self, old: String, new: String, log: &mut Log) {
-        self.record(Kind::TaskLanding, format!("moving the base from {old:.12} to {new:.12}"), log);
-        self.note_work(Some(new.clone()), false);
-        self.reach(Milestone::Land { old, new });
+    pub(crate) fn errand_ended(
+        &mut self,
+        purpose: &Purpose,
+        outcome: Outcome,
+        conditions: Conditions,
+        log: &mut Log,
+    ) {
+        self.apply(conditions, log, |delivery, case| delivery.hear(purpose, outcome, case));
     }
 
-    pub(crate) fn landed(&mut self, log: &mut Log) {
-        let Some(Milestone::Land { old, new }) = self.milestone().cloned() else { return };
-        self.record(Kind::TaskLanded, format!("landed as {new}"), log);
-        self.work
-            .iter_mut()
-            .for_each(|work| (work.landed, work.landed_on) = (true, Some(old.clone())));
-        self.reach(Milestone::Announce);
+    /// Gets a verdict, and acts on it. Returns the errand that it asks for.
+    pub(super) fn apply(
+        &mut self,
+        conditions: Conditions,
+        log: &mut Log,
+        rule: impl FnOnce(&mut Delivery, &mut Case) -> Verdict,
+    ) -> Option<Purpose> {
+        let Conditions { rules, history, heal, noise } = conditions;
+        let (task, added_at, now) = (self.id, self.added_at, log.now());
+        let obstacle = self.obstacle().map(|hold| hold.kind);
+        let delivery = self.delivery.as_mut()?;
+        let mut case = Case { task, added_at, work: self.work.as_mut(), rules, history, now };
+        match rule(delivery, &mut case) {
+            Verdict::Run(purpose) => return Some(purpose),
+            Verdict::Wait => {}
+            Verdict::Pass if delivery.pass() => {}
+            Verdict::Pass => self.delivered(log),
+            Verdict::Feedback(feedback) => self.send_back(feedback, rules, noise, log),
+            Verdict::Landed(landing) => self.landed(landing, log),
+            Verdict::Hindered(why) => {
+                delivery.delay = Some(Delay::after(delivery.delay.take(), &why, heal, noise, now));
+            }
+            Verdict::Ask(question) => {
+                let is_leased = self.lease().is_some();
+                self.ask(question, log);
+                if is_leased {
+                    self.release("nobody is kept waiting for it", false, log);
+                }
+            }
+        }
+        match self.obstacle() {
+            Some(hold) if Some(hold.kind) != obstacle => {
+                self.record(
+                    Kind::TaskParked,
+                    format!("held as {}: {}", hold.kind, hold.detail),
+                    log,
+                );
+            }
+            // The time that it was held is that hold's incident, and not its queue's.
+            None if obstacle.is_some() => self.due_since = now,
+            Some(_) | None => {}
+        }
+        None
+    }
+
+    fn landed(&mut self, landing: Landing, log: &mut Log) {
+        self.record(Kind::TaskLanded, format!("landed as {}", landing.new), log);
+        self.work.iter_mut().for_each(|work| work.landed(landing.clone()));
+        self.delivery.iter_mut().for_each(|delivery| delivery.enter(Gate::Announce));
     }
 
     /// Git shows a landing that the store has no record of, as after a backup is restored. The task
     /// goes on from there, so `on_done` still runs at least once.
-    pub(crate) fn found_landed(&mut self, old: String, new: String, log: &mut Log) {
-        let result = self.delivery.take().map_or_else(
-            || format!("its work had already landed as {new}"),
-            |delivery| delivery.result,
-        );
-        self.note_work(Some(new.clone()), false);
-        self.delivery = Some(Delivery { result, next: Milestone::Land { old, new } });
+    pub(crate) fn found_landed(&mut self, landing: Landing, log: &mut Log) {
+        let result = format!("its work had already landed as {}", landing.new);
+        self.delivery.get_or_insert(Delivery::new(result));
         self.resume_delivery(Kind::TaskVerifying, "its work is already on the base", log);
-        self.landed(log);
+        self.landed(landing, log);
     }
 
-    pub(crate) fn delivered(&mut self, log: &mut Log) {
+    pub(super) fn delivered(&mut self, log: &mut Log) {
         if let Some(Delivery { result, .. }) = self.delivery.take() {
             self.finish(result, log);
         }
     }
 
     /// Gives the work back to its agent, or fails the attempt if that has been done too often.
-    pub(crate) fn send_back(&mut self, note: Note, queue: &QueueSpec, noise: u8, log: &mut Log) {
-        let (used, most, why) = match &note {
-            Note::Conflict { files, .. } => (
-                &mut self.used.conflicts,
-                CONFLICTS,
-                format!("it conflicts with the base in {files}"),
-            ),
-            Note::VerifyFailed(output) => {
-                (&mut self.used.fixes, queue.max_fixes, format!("verify failed: {output}"))
+    fn send_back(&mut self, feedback: Feedback, rules: &QueueSpec, noise: u8, log: &mut Log) {
+        let why = in_words(&feedback);
+        let bound = match feedback {
+            Feedback::CheckFailed(_) | Feedback::CommitRefused(_) | Feedback::PushRefused(_) => {
+                Some((&mut self.used.fixes, rules.max_fixes))
             }
-            other => unreachable!("work is not sent back with {other:?}"),
+            Feedback::Conflict { .. } | Feedback::WorkLost => {
+                Some((&mut self.used.conflicts, MISHAPS))
+            }
+            // The first is said only once, and a person says the second.
+            Feedback::RedBase(_) | Feedback::ChangesRequested(_) => None,
         };
-        let corrections = *used;
-        *used += u32::from(corrections < most);
-        self.reopen();
-        if corrections >= most {
-            let reason = format!("after {}, {why}", counted(corrections, "correction"));
-            return self.fail_attempt(reason, queue, noise, log);
+        match bound {
+            Some((used, most)) if *used >= most => {
+                let reason = format!("after {}, {why}", counted(*used, "correction"));
+                self.reopen();
+                return self.fail_attempt(reason, rules, noise, log);
+            }
+            Some((used, _)) => *used += 1,
+            None => {}
         }
-        self.notes.add(note);
-        self.enter(Stage::Running, Kind::TaskSentBack, quote(&why), log);
+        self.return_to_agent(feedback, Kind::TaskSentBack, log);
+    }
+
+    /// Queues it for its own conversation, unless its worker still has it.
+    pub(super) fn return_to_agent(&mut self, feedback: Feedback, kind: Kind, log: &mut Log) {
+        let message = quote(&in_words(&feedback));
+        self.reopen();
+        self.notes.add(Note::Feedback(feedback));
+        let stage = if self.lease().is_some() {
+            Stage::Running
+        } else {
+            // Only its last worker can resume its conversation, or reach work that is not in git.
+            self.set_reserved(self.conversation.is_some() || self.work.is_none());
+            Stage::Queued { not_before: None }
+        };
+        self.enter(stage, kind, message, log);
     }
 
     /// Ends the delivery so that the work can be changed, and keeps its summary for the result.
@@ -204,23 +294,29 @@ impl Task {
         }
     }
 
-    fn note_work(&mut self, commit: Option<String>, dirty: bool) {
-        if let Some(work) = self.work.as_mut().filter(|work| !work.landed && commit.is_some()) {
-            (work.commit, work.dirty) = (commit, dirty);
+    /// Records the work that a worker saved after letting go of it, unless newer work may exist.
+    pub fn shelved(&mut self, commit: Option<CommitId>, dirty: bool, log: &mut Log) {
+        let is_newest =
+            self.lease().is_none() && self.delivery.is_none() && self.state() != TaskState::Done;
+        let work = self.work.as_mut().filter(|work| is_newest && !work.landed && commit.is_some());
+        let Some(work) = work else { return };
+        (work.commit, work.dirty) = (commit, dirty);
+        if dirty {
+            let message = format!("uncommitted changes are in {}", work.site.branch.saved_ref());
+            self.record(Kind::TaskSaved, message, log);
         }
     }
+}
 
-    /// Records the work that a worker saved after letting go of it, unless newer work may exist.
-    pub fn shelved(&mut self, commit: Option<String>, dirty: bool, log: &mut Log) {
-        if self.lease().is_none() && self.delivery.is_none() && commit.is_some() {
-            self.note_work(commit, dirty);
-            if let Some(work) = self.work.as_ref().filter(|work| work.dirty) {
-                self.record(
-                    Kind::TaskSaved,
-                    format!("uncommitted changes are in {}", work.site.branch.saved_ref()),
-                    log,
-                );
-            }
-        }
+/// For the log. What the agent is told is in the `agents` crate.
+fn in_words(feedback: &Feedback) -> String {
+    match feedback {
+        Feedback::CheckFailed(output) => format!("verify failed: {output}"),
+        Feedback::RedBase(output) => format!("verify failed, and the base fails too: {output}"),
+        Feedback::Conflict { files, .. } => format!("it conflicts with the base in {files}"),
+        Feedback::CommitRefused(why) => format!("its work cannot be committed: {why}"),
+        Feedback::PushRefused(words) => format!("its push was refused: {words}"),
+        Feedback::WorkLost => "its workspace or its commits have gone".to_owned(),
+        Feedback::ChangesRequested(changes) => format!("changes requested: {}", changes.trim()),
     }
 }

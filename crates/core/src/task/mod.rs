@@ -2,6 +2,7 @@
 
 mod attempt;
 mod delivery;
+mod dispatched;
 mod lost;
 mod note;
 mod person;
@@ -14,11 +15,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use attempt::Attempt;
-pub use delivery::{Delivery, Milestone, Work};
+pub(crate) use delivery::{AtHand, Conditions};
 pub use note::Note;
 use note::Notes;
 pub use question::{Decision, Question};
 
+use crate::delivery::{Delivery, Work};
 use crate::observation::Call;
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::QueueSpec;
@@ -66,8 +68,12 @@ enum Stage {
         not_before: Option<Timestamp>,
     },
     Running,
-    /// Its agent is finished with it, and its worker is seeing its [`Delivery`] through.
+    /// Its agent is finished with it, and its [`Delivery`] is using its worker's workspace.
     Verifying,
+    /// Its delivery goes on with no worker, under this host's dispatcher.
+    Delivering {
+        host: String,
+    },
     /// Its worker keeps the lease until the task is `parked`.
     NeedsHuman {
         question: Question,
@@ -169,8 +175,8 @@ pub struct Task {
     earlier_summaries: String,
     pub work: Option<Work>,
     pub delivery: Option<Delivery>,
-    /// Whether, when it was last claimed, its queue had steps between its agent's `done` and its own.
-    needs_delivery: bool,
+    /// Its queue's rules when it was last claimed, if they had steps between its agent's `done` and its own.
+    rules: Option<Box<QueueSpec>>,
     /// The workers under whose names its item may be claimed.
     pub claimants: Vec<WorkerName>,
 }
@@ -221,7 +227,7 @@ impl Task {
             last_words: String::new(),
             work: None,
             delivery: None,
-            needs_delivery: false,
+            rules: None,
             claimants: Vec::new(),
         };
         log.record(Kind::TaskAdded, message).task(id).with("state", task.state());
@@ -235,7 +241,7 @@ impl Task {
             Stage::Blocked => TaskState::Blocked,
             Stage::Queued { .. } => TaskState::Queued,
             Stage::Running => TaskState::Running,
-            Stage::Verifying => TaskState::Verifying,
+            Stage::Verifying | Stage::Delivering { .. } => TaskState::Verifying,
             Stage::NeedsHuman { .. } => TaskState::NeedsHuman,
             Stage::Done { .. } => TaskState::Done,
             Stage::Failed { .. } => TaskState::Failed,
@@ -277,6 +283,7 @@ impl Task {
             | Stage::Queued { .. }
             | Stage::Running
             | Stage::Verifying
+            | Stage::Delivering { .. }
             | Stage::NeedsHuman { .. }
             | Stage::Done { .. }
             | Stage::Withdrawn => false,
@@ -328,6 +335,7 @@ impl Task {
             Stage::NeedsHuman { question, .. } => {
                 (Reason::NeedsHuman, quote(&question.to_string()), Wake::OnEvent, self.since)
             }
+            Stage::Delivering { .. } => return self.delivery.as_ref()?.hold(self.since, slow),
             Stage::Running
             | Stage::Verifying
             | Stage::Done { .. }

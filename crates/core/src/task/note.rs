@@ -3,6 +3,7 @@
 use std::mem::discriminant;
 
 use crate::WorkerName;
+use crate::errand::Feedback;
 use crate::observation::Call;
 use crate::record::{mirror, task as stored};
 
@@ -33,12 +34,7 @@ pub enum Note {
     },
     /// Something about the state in which its branch was handed to it.
     Caveat(String),
-    VerifyFailed(String),
-    Conflict {
-        onto: String,
-        files: String,
-    },
-    ChangesRequested(String),
+    Feedback(Feedback),
     /// Go on with the instructions in its worker's config.
     Continue,
     /// Say anything, to show that a turn can run.
@@ -56,9 +52,7 @@ impl Note {
             | Self::Approved(_)
             | Self::Rejected { .. }
             | Self::Caveat(_)
-            | Self::VerifyFailed(_)
-            | Self::Conflict { .. }
-            | Self::ChangesRequested(_) => false,
+            | Self::Feedback(_) => false,
         }
     }
 
@@ -67,11 +61,7 @@ impl Note {
         match self {
             // A person who says "yes" twice has answered two questions.
             Self::Answer(_) => false,
-            Self::Rejected { .. }
-            | Self::Caveat(_)
-            | Self::VerifyFailed(_)
-            | Self::Conflict { .. }
-            | Self::ChangesRequested(_) => self == earlier,
+            Self::Rejected { .. } | Self::Caveat(_) | Self::Feedback(_) => self == earlier,
             // Each of these says how things stand now. Only the latest approval is in force.
             Self::Retry { .. }
             | Self::HandOver { .. }

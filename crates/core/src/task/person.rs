@@ -1,8 +1,8 @@
 //! What a person can decide about a task. An order that is refused changes nothing.
 
-use super::{
-    Decision, Dependencies, Failure, Milestone, Note, Question, Stage, Task, TaskState, Used,
-};
+use super::{Decision, Dependencies, Failure, Note, Question, Stage, Task, TaskState, Used};
+use crate::delivery::Progress;
+use crate::errand::Feedback;
 use crate::text::quote;
 use crate::{Kind, Log, Refusal};
 
@@ -13,7 +13,7 @@ impl Task {
             TaskState::Done | TaskState::Failed => {
                 return Err(Refusal::AlreadyFinished { task: self.id, state: self.state() });
             }
-            TaskState::Verifying if matches!(self.milestone(), Some(Milestone::Land { .. })) => {
+            TaskState::Verifying if self.landing_progress() == Some(Progress::Landing) => {
                 return Err(Refusal::Landing { task: self.id });
             }
             TaskState::Proposed
@@ -40,11 +40,17 @@ impl Task {
                 self.enqueue("a person cut its backoff short", log);
                 return Ok(());
             }
+            Stage::Delivering { .. } if self.obstacle().is_some() => {
+                self.delivery.iter_mut().for_each(|delivery| delivery.try_now());
+                self.record(Kind::TaskSettled, "a person cut its wait short", log);
+                return Ok(());
+            }
             Stage::Proposed
             | Stage::Blocked
             | Stage::Queued { .. }
             | Stage::Running
             | Stage::Verifying
+            | Stage::Delivering { .. }
             | Stage::Done { .. } => {
                 return Err(Refusal::NotRetriable { task: id, state: self.state() });
             }
@@ -61,7 +67,32 @@ impl Task {
         self.close_attempt(&reason);
         self.used = Used::default();
         self.earlier_summaries.clear();
+        // Work in git keeps its rules, or a queue that has since been renamed would drop it.
+        self.rules.take_if(|_| self.work.is_none());
         Ok(())
+    }
+
+    /// Approves its review, if the work is at the commit that begins with `commit`.
+    pub fn approve_commit(&mut self, commit: &str, log: &mut Log) -> Result<(), Refusal> {
+        const SHORTEST: usize = 4;
+        let (task, state) = (self.id, self.state());
+        let in_review = matches!(self.question(), Some(Question::Review(_)));
+        let found = self.work.as_ref().and_then(|work| work.commit.clone()).filter(|_| in_review);
+        let found = found.ok_or(Refusal::NoCommitInReview { task, state })?;
+        if commit.len() < SHORTEST || !found.as_str().starts_with(&commit.to_lowercase()) {
+            return Err(Refusal::OtherCommitInReview { task, found });
+        }
+        self.approve_review(log);
+        Ok(())
+    }
+
+    fn approve_review(&mut self, log: &mut Log) {
+        let commit = self.work.as_ref().and_then(|work| work.commit.clone());
+        let at = commit.as_ref().map(|commit| format!(", at commit {commit:.12}"));
+        self.work.iter_mut().for_each(|work| work.approved.clone_from(&commit));
+        self.delivery.iter_mut().for_each(|delivery| _ = delivery.pass());
+        let message = format!("approved by a person{}", at.unwrap_or_default());
+        self.resume_delivery(Kind::TaskSettled, &message, log);
     }
 
     pub fn decide(
@@ -87,6 +118,7 @@ impl Task {
                 | Stage::Queued { .. }
                 | Stage::Running
                 | Stage::Verifying
+                | Stage::Delivering { .. }
                 | Stage::Done { .. }
                 | Stage::Failed { .. }
                 | Stage::Cancelled
@@ -99,7 +131,11 @@ impl Task {
                 self.submit(last_words, log);
                 return Ok(());
             }
-            (Question::Review(_) | Question::Unannounced(_), Decision::Approve) => {
+            (Question::Review(_), Decision::Approve) => {
+                self.approve_review(log);
+                return Ok(());
+            }
+            (Question::Unannounced(_), Decision::Approve) => {
                 self.resume_delivery(Kind::TaskSettled, "approved by a person", log);
                 return Ok(());
             }
@@ -111,9 +147,9 @@ impl Task {
                 return Err(Refusal::AnswerToFailedOnDone { task: id });
             }
             (Question::Review(_), Decision::Answer(changes)) => {
-                self.reopen();
-                let message = format!("changes requested: {}", quote(&changes));
-                (Note::ChangesRequested(changes), message)
+                self.due_since = log.now();
+                self.return_to_agent(Feedback::ChangesRequested(changes), Kind::TaskSettled, log);
+                return Ok(());
             }
             (Question::Unreported(_) | Question::Review(_), Decision::Reject(why)) => {
                 let reason = format!("rejected by a person. {why}").trim_end().to_owned();

@@ -1,9 +1,6 @@
 //! Converting a task to and from its [record](crate::record).
 
-use super::{
-    Attempt, Conversation, Delivery, Failure, Milestone, Note, Question, Stage, Task, Terms, Used,
-    Work,
-};
+use super::{Attempt, Conversation, Failure, Note, Question, Stage, Task, TaskState, Terms, Used};
 use crate::record::{self, mirror, task as stored};
 
 impl Task {
@@ -16,7 +13,7 @@ impl Task {
         if task.lease().is_some() && task.worker.is_none() {
             return Err(record::Error::Inconsistent("it is leased, and names no worker"));
         }
-        if task.stage == Stage::Verifying && task.delivery.is_none() {
+        if task.state() == TaskState::Verifying && task.delivery.is_none() {
             return Err(record::Error::Inconsistent("it is verifying, and has no work to deliver"));
         }
         Ok(task)
@@ -26,14 +23,14 @@ impl Task {
 mirror!(struct Task = stored::Task {
     id, terms, added_at, stage, since, due_since, worker, workdir, host, token, attempts, attempt?,
     used, cost, tokens, conversation?, notes, approved, last_words, earlier_summaries, work?,
-    delivery?, needs_delivery, claimants
+    delivery?, rules, claimants
 });
 mirror!(struct Terms = stored::Terms {
     queue, priority, after, pinned_to, proposed_by, proposed_in, depth, item, schedule
 });
 mirror!(enum Stage = stored::Stage {
-    Proposed, Blocked, Queued { not_before }, Running, Verifying, NeedsHuman { question, parked },
-    Done { result }, Failed { reason, cause }, Cancelled, Withdrawn
+    Proposed, Blocked, Queued { not_before }, Running, Verifying, Delivering { host },
+    NeedsHuman { question, parked }, Done { result }, Failed { reason, cause }, Cancelled, Withdrawn
 });
 mirror!(enum Failure = stored::Failure { Own, Rejected, Dependency { by_order } });
 mirror!(enum Question = stored::Question {
@@ -44,9 +41,6 @@ mirror!(struct Used = stored::Used { failures, deaths, fixes, conflicts, time, c
 mirror!(struct Conversation = stored::Conversation { id, account, briefed });
 mirror!(enum Note = stored::Note {
     Retry { reason, workdir }, HandOver { from, last_words, workdir }, Interrupted { by }, Nudge,
-    Answer(text), Approved(call), Rejected { call, why }, Caveat(text), VerifyFailed(text),
-    Conflict { onto, files }, ChangesRequested(text), Continue, Probe
+    Answer(text), Approved(call), Rejected { call, why }, Caveat(text), Feedback(feedback),
+    Continue, Probe
 });
-mirror!(struct Work = stored::Work { site, commit, dirty, landed, landed_on });
-mirror!(struct Delivery = stored::Delivery { result, next });
-mirror!(enum Milestone = stored::Milestone { Verify, AwaitLane, Rebase, Land { old, new }, Announce });

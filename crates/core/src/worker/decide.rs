@@ -63,10 +63,7 @@ impl Worker {
             self.park("its worker is stopping", step);
         }
         self.tidy(step)?;
-        match self.job {
-            Some(_) => self.errands.run(&mut self.last_launch, step)?,
-            None => self.errands.shelve(&mut self.last_launch, step)?,
-        }
+        self.run_errands(step)?;
         self.check_orders(step)?;
         self.heal(step)?;
         self.await_report(step)?;
@@ -354,6 +351,18 @@ impl Worker {
         }
     }
 
+    fn run_errands(&mut self, step: &mut Step) -> Check {
+        if self.job.is_none() {
+            return self.errands.shelve(&mut self.last_launch, step);
+        }
+        self.errands.run(&mut self.last_launch, step)?;
+        if step.task.as_ref().is_some_and(|task| task.lease().is_none()) {
+            self.drop_job(step);
+            return self.clear_up(step);
+        }
+        Continue(())
+    }
+
     /// Whether it is delivering a task with nothing in the way. A stop waits for that, as for a turn.
     fn is_delivering(&self, step: &mut Step) -> bool {
         self.leased(&mut step.task).is_some_and(|task| task.delivery.is_some())
@@ -529,7 +538,7 @@ impl Worker {
             self.start_agent(wanted, None, step);
             return Break(Status::Held(starting_hold(step.now())));
         };
-        if agent.launch().place.as_deref() != self.errands.place() {
+        if !self.errands.is_place(agent.launch().place.as_deref()) {
             return Break(self.retire("its task is in another directory", step));
         }
         match agent.memory().to_load(wanted.as_ref()) {
@@ -555,7 +564,7 @@ impl Worker {
         step: &mut Step,
     ) {
         let launch = self.last_launch.advance(step.now());
-        let place = self.errands.place().map(str::to_owned);
+        let place = self.errands.enter_place();
         self.slot.fill(Agent::new(launch, place.clone(), resume.clone(), step));
         self.orders.mark_restarted();
         let lease = self.lease().filter(|_| prompt.is_some());

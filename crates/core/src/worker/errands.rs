@@ -1,4 +1,6 @@
 //! The errands around a task: before its agent starts, after it reports, and once it is let go.
+//!
+//! Those of a delivery are only run here. The task says which it needs, and is given the outcome.
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
@@ -6,13 +8,13 @@ use std::time::Duration;
 use super::Step;
 use super::status::{Check, Status};
 use super::step::Owner;
-use crate::errand::{Errand, Outcome, Purpose, Site};
+use crate::errand::{Errand, Feedback, Outcome, Purpose, Site};
 use crate::record::{mirror, worker as stored};
 use crate::remedy::{Hold, Reason, Wake};
-use crate::task::{Milestone, Note, Question};
+use crate::task::{AtHand, Conditions, Note};
 use crate::text::quote;
 use crate::time::{MINUTE, backoff};
-use crate::{Action, Kind, LaunchId, Task, TaskId, Timestamp};
+use crate::{Action, Kind, LaunchId, TaskId, Timestamp};
 
 const LONGEST_RETRY: Duration = MINUTE;
 
@@ -21,10 +23,12 @@ pub(super) struct Errands {
     running: Option<Errand>,
     /// Whether the task's item has been claimed in its tracker, under the present lease.
     claimed: bool,
-    /// Whether the task's worktree has been made ready, under the present lease.
+    /// Whether the task's workspace has been made ready, under the present lease.
     prepared: bool,
-    /// The worktree that was last prepared, unless a task since has needed none.
+    /// The workspace that was last prepared, unless a task since has needed none.
     place: Option<String>,
+    /// Whether that directory was made after the agent was started, which is then in a deleted one.
+    place_is_new: bool,
     unshelved: Option<Unshelved>,
     retry: Option<ErrandRetry>,
 }
@@ -34,8 +38,6 @@ pub(super) struct Errands {
 struct Unshelved {
     task: TaskId,
     site: Option<Site>,
-    /// Whether its work has landed, so that its branch can be deleted.
-    landed: bool,
 }
 
 /// An errand that could not be done, and is to be tried again.
@@ -50,23 +52,14 @@ struct ErrandRetry {
 
 impl ErrandRetry {
     fn reason(&self) -> Reason {
-        match self.purpose {
-            Purpose::Claim { .. } => Reason::TrackerDown,
-            Purpose::Prepare | Purpose::Verify { .. } | Purpose::Shelve { .. } => Reason::Worktree,
-            Purpose::Rebase { .. } | Purpose::Land { .. } | Purpose::Announce { .. } => {
-                Reason::CannotLand
-            }
-        }
+        let is_claim = matches!(self.purpose, Purpose::Claim { .. });
+        if is_claim { Reason::TrackerDown } else { Reason::Worktree }
     }
 
     /// Whether `outcome` is that of an errand which runs before each try of this one. Its success
     /// does not show that this one will succeed.
     fn is_preceded_by(&self, outcome: &Outcome) -> bool {
-        matches!(
-            (&self.purpose, outcome),
-            (Purpose::Verify { .. }, Outcome::Prepared { .. })
-                | (Purpose::Land { .. }, Outcome::Rebased { .. })
-        )
+        matches!((&self.purpose, outcome), (Purpose::Commit, Outcome::Prepared { .. }))
     }
 
     fn hold(&self, step: &Step) -> Hold {
@@ -84,7 +77,7 @@ impl Errands {
         self.running.as_ref()
     }
 
-    pub(super) fn place(&self) -> Option<&str> {
+    fn place(&self) -> Option<&str> {
         self.place.as_deref()
     }
 
@@ -102,14 +95,22 @@ impl Errands {
         unshelved.or(self.running().map(|errand| errand.task))
     }
 
-    pub(super) fn lease_ended(&mut self, task: Option<&Task>) {
+    pub(super) fn lease_ended(&mut self) {
         (self.claimed, self.prepared, self.retry) = (false, false, None);
-        if let (Some(unshelved), Some(task)) = (&mut self.unshelved, task) {
-            unshelved.landed = task.has_landed() && task.delivery.is_none();
-        }
     }
 
-    /// The worktree may have been deleted, and is to be prepared again.
+    /// Whether an agent that was started in `place` is in the task's directory.
+    pub(super) fn is_place(&self, place: Option<&str>) -> bool {
+        place == self.place() && !(self.place_is_new && place.is_some())
+    }
+
+    /// Where to start an agent.
+    pub(super) fn enter_place(&mut self) -> Option<String> {
+        self.place_is_new = false;
+        self.place.clone()
+    }
+
+    /// The workspace may have been deleted, and is to be prepared again.
     pub(super) fn forget_place(&mut self) {
         (self.prepared, self.place) = (false, None);
     }
@@ -120,37 +121,36 @@ impl Errands {
         }
     }
 
-    /// Starts the errand that the leased task needs next. Passes once the task needs its agent.
+    /// Starts the errand that the leased task needs next. Passes once the task needs its agent, or
+    /// no longer needs its worker.
     pub(super) fn run(&mut self, ids: &mut LaunchId, step: &mut Step) -> Check {
+        let conditions = conditions(step);
         let Some(task) = &mut step.task else { return self.shelve(ids, step) };
         if self.running.is_some()
             || self.retry.as_ref().is_some_and(|retry| !step.alarm.reached(retry.retry_at))
         {
             return Break(self.status(step));
         }
-        if task.milestone() == Some(&Milestone::AwaitLane) && self.prepared && step.may_land {
-            task.reach(Milestone::Rebase);
-        }
-        let site = task.work.as_ref().map(|work| work.site.clone());
-        if site.is_none() {
+        if task.work.is_none() {
             self.place = None;
         }
         let purpose = if let Some(item) = task.terms.item.clone().filter(|_| !self.claimed) {
             Purpose::Claim { item, claimants: task.claimants.clone() }
-        } else if !self.prepared && step.awaits_push {
-            return Break(Status::Working);
-        } else if !self.prepared && site.is_some() {
-            Purpose::Prepare
-        } else if let Some(purpose) = task.next_errand(step.queue) {
-            purpose
-        } else if task.delivery.is_some() {
-            // Another task of its repository is landing.
-            return Break(self.status(step));
         } else {
-            return Continue(());
+            let need = task.deliver_at_hand(self.prepared, step.may_check, conditions, step.log);
+            let is_unprepared = !self.prepared && task.work.is_some() && task.lease().is_some();
+            match need {
+                AtHand::Run(purpose) => purpose,
+                AtHand::Wait => return Break(self.status(step)),
+                AtHand::Nothing if !is_unprepared => return Continue(()),
+                AtHand::Prepare | AtHand::Nothing if step.awaits_push => {
+                    return Break(Status::Working);
+                }
+                AtHand::Prepare | AtHand::Nothing => Purpose::Prepare,
+            }
         };
-        let task = task.id;
-        self.unshelved = Some(Unshelved { task, site: site.clone(), landed: false });
+        let (task, site) = (task.id, task.work.as_ref().map(|work| work.site.clone()));
+        self.unshelved = Some(Unshelved { task, site: site.clone() });
         self.start(task, site, purpose, ids, step);
         Break(self.status(step))
     }
@@ -158,10 +158,10 @@ impl Errands {
     /// Saves the work of a task that has been let go. Passes once that is done.
     pub(super) fn shelve(&mut self, ids: &mut LaunchId, step: &mut Step) -> Check {
         // With no site there is nothing to save, but a command that still runs must be ended.
-        if let Some(Unshelved { task, site, landed }) = self.unshelved.take()
+        if let Some(Unshelved { task, site }) = self.unshelved.take()
             && (site.is_some() || self.running.is_some())
         {
-            self.start(task, site, Purpose::Shelve { landed }, ids, step);
+            self.start(task, site, Purpose::Shelve { landed: false }, ids, step);
         }
         if self.running.is_some() { Break(Status::Working) } else { Continue(()) }
     }
@@ -194,49 +194,47 @@ impl Errands {
         step: &mut Step,
     ) -> bool {
         let Some(errand) = self.running.take_if(|errand| errand.id == id) else { return false };
+        let conditions = conditions(step);
         let Some(task) = step.task.as_mut().filter(|_| owner.task.is_some()) else {
             if let Outcome::Hindered(why) = outcome {
                 let message = quote(&format!(
-                    "its worktree is left as it is, and saved before its next use: {why}"
+                    "its workspace is left as it is, and saved before its next use: {why}"
                 ));
                 owner.record(Kind::TaskSaved, message, step.log).task(errand.task);
             }
             return false;
         };
         let earlier = self.retry.take_if(|retry| !retry.is_preceded_by(&outcome));
-        let (queue, log) = (step.queue, &mut *step.log);
+        let log = &mut *step.log;
         match outcome {
             Outcome::Claimed => self.claimed = true,
             // Work that is finished is delivered, whatever has become of its item.
             Outcome::Withdrawn(_) if task.delivery.is_some() => self.claimed = true,
             Outcome::Withdrawn(why) => task.withdraw(&why, log),
-            Outcome::Prepared { dir, caveats } => {
+            Outcome::Prepared { dir, caveats, start, is_new, strays } => {
                 owner.record(Kind::TaskPrepared, format!("its branch is in {dir}"), log);
+                if !strays.is_empty() {
+                    let message =
+                        format!("changes that belong to no task are in {}", strays.join(", "));
+                    owner.record(Kind::TaskSaved, message, log);
+                }
                 if !caveats.is_empty() {
                     task.notes.add(Note::Caveat(caveats.join("\n\n")));
                 }
+                task.prepared(start);
                 (self.prepared, self.place) = (true, Some(dir));
+                self.place_is_new |= is_new;
             }
-            Outcome::Verified { commit } => task.verified(commit, queue, log),
-            Outcome::Rebased { old, new } => task.rebased(old, new, log),
-            Outcome::BaseMoved => task.reach(Milestone::Rebase),
-            Outcome::Landed => task.landed(log),
-            Outcome::AlreadyLanded { old, new } => task.found_landed(old, new, log),
-            Outcome::Announced => task.delivered(log),
-            Outcome::CommandFailed(output) if task.milestone() == Some(&Milestone::Announce) => {
-                task.ask(Question::Unannounced(quote(&output)), log)
-            }
-            Outcome::CommandFailed(output) => {
-                task.send_back(Note::VerifyFailed(output), queue, step.noise, log)
-            }
-            Outcome::Conflict { onto, files } => {
-                task.send_back(Note::Conflict { onto, files }, queue, step.noise, log)
-            }
-            Outcome::Shelved { .. } => {}
+            Outcome::AlreadyLanded(landing) => task.found_landed(landing, log),
+            // A delivery that can do without this workspace does not wait for it to be mended.
+            Outcome::Hindered(_) if task.can_leave_its_worker() => task.hand_off(log),
             Outcome::Hindered(why) => {
-                task.leave_lane();
                 self.retry_later(errand.purpose, &why, earlier, step);
                 return false;
+            }
+            outcome => {
+                self.prepared &= outcome != Outcome::Refused(Feedback::WorkLost);
+                task.errand_ended(&errand.purpose, outcome, conditions, log);
             }
         }
         true
@@ -254,12 +252,23 @@ impl Errands {
             earlier.map_or((now, 0), |retry| (retry.since, retry.tries.saturating_add(1)));
         let retry_at = now + backoff(step.spec.heal.backoff, tries, LONGEST_RETRY, step.noise);
         let retry = ErrandRetry { purpose, why: quote(why), since, retry_at, tries };
-        // If the worktree may be what is wrong, it is prepared again before the next try.
+        // If the workspace may be what is wrong, it is prepared again before the next try.
         self.prepared &= retry.reason() != Reason::Worktree;
         self.retry = Some(retry);
     }
 }
 
-mirror!(struct Errands = stored::Errands { running, claimed, prepared, place, unshelved?, retry? });
-mirror!(struct Unshelved = stored::Unshelved { task, site, landed });
+fn conditions<'a>(step: &Step<'a>) -> Conditions<'a> {
+    Conditions {
+        rules: step.queue,
+        history: step.history,
+        heal: &step.spec.heal,
+        noise: step.noise,
+    }
+}
+
+mirror!(struct Errands = stored::Errands {
+    running, claimed, prepared, place, place_is_new, unshelved?, retry?
+});
+mirror!(struct Unshelved = stored::Unshelved { task, site });
 mirror!(struct ErrandRetry = stored::ErrandRetry { purpose, why, since, retry_at, tries });

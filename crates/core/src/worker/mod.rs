@@ -12,7 +12,7 @@
 //! | `orders` | What people have ordered: stop, pause, restart. |
 //! | `agent` | The present launch: its turn, its memory and its background jobs. |
 //! | `job` | The lease on a task, the agent's report, and the task's clock. |
-//! | `errands` | Git work, checks and claims in a tracker. |
+//! | `errands` | Its workspace, the errands that run there, and claims in a tracker. |
 //! | `chat` | The conversation and the questions that belong to no task. |
 //! | `inbox` | Messages for the agent. |
 //! | `healing` | The present fault, and the remedies spent on it. |

@@ -91,9 +91,7 @@ impl Worker {
         }
         let (Some(job), Some(task)) = (&mut self.job, &step.task) else { return };
         job.cancel_nudge();
-        if task.question().is_some() {
-            self.release("nobody is kept waiting for it", step);
-        } else if task.lease().is_none() {
+        if task.lease().is_none() {
             self.drop_job(step);
         }
     }

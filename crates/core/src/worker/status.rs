@@ -49,7 +49,7 @@ impl WorkerState {
             Reason::Crashed => Self::Dead,
             Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential => Self::AuthDead,
             Reason::Overloaded | Reason::TrackerDown => Self::Retrying,
-            Reason::Worktree | Reason::CannotLand => Self::Blocked,
+            Reason::Worktree => Self::Blocked,
             Reason::ContextFull => Self::ContextFull,
             Reason::Stalled => Self::Stalled,
             Reason::GaveUp => Self::GaveUp,
@@ -66,7 +66,11 @@ impl WorkerState {
             | Reason::Dependency
             | Reason::Backoff
             | Reason::Queued
-            | Reason::NeedsHuman => {
+            | Reason::NeedsHuman
+            | Reason::Check
+            | Reason::MergeQueue
+            | Reason::RedBase
+            | Reason::CannotLand => {
                 unreachable!("{reason} holds tasks, not workers")
             }
         }

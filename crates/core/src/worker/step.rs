@@ -1,11 +1,11 @@
 //! What the caller gives a worker for one step, and what it gets back.
 
 use crate::account::Barrier;
+use crate::delivery::CheckHistory;
 use crate::settings::{AccountSpec, QueueSpec, WorkerSpec};
 use crate::{Account, Action, Alarm, Event, Kind, Log, Task, TaskId, Timestamp, WorkerName};
 
 /// All that one step of one worker may read and change, besides the worker itself.
-#[derive(Debug)]
 pub struct Step<'a> {
     pub spec: &'a WorkerSpec,
     pub account: &'a mut Account,
@@ -17,8 +17,9 @@ pub struct Step<'a> {
     pub queue: &'a QueueSpec,
     /// Whether an idle worker on another account could take that task over.
     pub relief: bool,
-    /// Whether no other task of its repository is landing.
-    pub may_land: bool,
+    /// Whether the queue's `checks` lets another run of `verify` start.
+    pub may_check: bool,
+    pub history: &'a dyn CheckHistory,
     /// Whether a worker on another host has yet to push its work on that task.
     pub awaits_push: bool,
     pub log: &'a mut Log,

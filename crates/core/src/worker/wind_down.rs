@@ -170,7 +170,7 @@ impl Worker {
         if let Some(mut job) = self.job.take() {
             job.run_clock(false, step);
         }
-        self.errands.lease_ended(step.task.as_deref());
+        self.errands.lease_ended();
         self.dismiss_agent(step);
     }
 

@@ -310,14 +310,12 @@ impl<'a> Daemon<'a> {
             Effect::Acknowledge { worker, position } => {
                 self.holders.send(&worker, ToHolder::Acknowledge(position))
             }
-            Effect::Errand { worker, errand, brief } => self.errands.start(
-                worker,
-                *errand,
-                brief,
-                config(),
-                self.options.home.clone(),
-                inbox(),
-            ),
+            Effect::Errand { runner, environment_of, errand, brief } => {
+                let (worker, home) = (environment_of.as_ref(), &self.options.home);
+                let plan = errands::plan(runner, worker, *errand, brief, &self.config, home);
+                self.errands.start(plan, environment_of, config(), home.clone(), inbox())
+            }
+            Effect::Removed(worker) => errands::remove_workspaces(worker, &self.options.home),
             Effect::Sync { source, settlements } => {
                 errands::sync(source, settlements, config(), inbox())
             }

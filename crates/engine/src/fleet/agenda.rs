@@ -11,8 +11,8 @@ pub(crate) enum Waiting {
     Task,
     /// It is held with a task in hand, which a free worker could take over.
     Relief,
-    /// Its task waits for another to land, or for another host to push its work.
-    Landing,
+    /// Its task waits for room to be checked, or for another host to push its work.
+    Delivery,
 }
 
 #[derive(Default)]

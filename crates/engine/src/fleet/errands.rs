@@ -1,11 +1,11 @@
-//! A worker's errands, and the lane in which a repository's tasks land one at a time.
+//! Sending errands to this host's runners, and taking in their outcomes.
 
-use reveille_core::errand::{Brief, Outcome, Purpose};
-use reveille_core::task::Milestone;
-use reveille_core::{LaunchId, Settings, Task, TaskId, TaskState, WorkerName, WorkerState};
+use reveille_core::delivery::Check;
+use reveille_core::errand::{Brief, Errand, Outcome, Purpose, Runner};
+use reveille_core::{LaunchId, Settings, Task, Worker, WorkerName};
 use reveille_store::{News, Result};
 
-use super::Fleet;
+use super::{Fleet, deliveries};
 use crate::Effect;
 use crate::transaction::Transaction;
 
@@ -13,85 +13,112 @@ const TITLE_CHARS: usize = 200;
 
 /// After a load, the daemon may never have heard of the errands that are stored.
 pub(crate) fn send_all(fleet: &Fleet, tx: &mut Transaction) -> Result<()> {
-    fleet.workers.iter().try_for_each(|worker| send(fleet, worker.name(), tx))
+    let workers = fleet.workers.iter().map(|worker| Runner::Worker(worker.name().clone()));
+    let checkers = fleet.deliveries.dispatcher.busy_checkers();
+    workers.chain(checkers).try_for_each(|runner| send(fleet, &runner, tx))
 }
 
-pub(super) fn send(fleet: &Fleet, name: &WorkerName, tx: &mut Transaction) -> Result<()> {
-    let Some(worker) = fleet.workers.get(name) else { return Ok(()) };
-    let Some(errand) = worker.errand().cloned() else { return Ok(()) };
-    let text = tx.store.task_text(errand.task, TITLE_CHARS)?;
-    let title = text.trim().lines().next().unwrap_or_default().to_owned();
-    let mut brief = Brief { title, ..Brief::default() };
-    if let Some(task) = tx.store.task(errand.task)? {
-        // A host that comes back must not act under a lease that has gone to another.
-        let holds_lease = worker.lease().is_some() && task.lease() == worker.lease();
-        if !holds_lease && !matches!(errand.purpose, Purpose::Shelve { .. }) {
-            return Ok(());
+/// A runner's errand, with the worker whose environment it has.
+fn errand_of<'a>(
+    fleet: &'a Fleet,
+    runner: &Runner,
+) -> Option<(&'a Errand, Option<&'a WorkerName>)> {
+    match runner {
+        Runner::Worker(name) => {
+            let worker = fleet.workers.get(name)?;
+            Some((worker.errand()?, Some(worker.name())))
         }
-        for id in &task.terms.after {
-            let earlier = tx.store.task(*id)?;
-            let earlier = earlier
-                .filter(|earlier| share_a_repository(fleet.config.settings(), &task, earlier));
-            brief.dependencies.extend(
-                earlier.and_then(|earlier| earlier.work.filter(|work| !work.landed)?.commit),
-            );
+        Runner::Checker(_) => {
+            let assignment = fleet.deliveries.dispatcher.assignment(runner)?;
+            Some((&assignment.errand, assignment.worker.as_ref()))
         }
-        brief.added_at = Some(task.added_at);
-        brief.landed = task.work.as_ref().is_some_and(|work| work.landed);
-        brief.result = task.delivery.map(|delivery| delivery.result).unwrap_or_default();
     }
-    tx.emit(Effect::Errand { worker: name.clone(), errand: Box::new(errand), brief });
+}
+
+pub(super) fn send(fleet: &Fleet, runner: &Runner, tx: &mut Transaction) -> Result<()> {
+    let Some((errand, worker)) = errand_of(fleet, runner) else { return Ok(()) };
+    let task = tx.store.task(errand.task)?;
+    // A host that comes back must not act on a task that has gone to another.
+    let is_stale = |task: &Task| match runner {
+        Runner::Worker(name) => {
+            let lease = fleet.workers.get(name).and_then(Worker::lease);
+            !matches!(errand.purpose, Purpose::Shelve { .. })
+                && (lease.is_none() || lease != task.lease())
+        }
+        // Its other errands change nothing outside its own workspace.
+        Runner::Checker(_) => {
+            matches!(errand.purpose, Purpose::MoveBase { .. } | Purpose::Announce { .. })
+                && task.delivering_host() != Some(tx.host())
+        }
+    };
+    if task.as_ref().is_some_and(is_stale) {
+        return Ok(());
+    }
+    let brief = task.map(|task| brief(task, fleet.config.settings(), tx)).transpose()?;
+    tx.emit(Effect::Errand {
+        runner: runner.clone(),
+        environment_of: worker.cloned(),
+        errand: Box::new(errand.clone()),
+        brief: brief.unwrap_or_default(),
+    });
     Ok(())
+}
+
+fn brief(task: Task, settings: &Settings, tx: &Transaction) -> Result<Brief> {
+    let text = tx.store.task_text(task.id, TITLE_CHARS)?;
+    let mut dependencies = Vec::new();
+    for id in &task.terms.after {
+        let earlier =
+            tx.store.task(*id)?.filter(|earlier| share_a_repository(settings, &task, earlier));
+        dependencies
+            .extend(earlier.and_then(|earlier| earlier.work.filter(|work| !work.landed)?.commit));
+    }
+    let work = task.work.as_ref();
+    Ok(Brief {
+        title: text.trim().lines().next().unwrap_or_default().to_owned(),
+        dependencies,
+        added_at: Some(task.added_at),
+        commit: work.and_then(|work| work.commit.clone()),
+        landed: work.is_some_and(|work| work.landed),
+        is_behind: work.is_some_and(|work| work.is_behind),
+        result: task.delivery.map(|delivery| delivery.result).unwrap_or_default(),
+    })
 }
 
 pub(crate) fn ended(
     fleet: &mut Fleet,
-    name: &WorkerName,
+    runner: &Runner,
     id: LaunchId,
     outcome: Outcome,
     tx: &mut Transaction,
 ) -> Result<()> {
-    let errand = fleet.workers.get(name).and_then(|worker| worker.errand());
-    let Some(task) = errand.filter(|errand| errand.id == id).map(|errand| errand.task) else {
-        return Ok(());
-    };
+    let found = errand_of(fleet, runner).filter(|(errand, _)| errand.id == id);
+    let Some(errand) = found.map(|(errand, _)| errand.clone()) else { return Ok(()) };
+    if let Some((check, tasks)) = Check::of(&errand, &outcome, tx.now()) {
+        for task in tasks {
+            tx.store.add_check(task, &check)?;
+            check.log_flake(task, &mut tx.log);
+        }
+        // That leaves room for another.
+        fleet.deliveries.schedule();
+    }
     if let Outcome::Shelved { commit, dirty } = &outcome
-        && let Some(mut task) = tx.store.task(task)?
+        && let Some(mut task) = tx.store.task(errand.task)?
     {
         task.shelved(commit.clone(), *dirty, &mut tx.log);
         fleet.queue.save(&task, tx)?;
     }
     tx.announce(News::Urgent);
+    let Runner::Worker(name) = runner else {
+        return deliveries::errand_ended(fleet, runner, id, outcome, tx);
+    };
     fleet.step(name, None, tx, |worker, step| worker.errand_ended(id, outcome, step))?;
     fleet.workers.edit(name);
     Ok(())
 }
 
-/// First come, first served, among the tasks whose workers are not held.
-pub(super) fn may_land(fleet: &Fleet, task: &Task, tx: &Transaction) -> Result<bool> {
-    // The store's record of one of this host's own workers may be behind.
-    let state_of = |name| match fleet.workers.get(name) {
-        Some(worker) => Ok(Some(worker.state())),
-        None => tx.store.worker(name).map(|worker| Some(worker?.state())),
-    };
-    for other in &tx.store.tasks(Some(TaskState::Verifying), TaskId(0), usize::MAX)? {
-        let is_ahead = match (other.milestone(), &other.worker) {
-            (Some(Milestone::AwaitLane), Some(name))
-                if (other.since, other.id) < (task.since, task.id) =>
-            {
-                state_of(name)? == Some(WorkerState::Working)
-            }
-            (milestone, _) => milestone.is_some_and(Milestone::holds_lane),
-        };
-        if is_ahead && share_a_repository(fleet.config.settings(), task, other) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
-
 /// Whether a worker on another host has yet to push its work on this task. On one host, a worker
-/// saves another's worktree itself.
+/// saves another's workspace itself.
 pub(super) fn awaits_push(task: &Task, tx: &Transaction) -> Result<bool> {
     let is_shared = task.work.as_ref().is_some_and(|work| work.site.repo.shared);
     if !is_shared || task.lease().is_some_and(|lease| lease.token == 1) {

@@ -6,8 +6,9 @@ use reveille_core::settings::WorkerSpec;
 use reveille_core::time::span_in_words;
 use reveille_core::worker::Duty;
 use reveille_core::{AccountName, Kind, Settings, Timestamp, WorkerName};
+use reveille_store::Result;
 
-use super::Fleet;
+use super::{Fleet, deliveries};
 use crate::transaction::Transaction;
 
 pub(crate) fn start(fleet: &mut Fleet, up: bool, tx: &mut Transaction) {
@@ -61,6 +62,12 @@ pub(crate) fn configure(fleet: &mut Fleet, mut settings: Settings, tx: &mut Tran
     });
     fleet.config.set_settings(settings);
     fleet.queue.reconsider();
+    let dispatcher = fleet.deliveries.edit();
+    if down {
+        dispatcher.stop(false)
+    } else {
+        dispatcher.serve()
+    }
 
     let groups = [("added", added), ("changed", changed), ("removed", removed)].into_iter();
     let groups: Vec<String> = groups
@@ -77,6 +84,7 @@ pub(crate) fn go_down(fleet: &mut Fleet, now: bool, tx: &mut Transaction) {
     let message = if now { "down --now" } else { "down, once the turns under way have ended" };
     tx.log.record(Kind::DaemonStopping, message);
     fleet.workers.edit_all(|worker| worker.stop(now));
+    fleet.deliveries.edit().stop(now);
 }
 
 pub(crate) fn credentials_changed(fleet: &mut Fleet, account: &AccountName, tx: &mut Transaction) {
@@ -105,7 +113,7 @@ pub(crate) fn was_absent(since: Timestamp, tx: &mut Transaction) {
         .with("host", host);
 }
 
-pub(crate) fn time_skipped(fleet: &mut Fleet, from: Timestamp, tx: &mut Transaction) {
+pub(crate) fn time_skipped(fleet: &mut Fleet, from: Timestamp, tx: &mut Transaction) -> Result<()> {
     let now = tx.now();
     let (way, span) = if now < from { ("back", from.since(now)) } else { ("on", now.since(from)) };
     let message = format!("time moved {way} by {}; timers start again", span_in_words(span));
@@ -113,6 +121,8 @@ pub(crate) fn time_skipped(fleet: &mut Fleet, from: Timestamp, tx: &mut Transact
     fleet.workers.edit_all(|worker| worker.skip_time(from, now));
     if now < from {
         fleet.accounts.edit_all(|account| account.try_now(now));
+        deliveries::try_now(fleet, tx)?;
     }
     fleet.config.restart_uptime(now);
+    Ok(())
 }

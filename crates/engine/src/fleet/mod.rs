@@ -6,6 +6,7 @@
 mod accounts;
 mod agenda;
 mod config;
+pub(crate) mod deliveries;
 pub(crate) mod errands;
 pub(crate) mod journal;
 pub(crate) mod lifecycle;
@@ -16,8 +17,8 @@ mod workers;
 
 use std::sync::Arc;
 
+use reveille_core::errand::Runner;
 use reveille_core::settings::{QueueSpec, WorkerSpec};
-use reveille_core::task::Milestone;
 use reveille_core::worker::{Next, Step};
 use reveille_core::{
     AccountName, Action, Alarm, QueueName, Settings, Task, Timestamp, Worker, WorkerName,
@@ -29,6 +30,7 @@ use self::accounts::Accounts;
 use self::agenda::Waiting;
 use self::config::Config;
 pub(crate) use self::config::Uptime;
+use self::deliveries::{Deliveries, StoredChecks};
 pub use self::link::Instruction;
 #[cfg(test)]
 pub(crate) use self::link::Stored as StoredLink;
@@ -43,6 +45,7 @@ pub(crate) struct Fleet {
     pub(crate) workers: Workers,
     pub(crate) accounts: Accounts,
     pub(crate) queue: Queue,
+    pub(crate) deliveries: Deliveries,
     translator: Translator,
     /// For the jitter of backoffs.
     rng: fastrand::Rng,
@@ -60,22 +63,25 @@ impl Fleet {
             workers: Workers::load(tx)?,
             accounts: Accounts::load(tx)?,
             queue: Queue::load(tx)?,
+            deliveries: Deliveries::load(tx)?,
             translator: Translator::new(program, rng.fork()),
             rng,
         })
     }
 
-    /// Advances workers until none has anything more to do.
+    /// Advances workers and deliveries until none has anything more to do.
     pub(crate) fn settle(&mut self, tx: &mut Transaction) -> Result<()> {
         self.workers.schedule_due(tx.now());
         loop {
             while let Some(name) = self.workers.agenda.next_to_advance() {
                 self.advance(&name, tx)?;
             }
+            self.pass_on_changes(tx);
+            let delivered = deliveries::advance(self, tx)?;
             self.queue.end_backoffs(tx)?;
             let had_new_work = self.hand_out_work(tx)?;
             self.pass_on_changes(tx);
-            if !had_new_work && self.workers.agenda.is_clear() {
+            if !delivered && !had_new_work && self.workers.agenda.is_clear() {
                 return Ok(());
             }
         }
@@ -111,7 +117,7 @@ impl Fleet {
         }
         if prospects_changed {
             self.queue.reconsider();
-            self.workers.wake(Waiting::Landing);
+            self.workers.wake(Waiting::Delivery);
             tx.announce(News::Urgent);
         }
         if self.workers.agenda.is_waiting(Waiting::Task, name) {
@@ -128,7 +134,8 @@ impl Fleet {
             self.workers_of(&account).iter().for_each(|name| self.workers.schedule_advance(name));
         }
         if self.queue.take_delivery_moved() {
-            self.workers.wake(Waiting::Landing);
+            self.deliveries.schedule();
+            self.workers.wake(Waiting::Delivery);
         }
     }
 
@@ -151,18 +158,20 @@ impl Fleet {
             None => offered,
         };
         let account_name = worker.account(spec).clone();
-        let (mut relief, mut may_land, mut awaits_push) = (false, false, false);
+        let unlisted = QueueSpec::default();
+        let queue = stored.as_ref().map(|task| &task.terms.queue).or(spec.queues.first());
+        let mut queue = queue.map_or(&unlisted, |queue| settings.queue_or_default(queue));
+        let (mut relief, mut may_check, mut awaits_push) = (false, true, false);
         if let Some(task) = &stored {
             relief = self.workers.agenda.is_waiting(Waiting::Relief, name)
                 && self.has_relief(task, &account_name);
-            may_land = waits_to_land(task) && errands::may_land(self, task, tx)?;
+            queue = task.rules(queue);
+            may_check = queue.checks.is_none() || queue.allows_check(self.checks_running());
             awaits_push = !worker.is_prepared() && errands::awaits_push(task, tx)?;
         }
 
         let Some(member) = self.workers.edit_from_journal(name) else { return Ok(None) };
-        let (mut task, unlisted) = (stored.clone(), QueueSpec::default());
-        let queue = task.as_ref().map(|task| &task.terms.queue).or(spec.queues.first());
-        let queue = queue.and_then(|queue| settings.queues.get(queue)).unwrap_or(&unlisted);
+        let mut task = stored.clone();
         let account = self.accounts.edit(&account_name);
         let (account_before, logged) = (account.clone(), tx.log.events().len());
         let mut step = Step {
@@ -171,7 +180,8 @@ impl Fleet {
             account_spec: &settings.account(&account_name),
             queue,
             relief,
-            may_land,
+            may_check,
+            history: &StoredChecks(&*tx.store),
             awaits_push,
             task: task.as_mut(),
             alarm: Alarm::at(tx.log.now()),
@@ -203,12 +213,12 @@ impl Fleet {
         if let Some(task) = task.as_ref().filter(|_| task != stored) {
             self.queue.save(task, tx)?;
         }
-        if awaits_push || task.as_ref().is_some_and(waits_to_land) {
-            self.workers.agenda.wait(Waiting::Landing, name);
+        if awaits_push || !may_check {
+            self.workers.agenda.wait(Waiting::Delivery, name);
         }
         for action in actions {
             match (action, self.workers.edit_from_journal(name)) {
-                (Action::Errand(_), _) => errands::send(self, name, tx)?,
+                (Action::Errand(_), _) => errands::send(self, &Runner::Worker(name.clone()), tx)?,
                 (action, Some(member)) => {
                     self.translator.perform(&action, name, spec, held, &mut member.link, tx)?
                 }
@@ -216,6 +226,10 @@ impl Fleet {
             }
         }
         Ok(Some(outcome))
+    }
+
+    fn checks_running(&self) -> usize {
+        deliveries::checks_by_workers(self) + self.deliveries.dispatcher.checks_running()
     }
 
     /// Advances the workers that want a task, for as long as there is one for them. Returns whether
@@ -276,11 +290,12 @@ impl Fleet {
         task.terms.pinned_to.is_none() && self.workers.agenda.waiting(Waiting::Task).any(could)
     }
 
-    /// For when another host may have queued a task, or finished a landing.
+    /// For when another host may have queued a task, finished a landing, or fallen silent.
     pub(crate) fn look_for_work(&mut self, now: Timestamp) {
         self.queue.reconsider();
         self.queue.check_backoffs_at(now);
-        self.workers.wake(Waiting::Landing);
+        self.deliveries.schedule();
+        self.workers.wake(Waiting::Delivery);
     }
 
     /// Reads what other hosts have done to the accounts.
@@ -299,15 +314,19 @@ impl Fleet {
         // The workers that this schedules are advanced in the next step, which is due at once.
         self.pass_on_changes(tx);
         self.accounts.save(tx)?;
+        self.deliveries.dispatcher.save(tx)?;
         self.config.save(tx)
     }
 
     pub(crate) fn wake_at(&self) -> Option<Timestamp> {
-        self.workers.agenda.wake_at().into_iter().chain(self.queue.wake_at()).min()
+        let times =
+            [self.workers.agenda.wake_at(), self.queue.wake_at(), self.deliveries.wake_at()];
+        times.into_iter().flatten().min()
     }
 
     pub(crate) fn is_down(&self) -> bool {
         self.config.is_down()
+            && self.deliveries.dispatcher.is_idle()
             && self.workers.iter().all(|worker| worker.state() == WorkerState::Stopped)
     }
 
@@ -328,10 +347,6 @@ impl Fleet {
         });
         awaiting.map(|account| account.name.clone()).collect()
     }
-}
-
-fn waits_to_land(task: &Task) -> bool {
-    task.milestone() == Some(&Milestone::AwaitLane)
 }
 
 /// Whether the queue prefers this worker, or all that it prefers are held.

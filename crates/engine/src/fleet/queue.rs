@@ -14,7 +14,7 @@ pub(crate) struct Queue {
     /// No backoff ends before this.
     check_backoffs_at: Option<Timestamp>,
     offers: Offers,
-    /// Whether a task that was being delivered has changed, so that another may now be free to land.
+    /// Whether a task that is or was being delivered has changed.
     delivery_moved: bool,
     changes: Vec<StateChange>,
 }
@@ -86,9 +86,9 @@ impl Queue {
     /// Returns the tasks after it that this affects.
     fn save_one(&mut self, task: &Task, tx: &mut Transaction) -> Result<Vec<TaskId>> {
         let (saved, state) = (tx.store.save_task(task)?, task.state());
-        let was_delivering = saved.was == Some(TaskState::Verifying);
-        self.delivery_moved |= was_delivering;
-        tx.announce(if state == TaskState::Queued || was_delivering {
+        let in_delivery = [saved.was, Some(state)].contains(&Some(TaskState::Verifying));
+        self.delivery_moved |= in_delivery;
+        tx.announce(if state == TaskState::Queued || in_delivery {
             News::Urgent
         } else {
             News::Visible

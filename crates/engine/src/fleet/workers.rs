@@ -165,6 +165,7 @@ impl Workers {
                 self.members.remove(&name);
                 self.agenda.forget(&name);
                 tx.store.delete_worker(&name)?;
+                tx.emit(Effect::Removed(name.clone()));
                 gone.push(name);
             }
         }

@@ -3,7 +3,10 @@
 mod heartbeat;
 mod presence;
 
+use std::collections::BTreeMap;
+
 use reveille_api::Error;
+use reveille_core::dispatch::HostState;
 use reveille_core::text::{clip, counted, suggest};
 use reveille_core::{Kind, Settings, WorkerState};
 use reveille_store::{Read, Result, Write};
@@ -30,6 +33,17 @@ pub struct Membership {
 pub(crate) fn whole_fleet(store: &dyn Read) -> Result<Settings> {
     let each = fact::of_all_hosts(store, fact::SETTINGS)?.into_iter().map(|(_, settings)| settings);
     Ok(each.reduce(Settings::join).unwrap_or_default())
+}
+
+/// The other hosts, but for those that have been given up.
+pub(crate) fn others(tx: &Transaction) -> Result<BTreeMap<String, HostState>> {
+    if tx.host().is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let mut all = fact::of_all_hosts::<Presence>(tx.read(), fact::PRESENCE)?;
+    all.retain(|(host, presence)| host != tx.host() && !presence.silent);
+    let state = |presence: Presence| if presence.down { HostState::Down } else { HostState::Up };
+    Ok(all.into_iter().map(|(host, presence)| (host, state(presence))).collect())
 }
 
 /// The refusal for a daemon whose host's name is in use by another.

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use self::configs::Configs;
 use crate::RequestError;
-use crate::fleet::{Fleet, dependencies, lifecycle};
+use crate::fleet::{Fleet, deliveries, dependencies, lifecycle};
 use crate::hosts::{self, Mail};
 use crate::transaction::Transaction;
 use crate::view::no_task;
@@ -151,12 +151,16 @@ impl<'a, 'tx> Orders<'a, 'tx> {
             Command::Cancel(id) => self.change_task(id, |task, _, log| task.cancel(log))?,
             Command::Retry(id) => self.change_task(id, Task::retry)?,
             Command::Decide { subject, decision } => self.decide(subject, decision, sender)?,
+            Command::ApproveCommit { task, commit } => {
+                self.change_task(task, |task, _, log| task.approve_commit(&commit, log))?
+            }
             Command::Pause(name) => self.change_worker(&name, Worker::pause)?,
             Command::Resume(name) => {
                 self.change_worker(&name, Worker::resume)?;
                 if let Some(account) = self.fleet.account_of(&name).cloned() {
                     lifecycle::try_now(self.fleet, &name, &account, self.tx.now());
                 }
+                deliveries::try_now(self.fleet, self.tx)?;
             }
             Command::Restart { worker, now } => {
                 self.change_worker(&worker, |worker, log| worker.restart(now, log))?

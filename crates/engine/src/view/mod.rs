@@ -12,8 +12,8 @@ mod why;
 
 use reveille_api::view;
 use reveille_api::{Error, EventQuery, Query, reply};
+use reveille_core::delivery::Work;
 use reveille_core::health::{self, Host, Survey};
-use reveille_core::task::Work;
 use reveille_core::text::{clip, suggest};
 use reveille_core::{Alarm, Settings, Task, TaskId, Timestamp, Worker, WorkerName};
 use reveille_store::{EventFilter, Page, Read};
@@ -48,7 +48,7 @@ pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Result<serde
     let reader = Reader { store, now, settings: std::cell::OnceCell::new() };
     Ok(match query {
         Query::Status => reply(reader.status(context.daemon.clone(), &reader.workers()?)?),
-        Query::Task(id) => reply(reader.task(&reader.find(id)?, false)?),
+        Query::Task(id) => reply(reader.task_with_checks(id)?),
         Query::Tasks { state, after, brief } => reply(reader.tasks(state, after, brief)?),
         Query::Progress { ids } => reply(reader.progress(&ids)?),
         Query::Events(query) => reply(events(store, query)?),

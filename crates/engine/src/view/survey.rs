@@ -41,12 +41,15 @@ pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Sur
         };
         store.events(&filter).map(|events| events.into_iter().map(|(_, event)| event).collect())
     };
+    let mut obstructed = store.tasks(Some(TaskState::Verifying), TaskId(0), usize::MAX)?;
+    obstructed.retain(|task| task.obstacle().is_some());
     Ok(Survey {
         settings: whole_fleet(store)?,
         workers: store.workers()?,
         accounts: store.accounts()?,
         queues,
         waiting: store.tasks(Some(TaskState::NeedsHuman), TaskId(0), WAITING)?,
+        obstructed,
         awaited: store.awaited_workers()?,
         heals: recent(Kind::WorkerHealed)?,
         refusals: recent(Kind::MessageRefused)?,

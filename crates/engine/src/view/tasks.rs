@@ -1,9 +1,10 @@
 //! Tasks, as people and scripts see them.
 
 use reveille_api::view;
+use reveille_core::delivery::Check;
 use reveille_core::text::clip;
 use reveille_core::transcript::{Line, Speaker};
-use reveille_core::{Task, TaskId, TaskState};
+use reveille_core::{CommitId, Task, TaskId, TaskState};
 
 use super::{PAGE, Reader, Result, inbox};
 
@@ -19,9 +20,11 @@ impl Reader<'_> {
         let work = task.work.as_ref().map(|work| view::Work {
             repo: work.site.repo.path.clone(),
             branch: work.site.branch.name(),
-            commit: work.commit.clone(),
+            commit: work.commit.as_ref().map(CommitId::to_string),
             saved: work.dirty.then(|| work.site.branch.saved_ref()),
             landed: work.landed,
+            start: work.site.start.as_ref().map(CommitId::to_string),
+            approved: work.approved.as_ref().map(CommitId::to_string),
         });
         Ok(view::Task {
             id: task.id,
@@ -46,7 +49,24 @@ impl Reader<'_> {
             tokens: task.tokens,
             added_at: task.added_at,
             since: task.since,
+            checks: Vec::new(),
         })
+    }
+
+    pub(super) fn task_with_checks(&self, id: TaskId) -> Result<view::Task> {
+        let show = |check: Check| view::Check {
+            command: check.command,
+            of: check.of,
+            commit: check.commit.map(|commit| commit.to_string()),
+            tree: check.tree.map(|tree| tree.to_string()),
+            verdict: check.verdict,
+            flaky: check.flaky,
+            time: check.ended_at,
+            took_secs: check.took.as_secs_f64(),
+            output: check.output,
+        };
+        let checks = self.store.checks(id)?.into_iter().map(show).collect();
+        Ok(view::Task { checks, ..self.task(&self.find(id)?, false)? })
     }
 
     pub(super) fn tasks(

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use reveille_api::Subject;
 use reveille_api::view::{Link, Why};
+use reveille_core::delivery::Delivery;
 use reveille_core::remedy::{self, Reason};
-use reveille_core::task::Milestone;
 use reveille_core::text::{counted, quote};
 use reveille_core::{Task, TaskState, Worker, WorkerState};
 
@@ -105,16 +105,11 @@ impl Reader<'_> {
                     format!("{worker} has it, in attempt {}", task.attempts)
                 }
                 (None, _, Some(worker)) if task.state() == TaskState::Verifying => {
-                    match task.milestone() {
-                        Some(Milestone::Verify) | None => format!("{worker} is verifying it"),
-                        Some(Milestone::AwaitLane) => "it waits for its turn to land".to_owned(),
-                        Some(Milestone::Rebase | Milestone::Land { .. }) => {
-                            format!("{worker} is landing it")
-                        }
-                        Some(Milestone::Announce) => {
-                            format!("{worker} is pushing it, or running on_done")
-                        }
-                    }
+                    let who = if task.lease().is_some() { worker.as_str() } else { "Reveille" };
+                    format!(
+                        "{who} is {}",
+                        task.delivery.as_ref().map_or("verifying it", Delivery::activity)
+                    )
                 }
                 (None, _, _) if task.state() == TaskState::Failed => {
                     quote(task.result().unwrap_or_default())

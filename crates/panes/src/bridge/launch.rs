@@ -198,8 +198,8 @@ impl Bridge {
         // An adopted pane's shell has an environment of its own, to which only the config adds.
         let withheld = &self.inspector.tmux.withheld;
         let passed = |name: &str| {
-            let configured =
-                self.launcher.variables.iter().any(|each| each == name) || name == "REVEILLE_HOME";
+            let configured = self.launcher.variables.iter().any(|each| each == name)
+                || ["REVEILLE_HOME", "REVEILLE_PORT", "REVEILLE_PORTS"].contains(&name);
             configured
                 || !from_shell
                     && !TERMINAL_VARIABLES.contains(&name)

@@ -20,5 +20,16 @@ CREATE TABLE set_aside (
     record TEXT COLLATE "C" NOT NULL
 );
 
+-- Each run of `verify`, once for each task that waited for it.
+CREATE TABLE checks (
+    seq BIGINT PRIMARY KEY,
+    task BIGINT NOT NULL,
+    -- Null unless it passed, and the work is in git.
+    passed_tree TEXT COLLATE "C",
+    record TEXT COLLATE "C" NOT NULL
+);
+CREATE INDEX checks_by_task ON checks (task, seq);
+CREATE INDEX checks_by_tree ON checks (passed_tree) WHERE passed_tree IS NOT NULL;
+
 -- A record is an object, so that it can carry its version. This one was an array.
 UPDATE facts SET value = '{"count":' || value || '}' WHERE name = 'proposed';

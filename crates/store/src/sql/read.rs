@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use reveille_core::TreeId;
+use reveille_core::delivery::Check;
 use reveille_core::health::SetAside;
 use reveille_core::transcript::{Line, Speaker};
 use reveille_core::{
@@ -14,6 +16,16 @@ use super::{Row, Transaction, Value, values};
 use crate::{EventFilter, Key, Page, Read, Result, Unreadable};
 
 impl Transaction<'_> {
+    fn select_checks(&self, condition: &str, values: &[Value]) -> Result<Vec<Check>> {
+        // The first format has no such table.
+        if self.format == 1 {
+            return Ok(Vec::new());
+        }
+        let rows =
+            self.session.query(&format!("SELECT record FROM checks WHERE {condition}"), values)?;
+        Ok(rows.iter().filter_map(|row| Check::from_record(row.text(0)).ok()).collect())
+    }
+
     pub(super) fn number(&self, sql: &str, values: &[Value]) -> Result<Option<u64>> {
         Ok(self.session.query(sql, values)?.first().and_then(|row| row.number(0)))
     }
@@ -248,6 +260,15 @@ impl Read for Transaction<'_> {
     fn next_in_backoff(&self) -> Result<Option<Task>> {
         let rest = "INDEXED BY tasks_in_backoff WHERE not_before IS NOT NULL ORDER BY not_before";
         self.first_task(rest, "", &[])
+    }
+
+    fn checks(&self, task: TaskId) -> Result<Vec<Check>> {
+        self.select_checks("task = ? ORDER BY seq", values![task])
+    }
+
+    fn has_passed(&self, tree: &TreeId, command: &str) -> Result<bool> {
+        let passes = self.select_checks("passed_tree = ?", values![tree.as_str()])?;
+        Ok(passes.iter().any(|check| check.command == command))
     }
 
     fn workers(&self) -> Result<Vec<Worker>> {

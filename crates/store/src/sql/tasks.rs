@@ -202,6 +202,7 @@ impl Transaction<'_> {
             let sql = "DELETE FROM dependencies WHERE needs = ? AND task = ?";
             self.session.execute(sql, values![*needed, task.id])?;
         }
+        self.session.execute("DELETE FROM checks WHERE task = ?", values![task.id])?;
         self.session.execute("DELETE FROM waits WHERE task = ?", values![task.id])?;
         self.session.execute("DELETE FROM tasks WHERE id = ?", values![task.id])?;
         self.session.execute("DELETE FROM texts WHERE id = ?", values![task.id])

@@ -1,8 +1,9 @@
 //! Changes. There is one writer at a time, so one more than the greatest id is free, and ids are in
 //! the order of commits.
 
+use reveille_core::delivery::{Check, CheckVerdict};
 use reveille_core::transcript::Line;
-use reveille_core::{Account, Event, Task, TaskId, Timestamp, Worker, WorkerName};
+use reveille_core::{Account, Event, Task, TaskId, Timestamp, TreeId, Worker, WorkerName};
 use serde_json::to_string;
 
 use super::{Transaction, values};
@@ -53,6 +54,14 @@ impl Write for Transaction<'_> {
 
     fn delete_task(&mut self, task: &Task) -> Result<()> {
         self.remove_task(task)
+    }
+
+    fn add_check(&mut self, task: TaskId, check: &Check) -> Result<()> {
+        let passed_tree = check.tree.as_ref().filter(|_| check.verdict == CheckVerdict::Pass);
+        self.session.execute(
+            "INSERT INTO checks VALUES ((SELECT coalesce(max(seq), 0) + 1 FROM checks), ?, ?, ?)",
+            values![task, passed_tree.map(TreeId::as_str), check.to_record()?],
+        )
     }
 
     fn save_worker(&mut self, worker: &Worker, link: &str) -> Result<()> {

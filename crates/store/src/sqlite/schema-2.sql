@@ -17,5 +17,16 @@ CREATE TABLE set_aside (
     record TEXT NOT NULL
 ) STRICT;
 
+-- Each run of `verify`, once for each task that waited for it.
+CREATE TABLE checks (
+    seq INTEGER PRIMARY KEY,
+    task INTEGER NOT NULL,
+    -- Null unless it passed, and the work is in git.
+    passed_tree TEXT,
+    record TEXT NOT NULL
+) STRICT;
+CREATE INDEX checks_by_task ON checks (task, seq);
+CREATE INDEX checks_by_tree ON checks (passed_tree) WHERE passed_tree IS NOT NULL;
+
 -- A record is an object, so that it can carry its version. This one was an array.
 UPDATE facts SET value = '{"count":' || value || '}' WHERE name = 'proposed';

@@ -1,0 +1,177 @@
+//! The gate at which one task's work is verified, and waits if the base is what fails.
+
+use super::{Case, Finding, RedBase, Trial, Verdict};
+use crate::Timestamp;
+use crate::errand::{Checked, Feedback, Outcome, Placement, Purpose, Revision};
+use crate::record::{delivery as stored, mirror};
+use crate::remedy::{Hold, Reason, Wake};
+use crate::text::quote;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Verifying {
+    step: Step,
+    /// Set from its first wait for the base until it leaves this gate. A base that moves and still
+    /// fails is then one incident, and not one for each commit.
+    held: Option<Held>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Step {
+    Try(Trial),
+    /// The commit that it started from fails, and the base may have been mended since.
+    Confirm(RedBase),
+    /// It is to be tried on the base's tip.
+    Combine,
+    /// It waits for the base to leave this commit, or to pass on it.
+    Wait(Revision),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Held {
+    since: Timestamp,
+    detail: String,
+}
+
+impl Verifying {
+    pub(super) fn of(trial: Trial) -> Self {
+        Self { step: Step::Try(trial), held: None }
+    }
+
+    pub(crate) fn on_the_base() -> Self {
+        Self { step: Step::Combine, held: None }
+    }
+
+    pub(super) fn judge(&mut self, case: &mut Case) -> Verdict {
+        let (rules, history) = (case.rules, case.history);
+        match &mut self.step {
+            Step::Try(trial) => {
+                let red_base = case.work.as_ref().and_then(|work| work.red_base.as_ref());
+                match trial.judge(vec![case.task], rules, history, red_base) {
+                    Finding::Passed => Verdict::Pass,
+                    Finding::Open(request) => Verdict::Run(Purpose::Check(request)),
+                    Finding::Faulty(output) if trial.is_of_own_work() => {
+                        Verdict::Feedback(Feedback::CheckFailed(output))
+                    }
+                    Finding::Faulty(output) => Self::fails_on_the_base(&output, case),
+                    Finding::RedBase(red) if trial.is_of_own_work() => {
+                        self.step = Step::Confirm(red);
+                        self.judge(case)
+                    }
+                    Finding::RedBase(red) => self.base_is_red(red, case),
+                }
+            }
+            Step::Confirm(_) | Step::Combine => {
+                match case.work.as_ref().and_then(|work| work.entry(case.task, case.added_at)) {
+                    Some(entry) => Verdict::Run(Purpose::Combine { entries: vec![entry] }),
+                    None => Verdict::Feedback(Feedback::WorkLost),
+                }
+            }
+            Step::Wait(base) => {
+                let fails = |command: &String| !history.has_passed(&base.tree, command);
+                if rules.wait_for_base && rules.verify.as_ref().is_some_and(fails) {
+                    return Verdict::Wait;
+                }
+                self.step = Step::Combine;
+                self.judge(case)
+            }
+        }
+    }
+
+    pub(super) fn hear(&mut self, purpose: &Purpose, outcome: Outcome, case: &mut Case) -> Verdict {
+        match (&mut self.step, purpose, outcome) {
+            (
+                Step::Try(trial),
+                Purpose::Check(request),
+                Outcome::Checked { passed, output, .. },
+            ) => {
+                trial.hear(request, passed, output);
+                Verdict::Wait
+            }
+            (Step::Confirm(_) | Step::Combine, _, Outcome::Combined { base, mut placements }) => {
+                placements.pop().map_or(Verdict::Wait, |placed| self.combined(base, placed, case))
+            }
+            (Step::Try(_) | Step::Confirm(_) | Step::Combine | Step::Wait(_), _, _) => {
+                Verdict::Wait
+            }
+        }
+    }
+
+    fn combined(&mut self, base: Revision, placement: Placement, case: &mut Case) -> Verdict {
+        let candidate = match placement {
+            Placement::Applied(candidate) => candidate,
+            Placement::Empty => base.clone(),
+            Placement::AlreadyLanded(landing) => return Verdict::Landed(landing),
+            Placement::Refused(feedback) => return Verdict::Feedback(feedback),
+            Placement::Changed(tip) => {
+                case.work.iter_mut().for_each(|work| work.changed(tip.clone()));
+                self.step = Step::Combine;
+                return Verdict::Wait;
+            }
+        };
+        if let Step::Confirm(red) = &self.step
+            && red.base.tree == base.tree
+        {
+            return self.base_is_red(RedBase { base, output: red.output.clone() }, case);
+        }
+        self.step = Step::Try(Trial::new(Checked::Candidate, candidate, base));
+        Verdict::Wait
+    }
+
+    /// The work fails on the base's tip, which passes without it.
+    pub(crate) fn fails_on_the_base(output: &str, case: &mut Case) -> Verdict {
+        case.work.iter_mut().for_each(|work| work.is_behind = true);
+        let words = format!("on top of the work that has landed since, {output}");
+        Verdict::Feedback(Feedback::CheckFailed(words))
+    }
+
+    /// The agent is told once, because mending the base may be its task. After that the work waits.
+    pub(crate) fn base_is_red(&mut self, red: RedBase, case: &mut Case) -> Verdict {
+        let RedBase { base, output } = red;
+        if let Some(work) = &mut case.work
+            && work.red_base.replace(base.tree.clone()).is_none()
+        {
+            work.is_behind = true;
+            return Verdict::Feedback(Feedback::RedBase(output));
+        }
+        let detail = quote(&format!(
+            "verify fails on the base too, at {:.12}; wait_for_base = false would blame the task: {output}",
+            base.commit
+        ));
+        let since = self.held.as_ref().map_or(case.now, |held| held.since);
+        (self.step, self.held) = (Step::Wait(base), Some(Held { since, detail }));
+        Verdict::Wait
+    }
+
+    /// The failing commit of the base, if it is waiting for that to change.
+    pub(crate) fn awaited_base(&self) -> Option<&Revision> {
+        if let Step::Wait(base) = &self.step { Some(base) } else { None }
+    }
+
+    pub(crate) fn stop_waiting(&mut self) {
+        if self.awaited_base().is_some() {
+            self.step = Step::Combine;
+        }
+    }
+
+    /// A candidate exists only on the host that made it, so another host makes its own.
+    pub(crate) fn move_to_another_host(&mut self) {
+        if matches!(&self.step, Step::Try(trial) if !trial.is_of_own_work()) {
+            self.step = Step::Combine;
+        }
+    }
+
+    pub(super) fn hold(&self) -> Option<Hold> {
+        let Held { since, detail } = self.held.clone()?;
+        Some(Hold {
+            kind: Reason::RedBase,
+            detail,
+            since,
+            wake: Wake::OnEvent,
+            escalates_at: since,
+        })
+    }
+}
+
+mirror!(struct Verifying = stored::Verifying { step, held? });
+mirror!(enum Step = stored::VerifyStep { Try(trial), Confirm(red), Combine, Wait(base) });
+mirror!(struct Held = stored::Held { since, detail });

@@ -1,0 +1,123 @@
+//! The stored form of a task's work and its delivery, and of a check. Their fields mean what they
+//! do in [`crate::delivery`].
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Record;
+use crate::delivery::CheckVerdict;
+use crate::errand::{Checked, Landing, Revision, Site};
+use crate::{CommitId, Timestamp, TreeId};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Work {
+    pub site: Site,
+    pub commit: Option<CommitId>,
+    pub dirty: bool,
+    pub landed: bool,
+    pub landed_on: Option<CommitId>,
+    pub approved: Option<CommitId>,
+    pub is_behind: bool,
+    pub is_shared: bool,
+    pub red_base: Option<TreeId>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Delivery {
+    pub result: String,
+    pub gate: Gate,
+    pub delay: Option<Delay>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Gate {
+    Commit,
+    Verify(Verifying),
+    Review,
+    Land(Place),
+    Announce,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Verifying {
+    pub step: VerifyStep,
+    pub held: Option<Held>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum VerifyStep {
+    Try(Trial),
+    Confirm(RedBase),
+    Combine,
+    Wait(Revision),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Held {
+    pub since: Timestamp,
+    pub detail: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Trial {
+    pub of: Checked,
+    pub command: Option<String>,
+    pub subject: Runs,
+    pub base: Runs,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Runs {
+    pub revision: Option<Revision>,
+    pub passed: bool,
+    pub failures: u32,
+    pub output: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RedBase {
+    pub base: Revision,
+    pub output: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub progress: Progress,
+    pub attempted: Vec<Landing>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Progress {
+    Waiting,
+    InBatch,
+    Landing,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Delay {
+    pub why: String,
+    pub since: Timestamp,
+    pub escalates_at: Timestamp,
+    pub until: Option<Timestamp>,
+    pub tries: u32,
+    pub alone: bool,
+}
+
+impl Record for Check {}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Check {
+    pub command: String,
+    pub of: Checked,
+    pub commit: Option<CommitId>,
+    pub tree: Option<TreeId>,
+    pub verdict: CheckVerdict,
+    pub flaky: bool,
+    pub ended_at: Timestamp,
+    pub took: Duration,
+    pub output: String,
+}
