@@ -94,7 +94,6 @@ fn work_that_a_person_rejects_pages_nobody() {
     });
     let id = rig.add(&[]);
     rig.report("w", Report::Done("done".into()));
-    rig.finish_errand("w", reveille_core::errand::Outcome::Verified { commit: None });
     let decision = Decision::Reject("no".into());
     rig.order(Command::Decide { subject: Subject::Task(id), decision }).unwrap();
     rig.wait(HOUR);

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use reveille_api::{Caller, Command, NewTask, Order, Query, Reply, view};
-use reveille_core::errand::Outcome;
+use reveille_core::errand::{Errand, Outcome, Purpose, Runner};
 use reveille_core::observation::Report;
 use reveille_core::settings::{Route, WorkerSpec};
 use reveille_core::{
-    Event, Kind, LaunchId, Lease, Settings, TaskId, TaskState, Timestamp, WorkerName, health,
+    Event, Kind, Lease, Settings, TaskId, TaskState, Timestamp, WorkerName, health,
 };
 use reveille_engine::{Effect, Engine, Input, Instruction, Membership};
 use reveille_holder::protocol::{Entry, Exit, Position, Record};
@@ -40,7 +40,6 @@ struct Holder {
     applied: u64,
     /// The token and the lease of the command that is running.
     running: Option<(String, Option<Lease>)>,
-    errand: Option<LaunchId>,
 }
 
 pub(crate) struct Rig {
@@ -54,6 +53,8 @@ pub(crate) struct Rig {
     /// The workers that the engine has asked to have reset.
     pub(crate) reset: Vec<WorkerName>,
     holders: BTreeMap<WorkerName, Holder>,
+    /// The errand that each runner is on.
+    errands: BTreeMap<Runner, Errand>,
     inputs: Vec<Input>,
     replies: Vec<Reply>,
     file: PathBuf,
@@ -74,7 +75,7 @@ impl Rig {
         // Each commit is synced, which costs nothing in memory.
         let dir = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
         let (now, file) = (Timestamp::from_millis(1_800_000_000_000), dir.path().join("db"));
-        let (told, reset, holders, inputs, replies) = Default::default();
+        let (told, reset, holders, errands, inputs, replies) = Default::default();
         let engine = engine(&file);
         let mut rig = Self {
             now,
@@ -84,6 +85,7 @@ impl Rig {
             route_answers: true,
             reset,
             holders,
+            errands,
             inputs,
             replies,
             file,
@@ -170,9 +172,7 @@ impl Rig {
             Effect::Acknowledge { worker, position } => {
                 self.holders.get_mut(&worker).unwrap().journal.retain(|record| record.at > position)
             }
-            Effect::Errand { worker, errand, .. } => {
-                self.holders.get_mut(&worker).unwrap().errand = Some(errand.id)
-            }
+            Effect::Errand { runner, errand, .. } => _ = self.errands.insert(runner, *errand),
             Effect::Reset(worker) => {
                 self.holders.get_mut(&worker).unwrap().running = None;
                 self.reset.push(worker);
@@ -230,9 +230,27 @@ impl Rig {
         self.exit(worker, Some(report), Exit::Code(0));
     }
 
-    pub(crate) fn finish_errand(&mut self, worker: &str, outcome: Outcome) {
-        let id = self.holders.get_mut(worker).unwrap().errand.take().expect("it has an errand");
-        self.send([Input::ErrandEnded { worker: worker.into(), id, outcome }]);
+    /// What the one errand that is running is for.
+    #[track_caller]
+    pub(crate) fn errand(&self) -> Purpose {
+        assert_eq!(self.errands.len(), 1, "{:?}", self.errands);
+        self.errands.values().next().unwrap().purpose.clone()
+    }
+
+    /// Ends the one errand that is running, and then any that only puts a workspace away.
+    #[track_caller]
+    pub(crate) fn finish_errand(&mut self, outcome: Outcome) {
+        self.errand();
+        let (runner, Errand { id, .. }) = self.errands.pop_first().unwrap();
+        self.send([Input::ErrandEnded { runner, id, outcome }]);
+        let shelves =
+            |_: &Runner, errand: &mut Errand| matches!(errand.purpose, Purpose::Shelve { .. });
+        let shelved: Vec<_> = self.errands.extract_if(.., shelves).collect();
+        self.send(shelved.into_iter().map(|(runner, errand)| Input::ErrandEnded {
+            runner,
+            id: errand.id,
+            outcome: Outcome::Shelved { commit: None, dirty: false },
+        }));
     }
 
     pub(crate) fn order(&mut self, command: Command) -> Reply {
