@@ -1,11 +1,11 @@
 //! An agent that exists only as what it would be seen to do. `dialect` puts that into words.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use fastrand::Rng;
 use reveille_core::observation::{Fault, Report};
 use reveille_core::time::{MINUTE, SECOND};
-use reveille_core::{Observation, Timestamp};
+use reveille_core::{Observation, TaskId, Timestamp};
 use serde_json::Value;
 
 use crate::weather::Odds;
@@ -117,6 +117,7 @@ pub(crate) struct Surroundings<'a> {
     /// The messages that a model has read.
     pub(crate) read: &'a mut BTreeSet<u64>,
     pub(crate) calls: &'a mut u64,
+    pub(crate) reports: &'a mut BTreeMap<TaskId, usize>,
     pub(crate) out: Vec<Act>,
 }
 

@@ -19,3 +19,7 @@ impl Display for Breach {
         f.write_str(&self.0)
     }
 }
+
+pub(crate) fn ensure(holds: bool, breach: impl FnOnce() -> String) -> Result {
+    if holds { Ok(()) } else { Breach::of(breach()) }
+}

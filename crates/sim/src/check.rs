@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use reveille_core::remedy::Wake;
-use reveille_core::task::Milestone;
 use reveille_core::time::{DAY, MINUTE};
 use reveille_core::{
     AccountName, Event, Kind, Lease, TaskId, TaskState, Timestamp, WorkerName, WorkerState,
 };
 use reveille_store::{Page, Store};
 
-use crate::breach::{Breach, Result};
+use crate::breach::{Result, ensure};
+use crate::delivery::is_for_corrections;
 use crate::{Summary, World};
 
 /// More than this is a loop that burns tokens.
@@ -45,10 +45,6 @@ pub(crate) struct Ledger {
     pub(crate) unchecked: bool,
     next_wake: Option<Timestamp>,
     pub(crate) summary: Summary,
-}
-
-fn ensure(holds: bool, breach: impl FnOnce() -> String) -> Result {
-    if holds { Ok(()) } else { Breach::of(breach()) }
 }
 
 impl World {
@@ -103,16 +99,14 @@ impl World {
                 ensure(late > now, || format!("{name}'s hold is overdue: {:?}", worker.hold()))?;
             }
         }
-        let leased = [TaskState::Running, TaskState::Verifying]
-            .map(|state| read.tasks(Some(state), TaskId(0), 100).unwrap());
-        for task in leased.iter().flatten() {
-            ensure(held.contains(&task.id), || {
-                format!("task {} is {}, and no worker has it", task.id, task.state())
+        let active = [TaskState::Running, TaskState::Verifying]
+            .map(|state| read.tasks(Some(state), TaskId(0), usize::MAX).unwrap());
+        for task in active.iter().flatten() {
+            let has_host = self.hosts.iter().any(|host| task.delivering_host() == Some(&host.name));
+            ensure(held.contains(&task.id) != has_host, || {
+                format!("task {} is {}, and no worker or host has it", task.id, task.state())
             })?;
         }
-        let landing =
-            leased[1].iter().filter(|task| task.milestone().is_some_and(Milestone::holds_lane));
-        ensure(landing.count() <= 1, || "two tasks are landing at once".to_owned())?;
         drop(read);
         events.into_iter().try_for_each(|(seq, event)| {
             self.ledger.summary.events = seq;
@@ -120,6 +114,7 @@ impl World {
                 self.ledger.due.insert(seq);
                 self.ledger.summary.notifications += 1;
             }
+            self.check_delivery(&event)?;
             self.check_event(&event)
         })
     }
@@ -170,19 +165,22 @@ impl World {
             Kind::WorkerReported if event.message.starts_with("fail") => {
                 ledger.reported_failure.extend([id])
             }
-            Kind::TaskAttemptFailed => ensure(
-                ledger.reported_failure.remove(&id) | self.repository.faulted.remove(&id),
-                || format!("a fault cost task {id} an attempt"),
-            )?,
+            Kind::TaskAttemptFailed => {
+                ensure(ledger.reported_failure.remove(&id) || is_for_corrections(event), || {
+                    format!("a fault cost task {id} an attempt")
+                })?
+            }
             Kind::TaskDone => {
                 ensure(ledger.done.insert(id), || format!("task {id} was done twice"))?;
                 let lease = Lease { task: id, token: ledger.leases[&id] };
-                let merges = self.settings.queues.values().any(|queue| queue.repo.is_some());
-                ensure(merges == self.repository.landed.contains(&id), || {
-                    format!("task {id} is done, and has not landed")
-                })?;
-                // Work that is reported under one lease may be landed under another.
-                let counts = |reported: &Lease| *reported == lease || merges && reported.task == id;
+                // Work that is reported under one lease may be delivered under another.
+                let rules = &self.repository.rules;
+                let delivers = rules.repo.is_some()
+                    || rules.verify.is_some()
+                    || rules.on_done.is_some()
+                    || rules.review;
+                let counts =
+                    |reported: &Lease| *reported == lease || delivers && reported.task == id;
                 // A person may call a task done on its agent's last words.
                 let reported =
                     self.holders.values().any(|holder| holder.finished.iter().any(counts))
@@ -251,7 +249,9 @@ impl World {
         ensure(failed == told, || {
             format!("{failed} tasks failed, and a person was told of {told}")
         })?;
+        let errands = self.runners.begun;
         self.live(DAY)?;
+        ensure(self.runners.begun == errands, || "the idle fleet ran an errand".to_owned())?;
         ensure(
             self.calls == calls && self.hosts.iter().all(|host| host.engine.is_healthy()),
             || "the idle fleet called a model, or is not healthy".to_owned(),

@@ -187,7 +187,10 @@ impl Holder {
             match act {
                 Act::Show(sign) => self.show(sign),
                 Act::Report(report) => {
-                    self.finished.extend(self.lease.filter(|_| matches!(report, Report::Done(_))));
+                    if let Some(lease) = self.lease.filter(|_| matches!(report, Report::Done(_))) {
+                        self.finished.push(lease);
+                        *around.reports.entry(lease.task).or_default() += 1;
+                    }
                     let lease = self.lease.map(|lease| json!(lease));
                     self.append(Entry::Report { lease, report: json!(report) });
                 }

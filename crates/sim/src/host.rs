@@ -24,7 +24,7 @@ impl Store for Disk {
 
 pub(crate) struct Host {
     /// Empty if it is the only one.
-    name: String,
+    pub(crate) name: String,
     pub(crate) workers: Vec<WorkerName>,
     pub(crate) engine: Engine<Disk>,
     /// While there is no daemon: when the next starts, and whether by `up`.

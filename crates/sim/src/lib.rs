@@ -11,11 +11,13 @@
 mod agent;
 mod breach;
 mod check;
+mod delivery;
 mod dialect;
 mod everyday;
 mod holder;
 mod host;
 mod repository;
+mod runners;
 mod storm;
 mod weather;
 mod world;

@@ -27,6 +27,10 @@ impl World {
                 return HOUR;
             }
         }
+        if self.repository.rules.repo.is_some() && self.rng.u8(..12) == 0 {
+            let until = self.now + SECOND * self.rng.u32(1..7200);
+            self.repository.disturb(until, &mut self.rng);
+        }
         let worker: WorkerName = format!("w{}", self.rng.usize(..WORKERS)).as_str().into();
         match self.rng.u32(..100) {
             ..35 => self.add_task(),
@@ -62,12 +66,10 @@ impl World {
             self.ledger.acknowledged.last().copied().filter(|_| self.rng.u8(..8) == 0),
         );
         let priority = Some(self.rng.i32(-1..=1));
-        self.order(Command::Add(vec![NewTask {
-            text: "work".to_owned(),
-            after,
-            priority,
-            ..NewTask::default()
-        }]));
+        let task = NewTask { text: "work".to_owned(), after, priority, ..NewTask::default() };
+        // Tasks that begin together meet in the merge queue, however long the storm is stretched.
+        let is_group = self.repository.rules.repo.is_some() && self.rng.u8(..16) == 0;
+        self.order(Command::Add(vec![task; if is_group { WORKERS } else { 1 }]));
     }
 
     /// Someone settles whatever has been put to them.
@@ -92,6 +94,9 @@ impl World {
                     Decision::Reject(String::new()),
                 ])
                 .unwrap();
+            // Most work that is reviewed is approved, or little of it would land.
+            let approves = self.repository.rules.review && self.rng.u8(..3) > 0;
+            let decision = if approves { Decision::Approve } else { decision };
             self.order(Command::Decide { subject, decision });
         }
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use reveille_api::{Caller, Command, Order};
-use reveille_core::settings::{AccountSpec, Context, Land, PaneSpec, Repo, Route, WorkerSpec};
+use reveille_core::settings::{AccountSpec, Context, PaneSpec, Route, WorkerSpec};
 use reveille_core::time::{DAY, MINUTE, SECOND};
 use reveille_core::{Settings, TaskId, Timestamp, WorkerName, health};
 use reveille_engine::{Effect, Failure, Input};
@@ -17,10 +17,12 @@ use reveille_store::{Read, Sqlite, Store};
 use crate::agent::{Surroundings, Vendor};
 use crate::breach::{Breach, Result};
 use crate::check::Ledger;
+use crate::delivery;
 use crate::dialect::Bridge;
 use crate::holder::Holder;
 use crate::host::Host;
 use crate::repository::Repository;
+use crate::runners::{Job, Runners};
 use crate::weather::{Climate, Weather};
 
 pub(crate) const WORKERS: usize = 5;
@@ -42,6 +44,9 @@ pub struct World {
 
     pub(crate) ledger: Ledger,
     pub(crate) repository: Repository,
+    pub(crate) runners: Runners,
+    /// How often the agents of each task have reported it done.
+    pub(crate) reports: BTreeMap<TaskId, usize>,
     pub(crate) read: BTreeSet<u64>,
     pub(crate) calls: u64,
     pub(crate) serial: u64,
@@ -64,6 +69,13 @@ pub struct Summary {
     pub daemon_starts: u64,
     pub hosts_given_up: u64,
     pub landings: u64,
+    /// Moves of the base that landed more than one task.
+    pub batches: u64,
+    /// How often a part of a batch was tried after the whole had failed.
+    pub splits: u64,
+    pub red_base_waits: u64,
+    /// How often one host went on with a delivery that another had.
+    pub take_overs: u64,
     pub notifications: u64,
 }
 
@@ -73,7 +85,13 @@ impl World {
         let mut world = Self::new(seed, Weather::new(climate, seed));
         let span = world.weather.lasts();
         let outcome = world.live(span).and_then(|()| {
-            let summary = Summary { worker_time: span * WORKERS as u32, ..world.ledger.summary };
+            let summary = Summary {
+                worker_time: span * WORKERS as u32,
+                batches: world.repository.base.batches,
+                splits: world.repository.base.splits,
+                take_overs: world.runners.take_overs,
+                ..world.ledger.summary
+            };
             world.calm();
             world.live(DAY * 4)?;
             world.check_at_rest().map(|()| summary)
@@ -87,12 +105,11 @@ impl World {
     fn new(seed: u64, weather: Weather) -> Self {
         let (mut rng, now) = (Rng::with_seed(seed), Timestamp::from_millis(1_800_000_000_000));
         let mut settings = settings(weather.is_stormy(), &mut rng);
-        for queue in
-            settings.queues.values_mut().filter(|_| weather.is_stormy() && seed.is_multiple_of(3))
-        {
-            (queue.repo, queue.land) =
-                (Some(Repo { shared: true, ..Repo::default() }), Land::Merge);
+        let queue = settings.queues.values_mut().next().unwrap();
+        if weather.is_stormy() {
+            delivery::vary(queue, seed, &mut rng);
         }
+        let repository = Repository::new(queue.clone());
         let count = if weather.is_stormy() && seed % 4 == 1 { 3 } else { 1 };
         settings.lease = MINUTE * 10 * weather.stretch;
         let host = |number: usize| {
@@ -123,7 +140,9 @@ impl World {
             unanswered: BTreeMap::new(),
 
             ledger: Ledger::default(),
-            repository: Repository::default(),
+            repository,
+            runners: Runners::default(),
+            reports: BTreeMap::new(),
             read: BTreeSet::new(),
             calls: 0,
             serial: 0,
@@ -142,7 +161,7 @@ impl World {
             let holders = self.holders.values().map(|holder| holder.wake_at(self.now));
             let due = holders
                 .chain(self.hosts.iter().map(Host::wake_at))
-                .chain([self.repository.wake_at()])
+                .chain([self.runners.wake_at()])
                 .flatten()
                 .fold(end.min(next_turn_of_fate), Ord::min);
             let due = due.max(self.now + Duration::from_millis(1));
@@ -170,11 +189,7 @@ impl World {
         }
         for _ in 0..STEPS_AT_ONCE {
             self.run_holders()?;
-            for (worker, input) in
-                self.repository.run(now, self.weather.is_stormy(), &mut self.rng)?
-            {
-                self.host_of(&worker).inputs.push(input);
-            }
+            self.finish_errands()?;
             let has_work = |host: &Host| {
                 host.start_at.is_none()
                     && (!host.inputs.is_empty() || host.wake_at().is_some_and(|time| time <= now))
@@ -192,11 +207,13 @@ impl World {
     }
 
     fn step(&mut self, index: usize) -> Result {
+        self.note_approvals(index);
         let host = &mut self.hosts[index];
         let starting = host
             .inputs
             .iter()
             .find_map(|input| if let Input::Start { up, .. } = input { Some(*up) } else { None });
+        let loads = starting.is_some() || host.engine.outage().is_some();
         let mut effects = host.step(self.now, &mut self.store);
         // Few steps notify, and a crash between the commit and the notification is worth meeting often.
         let notifies = effects.iter().any(|effect| matches!(effect, Effect::Notify { .. }));
@@ -206,7 +223,10 @@ impl World {
             self.ledger.unchecked = true;
             effects.truncate(self.rng.usize(..=effects.len()));
         }
-        effects.into_iter().try_for_each(|effect| self.carry_out(index, effect))?;
+        effects.into_iter().try_for_each(|effect| self.carry_out(index, effect, loads))?;
+        if !crashed {
+            self.check_running_checks(index)?;
+        }
         let engine = &self.hosts[index].engine;
         match starting.filter(|_| engine.outage().is_some()) {
             Some(up) => self.end_daemon(index, SECOND * 5, up),
@@ -221,8 +241,8 @@ impl World {
         self.hosts[index].end_daemon(self.now + absence, up, self.rng.u64(..));
         for worker in self.hosts[index].workers.clone() {
             self.holder(&worker).disconnect(None);
-            self.repository.daemon_ended(&worker);
         }
+        self.runners.daemon_ended(index);
     }
 
     pub(crate) fn read(&mut self) -> Box<dyn Read + '_> {
@@ -250,6 +270,7 @@ impl World {
                 has_lease: holder.lease.is_some(),
                 read: &mut self.read,
                 calls: &mut self.calls,
+                reports: &mut self.reports,
                 out: Vec::new(),
             };
             holder
@@ -275,7 +296,7 @@ impl World {
         self.holders.get_mut(name).unwrap()
     }
 
-    fn carry_out(&mut self, from: usize, effect: Effect) -> Result {
+    fn carry_out(&mut self, from: usize, effect: Effect, has_loaded: bool) -> Result {
         match effect {
             Effect::Attach(worker) | Effect::Dismiss(worker)
                 if !self.holders.contains_key(&worker) =>
@@ -317,9 +338,9 @@ impl World {
             Effect::Reset(worker) => {
                 return Breach::of(format!("the record of {worker} could not be read"));
             }
-            Effect::Assigned { .. } => {}
-            Effect::Errand { worker, errand, .. } => {
-                self.repository.begin(worker, *errand, self.now, &mut self.rng)?
+            Effect::Assigned { .. } | Effect::Removed(_) => {}
+            Effect::Errand { runner, errand, brief, .. } => {
+                self.begin_errand(Job { host: from, runner, errand: *errand, brief }, has_loaded)?
             }
             Effect::Sync { source, .. } => {
                 return Breach::of(format!("there is no source {source}"));

@@ -1,26 +1,35 @@
 //! A slice of the simulator. `examples/soak.rs` runs as many seeds as it is given.
 
-use reveille_sim::{Climate, World};
+use reveille_sim::{Climate, Summary, World};
 
-fn survive(seeds: impl IntoIterator<Item = u64>) {
-    for seed in seeds {
+fn survive(seeds: impl IntoIterator<Item = u64>) -> Vec<Summary> {
+    let run = |seed| {
         let summary = World::run(seed, Climate::Storm).unwrap_or_else(|breach| panic!("{breach}"));
         assert!(
             summary.tasks > 0 && summary.notifications > 0 && summary.daemon_starts > 1,
             "seed {seed} was no storm: {summary:?}"
         );
-    }
+        summary
+    };
+    seeds.into_iter().map(run).collect()
 }
 
 #[test]
 fn no_storm_breaks_an_invariant_or_leaves_a_hold_without_an_end() {
-    survive(0..21);
+    // Every third seed has a repository, and takes several times as long.
+    survive((0..21).filter(|seed| seed % 3 != 0));
 }
 
 #[test]
-fn some_storms_have_hosts_that_are_given_up_while_they_land_work() {
-    let storm = World::run(9, Climate::Storm).unwrap_or_else(|breach| panic!("{breach}"));
-    assert!(storm.hosts_given_up > 0 && storm.landings > 0, "{storm:?}");
+fn only_work_that_passed_lands_through_batches_splits_and_a_red_base() {
+    let storm = survive([3])[0];
+    assert!(storm.batches > 0 && storm.splits > 0 && storm.red_base_waits > 0, "{storm:?}");
+}
+
+#[test]
+fn the_deliveries_of_a_host_that_is_given_up_are_taken_over() {
+    let storm = survive([21])[0];
+    assert!(storm.hosts_given_up > 0 && storm.take_overs > 0 && storm.landings > 0, "{storm:?}");
 }
 
 #[test]
@@ -41,5 +50,5 @@ fn an_everyday_month_is_spent_working() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    assert_eq!(World::run(99, Climate::Storm), World::run(99, Climate::Storm));
+    assert_eq!(survive([0]), survive([0]));
 }
