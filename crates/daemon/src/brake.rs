@@ -5,7 +5,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use reveille_api::{Home, Order};
+use reveille_api::{Command, Home, Order};
 use reveille_core::action::Grounds;
 use reveille_core::errand::Runner;
 use reveille_core::{Timestamp, WorkerName};
@@ -90,14 +90,20 @@ impl Brake {
         else {
             return false;
         };
+        let checkers = match order.command {
+            Command::Cancel(task) => self.errands.checkers_of(task),
+            _ => Vec::new(),
+        };
         // A task that is not running here can be kept from starting, but only on this host. And
         // while the store may only be slow, it is the better judge of whether there is such a task.
-        let is_idle_task = grounds == Grounds::Cancelled && workers.is_empty();
+        let is_idle_task =
+            grounds == Grounds::Cancelled && workers.is_empty() && checkers.is_empty();
         if is_idle_task && (self.store_is_shared || !state.store_is_failing) {
             return false;
         }
         state.stops.note_order(order.clone());
         self.halt(state, &workers, grounds);
+        checkers.iter().for_each(|checker| self.errands.stop(checker, &self.home));
         true
     }
 
@@ -106,8 +112,7 @@ impl Brake {
         let state = self.state();
         let (workers, grounds) = match state.down {
             Down::Stored => {
-                let all =
-                    state.stops.targets(&reveille_api::Command::Down { now: true }, &self.home);
+                let all = state.stops.targets(&Command::Down { now: true }, &self.home);
                 (all.unwrap_or_default(), Grounds::DownNow)
             }
             Down::NotOrdered | Down::Braked => (state.stops.out_of_time(now), Grounds::TimeLimit),

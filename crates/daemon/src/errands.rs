@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use reveille_api::Home;
 use reveille_config::Config;
-use reveille_core::errand::{Brief, Errand, Outcome, Purpose, Runner};
+use reveille_core::errand::{Brief, Checked, Errand, Outcome, Purpose, Runner};
 use reveille_core::source::{Outage, Settlement};
-use reveille_core::{SourceName, WorkerName};
+use reveille_core::{SourceName, TaskId, WorkerName};
 use reveille_engine::Input;
 use reveille_errands::{ErrandDir, Plan};
 
@@ -17,11 +17,24 @@ use crate::run::{Inbox, Message};
 /// The errand that each runner wants. Its thread sees it through for as long as its entry is kept,
 /// so an older one is never started again.
 #[derive(Clone, Default)]
-pub(crate) struct Errands(Arc<Mutex<BTreeMap<Runner, Arc<()>>>>);
+pub(crate) struct Errands(Arc<Mutex<BTreeMap<Runner, Arc<Errand>>>>);
 
 impl Errands {
-    fn wanted(&self) -> MutexGuard<'_, BTreeMap<Runner, Arc<()>>> {
+    fn wanted(&self) -> MutexGuard<'_, BTreeMap<Runner, Arc<Errand>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The checkers that were last asked to run one of the queue's commands on this task's work.
+    pub(crate) fn checkers_of(&self, task: TaskId) -> Vec<Runner> {
+        let is_for_task = |errand: &Errand| match &errand.purpose {
+            Purpose::Check(check) => check.of != Checked::Base && check.tasks.contains(&task),
+            purpose => matches!(purpose, Purpose::Announce { .. }) && errand.task == task,
+        };
+        let wanted = self.wanted();
+        let found = wanted
+            .iter()
+            .filter(|(runner, errand)| matches!(runner, Runner::Checker(_)) && is_for_task(errand));
+        found.map(|(runner, _)| runner.clone()).collect()
     }
 
     /// Ends its errand's process. Nothing starts another until the engine asks again.
@@ -38,7 +51,7 @@ impl Errands {
         home: Home,
         inbox: Inbox,
     ) {
-        let entry = Arc::new(());
+        let entry = Arc::new(plan.errand.clone());
         let wanted = Arc::downgrade(&entry);
         self.wanted().insert(plan.runner.clone(), entry);
         std::thread::spawn(move || {

@@ -6,15 +6,16 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use reveille_core::TaskId;
-use reveille_core::settings::Context;
+use reveille_core::settings::{Context, QueueSpec, Repo};
 use stateright::{Checker, Model, Property};
 
 use crate::fleet::{Fleet, Setup};
-use crate::moves::Move;
+use crate::moves::{Move, Trouble};
 
 struct Search {
     setup: Setup,
     disturbances: u8,
+    is_tried: fn(&Move) -> bool,
     /// The hashes of the workers, tasks and accounts whose records have been checked.
     stored: Mutex<HashSet<u64>>,
 }
@@ -32,7 +33,9 @@ impl Model for Search {
         fleet.assert_records_survive(|hash| self.stored.lock().unwrap().insert(hash));
         actions.extend(fleet.free_moves().into_iter().map(|next| (next, false)));
         if fleet.budget > 0 {
-            actions.extend(fleet.disturbances().into_iter().map(|next| (next, true)));
+            actions.extend(
+                fleet.disturbances().into_iter().filter(self.is_tried).map(|next| (next, true)),
+            );
         }
     }
 
@@ -49,11 +52,28 @@ impl Model for Search {
 }
 
 fn search(name: &str, setup: Setup) {
-    // With one worker there are far fewer sequences of events, so the search can go deeper.
-    let deeper = u8::from(setup.settings.workers.len() == 1);
+    search_among(|_| true, name, setup);
+}
+
+/// With several deliveries under way there are too many orders of events to try every disturbance.
+/// Those of an agent, and faults that last, are left to the searches that have one task.
+fn concerns_delivery(next: &Move) -> bool {
+    matches!(
+        next,
+        Move::Botch(..)
+            | Move::Cancel(_)
+            | Move::Retry(_)
+            | Move::GiveUp(_)
+            | Move::Begin(Trouble::Down { .. })
+    )
+}
+
+fn search_among(is_tried: fn(&Move) -> bool, name: &str, setup: Setup) {
+    // With one worker and one task there are far fewer sequences of events, so the search can go deeper.
+    let deeper = u8::from(setup.settings.workers.len() == 1 && setup.tasks.len() == 1);
     let disturbances =
         std::env::var("DISTURBANCES").map_or(1, |count| count.parse().unwrap()) + deeper;
-    let checker = Search { setup: setup.clone(), disturbances, stored: Mutex::default() }
+    let checker = Search { setup: setup.clone(), disturbances, is_tried, stored: Mutex::default() }
         .checker()
         .spawn_dfs()
         .join();
@@ -93,11 +113,27 @@ fn a_command_and_an_agent_with_dependent_tasks_have_no_dead_end() {
 
 #[test]
 fn two_workers_that_land_in_one_repository_have_no_dead_end() {
-    search("landing", Setup::of(&["command", "command"], 2).landing());
+    search_among(concerns_delivery, "landing", Setup::of(&["command", "command"], 2).landing());
 }
 
 #[test]
 fn work_from_a_tracker_that_is_reviewed_has_no_dead_end() {
     let setup = Setup::of(&["claude", "command"], 1).landing().tracked();
     search("tracker and review", setup.with_queue(|queue| queue.review = true));
+}
+
+#[test]
+fn three_tasks_of_which_two_break_together_share_one_check_and_have_no_dead_end() {
+    let setup = Setup::of(&["command"], 3).landing().with(|setup| setup.clash = true);
+    let strict = |queue: &mut QueueSpec| {
+        (queue.checks, queue.on_done, queue.max_fixes, queue.max_attempts) = (Some(1), None, 0, 1)
+    };
+    search_among(concerns_delivery, "batches", setup.with_queue(strict));
+}
+
+#[test]
+fn two_hosts_that_land_on_one_remote_have_no_dead_end() {
+    let setup = Setup::of(&["command", "command"], 1).landing().with(|setup| setup.hosts = true);
+    let shared = Repo { push: Some("origin".to_owned()), shared: true, ..Repo::default() };
+    search("two hosts", setup.with_queue(|queue| queue.repo = Some(shared)));
 }

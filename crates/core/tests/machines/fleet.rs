@@ -8,7 +8,7 @@ use reveille_core::action::Grounds;
 use reveille_core::health::{self, Alert, Finding, Host, QueueSurvey, Survey};
 use reveille_core::settings::{Heal, Land, QueueSpec, Repo, Route, WorkerSpec};
 use reveille_core::source::Item;
-use reveille_core::task::{Dependencies, Milestone, Terms};
+use reveille_core::task::{Dependencies, Terms};
 use reveille_core::time::MINUTE;
 use reveille_core::worker::{Next, Step};
 use reveille_core::{
@@ -17,8 +17,12 @@ use reveille_core::{
 };
 
 use crate::agent::Agent;
+use crate::hosts;
 use crate::moves::Trouble;
-use crate::records::{assert_account_survives, assert_task_survives, assert_worker_survives};
+use crate::records::{
+    assert_account_survives, assert_dispatcher_survives, assert_task_survives,
+    assert_worker_survives,
+};
 use crate::repository::Repository;
 
 /// After the last disturbance, a task finishes or a person has been told within this long.
@@ -35,6 +39,8 @@ pub(crate) struct Setup {
     pub(crate) relief: bool,
     /// Whether each worker has a host of its own.
     pub(crate) hosts: bool,
+    /// Whether the work of the first two tasks fails when it is put together.
+    pub(crate) clash: bool,
 }
 
 impl Setup {
@@ -64,7 +70,13 @@ impl Setup {
         for queue in settings.queues.values_mut() {
             (queue.max_attempts, queue.progress_within) = (2, BOUND - MINUTE);
         }
-        Self { settings, tasks: vec![Terms::default(); tasks], relief: false, hosts: false }
+        Self {
+            settings,
+            tasks: vec![Terms::default(); tasks],
+            relief: false,
+            hosts: false,
+            clash: false,
+        }
     }
 
     pub(crate) fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
@@ -99,6 +111,7 @@ impl Setup {
 pub(crate) struct Fleet {
     pub(crate) now: Timestamp,
     pub(crate) members: Vec<Member>,
+    pub(crate) hosts: Vec<hosts::Host>,
     pub(crate) account: Account,
     pub(crate) tasks: Vec<Task>,
     pub(crate) repository: Repository,
@@ -125,7 +138,7 @@ pub(crate) struct Member {
 /// What one move made happen, in order.
 pub(crate) enum Happening {
     Event(Event),
-    Action(WorkerName, Action),
+    Action(String, Action),
 }
 
 /// A fleet in the middle of a move.
@@ -134,6 +147,8 @@ pub(crate) struct Run<'a> {
     pub(crate) setup: &'a Setup,
     pub(crate) log: Log,
     pub(crate) happened: Vec<Happening>,
+    /// The host that the others have given up in this move.
+    pub(crate) silent: Option<usize>,
 }
 
 impl Fleet {
@@ -148,12 +163,21 @@ impl Fleet {
         let add = |(terms, id): (&Terms, u64)| {
             Task::add(TaskId(id), terms.clone(), Dependencies::Pending, &mut log)
         };
+        let host = |name: &WorkerName| hosts::Host { name: name.to_string(), ..Default::default() };
+        let hosts = match setup.hosts {
+            true => setup.settings.workers.keys().map(host).collect(),
+            false => vec![hosts::Host::default()],
+        };
         let fleet = Self {
             now,
+            hosts,
             members: setup.settings.workers.keys().map(member).collect(),
             account: Account::new("main".into()),
             tasks: setup.tasks.iter().zip(1..).map(add).collect(),
-            repository: Repository::default(),
+            repository: Repository::new(
+                setup.clash,
+                setup.settings.queue(&QueueName::default()).review,
+            ),
             trouble: None,
             budget,
             news_at: now,
@@ -163,7 +187,7 @@ impl Fleet {
             unread: BTreeSet::new(),
             breach: None,
         };
-        let mut run = Run { fleet, setup, log, happened: Vec::new() };
+        let mut run = Run { fleet, setup, log, happened: Vec::new(), silent: None };
         run.settle();
         run
     }
@@ -185,6 +209,7 @@ impl Fleet {
             |member: &Member| member.worker.state() == WorkerState::Idle && member.alarm.is_none();
         self.tasks.iter().all(|task| task.state().is_finished())
             && self.members.iter().all(idle)
+            && self.hosts.iter().all(|host| host.dispatcher.is_idle() && host.alarm.is_none())
             && self.unread.is_empty()
             && !self.account.is_closed()
             && self.account.canary().is_none()
@@ -225,6 +250,12 @@ impl Fleet {
             accounts: vec![self.account.clone()],
             queues: vec![queue],
             waiting: in_state(TaskState::NeedsHuman).cloned().collect(),
+            obstructed: self
+                .tasks
+                .iter()
+                .filter(|task| task.obstacle().is_some())
+                .cloned()
+                .collect(),
             awaited: in_state(TaskState::Queued)
                 .filter_map(|task| task.only_for().cloned())
                 .collect(),
@@ -257,6 +288,7 @@ impl Fleet {
             // Whoever ordered it knows.
             Some(Trouble::Down { .. }) => {
                 self.members.iter().all(|member| member.worker.state() == WorkerState::Stopped)
+                    && self.errands().is_empty()
             }
             _ if self.awaits_person() => !has_work || told.next().is_some(),
             // The queue's own alarm would hide a hold that never escalates.
@@ -290,31 +322,43 @@ impl Fleet {
             .iter()
             .filter(|each| is_new(hasher.hash_one(each)))
             .for_each(assert_task_survives);
+        let dispatchers = self.hosts.iter().map(|host| &host.dispatcher);
+        dispatchers
+            .filter(|each| is_new(hasher.hash_one(each)))
+            .for_each(assert_dispatcher_survives);
         if is_new(hasher.hash_one(&self.account)) {
             assert_account_survives(&self.account);
         }
     }
 
-    fn tasks_landing(&self) -> usize {
-        let landing = |task: &&Task| {
-            task.lease().is_some() && task.milestone().is_some_and(Milestone::holds_lane)
-        };
-        self.tasks.iter().filter(landing).count()
-    }
-
     fn check_landings(&self, setup: &Setup) -> Result<(), String> {
-        let merges = setup.settings.queue(&QueueName::default()).land == Land::Merge;
-        let unlanded = |task: &Task| {
-            task.state() == TaskState::Done && !self.repository.landed.contains(&task.id)
+        let queue = setup.settings.queue(&QueueName::default());
+        for task in self.tasks.iter().filter(|task| task.state() == TaskState::Done) {
+            let is_on_base = self.repository.has_landed(task.id);
+            if task.work.as_ref().is_some_and(|work| work.landed != is_on_base) {
+                return Err(format!("task {} and git disagree about its landing", task.id));
+            }
+            if queue.land == Land::Merge && !is_on_base && !self.repository.empty.contains(&task.id)
+            {
+                return Err(format!("task {} is done, and has not landed", task.id));
+            }
+        }
+        let is_waiting = |task: &Task| task.work.is_some() && task.delivery.is_some();
+        let is_kept_waiting = |worker: &Worker| {
+            let task = worker.lease().map(|lease| &self.tasks[lease.task.0 as usize - 1]);
+            task.is_some_and(is_waiting)
+                && worker.state() == WorkerState::Working
+                && worker.launch().is_none()
+                && worker.errand().is_none()
         };
-        if merges && self.tasks.iter().any(unlanded) {
-            return Err("a task is done, and has not landed".to_owned());
+        let is_heard = self.trouble != Some(Trouble::OutOfTouch);
+        if is_heard && self.members.iter().any(|member| is_kept_waiting(&member.worker)) {
+            return Err("a task that waits for its delivery holds a worker".to_owned());
         }
-        if self.tasks_landing() > 1 {
-            Err("two tasks are landing at once".to_owned())
-        } else {
-            Ok(())
+        if queue.checks.is_some_and(|most| self.checks_running() > most as usize) {
+            return Err("more checks are running than `checks` allows".to_owned());
         }
+        Ok(())
     }
 
     fn check_leases(&self) -> Result<(), String> {
@@ -349,6 +393,7 @@ impl Run<'_> {
             let mut order: Vec<usize> = (0..self.fleet.members.len()).collect();
             order.sort_by_key(|member| self.fleet.members[*member].worker.lease().is_none());
             order.into_iter().for_each(|member| self.advance(member));
+            (0..self.fleet.hosts.len()).for_each(|host| self.advance_dispatcher(host));
             if self.happened.len() == before {
                 let (fleet, setup) = (&self.fleet, self.setup);
                 let breach = fleet
@@ -401,7 +446,8 @@ impl Run<'_> {
         run: impl FnOnce(&mut Worker, &mut Step) -> T,
     ) -> T {
         let (fleet, settings) = (&mut self.fleet, &self.setup.settings);
-        let may_land = fleet.tasks_landing() == 0;
+        let queue = &settings.queues[&QueueName::default()];
+        let may_check = queue.allows_check(fleet.checks_running());
         let Member { worker, agent, .. } = &mut fleet.members[member];
         let task = worker.lease().map(|lease| lease.task.0 as usize - 1).or(offered);
         let mut step = Step {
@@ -409,9 +455,10 @@ impl Run<'_> {
             account_spec: &settings.account(&fleet.account.name),
             account: &mut fleet.account,
             task: task.map(|index| &mut fleet.tasks[index]),
-            queue: &settings.queues[&QueueName::default()],
+            queue,
             relief: self.setup.relief,
-            may_land,
+            may_check,
+            history: &fleet.repository.passed,
             awaits_push: false,
             log: &mut self.log,
             alarm: Alarm::at(fleet.now),
@@ -419,7 +466,7 @@ impl Run<'_> {
             actions: Vec::new(),
         };
         let (outcome, mut verdict) = (run(worker, &mut step), Ok(()));
-        let (name, actions) = (worker.name().clone(), step.actions);
+        let (name, actions) = (worker.name().to_string(), step.actions);
         for action in &actions {
             match (&mut *agent, action) {
                 (Some(agent), _) => {
@@ -439,12 +486,12 @@ impl Run<'_> {
         outcome
     }
 
-    fn take_events(&mut self) {
+    pub(crate) fn take_events(&mut self) {
         for event in self.log.take() {
             if matches!(event.kind, Kind::TaskDone | Kind::TaskFailed | Kind::TaskNeedsHuman) {
                 self.fleet.news_at = self.fleet.now;
             }
-            let deserved = ["no such target", "2 tests fail", "main.rs"]
+            let deserved = ["no such target", "2 tests fail", "main.rs", "no tabs"]
                 .iter()
                 .any(|why| event.message.ends_with(why));
             if event.kind == Kind::TaskAttemptFailed && !deserved {

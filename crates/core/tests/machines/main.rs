@@ -1,4 +1,4 @@
-//! The state machines of worker, account, task and lease, in a world small enough to search whole.
+//! The state machines of worker, account, task, delivery and merge queue, in a world small enough to search whole.
 //!
 //! `exhaustive` visits every state that a few disturbances can lead to. `stories` follows single
 //! paths through the same world, and keeps what a person would read of each. The other tests
@@ -11,6 +11,8 @@ mod exhaustive;
 mod fleet;
 mod halts;
 mod health;
+mod hosts;
+mod merge_queue;
 mod messages;
 mod moves;
 mod notes;

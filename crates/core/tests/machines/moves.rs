@@ -1,7 +1,6 @@
 //! All that can happen to the fleet next.
 
 use reveille_core::action::Grounds;
-use reveille_core::errand;
 use reveille_core::observation::{Fault, Obstacle, Outcome};
 use reveille_core::task::{Decision, Question};
 use reveille_core::time::HOUR;
@@ -10,6 +9,7 @@ use reveille_core::{ConversationId, Log, Observation, Task, TaskState, Timestamp
 
 use crate::agent::{Agent, Around};
 use crate::fleet::{BOUND, Fleet, Member, Run, START, Setup};
+use crate::hosts::Who;
 use crate::repository::Setback;
 
 /// Workers and tasks are named by their place, from 0.
@@ -17,8 +17,8 @@ use crate::repository::Setback;
 pub(crate) enum Move {
     /// The agent does what it was going to.
     Step(usize),
-    /// The worker's errand ends as it should.
-    Errand(usize),
+    /// The runner's errand ends as it should.
+    Errand(Who),
     /// Time passes, until the next timer.
     Wait,
     /// The lasting trouble ends.
@@ -28,7 +28,7 @@ pub(crate) enum Move {
     Resume(usize),
     // The rest are disturbances, of which there is a budget.
     Suffer(usize, Mishap),
-    Botch(usize, Setback),
+    Botch(Who, Setback),
     /// Other hosts give this worker's up, and it comes back at once.
     GiveUp(usize),
     Begin(Trouble),
@@ -156,8 +156,7 @@ impl Fleet {
         };
         let mut moves: Vec<Move> =
             (0..self.members.len()).filter(has_step).map(Move::Step).collect();
-        let has_errand = |member: &usize| self.members[*member].worker.errand().is_some();
-        moves.extend((0..self.members.len()).filter(has_errand).map(Move::Errand));
+        moves.extend(self.errands().into_iter().map(|(who, _)| Move::Errand(who)));
         // Agents are quicker than any timer, unless they dawdle or hang.
         if moves.is_empty() {
             moves.extend(
@@ -210,21 +209,26 @@ impl Fleet {
             moves.extend(
                 MISHAPS.iter().filter(possible).map(|mishap| Move::Suffer(worker, *mishap)),
             );
-            if let Some(errand) = member.worker.errand() {
-                let possible = Setback::PASSING
-                    .into_iter()
-                    .filter(|setback| setback.can_befall(&errand.purpose));
-                moves.extend(possible.map(|setback| Move::Botch(worker, setback)));
-                let lasting = Setback::LASTING.map(Trouble::Errands).map(Move::Begin);
-                moves.extend(lasting.into_iter().filter(|_| self.trouble.is_none()));
-            }
+            moves.extend((self.hosts.len() > 1).then_some(Move::GiveUp(worker)));
             moves.extend([Move::Tell(worker), Move::Pause(worker)]);
             moves.extend([false, true].map(|now| Move::Restart { worker, now }));
+        }
+        let errands = self.errands();
+        for (who, errand) in &errands {
+            let possible =
+                Setback::PASSING.into_iter().filter(|each| each.can_befall(&errand.purpose));
+            moves.extend(possible.map(|setback| Move::Botch(who.clone(), setback)));
+        }
+        if !errands.is_empty() && self.trouble.is_none() {
+            moves.extend(Setback::LASTING.map(Trouble::Errands).map(Move::Begin));
         }
         for (index, task) in self.tasks.iter().enumerate() {
             moves.extend((!task.state().is_finished()).then_some(Move::Cancel(index)));
             let retriable = [TaskState::Failed, TaskState::Cancelled, TaskState::NeedsHuman];
-            moves.extend(retriable.contains(&task.state()).then_some(Move::Retry(index)));
+            moves.extend(
+                (retriable.contains(&task.state()) || task.obstacle().is_some())
+                    .then_some(Move::Retry(index)),
+            );
         }
         moves
     }
@@ -239,7 +243,8 @@ impl Fleet {
         if !next.is_routine() {
             fleet.news_at = fleet.now;
         }
-        let mut run = Run { log: Log::at(fleet.now), fleet, setup, happened: Vec::new() };
+        let mut run =
+            Run { log: Log::at(fleet.now), fleet, setup, happened: Vec::new(), silent: None };
         run.make(next, self.now);
         run.settle();
         run
@@ -254,6 +259,7 @@ impl Fleet {
             .members
             .iter()
             .filter_map(|member| member.alarm)
+            .chain(self.hosts.iter().filter_map(|host| host.alarm))
             .chain(self.tasks.iter().filter_map(Task::not_before));
         timers.chain(agents).filter(|time| *time > self.now).fold(self.news_at + BOUND, Ord::min)
     }
@@ -268,11 +274,11 @@ impl Run<'_> {
             Move::Suffer(member, mishap) => {
                 self.act(member, |agent, around| agent.suffer(mishap, around))
             }
-            Move::Errand(member) => match fleet.trouble {
-                Some(Trouble::Errands(setback)) => self.end_errand(member, Some(setback)),
-                Some(_) | None => self.end_errand(member, None),
+            Move::Errand(who) => match fleet.trouble {
+                Some(Trouble::Errands(setback)) => self.end_errand(&who, Some(setback)),
+                Some(_) | None => self.end_errand(&who, None),
             },
-            Move::Botch(member, setback) => self.end_errand(member, Some(setback)),
+            Move::Botch(who, setback) => self.end_errand(&who, Some(setback)),
             Move::GiveUp(member) => {
                 let worker = &mut fleet.members[member].worker;
                 fleet.ordered.insert(Grounds::Cancelled);
@@ -282,6 +288,7 @@ impl Run<'_> {
                     .filter(|task| task.lease().is_some() && task.lease() == worker.lease())
                     .for_each(|task| task.expire(log));
                 worker.fall_silent(log);
+                self.silent = self.setup.hosts.then_some(member);
             }
             Move::Begin(trouble) => self.set_trouble(trouble, true),
             Move::Mend => {
@@ -289,6 +296,12 @@ impl Run<'_> {
             }
             Move::Decide(task, decision) => {
                 let dependencies = fleet.dependencies(&fleet.tasks[task]);
+                let shown = fleet.tasks[task].work.as_ref().and_then(|work| work.commit.as_ref());
+                if let (Some(approved), Decision::Approve) =
+                    (&mut fleet.repository.approved, &decision)
+                {
+                    approved.extend(shown.map(ToString::to_string));
+                }
                 fleet.tasks[task].decide(decision, dependencies, log).unwrap();
             }
             Move::DecideFor(member, decision) => {
@@ -362,27 +375,11 @@ impl Run<'_> {
         }
     }
 
-    fn end_errand(&mut self, member: usize, setback: Option<Setback>) {
-        let worker = &self.fleet.members[member].worker;
-        let errand = worker.errand().unwrap().clone();
-        let outcome = match self.fleet.repository.run(&errand, worker.name().as_str(), setback) {
-            Ok(outcome) => outcome,
-            Err(breach) => return self.judge(Err(breach)),
-        };
-        if let errand::Outcome::Shelved { commit, dirty } = &outcome {
-            self.fleet.tasks[errand.task.0 as usize - 1].shelved(
-                commit.clone(),
-                *dirty,
-                &mut self.log,
-            );
-        }
-        self.step(member, None, |worker, step| worker.errand_ended(errand.id, outcome, step));
-    }
-
     fn set_trouble(&mut self, trouble: Trouble, on: bool) {
         let (fleet, log) = (&mut self.fleet, &mut self.log);
         fleet.trouble = on.then_some(trouble);
         match trouble {
+            Trouble::Errands(Setback::BaseIsRed) => fleet.repository.set_red(on),
             Trouble::Api(_) | Trouble::Always(_) | Trouble::Errands(_) | Trouble::CannotStart => {}
             Trouble::OutOfTouch if on => fleet.members[0].worker.lose_contact(fleet.now),
             Trouble::OutOfTouch => fleet.members[0].worker.regain_contact(fleet.now),
@@ -395,10 +392,12 @@ impl Run<'_> {
             Trouble::Down { now } if on => {
                 fleet.ordered.extend(now.then_some(Grounds::DownNow));
                 fleet.members.iter_mut().for_each(|member| member.worker.stop(now));
+                fleet.hosts.iter_mut().for_each(|host| host.dispatcher.stop(now));
             }
             Trouble::Down { .. } => {
                 fleet.up_at = fleet.now;
                 fleet.members.iter_mut().for_each(|member| member.worker.serve(log));
+                fleet.hosts.iter_mut().for_each(|host| host.dispatcher.serve());
             }
         }
     }

@@ -1,14 +1,13 @@
 //! Nothing that is said about a task is lost: not its text, its notes or its summaries.
 
-use reveille_core::errand::Outcome;
 use reveille_core::limits::RESULT_BYTES;
 use reveille_core::observation::{Exit, Fault, Report};
-use reveille_core::settings::{Land, Repo, WorkerSpec};
+use reveille_core::settings::WorkerSpec;
 use reveille_core::task::{Decision, Note};
 use reveille_core::time::MINUTE;
 use reveille_core::{Observation, TaskState};
 
-use crate::solo::{SWEPT, Solo, asks, keeping, usual};
+use crate::solo::{SWEPT, Solo, asks, checked, keeping, usual};
 
 fn answer(text: &str) -> Note {
     Note::Answer(text.into())
@@ -83,45 +82,30 @@ fn a_ruling_on_one_call_leaves_the_note_about_another() {
 /// The result of a task whose command reports each of `summaries`, and is sent back between them.
 fn result_of(summaries: &[&str], send_back: fn(&mut Solo)) -> String {
     let mut solo = Solo::idle(|spec| spec.one_shot = true);
-    (solo.queue.repo, solo.queue.land) = (Some(Repo::default()), Land::Merge);
+    (solo.queue.verify, solo.queue.reruns) = (Some("test".into()), 0);
     (solo.queue.review, solo.queue.max_fixes) = (true, 9);
-    solo.add_task().end_errand(prepared());
+    solo.add_task();
     for (index, summary) in summaries.iter().enumerate() {
         if index > 0 {
             send_back(&mut solo);
         }
         solo.reply().report(Report::Done((*summary).into())).complete().exit(Exit::Code(0));
     }
-    await_review(&mut solo).decide(Decision::Approve).end_errand(prepared());
-    solo.end_errand(Outcome::Rebased { old: "old".into(), new: "new".into() });
-    solo.end_errand(Outcome::Landed).end_errand(Outcome::Announced);
-    assert_eq!(solo.task().state(), TaskState::Done);
+    solo.queue.review = false;
+    assert_eq!(solo.end_errand(checked(true)).task().state(), TaskState::Done);
     solo.task().result().unwrap().to_owned()
 }
 
-fn prepared() -> Outcome {
-    Outcome::Prepared { dir: "tree".into(), caveats: Vec::new() }
-}
-
-fn await_review(solo: &mut Solo) -> &mut Solo {
-    solo.end_errand(Outcome::Verified { commit: Some("work".into()) })
-        .end_errand(Outcome::Shelved { commit: None, dirty: false })
-}
-
 fn fail_the_check(solo: &mut Solo) {
-    solo.end_errand(Outcome::CommandFailed("2 tests fail".into()));
+    solo.end_errand(checked(false));
 }
 
 #[test]
 fn a_result_covers_the_whole_task_however_the_work_was_sent_back() {
-    let conflict: fn(&mut Solo) = |solo| {
-        await_review(solo).decide(Decision::Approve).end_errand(prepared());
-        solo.end_errand(Outcome::Conflict { onto: "base".into(), files: "a".into() });
-    };
     let review: fn(&mut Solo) = |solo| {
-        await_review(solo).decide(Decision::Answer("Shorter.".into())).end_errand(prepared());
+        solo.end_errand(checked(true)).decide(Decision::Answer("Shorter.".into()));
     };
-    for send_back in [fail_the_check, conflict, review] {
+    for send_back in [fail_the_check, review] {
         let result = result_of(&["the real summary", "fixed the test"], send_back);
         assert_eq!(result, "the real summary\n\nfixed the test");
     }

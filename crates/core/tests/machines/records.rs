@@ -6,14 +6,18 @@
 use std::collections::BTreeSet;
 
 use reveille_core::action::Grounds;
+use reveille_core::dispatch::Dispatcher;
 use reveille_core::observation::{Exit, Report};
-use reveille_core::record::Error;
+use reveille_core::record::{self, Error};
 use reveille_core::task::{Decision, Dependencies, Note};
 use reveille_core::time::SECOND;
 use reveille_core::worker::Duty;
 use reveille_core::{Account, Action, Log, Observation, Task, TaskState, Worker};
 use serde_json::{Value, json};
 
+use crate::fleet::{Fleet, Setup};
+use crate::moves::{Move, Trouble};
+use crate::repository::Setback;
 use crate::solo::{Solo, asks, now, resident, usual};
 
 /// Between them, these use every field that the release used in its own tests.
@@ -37,6 +41,11 @@ pub(crate) fn assert_task_survives(task: &Task) {
 
 pub(crate) fn assert_account_survives(account: &Account) {
     assert_eq!(Account::from_record(&account.to_record().unwrap()).unwrap(), *account);
+}
+
+pub(crate) fn assert_dispatcher_survives(dispatcher: &Dispatcher) {
+    let loaded: Dispatcher = record::decode(&record::encode(dispatcher).unwrap()).unwrap();
+    assert_eq!(loaded, *dispatcher);
 }
 
 fn parse(text: &str) -> Value {
@@ -200,6 +209,10 @@ fn an_upgrade_refuses_a_damaged_record_and_does_not_panic() {
     {
         let record = parse(line);
         walk(&record, "", &mut |pointer, _| {
+            // This said whether to delete the task's branch, which a worker no longer does.
+            if pointer == "/errands/unshelved/2" {
+                return;
+            }
             let mut record = record.clone();
             *record.pointer_mut(pointer).unwrap() = json!([-1]);
             assert!(!is_read(&record.to_string()), "{pointer} of {line}");
@@ -227,7 +240,7 @@ fn the_newest_records_keep_their_shape() {
         "cause",
         "leftovers",
         "loaded",
-        "next",
+        "gate",
         "note",
         "phase",
         "progress",
@@ -279,5 +292,14 @@ fn the_newest_records_keep_their_shape() {
     add("task", solo.exit(Exit::Lost).task().to_record());
     let allowed = altered(WORKERS, r#""ruling":{"#, "/inbox/ruling", json!({ "Ok": null }));
     add("worker", Worker::from_record(&allowed).unwrap().to_record());
+    let landing = Setup::of(&["command"], 1).landing();
+    for setback in [Setback::BaseIsRed, Setback::CannotLand] {
+        let trouble = Move::Begin(Trouble::Errands(setback));
+        let mut fleet = Fleet::start(&landing, 0).fleet.after(&trouble, &landing).fleet;
+        while let Some(next) = fleet.free_moves().first() {
+            fleet = fleet.after(next, &landing).fleet;
+            add("task", fleet.tasks[0].to_record());
+        }
+    }
     insta::assert_snapshot!(String::from_iter(shape));
 }

@@ -1,16 +1,35 @@
 //! A repository and a tracker, as the outcomes of errands.
+//!
+//! A commit and its tree have one name, which is their history: `b+1+2` is the first base with the
+//! work of tasks 1 and 2 on it. A person's commit adds `p`, or `!` if it breaks `verify`, or `m` if it
+//! mends that.
 
-use reveille_core::TaskId;
-use reveille_core::errand::{Errand, Outcome, Purpose};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use reveille_core::delivery::CheckHistory;
+use reveille_core::errand::{
+    CheckRequest, Checked, Entry, Errand, Feedback, Landing, Outcome, Placement, Purpose, Revision,
+};
+use reveille_core::{TaskId, TreeId};
 
 /// What befalls one errand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Setback {
+    /// If it is a check, and this befalls it once, that is a flake.
     CommandFails,
+    /// What is committed fails each check, until its agent has another go.
+    WorkIsBroken,
+    HookRefuses,
+    WorkIsLost,
     Conflicts,
+    ChangesNothing,
+    BranchMoves,
     BaseMoves,
+    BaseIsRed,
+    RemoteRefuses,
     IsHindered,
-    CannotVerify,
+    CannotCommit,
     CannotLand,
     /// It has its effect, and says that it had none.
     SeemsHindered,
@@ -19,12 +38,24 @@ pub(crate) enum Setback {
 }
 
 impl Setback {
-    pub(crate) const LASTING: [Self; 4] =
-        [Self::IsHindered, Self::CannotVerify, Self::CannotLand, Self::CommandFails];
-    pub(crate) const PASSING: [Self; 7] = [
+    pub(crate) const LASTING: [Self; 6] = [
+        Self::IsHindered,
+        Self::CannotCommit,
+        Self::CannotLand,
         Self::CommandFails,
+        Self::BaseIsRed,
+        Self::RemoteRefuses,
+    ];
+    pub(crate) const PASSING: [Self; 13] = [
+        Self::CommandFails,
+        Self::WorkIsBroken,
+        Self::HookRefuses,
+        Self::WorkIsLost,
         Self::Conflicts,
+        Self::ChangesNothing,
+        Self::BranchMoves,
         Self::BaseMoves,
+        Self::RemoteRefuses,
         Self::IsHindered,
         Self::SeemsHindered,
         Self::ItemIsWithdrawn,
@@ -32,32 +63,65 @@ impl Setback {
     ];
 
     pub(crate) fn can_befall(self, purpose: &Purpose) -> bool {
+        use Setback::*;
         match (self, purpose) {
-            (
-                Self::CommandFails,
-                Purpose::Verify { command }
-                | Purpose::Rebase { command, .. }
-                | Purpose::Announce { command, .. },
-            ) => command.is_some(),
-            (Self::Conflicts, Purpose::Rebase { .. })
-            | (Self::CannotVerify, Purpose::Verify { .. })
-            | (Self::BaseMoves | Self::CannotLand | Self::SeemsHindered, Purpose::Land { .. })
-            | (Self::IsHindered, _)
-            | (Self::ItemIsWithdrawn, Purpose::Claim { .. })
-            | (Self::FindsChanges, Purpose::Prepare | Purpose::Shelve { .. }) => true,
+            (CommandFails, Purpose::Announce { command, .. }) => command.is_some(),
+            (CommandFails, Purpose::Check(request)) => request.of != Checked::Base,
+            (WorkIsBroken | HookRefuses | WorkIsLost | CannotCommit, Purpose::Commit)
+            | (Conflicts | ChangesNothing | BranchMoves, Purpose::Combine { .. })
+            | (BaseMoves | RemoteRefuses | CannotLand | SeemsHindered, Purpose::MoveBase { .. })
+            | (IsHindered, _)
+            | (ItemIsWithdrawn, Purpose::Claim { .. })
+            | (FindsChanges, Purpose::Prepare | Purpose::Shelve { .. }) => true,
             (_, _) => false,
         }
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub(crate) struct Repository {
-    /// How often the base has moved.
-    base: u8,
-    pub(crate) landed: Vec<TaskId>,
+    base: String,
+    /// Whether the work of tasks 1 and 2 fails when it is put together.
+    has_clash: bool,
+    starts: BTreeMap<TaskId, String>,
+    /// The tasks whose work a person has approved, each with the commit that they were shown.
+    pub(crate) approved: Option<BTreeSet<String>>,
+    pub(crate) empty: BTreeSet<TaskId>,
+    pub(crate) passed: Passed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
+pub(crate) struct Passed(BTreeSet<TreeId>);
+
+impl CheckHistory for Passed {
+    fn has_passed(&self, tree: &TreeId, _command: &str) -> bool {
+        self.0.contains(tree)
+    }
+}
+
+pub(crate) fn revision(name: &str) -> Revision {
+    Revision { commit: name.into(), tree: name.into() }
+}
+
+fn hindered() -> Outcome {
+    Outcome::Hindered("something is in the way".to_owned())
 }
 
 impl Repository {
+    pub(crate) fn new(has_clash: bool, needs_review: bool) -> Self {
+        let (starts, empty, passed) = Default::default();
+        let approved = needs_review.then(BTreeSet::new);
+        Self { base: "b".to_owned(), has_clash, starts, approved, empty, passed }
+    }
+
+    pub(crate) fn has_landed(&self, task: TaskId) -> bool {
+        self.base.contains(&format!("+{task}"))
+    }
+
+    pub(crate) fn set_red(&mut self, red: bool) {
+        self.base.push(if red { '!' } else { 'm' });
+    }
+
     /// An `Err` is a breach.
     pub(crate) fn run(
         &mut self,
@@ -68,40 +132,116 @@ impl Repository {
         use Setback::*;
         let (task, setback) =
             (errand.task, setback.filter(|setback| setback.can_befall(&errand.purpose)));
-        self.base += u8::from(setback == Some(BaseMoves));
-        let (base, landed) = (format!("base{}", self.base), self.landed.contains(&task));
-        let commit = errand.site.as_ref().map(|_| format!("work{task}"));
-        let hindered = Outcome::Hindered("something is in the way".to_owned());
+        self.base.extend((setback == Some(BaseMoves)).then_some('p'));
         let outcome = match (&errand.purpose, setback) {
-            (_, Some(IsHindered | CannotVerify | CannotLand)) => return Ok(hindered),
-            (_, Some(CommandFails)) => Outcome::CommandFailed("2 tests fail".to_owned()),
-            (_, Some(Conflicts)) => Outcome::Conflict { onto: base, files: "main.rs".to_owned() },
+            (_, Some(IsHindered | CannotCommit)) => hindered(),
+            (_, Some(CannotLand)) => Outcome::Obstructed("something is in the way".to_owned()),
+            (_, Some(HookRefuses)) => Outcome::Refused(Feedback::CommitRefused("no tabs".into())),
+            (_, Some(RemoteRefuses)) => Outcome::Refused(Feedback::PushRefused("no tabs".into())),
+            (_, Some(WorkIsLost)) => Outcome::Refused(Feedback::WorkLost),
             (_, Some(ItemIsWithdrawn)) => Outcome::Withdrawn("it was closed".to_owned()),
             (Purpose::Claim { .. }, _) => Outcome::Claimed,
             (Purpose::Prepare, _) => {
-                let caveats = Vec::from_iter(setback.map(|_| "It has changes.".to_owned()));
-                Outcome::Prepared { dir: dir.to_owned(), caveats }
+                self.starts.insert(task, self.base.clone());
+                Outcome::Prepared {
+                    dir: dir.to_owned(),
+                    caveats: Vec::from_iter(setback.map(|_| "It has changes.".to_owned())),
+                    start: Some(self.base.as_str().into()),
+                    is_new: false,
+                    strays: Vec::new(),
+                }
             }
-            (Purpose::Verify { .. }, _) => Outcome::Verified { commit },
-            (Purpose::Rebase { .. }, _) => {
-                Outcome::Rebased { new: format!("{base}+{task}"), old: base }
+            (Purpose::Commit, _) => {
+                let (start, flaw) = (&self.starts[&task], setback.map_or("", |_| "x"));
+                let is_shared = errand.site.as_ref().is_some_and(|site| site.repo.shared);
+                let tip = revision(&format!("{start}+{task}{flaw}"));
+                Outcome::Committed { start: revision(start), tip, is_shared }
             }
-            (Purpose::Land { .. }, _) if landed => Outcome::Landed,
-            (Purpose::Land { old, .. }, _) if *old != base => Outcome::BaseMoved,
-            (Purpose::Land { .. }, _) => {
-                self.base += 1;
-                self.landed.push(task);
-                Outcome::Landed
-            }
-            (Purpose::Announce { landed: said, .. }, _) if *said != landed => {
+            (Purpose::Check(request), _) => self.check(request, setback.is_some()),
+            (Purpose::FindBase, _) => Outcome::FoundBase(revision(&self.base)),
+            (Purpose::Combine { entries }, _) => self.combine(entries, setback),
+            (Purpose::MoveBase { landings }, _) => self.move_base(landings)?,
+            (Purpose::Announce { landed, .. }, _) if *landed != self.has_landed(task) => {
                 return Err(format!("task {task} is announced as what it is not"));
             }
-            (Purpose::Announce { .. }, _) => Outcome::Announced,
-            (Purpose::Shelve { landed: true }, _) if !landed => {
-                return Err(format!("task {task}'s branch is deleted, and it has not landed"));
+            (Purpose::Announce { .. }, Some(_)) => Outcome::CommandFailed("2 tests fail".into()),
+            (Purpose::Announce { .. }, None) => Outcome::Announced,
+            (Purpose::Shelve { .. }, _) => {
+                let commit =
+                    self.starts.get(&task).map(|start| format!("{start}+{task}").as_str().into());
+                Outcome::Shelved { commit, dirty: setback.is_some() }
             }
-            (Purpose::Shelve { .. }, _) => Outcome::Shelved { commit, dirty: setback.is_some() },
+            (Purpose::Stop, _) => Outcome::Stopped,
+            (Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. }, _) => {
+                return Err("an errand of release 0.1.0 was asked for".to_owned());
+            }
         };
-        Ok(if setback == Some(SeemsHindered) { hindered } else { outcome })
+        Ok(if setback == Some(SeemsHindered) { hindered() } else { outcome })
+    }
+
+    fn check(&mut self, request: &CheckRequest, fails: bool) -> Outcome {
+        let tree = request.revision.as_ref().map(|revision| &revision.tree);
+        let name = tree.map_or("", TreeId::as_str);
+        let clashes = self.has_clash && name.contains("+1") && name.contains("+2");
+        let output = if name.matches('!').count() > name.matches('m').count() {
+            "the base is broken"
+        } else if fails || clashes || name.contains('x') {
+            "2 tests fail"
+        } else {
+            self.passed.0.extend(tree.cloned());
+            ""
+        };
+        Outcome::Checked { passed: output.is_empty(), output: output.into(), took: Duration::ZERO }
+    }
+
+    /// A setback befalls the last entry.
+    fn combine(&mut self, entries: &[Entry], setback: Option<Setback>) -> Outcome {
+        let (mut tip, mut placements) = (self.base.clone(), Vec::new());
+        for entry in entries {
+            let is_on_base = |landing: &&Landing| self.base.starts_with(landing.new.as_str());
+            let setback = setback.filter(|_| Some(entry) == entries.last());
+            placements.push(match (entry.attempted.iter().find(is_on_base), setback) {
+                (Some(landing), _) => Placement::AlreadyLanded(landing.clone()),
+                (None, Some(Setback::Conflicts)) => Placement::Refused(Feedback::Conflict {
+                    onto: self.base.as_str().into(),
+                    start: entry.start.clone(),
+                    files: "main.rs".to_owned(),
+                }),
+                (None, Some(Setback::ChangesNothing)) => {
+                    self.empty.insert(entry.task);
+                    Placement::Empty
+                }
+                (None, Some(_)) => Placement::Changed(format!("{}'", entry.tip).as_str().into()),
+                (None, None) => {
+                    let own = entry.tip.as_str().rsplit('+').next().unwrap();
+                    tip = format!("{tip}+{own}");
+                    Placement::Applied(revision(&tip))
+                }
+            });
+        }
+        Outcome::Combined { base: revision(&self.base), placements }
+    }
+
+    fn move_base(&mut self, landings: &[(Entry, Landing)]) -> Result<Outcome, String> {
+        let (old, new) = (&landings[0].1.old, &landings[landings.len() - 1].1.new);
+        if self.base.starts_with(new.as_str()) {
+            return Ok(Outcome::Landed);
+        }
+        if self.base != old.as_str() {
+            return Ok(Outcome::BaseMoved);
+        }
+        if !self.passed.0.contains(new.as_str()) {
+            return Err(format!("the base is moved to {new}, which has not passed"));
+        }
+        for (Entry { task, tip, .. }, _) in landings {
+            if self.has_landed(*task) {
+                return Err(format!("task {task} lands twice"));
+            }
+            if self.approved.as_ref().is_some_and(|approved| !approved.contains(tip.as_str())) {
+                return Err(format!("{tip} lands, and nobody has approved it"));
+            }
+        }
+        self.base = new.to_string();
+        Ok(Outcome::Landed)
     }
 }

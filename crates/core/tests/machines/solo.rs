@@ -16,6 +16,7 @@ use reveille_core::{
 
 use crate::fleet::START;
 use crate::records::{assert_task_survives, assert_worker_survives};
+use crate::repository::{Passed, revision};
 
 #[derive(Clone)]
 pub(crate) struct Solo {
@@ -26,7 +27,7 @@ pub(crate) struct Solo {
     pub(crate) account: Account,
     pub(crate) task: Option<Task>,
     pub(crate) awaits_push: bool,
-    pub(crate) may_land: bool,
+    pub(crate) may_check: bool,
     pub(crate) alarm: Option<Timestamp>,
     /// Those of the last move.
     pub(crate) actions: Vec<Action>,
@@ -46,7 +47,7 @@ impl Solo {
             queue: QueueSpec::default(),
             task: None,
             awaits_push: false,
-            may_land: true,
+            may_check: true,
             alarm: None,
             actions: Vec::new(),
             events: Vec::new(),
@@ -219,7 +220,8 @@ impl Solo {
             task: self.task.as_mut().filter(|_| offered || self.worker.lease().is_some()),
             queue: &self.queue,
             relief: false,
-            may_land: self.may_land,
+            may_check: self.may_check,
+            history: &Passed::default(),
             awaits_push: self.awaits_push,
             log: &mut log,
             alarm: Alarm::at(self.now),
@@ -238,6 +240,19 @@ impl Solo {
 
 pub(crate) fn completed() -> Outcome {
     Outcome::Completed { last_words: "That is all.".to_owned() }
+}
+
+pub(crate) fn prepared() -> errand::Outcome {
+    let (caveats, strays) = Default::default();
+    errand::Outcome::Prepared { dir: "tree".into(), caveats, start: None, is_new: false, strays }
+}
+
+pub(crate) fn committed(tip: &str) -> errand::Outcome {
+    errand::Outcome::Committed { start: revision("b"), tip: revision(tip), is_shared: false }
+}
+
+pub(crate) fn checked(passed: bool) -> errand::Outcome {
+    errand::Outcome::Checked { passed, output: "2 tests".into(), took: Duration::ZERO }
 }
 
 pub(crate) const SWEPT: [Observation; 1] = [Observation::Swept { ended: 0 }];

@@ -13,7 +13,7 @@ use crate::fleet::Setup;
 use crate::moves::Mishap::*;
 use crate::moves::{Move, Trouble, limit_resetting_in};
 use crate::repository::Setback::*;
-use crate::teller::Cue::{At, Do, On, Waits};
+use crate::teller::Cue::{At, Botch, Do, On, Waits};
 use crate::teller::{Book, begin, it};
 
 fn one() -> Setup {
@@ -301,8 +301,7 @@ fn orders_and_limits() {
 #[test]
 fn from_a_report_to_a_landing() {
     let mut book = Book::default();
-    let (botch, always) =
-        (|setback| Do(Move::Botch(0, setback)), |setback| begin(Trouble::Errands(setback)));
+    let always = |setback| begin(Trouble::Errands(setback));
     let decide = |decision| Do(Move::Decide(0, decision));
     let landing = || one().landing();
     let checked = || one().with_queue(|queue| queue.verify = Some("test".to_owned()));
@@ -323,33 +322,48 @@ fn from_a_report_to_a_landing() {
     );
     book.story("Or only reviewed", one().with_queue(|queue| queue.review = true), &[]);
     book.story("What fails goes back to its agent, so often", landing(), &[always(CommandFails)]);
-    book.story("So does a conflict", landing(), &[On("Rebase"), botch(Conflicts)]);
+    book.story("A flake does not", landing(), &[On("Check"), Botch(CommandFails)]);
+    book.story("A hook's refusal does", landing(), &[On("Commit"), Botch(HookRefuses)]);
+    book.story("And the remote's", landing(), &[On("MoveBase"), Botch(RemoteRefuses)]);
+    book.story("Lost work is done again", landing(), &[On("Commit"), Botch(WorkIsLost)]);
+    book.story("No change is no landing", landing(), &[On("Combine"), Botch(ChangesNothing)]);
     book.story(
-        "A base that moves is rebased onto again",
+        "A red base is told to the agent once, and then waited for",
         landing(),
-        &[On("Land"), botch(BaseMoves)],
+        &[always(BaseIsRed), Waits(2), Do(Move::Mend)],
+    );
+    book.story(
+        "An approval lapses when the branch moves",
+        reviewed(),
+        &[On("Combine"), Botch(BranchMoves)],
+    );
+    book.story("A conflict goes back to its agent", landing(), &[On("Combine"), Botch(Conflicts)]);
+    book.story(
+        "A base that moves is combined with again",
+        landing(),
+        &[On("MoveBase"), Botch(BaseMoves)],
     );
     book.story(
         "A landing that seemed to fail is not repeated",
         landing(),
-        &[On("Land"), botch(SeemsHindered)],
+        &[On("MoveBase"), Botch(SeemsHindered)],
     );
     book.story(
         "One that is in the way backs off, and is told",
         landing(),
-        &[On("Land"), always(CannotLand), Waits(2), Do(Move::Mend), Do(Move::Resume(0))],
+        &[On("MoveBase"), always(CannotLand), Waits(2), Do(Move::Mend), Do(Move::Retry(0))],
     );
     book.story(
-        "So is a worktree that cannot be made",
+        "So is a workspace that cannot be made",
         landing(),
         &[always(IsHindered), Waits(2), Do(Move::Mend)],
     );
     book.story(
         "One that breaks is made again",
         landing(),
-        &[On("Verify"), always(CannotVerify), Waits(2), Do(Move::Mend)],
+        &[On("Commit"), always(CannotCommit), Waits(2), Do(Move::Mend)],
     );
-    book.story("One that cannot be saved is left", landing(), &[On("Shelve"), botch(IsHindered)]);
+    book.story("One that cannot be saved is left", landing(), &[On("Shelve"), Botch(IsHindered)]);
     book.story(
         "Changes outlast a cancel",
         landing(),
@@ -357,14 +371,14 @@ fn from_a_report_to_a_landing() {
             At(Tool),
             Do(Move::Cancel(0)),
             On("Shelve"),
-            botch(FindsChanges),
+            Botch(FindsChanges),
             Do(Move::Retry(0)),
-            botch(FindsChanges),
+            Botch(FindsChanges),
         ],
     );
-    book.story("A cancel ends verify", checked(), &[On("Verify"), Do(Move::Cancel(0))]);
-    book.story("And a rebase", landing(), &[On("Rebase"), Do(Move::Cancel(0))]);
-    book.story("But not a landing", landing(), &[On("Land"), Do(Move::Cancel(0))]);
+    book.story("A cancel ends verify", checked(), &[On("Check"), Do(Move::Cancel(0))]);
+    book.story("And a batch", landing(), &[On("Combine"), Do(Move::Cancel(0))]);
+    book.story("But not a landing", landing(), &[On("MoveBase"), Do(Move::Cancel(0))]);
     book.story(
         "What has landed is not done again",
         landing(),
@@ -373,22 +387,22 @@ fn from_a_report_to_a_landing() {
     book.story(
         "Down waits for a landing",
         landing(),
-        &[On("Verify"), begin(Trouble::Down { now: false })],
+        &[On("Check"), begin(Trouble::Down { now: false })],
     );
     book.story(
         "Unless it is for now",
         landing(),
-        &[On("Rebase"), begin(Trouble::Down { now: true })],
+        &[On("Combine"), begin(Trouble::Down { now: true })],
     );
     book.story(
         "Or it is in the way",
         landing(),
-        &[On("Land"), botch(IsHindered), begin(Trouble::Down { now: false })],
+        &[On("MoveBase"), Botch(IsHindered), begin(Trouble::Down { now: false })],
     );
     book.story(
         "Delivery uses none of a task's time",
         landing().with_queue(|queue| queue.max_time = Some(MINUTE / 4)),
-        &[On("Verify"), botch(IsHindered)],
+        &[On("Check"), Botch(IsHindered)],
     );
     book.story(
         "A review asks for changes, and then approves",
@@ -400,11 +414,11 @@ fn from_a_report_to_a_landing() {
         reviewed(),
         &[On("Shelve"), decide(Decision::Reject("No.".to_owned()))],
     );
-    book.story("A failed on_done is run again", landing(), &[On("Announce"), botch(CommandFails)]);
+    book.story("A failed on_done is run again", landing(), &[On("Announce"), Botch(CommandFails)]);
     book.story(
         "Or done without",
         landing(),
-        &[On("Announce"), botch(CommandFails), decide(Decision::Reject(String::new()))],
+        &[On("Announce"), Botch(CommandFails), decide(Decision::Reject(String::new()))],
     );
     book.story(
         "Last words that a person accepts are verified",
@@ -417,12 +431,7 @@ fn from_a_report_to_a_landing() {
         one().tracked(),
         &[always(IsHindered), Waits(1), Do(Move::Mend)],
     );
-    book.story("Or has taken it back", one().tracked(), &[On("Claim"), botch(ItemIsWithdrawn)]);
-    book.story(
-        "Which does not stop finished work",
-        reviewed().tracked(),
-        &[On("Shelve"), On("Claim"), botch(ItemIsWithdrawn)],
-    );
+    book.story("Or has taken it back", one().tracked(), &[On("Claim"), Botch(ItemIsWithdrawn)]);
     insta::assert_snapshot!(book.0);
 }
 
@@ -449,21 +458,21 @@ fn work_that_changes_hands() {
     );
     book.story("It may come back in time", one().tracked(), &[At(Tool), Do(Move::GiveUp(0))]);
     book.story(
-        "Work in a worktree moves without its conversation",
+        "Work in a workspace moves without its conversation",
         two().landing(),
         &after(At(Tool)),
     );
     book.story(
         "Finished work in the same directory is verified",
         in_one_place(),
-        &after(On("Verify")),
+        &after(On("Check")),
     );
-    book.story("In another it is done again", checked(), &after(On("Verify")));
-    book.story("And on another host", on_two_hosts(in_one_place()), &after(On("Verify")));
-    book.story("Work in git is verified on its own host", two().landing(), &after(On("Verify")));
-    book.story("On another it is done again", shared(), &after(On("Verify")));
-    book.story("Unless it has been pushed", shared(), &after(On("Rebase")));
-    book.story("Which takes a remote", on_two_hosts(two().landing()), &after(On("Rebase")));
+    book.story("In another it is done again", checked(), &after(On("Check")));
+    book.story("And on another host", on_two_hosts(in_one_place()), &after(On("Check")));
+    book.story("Work in git is verified on its own host", two().landing(), &after(On("Commit")));
+    book.story("On another it is done again", shared(), &after(On("Commit")));
+    book.story("Unless it has been pushed", shared(), &after(On("Combine")));
+    book.story("Which takes a remote", on_two_hosts(two().landing()), &after(On("Combine")));
     book.story("Or has landed", on_two_hosts(two().landing()), &after(On("Announce")));
     let relieved = || {
         one().with(|setup| setup.relief = true).with_queue(|queue| queue.spill_after = MINUTE * 2)

@@ -1,13 +1,14 @@
 //! What people, dependencies and trackers can do to a task.
 
-use reveille_core::errand::{Outcome, Purpose};
+use reveille_core::errand::{Feedback, Outcome, Purpose};
 use reveille_core::observation::{Exit, Report};
-use reveille_core::settings::{Land, Repo};
-use reveille_core::task::{Decision, Dependencies, Milestone, Note, Terms};
+use reveille_core::remedy::Reason;
+use reveille_core::settings::{Land, QueueSpec, Repo};
+use reveille_core::task::{Decision, Dependencies, Note, Terms};
 use reveille_core::time::SECOND;
 use reveille_core::{Kind, Log, Task, TaskId, TaskState, Timestamp, Worker};
 
-use crate::solo::{SWEPT, Solo, keeping, usual};
+use crate::solo::{SWEPT, Solo, checked, committed, keeping, prepared, usual};
 
 fn log() -> Log {
     Log::at(Timestamp::default())
@@ -21,12 +22,8 @@ fn in_a_repository() -> Solo {
     solo
 }
 
-fn prepared() -> Outcome {
-    Outcome::Prepared { dir: "tree".into(), caveats: Vec::new() }
-}
-
-fn verify(solo: &mut Solo) -> &mut Solo {
-    solo.finish().exit(Exit::Code(0)).end_errand(Outcome::Verified { commit: Some("work".into()) })
+fn commit(solo: &mut Solo) -> &mut Solo {
+    solo.finish().exit(Exit::Code(0)).end_errand(committed("work"))
 }
 
 #[test]
@@ -98,8 +95,8 @@ fn a_yes_and_a_no_are_answers_too() {
 }
 
 #[test]
-fn reviewed_work_is_for_any_worker_and_unverified_work_outside_git_is_for_its_own() {
-    let reserved = |repo: Option<Repo>, review: bool| {
+fn approved_work_needs_no_worker_and_unverified_work_outside_git_waits_for_its_own() {
+    let approved = |repo: Option<Repo>, review: bool| {
         let mut solo = Solo::idle(|spec| spec.heal.park_after = Default::default());
         (solo.queue.repo, solo.queue.review, solo.queue.verify) =
             (repo, review, Some("test".into()));
@@ -107,36 +104,73 @@ fn reviewed_work_is_for_any_worker_and_unverified_work_outside_git_is_for_its_ow
             solo.end_errand(prepared()).replace_agent();
         }
         if review {
-            solo.reply().finish().see(SWEPT).end_errand(Outcome::Verified { commit: None });
+            solo.reply().finish().see(SWEPT).end_errand(checked(true));
         } else {
             solo.reply().complete().complete().complete();
         }
         let task = solo.task.as_mut().unwrap();
         task.decide(Decision::Approve, Dependencies::Done, &mut log()).unwrap();
-        task.reserved_for().is_some()
+        (task.state(), task.reserved_for().is_some())
     };
     assert_eq!(
-        [reserved(None, false), reserved(None, true), reserved(Some(Repo::default()), false)],
-        [true, false, false]
+        [approved(None, false), approved(None, true), approved(Some(Repo::default()), false)],
+        [(TaskState::Queued, true), (TaskState::Verifying, false), (TaskState::Queued, false)]
     );
 }
 
 #[test]
-fn a_worktree_waits_for_another_hosts_push_and_a_landing_for_its_lane() {
+fn a_workspace_waits_for_another_hosts_push_and_a_check_with_no_room_frees_its_worker() {
     let mut solo = Solo::idle(|spec| spec.one_shot = true);
-    (solo.queue.repo, solo.queue.land) = (Some(Repo::default()), Land::Merge);
-    (solo.awaits_push, solo.may_land) = (true, false);
+    (solo.queue.repo, solo.queue.verify) = (Some(Repo::default()), Some("test".into()));
+    (solo.awaits_push, solo.may_check) = (true, false);
     assert_eq!(solo.add_task().worker.errand(), None);
     solo.awaits_push = false;
     assert!(!solo.wait(SECOND).worker.is_prepared());
     solo.awaits_push = true;
     assert!(solo.end_errand(prepared()).worker.is_prepared());
-    assert_eq!(
-        (verify(&mut solo).worker.errand().cloned(), solo.task().milestone()),
-        (None, Some(&Milestone::AwaitLane))
-    );
-    solo.may_land = true;
-    assert!(solo.wait(SECOND).task().milestone().unwrap().holds_lane());
+    assert_eq!(commit(&mut solo).worker.lease(), None);
+    assert_eq!(solo.task().hold(&solo.queue).unwrap().kind, Reason::Check);
+}
+
+#[test]
+fn an_approval_that_names_a_commit_is_for_that_commit_alone() {
+    let mut solo = in_a_repository();
+    solo.queue.review = true;
+    let mut running = solo.end_errand(prepared()).task().clone();
+    let refusal = running.approve_commit("work", &mut log()).unwrap_err();
+    assert_eq!(refusal.to_string(), "task 1 is running, and has no commit in review");
+
+    let mut task = commit(&mut solo).task().clone();
+    for other in ["word", "w", ""] {
+        let refusal = task.approve_commit(other, &mut log()).unwrap_err();
+        assert!(refusal.to_string().contains("is at commit work"), "{refusal}");
+    }
+    task.approve_commit("WORK", &mut log()).unwrap();
+    assert_eq!(task.work.unwrap().approved, Some("work".into()));
+}
+
+#[test]
+fn a_task_keeps_its_rules_only_if_its_queue_has_lost_them() {
+    let solo = in_a_repository();
+    let edited = QueueSpec { verify: Some("new".into()), ..solo.queue.clone() };
+    assert_eq!(solo.task().rules(&edited), &edited);
+    assert_eq!(solo.task().rules(&QueueSpec::default()), &solo.queue);
+}
+
+#[test]
+fn an_agent_whose_directory_has_been_made_again_is_started_again_in_it() {
+    for was_deleted in [false, true] {
+        let mut solo = Solo::idle(usual);
+        solo.queue.repo = Some(Repo::default());
+        solo.add_task().end_errand(prepared()).replace_agent().reply().finish().see(SWEPT);
+        solo.end_errand(Outcome::Refused(Feedback::WorkLost));
+        assert_eq!(solo.worker.errand().unwrap().purpose, Purpose::Prepare);
+        let mut again = prepared();
+        if let Outcome::Prepared { is_new, .. } = &mut again {
+            *is_new = was_deleted;
+        }
+        assert_eq!(solo.end_errand(again).retires(), was_deleted);
+    }
 }
 
 #[test]
@@ -164,7 +198,7 @@ fn work_is_unsaved_until_it_has_been_shelved_or_its_host_is_given_up() {
 fn what_an_earlier_worker_shelves_never_replaces_newer_work() {
     let takes = |solo: &Solo, commit: Option<&str>| {
         let (mut task, mut log) = (solo.task().clone(), log());
-        task.shelved(commit.map(str::to_owned), true, &mut log);
+        task.shelved(commit.map(Into::into), true, &mut log);
         assert_eq!(
             log.events().iter().any(|event| event.kind == Kind::TaskSaved),
             task != *solo.task()
@@ -175,7 +209,7 @@ fn what_an_earlier_worker_shelves_never_replaces_newer_work() {
     assert!(!takes(&solo, Some("old")), "it is leased");
     let mut reviewed = solo.clone();
     reviewed.queue.review = true;
-    assert!(!takes(verify(reviewed.end_errand(prepared())), Some("old")), "it has been verified");
+    assert!(!takes(commit(reviewed.end_errand(prepared())), Some("old")), "it has been verified");
     solo.task.as_mut().unwrap().cancel(&mut log()).unwrap();
     assert!(takes(&solo, Some("old")) && !takes(&solo, None));
 }
@@ -188,12 +222,11 @@ fn a_worktree_in_which_nothing_starts_is_prepared_again() {
 }
 
 #[test]
-fn conflicts_have_a_larger_allowance_than_failures() {
+fn what_is_no_mistake_of_the_agents_has_a_larger_allowance_than_failures() {
     let mut solo = in_a_repository();
-    solo.end_errand(prepared());
-    let conflict = Outcome::Conflict { onto: String::new(), files: String::new() };
     let sent_back = (0..).take_while(|_| {
-        verify(&mut solo).end_errand(conflict.clone()).logged(Kind::TaskSentBack).is_some()
+        solo.end_errand(prepared()).finish().exit(Exit::Code(0));
+        solo.end_errand(Outcome::Refused(Feedback::WorkLost)).logged(Kind::TaskSentBack).is_some()
     });
     assert_eq!(sent_back.take(20).count(), 10);
 }

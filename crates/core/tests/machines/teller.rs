@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use reveille_core::errand::Purpose;
+use reveille_core::errand::{CheckRequest, Purpose};
 use reveille_core::health::Alert;
 use reveille_core::remedy::{Reason, Wake};
 use reveille_core::time::span_in_words;
@@ -11,19 +11,22 @@ use reveille_core::{Action, Event, Hold, Kind, Timestamp};
 use crate::agent::Doing;
 use crate::fleet::{Fleet, Happening, Run, START, Setup};
 use crate::moves::{Mishap, Move, Trouble};
+use crate::repository::Setback;
 
 #[derive(Clone)]
 pub(crate) enum Cue {
     /// Things take their course until the first worker's agent is doing this.
     At(Doing),
-    /// Or is on this errand.
+    /// Or until some runner is on this errand.
     On(&'static str),
+    /// This befalls the first errand that it can, of those under way.
+    Botch(Setback),
     /// Or until time has passed this often.
     Waits(usize),
     Do(Move),
 }
 
-use Cue::{At, Do, On, Waits};
+use Cue::{At, Botch, Do, On, Waits};
 
 pub(crate) fn it(mishap: Mishap) -> Cue {
     Do(Move::Suffer(0, mishap))
@@ -96,7 +99,8 @@ impl<'a> Teller<'a> {
             .iter()
             .filter_map(|task| Some((format!("task {}", task.id), task.hold(&queue)?)));
         let brief = |(subject, hold): &(String, Hold)| {
-            subject.ends_with("starting") || hold.kind == Reason::Queued
+            subject.ends_with("starting")
+                || [Reason::Queued, Reason::Check, Reason::MergeQueue].contains(&hold.kind)
         };
         let line = |(subject, Hold { kind, detail, wake, escalates_at, .. })| {
             let wake = if let Wake::At(time) = wake { clock(time) } else { "an event".to_owned() };
@@ -175,6 +179,18 @@ fn describe(action: &Action) -> Option<String> {
                 let site = errand.site.as_ref()?;
                 format!("errand: prepare {} for lease {}", site.branch.name(), site.token)
             }
+            Purpose::Check(CheckRequest { of, revision, is_rerun, .. }) => {
+                let tree = revision.as_ref().map_or(String::new(), |at| format!(" {}", at.tree));
+                format!("errand: check the {of}{tree}{}", if *is_rerun { " again" } else { "" })
+            }
+            Purpose::Combine { entries } => {
+                let tips: Vec<&str> = entries.iter().map(|entry| entry.tip.as_str()).collect();
+                format!("errand: combine {}", tips.join(", "))
+            }
+            Purpose::MoveBase { landings } => {
+                format!("errand: move the base to {}", landings.last()?.1.new)
+            }
+            Purpose::Shelve { .. } => "errand: shelve".to_owned(),
             purpose => format!("errand: {purpose:?}"),
         },
         Action::Kill(warrant) => format!("kill: {}", warrant.grounds()),
@@ -201,11 +217,17 @@ impl Book {
                     fleet.members[0].agent.as_ref().is_some_and(|agent| agent.doing == *doing)
                 }),
                 On(errand) => teller.go_on_until(|fleet, _| {
-                    fleet.members[0]
-                        .worker
-                        .errand()
-                        .is_some_and(|its| format!("{:?}", its.purpose).starts_with(errand))
+                    fleet
+                        .errands()
+                        .iter()
+                        .any(|(_, its)| format!("{:?}", its.purpose).starts_with(errand))
                 }),
+                Botch(setback) => {
+                    let mut errands = teller.fleet.errands().into_iter();
+                    let (who, _) =
+                        errands.find(|(_, its)| setback.can_befall(&its.purpose)).expect(title);
+                    teller.make(&Move::Botch(who, *setback));
+                }
                 Waits(count) => {
                     let mut left = *count;
                     teller.go_on_until(|_, next| {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use reveille_core::delivery::{Check, CheckVerdict};
+use reveille_core::errand::Checked;
 use reveille_core::task::{Dependencies, Terms};
 use reveille_core::transcript::{Line, Speaker};
 use reveille_core::{
@@ -51,6 +53,34 @@ fn a_commit_is_kept_and_anything_less_is_undone() {
         assert_eq!(read.task_text(kept.id, 5).unwrap(), "nul\0 ");
         assert_eq!(read.task_with_key("dropped").unwrap(), None);
         assert_eq!(read.tasks(None, TaskId(0), 9).unwrap(), [kept]);
+    });
+}
+
+#[test]
+fn a_pass_is_found_by_its_tree_and_command_for_as_long_as_its_task_is_kept() {
+    with_store(|open| {
+        let mut store = open();
+        let mut write = store.write().unwrap();
+        let task = add(&mut *write, "checked", Terms::default());
+        let check = |tree: &str, verdict| Check {
+            command: "test".to_owned(),
+            of: Checked::Work,
+            commit: None,
+            tree: Some(tree.into()),
+            verdict,
+            flaky: false,
+            ended_at: Timestamp::default(),
+            took: Default::default(),
+            output: "nul\0".to_owned(),
+        };
+        let checks = [check("red", CheckVerdict::Fail), check("green", CheckVerdict::Pass)];
+        checks.iter().for_each(|check| write.add_check(task.id, check).unwrap());
+
+        let asked = [("green", "test"), ("green", "other"), ("red", "test")];
+        let passed = asked.map(|(tree, command)| write.has_passed(&tree.into(), command).unwrap());
+        assert_eq!((passed, write.checks(task.id).unwrap()), ([true, false, false], checks.into()));
+        write.delete_task(&task).unwrap();
+        assert_eq!(write.checks(task.id).unwrap(), []);
     });
 }
 
