@@ -1,4 +1,4 @@
-//! Why an errand could not be done. These messages are shown to people, as a worker's hold.
+//! Why an errand could not be done. These messages are shown to people, as a hold.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,26 +14,36 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("{}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
+    #[error("the disk that holds {} is full; free some space on it", .0.display())]
+    DiskFull(PathBuf),
     #[error("git cannot be run: {0}")]
     GitNotStarted(#[source] io::Error),
+    #[error("git {found} is too old; install git {}.{} or later", oldest.0, oldest.1)]
+    GitTooOld { found: String, oldest: (u32, u32) },
     #[error(transparent)]
     Git(#[from] RunError),
+    #[error("{what} gave an answer that cannot be used: {said}")]
+    Garbled { what: String, said: String },
+    #[error("the remote {remote} cannot be reached; check its address and your login: {source}")]
+    RemoteAway { remote: String, source: Box<Self> },
+    #[error("the remote {0} changes faster than it can be fetched")]
+    RemoteUnsettled(String),
+    #[error("{} exists; if no git is running there, remove it", .0.display())]
+    Locked(PathBuf),
     #[error("a command cannot be run in {}: {source}", dir.display())]
     CommandNotStarted { dir: PathBuf, source: io::Error },
     #[error("setup fails on the base: {0}")]
     SetupFailsOnBase(#[source] CommandFailure),
+    #[error("{} is not a git repository; put it back, or change `repo`", .0.display())]
+    NoRepository(PathBuf),
     #[error("{} has no branch {base} with a commit on it", repo.display())]
     NoBase { repo: PathBuf, base: String },
     #[error("{} has no default branch with a commit on it; commit, or set `base`", repo.display())]
     NoDefaultBranch { repo: PathBuf },
-    #[error("{base} is checked out in {checkout}, with something in the way: {source}")]
-    CheckoutInTheWay { base: String, checkout: String, source: Box<Self> },
-    #[error("{} is no longer a worktree; move what it holds away", dir.display())]
-    NotAWorktree { dir: PathBuf },
-    #[error("the worktree {} has gone", dir.display())]
-    WorktreeGone { dir: PathBuf },
     #[error("its queue no longer has a repo; restore that, or cancel the task")]
     NoRepo,
+    #[error("only a worker can claim an item")]
+    ClaimWithoutWorker,
     #[error(transparent)]
     Tracker(reveille_trackers::Error),
     #[error(transparent)]
@@ -42,11 +52,29 @@ pub enum Error {
     Overtaken,
     #[error("its process keeps dying; is the disk full?")]
     ProcessKeepsDying,
+    #[error("the program has been upgraded under its daemon; run `reveille daemon restart`")]
+    Upgraded,
 }
 
 impl Error {
     /// For `map_err`, to name the file that an I/O error is about.
     pub(crate) fn in_file(path: &Path) -> impl Fn(io::Error) -> Self {
         move |source| Self::File { path: path.to_owned(), source }
+    }
+
+    /// Whether a git that failed printed any of these phrases, which are given in lower case.
+    pub(crate) fn says(&self, phrases: &[&str]) -> bool {
+        let Self::Git(RunError::Failed { output, .. }) = self else { return false };
+        let output = output.to_lowercase();
+        phrases.iter().any(|phrase| output.contains(phrase))
+    }
+
+    pub(crate) fn is_timeout(&self) -> bool {
+        matches!(self, Self::Git(RunError::TimedOut { .. }))
+    }
+
+    /// Whether git ran, and failed or made no sense.
+    pub(crate) fn is_from_git(&self) -> bool {
+        matches!(self, Self::Git(RunError::Failed { .. }) | Self::Garbled { .. })
     }
 }

@@ -1,93 +1,104 @@
-//! Carrying out a worker's [`Errand`]s: worktrees, `verify`, landing, and claims.
+//! Carrying out [`Errand`]s: workspaces, commits, checks, landings, and claims.
 //!
 //! Each runs in a process of its own, which outlives the daemon and leaves its outcome in a file.
 //! This crate decides nothing about tasks. No text of a task ever becomes an argument or a name.
 //!
+//! | Module | Its job |
+//! |---|---|
+//! | `steps` | One file for each purpose of an errand. |
+//! | `workspace` | A runner's private clone, and moving work in and out of it. |
+//! | `history` | Which commits are a task's own, and copying them onto the base. |
+//! | `repository` | The user's repository, its base and its remote. |
+//! | `git` | Running git, and telling its answers from its failures. |
+//!
 //! This crate is internal to Reveille. It is not offered as a library, and any release may change it.
 
+mod diff;
+mod disk;
 mod error;
 mod git;
-mod land;
-mod landing_mark;
+mod history;
 mod repository;
 mod runner;
-mod share;
 mod shell;
-mod worktree;
+mod steps;
+mod workspace;
 
 use std::path::PathBuf;
 
+pub use diff::diff;
 pub use error::Error;
-pub use repository::diff;
 use reveille_config::Tracker;
 use reveille_core::WorkerName;
-use reveille_core::errand::{Brief, Errand, Outcome, Purpose};
+use reveille_core::errand::{Brief, Errand, Outcome, Purpose, Runner};
+use reveille_core::source::Item;
 pub use runner::{ErrandDir, serve};
 use serde::{Deserialize, Serialize};
 pub use shell::CommandFailure;
 
 use crate::error::Result;
-use crate::landing_mark::LandingMark;
-use crate::shell::Shell;
-use crate::worktree::Worktree;
+use crate::steps::{Job, announce, check, combine, commit, move_base, prepare, shelve};
 
 /// All that an errand's process is given. It may hold secrets, and is never written down.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub errand: Errand,
     pub brief: Brief,
-    pub worker: WorkerName,
+    pub runner: Runner,
     /// Where commands run for a task with no repository.
     pub workdir: PathBuf,
     pub worktrees: PathBuf,
     pub tracker: Option<Tracker>,
 }
 
-fn carry_out(plan: &Plan) -> Result<Outcome> {
-    let Plan { errand, brief, worker, .. } = plan;
-    if let Purpose::Claim { item, claimants } = &errand.purpose {
-        let Some(tracker) = &plan.tracker else {
-            return Ok(Outcome::Withdrawn(format!("source {} has left the config", item.source)));
-        };
-        let claimed = reveille_trackers::open(tracker)
-            .and_then(|tracker| tracker.claim(&item.id, worker, claimants));
-        return Ok(claimed
-            .map_err(Error::Tracker)?
-            .map_or_else(|why| Outcome::Withdrawn(why.to_string()), |()| Outcome::Claimed));
+fn carry_out(plan: &Plan) -> Outcome {
+    let error = match dispatch(plan) {
+        Ok(outcome) => return outcome,
+        Err(error) => error,
+    };
+    // A full disk or an old git makes git fail in many ways, none of which names the cause.
+    let too_old =
+        || git::check_version().err().filter(|why| matches!(why, Error::GitTooOld { .. }));
+    let cause =
+        error.is_from_git().then(|| disk::check_space(&plan.worktrees).err().or_else(too_old));
+    Outcome::Hindered(cause.flatten().unwrap_or(error).to_string())
+}
+
+fn dispatch(plan: &Plan) -> Result<Outcome> {
+    let Errand { site, purpose, .. } = &plan.errand;
+    let job = || Job::new(plan, site.as_ref().ok_or(Error::NoRepo)?);
+    match purpose {
+        Purpose::Claim { item, claimants } => claim(plan, item, claimants),
+        Purpose::Prepare => prepare::run(&job()?),
+        Purpose::Commit => commit::run(&job()?),
+        Purpose::Check(request) if site.is_none() => check::run_in_workdir(plan, request),
+        Purpose::Check(request) => check::run(&job()?, request),
+        Purpose::Shelve { .. } if site.is_none() => {
+            Ok(Outcome::Shelved { commit: None, dirty: false })
+        }
+        Purpose::Shelve { landed } => shelve::run(&job()?, *landed),
+        Purpose::FindBase => combine::find_base(&job()?),
+        Purpose::Combine { entries } => combine::run(&job()?, entries),
+        Purpose::MoveBase { landings } => move_base::run(&job()?, landings),
+        Purpose::Announce { command, .. } if site.is_none() => {
+            announce::run_in_workdir(plan, command.as_deref())
+        }
+        Purpose::Announce { command, landed } => {
+            announce::run(&job()?, command.as_deref(), *landed)
+        }
+        Purpose::Stop | Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. } => {
+            Ok(Outcome::Stopped)
+        }
     }
-    let tree = errand
-        .site
-        .as_ref()
-        .map(|site| Worktree::open(site, &plan.worktrees, worker))
-        .transpose()?;
-    let shell = Shell::new(plan, tree.as_ref());
-    let mark = tree.as_ref().and_then(|tree| LandingMark::of(plan, &tree.repository));
-    match (&errand.purpose, &tree) {
-        (Purpose::Prepare, Some(tree)) => tree.prepare(&brief.dependencies, mark.as_ref(), &shell),
-        (Purpose::Verify { command }, Some(tree)) => {
-            land::verify(tree, brief, command.as_deref(), &shell)
-        }
-        (Purpose::Verify { command }, None) => Ok(shell
-            .run(command.as_deref())?
-            .map_or_else(Outcome::from, |()| Outcome::Verified { commit: None })),
-        (Purpose::Rebase { command, verified }, Some(tree)) => {
-            land::rebase(tree, command.as_deref(), verified.as_deref(), mark.as_ref(), &shell)
-        }
-        (Purpose::Land { old, new }, Some(tree)) => {
-            land::land(&tree.repository, old, new, mark.as_ref())
-        }
-        (Purpose::Announce { command, landed }, tree) => {
-            tree.iter().filter(|_| !landed).try_for_each(Worktree::push_branch)?;
-            Ok(shell.run(command.as_deref())?.map_or_else(Outcome::from, |()| Outcome::Announced))
-        }
-        (Purpose::Shelve { landed }, Some(tree)) => tree.shelve(*landed),
-        (Purpose::Shelve { .. }, None) => Ok(Outcome::Shelved { commit: None, dirty: false }),
-        (
-            Purpose::Claim { .. }
-            | Purpose::Prepare
-            | Purpose::Rebase { .. }
-            | Purpose::Land { .. },
-            _,
-        ) => Err(Error::NoRepo),
-    }
+}
+
+fn claim(plan: &Plan, item: &Item, claimants: &[WorkerName]) -> Result<Outcome> {
+    let Runner::Worker(worker) = &plan.runner else { return Err(Error::ClaimWithoutWorker) };
+    let Some(tracker) = &plan.tracker else {
+        return Ok(Outcome::Withdrawn(format!("source {} has left the config", item.source)));
+    };
+    let claimed = reveille_trackers::open(tracker)
+        .and_then(|tracker| tracker.claim(&item.id, worker, claimants))
+        .map_err(Error::Tracker)?;
+    Ok(claimed.map_or_else(|why| Outcome::Withdrawn(why.to_string()), |()| Outcome::Claimed))
 }

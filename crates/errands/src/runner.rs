@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 use reveille_core::LaunchId;
 use reveille_core::errand::{Outcome, Purpose};
 use reveille_os::{Lock, Process, Signal, end_all};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use crate::repository::Repository;
 use crate::{Error, Plan};
 
 /// Inherited by all that an errand starts, so that they can be found if its process is killed.
@@ -19,7 +21,7 @@ pub(crate) const TERM_GRACE: Duration = Duration::from_secs(2);
 /// How often an errand's process is started again after dying, before the errand is given up.
 const MAX_DEATHS: u32 = 3;
 
-/// A worker's directory, where its one errand keeps a lock and its outcome.
+/// A runner's directory, where its one errand keeps a lock and its outcome.
 #[derive(Clone, Debug)]
 pub struct ErrandDir(pub PathBuf);
 
@@ -31,6 +33,20 @@ struct OutcomeFile {
     #[serde(rename = "lands")]
     moves_base: bool,
     outcome: Option<Outcome>,
+}
+
+/// A daemon of release 0.1.0 starts whichever program is installed, and could not read most of
+/// this one's outcomes.
+#[derive(Deserialize)]
+struct OldPlan {
+    errand: ErrandId,
+    #[serde(rename = "worker")]
+    _worker: IgnoredAny,
+}
+
+#[derive(Deserialize)]
+struct ErrandId {
+    id: LaunchId,
 }
 
 impl ErrandDir {
@@ -54,7 +70,7 @@ impl ErrandDir {
                 // If it is still wanted, the store is older than this directory, as after a restore.
                 (_, Some(file)) if file.id > id => return hindered(&Error::Overtaken),
                 (_, Some(OutcomeFile { id: found, outcome: Some(outcome), .. })) if found == id => {
-                    return Some(outcome);
+                    return Some(with_tree(outcome, plan));
                 }
                 // An earlier errand is still running, and this one replaces it.
                 (Some(process), Some(file))
@@ -116,6 +132,18 @@ impl ErrandDir {
     }
 }
 
+/// Release 0.1.0 did not say which tree it had verified.
+fn with_tree(outcome: Outcome, plan: &Plan) -> Outcome {
+    let (Outcome::Verified { commit: Some(commit), tree: None }, Some(site)) =
+        (&outcome, &plan.errand.site)
+    else {
+        return outcome;
+    };
+    let found = Repository::open(&site.repo, &plan.worktrees)
+        .and_then(|repository| repository.git.revision(commit.as_str()));
+    Outcome::Verified { commit: Some(commit.clone()), tree: found.ok().map(|found| found.tree) }
+}
+
 /// A signal takes effect a moment after it is sent, or much later if its process waits for a disk.
 fn suspend(process: Process) {
     let deadline = Instant::now() + TERM_GRACE;
@@ -129,9 +157,13 @@ fn suspend(process: Process) {
 pub fn serve(dir: &ErrandDir) -> io::Result<()> {
     reveille_os::detach();
     reveille_os::adopt_orphans(true)?;
-    let plan: Plan = serde_json::from_reader(io::stdin().lock())?;
+    let input = io::read_to_string(io::stdin())?;
+    let (id, plan) = match serde_json::from_str::<Plan>(&input) {
+        Ok(plan) => (plan.errand.id, Some(plan)),
+        Err(error) => (serde_json::from_str::<OldPlan>(&input).map_err(|_| error)?.errand.id, None),
+    };
     let Some(lock) = Lock::try_take(&dir.lock())? else { return Ok(()) };
-    let (id, earlier) = (plan.errand.id, dir.read());
+    let earlier = dir.read();
     let is_finished_or_replaced =
         |file: &OutcomeFile| file.id > id || file.id == id && file.outcome.is_some();
     if earlier.as_ref().is_some_and(is_finished_or_replaced) {
@@ -141,8 +173,11 @@ pub fn serve(dir: &ErrandDir) -> io::Result<()> {
     if earlier.is_some_and(|earlier| earlier.outcome.is_none()) {
         dir.end_processes(None);
     }
-    let moves_base = matches!(plan.errand.purpose, Purpose::Land { .. });
+    let purpose = plan.as_ref().map(|plan| &plan.errand.purpose);
+    let moves_base = matches!(purpose, Some(Purpose::MoveBase { .. } | Purpose::Land { .. }));
     dir.write(&OutcomeFile { id, moves_base, outcome: None })?;
-    let outcome = crate::carry_out(&plan).unwrap_or_else(|why| Outcome::Hindered(why.to_string()));
+    let outcome = plan
+        .as_ref()
+        .map_or_else(|| Outcome::Hindered(Error::Upgraded.to_string()), crate::carry_out);
     dir.write(&OutcomeFile { id, moves_base, outcome: Some(outcome) })
 }

@@ -27,7 +27,7 @@ pub use file::{
 };
 pub use lock::Lock;
 pub use process::{Process, Program, Sample, Signal};
-pub use run::{Finished, RunError, run};
+pub use run::{Finished, RunError, run, run_bytes};
 pub use table::adopt_orphans;
 pub use tree::{Table, end_all};
 

@@ -14,11 +14,11 @@ use crate::{Process, end_all};
 const OUTPUT_BYTES: usize = 64 << 20;
 
 #[derive(Debug)]
-pub struct Finished {
+pub struct Finished<Output = String> {
     /// `None` if its time ran out, and it was ended with all that it had started.
     pub status: Option<ExitStatus>,
-    pub stdout: String,
-    pub stderr: String,
+    pub stdout: Output,
+    pub stderr: Output,
 }
 
 /// A program that ran and did not succeed. `what` names it, such as "git fetch".
@@ -47,12 +47,23 @@ impl Finished {
 /// Returns when the program exits, and does not wait for its pipes to close: something that it
 /// started may keep them open.
 pub fn run(command: &mut Command, input: &str, within: Duration) -> io::Result<Finished> {
+    let Finished { status, stdout, stderr } = run_bytes(command, input.as_bytes(), within)?;
+    let [stdout, stderr] = [stdout, stderr].map(|out| String::from_utf8_lossy(&out).into_owned());
+    Ok(Finished { status, stdout, stderr })
+}
+
+/// As [`run`], for input and output that need not be UTF-8, such as the names of files.
+pub fn run_bytes(
+    command: &mut Command,
+    input: &[u8],
+    within: Duration,
+) -> io::Result<Finished<Vec<u8>>> {
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let (process, deadline) = (Process::with_pid(child.id()), Instant::now() + within);
     if let Some(mut stdin) = child.stdin.take().filter(|_| !input.is_empty()) {
         let input = input.to_owned();
-        std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+        std::thread::spawn(move || stdin.write_all(&input));
     }
     let mut pipes = [Pipe::new(child.stdout.take())?, Pipe::new(child.stderr.take())?];
     let status = loop {
@@ -75,7 +86,7 @@ pub fn run(command: &mut Command, input: &str, within: Duration) -> io::Result<F
             Timespec { tv_sec: 0, tv_nsec: if open.is_empty() { 500_000 } else { 100_000_000 } };
         rustix::event::poll(&mut open, Some(&pause)).ok();
     };
-    let [stdout, stderr] = pipes.map(|pipe| String::from_utf8_lossy(&pipe.kept).into_owned());
+    let [stdout, stderr] = pipes.map(|pipe| pipe.kept);
     Ok(Finished { status, stdout, stderr })
 }
 

@@ -1,0 +1,29 @@
+//! Telling a task's own commits from the rest, and putting them on another commit.
+//!
+//! Nothing here moves a ref or touches a checkout.
+
+pub(crate) mod message;
+mod own_work;
+mod replay;
+
+use std::path::PathBuf;
+
+pub(crate) use own_work::{Others, OwnWork};
+pub(crate) use replay::{Replayed, Style};
+
+use crate::git::{Config, Git, NewCommit};
+
+/// Where new commits are made.
+pub(crate) struct History<'a> {
+    pub(crate) git: &'a Git,
+    pub(crate) config: &'a Config,
+    /// A directory for merges.
+    pub(crate) scratch: PathBuf,
+}
+
+impl History<'_> {
+    /// For a commit that is Reveille's own.
+    pub(crate) fn describe<'a>(&'a self, message: &'a str) -> NewCommit<'a> {
+        NewCommit { message: message.as_bytes(), original: None, config: self.config }
+    }
+}

@@ -1,0 +1,275 @@
+//! Putting a task's work so far in its worker's workspace.
+
+use reveille_core::CommitId;
+use reveille_core::errand::Outcome;
+
+use super::Job;
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::git::{Merged, twice};
+use crate::history::{Others, OwnWork, Replayed, Style};
+use crate::repository::landing_mark::LandingMark;
+use crate::repository::task_refs::{Position, TaskRefs, stray};
+use crate::repository::{remote, share};
+use crate::workspace::{self, Held, Stage, Workspace, repair, save};
+
+pub(crate) fn run(job: &Job) -> Result<Outcome> {
+    let (Job { plan, site, repository }, branch) = (job, &job.site.branch);
+    disk::check_space(&plan.worktrees)?;
+    let added_at = plan.brief.added_at.filter(|_| !plan.brief.landed);
+    let mark = added_at.map(|added_at| LandingMark::of(plan.errand.task, added_at));
+    let shared = share::pattern(repository, branch).filter(|_| site.token > 1);
+    let patterns: Vec<String> = mark.iter().map(LandingMark::pattern).chain(shared).collect();
+    // Work can begin without the remote. Only landing needs it.
+    let base = remote::fetch_base_if_possible(repository, &patterns)?;
+    if let Some(mark) = &mark
+        && let Some(landing) =
+            mark.find(repository, &repository.git.refs(&[&mark.prefix])?, &base)?
+    {
+        return Ok(Outcome::AlreadyLanded(landing));
+    }
+    // Another worker may not yet have saved what it did for this task.
+    for dir in workspace::all_dirs(repository).into_iter().filter(|dir| *dir != job.dir()) {
+        if let Some(mut other) = Workspace::open_if_holding(repository, &dir, branch)? {
+            save::release(&mut other, site)?;
+        }
+    }
+    let refs = TaskRefs::read(repository, branch)?;
+    let newer = share::fetch_newer(repository, branch, &refs, &base.listing)?;
+    let mut workspace = job.workspace()?;
+    let mut preparation = Preparation { job, base: base.tip, caveats: Vec::new() };
+    let resumed = if newer.is_none() { preparation.resume(&mut workspace)? } else { None };
+    let (start, published) = match resumed {
+        Some(resumed) => resumed,
+        None => preparation.move_in(&mut workspace, refs, newer)?,
+    };
+    let state = &mut workspace.state;
+    let (is_new, strays) = (std::mem::take(&mut state.is_new), std::mem::take(&mut state.strays));
+    let held = Held { branch: branch.clone(), published, stage: Stage::Working };
+    if workspace.state.held(branch).is_some() {
+        workspace.enter(workspace::Phase::Holding(held))?;
+    } else {
+        workspace.hold(held)?;
+    }
+    let (dir, caveats) = (workspace.dir().display().to_string(), preparation.caveats);
+    Ok(Outcome::Prepared { dir, caveats, start: Some(start), is_new, strays })
+}
+
+struct Preparation<'a> {
+    job: &'a Job<'a>,
+    base: CommitId,
+    caveats: Vec<String>,
+}
+
+/// The task's start, and where the workspace last agreed with its branch.
+type Prepared = (CommitId, Option<CommitId>);
+
+impl Preparation<'_> {
+    /// Goes on with a workspace that still has the task, and leaves its files as they are.
+    fn resume(&self, workspace: &mut Workspace) -> Result<Option<Prepared>> {
+        let (Job { plan, site, repository }, branch) = (self.job, &self.job.site.branch);
+        if workspace.state.held(branch).is_some() && repair::is_damaged(workspace)? {
+            repair::rebuild(workspace)?;
+        }
+        let Some(held) = workspace.state.held(branch).cloned() else { return Ok(None) };
+        let refs = TaskRefs::read(repository, branch)?;
+        let (Some(tip), Some(published)) = (refs.tip(), &held.published) else { return Ok(None) };
+        let is_to_move = plan.brief.is_behind && workspace.unfinished_operation().is_none();
+        if is_to_move || tip != published && workspace.is_exactly_at(branch, published)? {
+            return Ok(None);
+        }
+        workspace.update_base(&self.base)?;
+        let start = match refs.start() {
+            Some(start) => start.clone(),
+            None => self.own_work(site.start.as_ref(), published)?.start,
+        };
+        let position =
+            Position { start: Some(start.clone()), tip: tip.clone(), saved: refs.saved().cloned() };
+        let updates =
+            [refs.updates(repository, &position)?, share::updates(repository, site, &position)];
+        repository.update_refs(&updates.concat())?;
+        Ok(Some((start, held.published)))
+    }
+
+    fn move_in(
+        &mut self,
+        workspace: &mut Workspace,
+        mut refs: TaskRefs,
+        newer: Option<Position>,
+    ) -> Result<Prepared> {
+        let (Job { plan, site, repository }, branch) = (self.job, &self.job.site.branch);
+        if let Some(held) = workspace.state.held(branch).cloned() {
+            // The task has come back, so its branch is wanted even if it has been deleted.
+            workspace.enter(workspace::Phase::Holding(Held { stage: Stage::Working, ..held }))?;
+            save::keep_work(workspace, site)?;
+            refs = TaskRefs::read(repository, branch)?;
+        } else {
+            save::keep_work(workspace, site)?;
+        }
+        let mut replaced = Vec::new();
+        if let Some(newer) = &newer {
+            for ours in refs.tip().into_iter().chain(refs.saved()) {
+                if !repository.git.contains(newer.saved.as_ref().unwrap_or(&newer.tip), ours)? {
+                    replaced.push(ours.clone());
+                }
+            }
+        }
+        let earlier = match newer.or(refs.position()) {
+            Some(position) => Some(position),
+            None => self.without_branch(&refs)?,
+        };
+        let mut position = self.continue_from(earlier, &mut replaced)?;
+        if plan.brief.is_behind {
+            position = self.onto_base(&position)?.unwrap_or(position);
+        }
+        let strays: Vec<_> = replaced.iter().map(stray).collect();
+        let moves = refs.updates(repository, &position)?;
+        let shared = share::updates(repository, site, &position);
+        repository.update_refs(&[&strays[..], &moves, &shared].concat())?;
+        workspace.state.strays.extend(strays.into_iter().map(|update| update.name));
+
+        self.caveats.extend(workspace.move_in(branch, &position, &self.base)?);
+        self.caveats.extend(workspace::kept_dirs(repository, branch).iter().map(|dir| {
+            format!("What git could not save of this task's earlier work is in {}.", dir.display())
+        }));
+        if let Err(failure) = self.job.set_up()? {
+            disk::check_space(&plan.worktrees)?;
+            if position.tip == self.base && position.saved.is_none() {
+                return Err(Error::SetupFailsOnBase(failure));
+            }
+            self.caveats.push(format!(
+                "Setting this branch up failed, perhaps because of the work on it: {failure}"
+            ));
+        }
+        Ok((position.start.unwrap_or_else(|| self.base.clone()), Some(position.tip)))
+    }
+
+    /// What is left of work whose branch has gone from the user's repository.
+    fn without_branch(&mut self, refs: &TaskRefs) -> Result<Option<Position>> {
+        let (Job { plan, repository, .. }, saved) = (self.job, refs.saved().cloned());
+        let mut tip = plan.brief.commit.clone().filter(|_| !plan.brief.landed);
+        if let Some(commit) = &tip
+            && !self.job.obtain_locally(commit)?
+        {
+            self.caveats.push(format!("This task's earlier commit {commit} no longer exists."));
+            tip = None;
+        }
+        if tip.is_none() {
+            tip = repository
+                .git
+                .read_commits(&saved)?
+                .pop()
+                .and_then(|mut saved| saved.parents.pop());
+        }
+        let tip = tip.or(saved.as_ref().map(|_| self.base.clone()));
+        Ok(tip.map(|tip| Position { start: refs.start().cloned(), tip, saved }))
+    }
+
+    /// Adds to `replaced` what is saved and cannot be restored.
+    fn continue_from(
+        &mut self,
+        earlier: Option<Position>,
+        replaced: &mut Vec<CommitId>,
+    ) -> Result<Position> {
+        if let Some(Position { start, tip, mut saved }) = earlier {
+            let read = self.job.repository.git.read_commits(&saved)?;
+            if let Some(misfit) = read.into_iter().find(|saved| saved.parents != [tip.clone()]) {
+                let (name, commit) = (stray(&misfit.id).name, misfit.id);
+                self.caveats.push(format!(
+                    "Earlier changes that do not fit on this branch are in commit {commit} ({name})."
+                ));
+                replaced.push(commit);
+                saved = None;
+            }
+            let start = start.or(self.job.site.start.clone());
+            let own = self.own_work(start.as_ref(), &tip)?;
+            if !own.commits.is_empty() || saved.is_some() {
+                let start = if own.doubtful.is_empty() { Some(own.start) } else { start };
+                return Ok(Position { start, tip, saved });
+            }
+        }
+        let start = self.base_with_dependencies()?;
+        Ok(Position { start: Some(start.clone()), tip: start, saved: None })
+    }
+
+    /// The same work on the base's tip, if all of it goes there cleanly.
+    fn onto_base(&mut self, position: &Position) -> Result<Option<Position>> {
+        let (Position { start, tip, saved }, history) = (position, self.job.history()?);
+        let (git, own) = (history.git, self.own_work(start.as_ref(), tip)?);
+        let has_dependencies = !self.job.plan.brief.dependencies.is_empty();
+        let is_there =
+            own.start == self.base || has_dependencies && git.contains(&own.start, &self.base)?;
+        if is_there || !own.doubtful.is_empty() {
+            return Ok(None);
+        }
+        let onto = git.revision(self.base_with_dependencies()?.as_str())?;
+        let moved = match own.replay(&history, &onto, Style { squash: false, trailer: None })? {
+            Replayed::Copied(last) | Replayed::Squashed(last) => last.commit,
+            Replayed::Conflict(_) => return Ok(None),
+        };
+        let merge = |saved| git.merge(&history.scratch, std::slice::from_ref(tip), &moved, saved);
+        let saved = match saved.as_ref().map(merge).transpose()? {
+            Some(Merged::Clean(tree)) => Some(git.record_tree(
+                &tree,
+                &[&moved],
+                &history.describe("Uncommitted changes\n"),
+            )?),
+            Some(Merged::Conflicted { .. }) => return Ok(None),
+            None => None,
+        };
+        Ok(Some(Position { start: Some(onto.commit), tip: moved, saved }))
+    }
+
+    fn base_with_dependencies(&mut self) -> Result<CommitId> {
+        let (job, mut start) = (self.job, self.base.clone());
+        for commit in &job.plan.brief.dependencies {
+            let (history, git) = (job.history()?, &job.repository.git);
+            if !self.obtain_dependency(commit)? {
+                self.caveats.push(format!(
+                    "This task comes after one whose commit {commit} is not in this repository."
+                ));
+                continue;
+            }
+            let ancestors = git.common_ancestors(commit, &start)?;
+            if ancestors.contains(commit) {
+                continue;
+            }
+            if ancestors.contains(&start) {
+                start = commit.clone();
+                continue;
+            }
+            match git.merge(&history.scratch, &ancestors, &start, commit)? {
+                Merged::Clean(tree) => {
+                    let message = format!("Merge commit '{commit}'\n");
+                    start = git.make_commit(&tree, &[&start, commit], &history.describe(&message))?.commit;
+                }
+                // Its conflict with the base can wait until this task lands.
+                Merged::Conflicted { .. } if start == self.base => start = commit.clone(),
+                Merged::Conflicted { .. } => self.caveats.push(format!(
+                    "This task comes after one whose work conflicts with this branch. First run `git merge {commit}`, and resolve that."
+                )),
+            }
+        }
+        Ok(start)
+    }
+
+    /// A dependency that was done on another host is on the remote.
+    fn obtain_dependency(&self, commit: &CommitId) -> Result<bool> {
+        let repository = &self.job.repository;
+        if self.job.obtain_locally(commit)? {
+            return Ok(true);
+        }
+        let Some(name) = repository.remote().filter(|_| !remote::is_away(repository)) else {
+            return Ok(false);
+        };
+        Ok(twice(|| repository.git.fetch_objects(name, &[commit.as_str()])).is_ok())
+    }
+
+    fn own_work(&self, start: Option<&CommitId>, tip: &CommitId) -> Result<OwnWork> {
+        let mut others = Others::new(start, &self.base);
+        others
+            .foreign
+            .extend(self.job.site.start.iter().chain(&self.job.plan.brief.dependencies).cloned());
+        OwnWork::find(&self.job.history()?, tip, &others)
+    }
+}
