@@ -65,6 +65,8 @@ pub(crate) fn advance(repository: &Repository, landing: &Landing) -> Result<Move
     };
     let own_locks = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock", "AUTO_MERGE.lock"];
     locks.extend(own_locks.map(|lock| checkout.own.join(lock)));
+    // Later releases of git take this one as they clear `AUTO_MERGE`.
+    locks.push(checkout.common.join("packed-refs.lock"));
     let (git, change) = (checkout.git(), Some((checkout.top.clone(), landing.clone())));
     match guard.run(&git, locks, change, |git| git.fast_forward(new)) {
         Err(error) if is_obstruction(&error) => return Ok(obstructed(&checkout.top, &error)),

@@ -120,7 +120,16 @@ impl PrivateClone<'_> {
     }
 
     pub(super) fn config_file(&self, extra: &[Setting]) -> Vec<u8> {
-        self.settings().iter().chain(extra).flat_map(Setting::to_bytes).collect()
+        let all = [&self.settings(), extra].concat();
+        // `git config` will not set a key that is in the file twice.
+        let is_overridden = |index: usize| {
+            has_one_value(&all[index].key)
+                && all[index + 1..].iter().any(|later| later.key == all[index].key)
+        };
+        (0..all.len())
+            .filter(|index| !is_overridden(*index))
+            .flat_map(|index| all[index].to_bytes())
+            .collect()
     }
 
     pub(super) fn settings(&self) -> Vec<Setting> {
@@ -225,6 +234,12 @@ pub(super) fn remove_locks(git_dir: &Path) -> Result<()> {
 pub(super) fn is_bloated(git_dir: &Path) -> bool {
     let count = |dir| disk::entries(&git_dir.join("objects").join(dir)).len();
     count("17") > 27 || count("pack") > 150
+}
+
+fn has_one_value(key: &str) -> bool {
+    let is_in = |section: &&str| key.starts_with(section);
+    ["core.", "user.", "commit.", "gpg.", "lfs.", "submodule."].iter().any(is_in)
+        && !matches!(key, "core.gitproxy" | "submodule.active")
 }
 
 /// A remote's address, or a key's file, can be relative to the user's checkout.

@@ -205,7 +205,11 @@ fn users_copy(parent: &Layout, path: &Path, name: &str) -> Option<Layout> {
 fn register(parent: &Git, url: &Setting) -> Result<()> {
     let file = parent.dir().join(".git/config");
     let config = fs::read(&file).map_err(Error::in_file(&file))?;
-    disk::write(&file, [config, url.to_bytes()].concat())
+    let line = url.to_bytes();
+    if config.windows(line.len()).any(|found| found == line) {
+        return Ok(());
+    }
+    disk::write(&file, [config, line].concat())
 }
 
 fn absolute_url(parent: &str, url: &str) -> String {

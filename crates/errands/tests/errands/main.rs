@@ -1,0 +1,20 @@
+//! Errands on real git. Each test starts its own program again, as the errand's process.
+#![allow(clippy::unwrap_used)]
+
+mod bench;
+mod commit;
+mod failures;
+mod landing;
+mod legacy;
+mod stop;
+mod submodules;
+mod workspace;
+
+/// Fails unless `text` has each of `phrases` in it.
+#[track_caller]
+fn assert_says(text: impl std::fmt::Debug, phrases: &[&str]) {
+    let text = format!("{text:?}");
+    for phrase in phrases {
+        assert!(text.contains(phrase), "{phrase:?} is not in {text}");
+    }
+}
