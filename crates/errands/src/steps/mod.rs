@@ -67,7 +67,8 @@ impl<'a> Job<'a> {
         let mut workspace = self.workspace()?;
         save::keep_work(&mut workspace, self.site)?;
         let position = Position { start: None, tip: commit.clone(), saved: None };
-        let missing = workspace.move_in(branch, &position, &self.repository.known_base()?)?;
+        let missing =
+            workspace::move_in(&mut workspace, branch, &position, &self.repository.known_base()?)?;
         Ok((workspace, missing))
     }
 

@@ -128,7 +128,7 @@ impl Preparation<'_> {
         repository.update_refs(&[&strays[..], &moves, &shared].concat())?;
         workspace.state.strays.extend(strays.into_iter().map(|update| update.name));
 
-        self.caveats.extend(workspace.move_in(branch, &position, &self.base)?);
+        self.caveats.extend(workspace::move_in(workspace, branch, &position, &self.base)?);
         self.caveats.extend(workspace::kept_dirs(repository, branch).iter().map(|dir| {
             format!("What git could not save of this task's earlier work is in {}.", dir.display())
         }));

@@ -7,6 +7,7 @@ mod checkout;
 mod clone;
 mod copies;
 mod legacy;
+mod move_in;
 pub(crate) mod repair;
 pub(crate) mod save;
 mod state;
@@ -16,6 +17,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+pub(crate) use move_in::move_in;
 use reveille_core::errand::{Branch, Runner, Site};
 use reveille_core::{CommitId, Timestamp};
 pub(crate) use state::{Held, Phase, Stage};
@@ -29,7 +31,7 @@ use crate::error::{Error, Result};
 use crate::git::{Git, IndexEntry, RefUpdate, Refs, Status, read_reflog};
 use crate::history::{History, Others, OwnWork};
 use crate::repository::Repository;
-use crate::repository::task_refs::{Position, TaskRefs, branch_ref, short_name};
+use crate::repository::task_refs::{TaskRefs, branch_ref, short_name};
 
 /// While it lives, no other errand touches the workspace.
 pub(crate) struct Workspace<'a> {
@@ -126,54 +128,6 @@ impl<'a> Workspace<'a> {
     pub(crate) fn record(&self) -> Result<()> {
         let is_recorded = State::read(self.dir()).as_ref() == Some(&self.state);
         if is_recorded { Ok(()) } else { self.state.write(self.dir()) }
-    }
-
-    /// Starts afresh at `position`. Whatever work was here must have been saved. Returns a sentence
-    /// for each submodule that could not be fetched.
-    pub(crate) fn move_in(
-        &mut self,
-        branch: &Branch,
-        position: &Position,
-        base: &CommitId,
-    ) -> Result<Vec<String>> {
-        let (Position { start, tip, saved }, name) = (position, branch_ref(branch));
-        self.state.is_new |= !disk::is_dir(self.dir());
-        self.state.bases = vec![base.clone()];
-        self.state.settings.clear();
-        self.enter(Phase::Scratch)?;
-        if !clone::is_ours(&self.git_dir()) {
-            crate::git::check_version()?;
-        } else if clone::is_bloated(&self.git_dir()) {
-            disk::remove(&self.git_dir().join("objects"))?;
-        }
-        disk::make_dir(self.dir())?;
-        let mut refs = self.given_refs(base, Vec::new())?;
-        refs.insert(&name, tip);
-        let files = saved.as_ref().unwrap_or(tip);
-        let gitlinks = repair::retrying(self, |workspace| {
-            workspace.private_clone()?.reset(tip, Some(&name), &refs, &[])?;
-            submodules::list(&workspace.git, &checkout::force(&workspace.git, files)?)
-        })?;
-        // Where the hooks are depends on the files that have just been checked out.
-        self.private_clone()?.write_config(&[])?;
-        let missing = self.check_out_submodules(&Vec::from_iter(&gitlinks))?;
-        if saved.is_some() {
-            let changed = self.git.changed_files(tip, files)?;
-            self.git
-                .reset_paths(tip, &Vec::from_iter(changed.into_iter().map(|(path, _)| path)))?;
-        }
-        let commits: Vec<&CommitId> = start.iter().chain([files]).collect();
-        let (top, copy) = (&self.repository.layout.top, &self.repository.spec.copy);
-        if self.state.copy != *copy {
-            copies::remove(
-                self.dir(),
-                &copies::expand(&self.git, top, &self.state.copy, &commits)?,
-            )?;
-            self.state.copy.clone_from(copy);
-            self.record()?;
-        }
-        copies::bring(top, self.dir(), &copies::expand(&self.git, top, copy, &commits)?)?;
-        Ok(missing)
     }
 
     /// Takes the task that has moved in as this workspace's, with any settings that `setup` added.

@@ -87,11 +87,11 @@ fn has_changes(dir: &Path) -> Result<bool> {
 
 impl Entry {
     fn find(modules: &Config, path: &Path) -> Option<Self> {
-        let names = modules.settings().iter().filter_map(|setting| {
+        let mut names = modules.settings().iter().filter_map(|setting| {
             let name = setting.key.strip_prefix("submodule.")?.strip_suffix(".path")?;
             (modules.path(&setting.key)? == path).then_some(name)
         });
-        let name = names.last()?;
+        let name = names.next_back()?;
         let value = |key| modules.text(&format!("submodule.{name}.{key}"));
         let is_wanted = value("update").is_none_or(|update| update != "none");
         Some(Self { name: name.to_owned(), url: value("url")?, is_wanted })

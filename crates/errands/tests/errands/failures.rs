@@ -37,9 +37,10 @@ fn a_task_takes_few_calls() {
     let (_, tip) = bench.commit(&mut task);
     bench.check(&task.worker, &task, &tip, "true");
     bench.shelve(&mut task);
-    bench.run(&CHECKER, &task, Purpose::Announce { command: None, landed: false });
+    bench.land(&task);
+    bench.run(&CHECKER, &task, Purpose::Announce { command: None, landed: true });
     let calls: u32 = bench.sh("wc -l < calls").parse().unwrap();
-    assert!((1..=42).contains(&calls), "{calls}");
+    assert!((1..=55).contains(&calls), "{calls}");
 }
 
 #[test]
