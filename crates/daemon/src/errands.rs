@@ -7,7 +7,7 @@ use reveille_api::Home;
 use reveille_config::Config;
 use reveille_core::errand::{Brief, Checked, Errand, Outcome, Purpose, Runner};
 use reveille_core::source::{Outage, Settlement};
-use reveille_core::{SourceName, TaskId, WorkerName};
+use reveille_core::{Kind, SourceName, TaskId, WorkerName};
 use reveille_engine::Input;
 use reveille_errands::{ErrandDir, Plan};
 
@@ -96,11 +96,23 @@ pub(crate) fn checkers(home: &Home) -> Vec<Runner> {
     dirs.filter_map(|dir| dir.file_name().to_str()?.parse().ok()).map(Runner::Checker).collect()
 }
 
-pub(crate) fn remove_workspaces(worker: WorkerName, home: &Home) {
+pub(crate) fn remove_workspaces(
+    worker: WorkerName,
+    config: Arc<Config>,
+    home: &Home,
+    inbox: Inbox,
+) {
     let worktrees = home.worktrees();
     std::thread::spawn(move || {
-        if let Err(error) = reveille_errands::remove_workspaces(&worktrees, &worker) {
-            tracing::warn!(%worker, %error, "a workspace of a removed worker is left in place");
+        for repo in config.settings.queues.values().filter_map(|queue| queue.repo.as_ref()) {
+            let message = match reveille_errands::remove_workspace(repo, &worker, &worktrees) {
+                Ok(strays) if strays.is_empty() => continue,
+                Ok(strays) => {
+                    format!("what {worker} left, of no task, is in {}", strays.join(", "))
+                }
+                Err(error) => format!("the workspace of {worker} is left as it is: {error}"),
+            };
+            inbox.blocking_send(Message::Input(Input::Note(Kind::TaskSaved, message))).ok();
         }
     });
 }

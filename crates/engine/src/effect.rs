@@ -27,7 +27,7 @@ pub enum Effect {
     Dismiss(WorkerName),
     /// End whatever runs for this worker. Its record was lost, and its task has gone back to the queue.
     Reset(WorkerName),
-    /// Delete the workspaces of a worker that has left the config, but for any with unsaved work.
+    /// Save and delete the workspaces of a worker that has left the config.
     Removed(WorkerName),
     /// Remember what the worker now has in hand, so that it can be stopped if the store fails.
     Assigned {

@@ -18,6 +18,7 @@ mod disk;
 mod error;
 mod git;
 mod history;
+mod removal;
 mod repository;
 mod runner;
 mod shell;
@@ -28,6 +29,7 @@ use std::path::PathBuf;
 
 pub use diff::diff;
 pub use error::Error;
+pub use removal::remove_workspace;
 use reveille_config::Tracker;
 use reveille_core::WorkerName;
 use reveille_core::errand::{Brief, Errand, Outcome, Purpose, Runner};

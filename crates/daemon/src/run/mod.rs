@@ -315,7 +315,9 @@ impl<'a> Daemon<'a> {
                 let plan = errands::plan(runner, worker, *errand, brief, &self.config, home);
                 self.errands.start(plan, environment_of, config(), home.clone(), inbox())
             }
-            Effect::Removed(worker) => errands::remove_workspaces(worker, &self.options.home),
+            Effect::Removed(worker) => {
+                errands::remove_workspaces(worker, config(), &self.options.home, inbox())
+            }
             Effect::Sync { source, settlements } => {
                 errands::sync(source, settlements, config(), inbox())
             }

@@ -11,7 +11,9 @@ const TRAILER: &str = "Reveille-Task:";
 
 /// For what an agent has left uncommitted.
 pub(crate) fn for_task(task: TaskId, brief: &Brief) -> String {
-    let title = Some(brief.title.replace('\0', " ")).filter(|title| !title.trim().is_empty());
+    // A rebase that stops at this commit would take a Markdown heading for a comment, and drop it.
+    let title = brief.title.trim_start_matches(['#', ' ']).replace('\0', " ");
+    let title = Some(title).filter(|title| !title.trim().is_empty());
     let title = title.unwrap_or_else(|| format!("Task {task}"));
     let message = format!("{}\n\n{}", clip(&title, SUBJECT_BYTES), quote(&brief.result));
     format!("{}\n", message.replace('\0', " ").trim_end())
@@ -51,6 +53,13 @@ fn is_trailer(line: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_heading_does_not_become_a_subject_that_git_takes_for_a_comment() {
+        let message =
+            |title: &str| for_task(TaskId(7), &Brief { title: title.into(), ..Brief::default() });
+        assert_eq!([message("## Fix #12"), message("#")], ["Fix #12\n", "Task 7\n"]);
+    }
 
     #[test]
     fn the_trailer_is_added_once_and_joins_any_others() {

@@ -101,10 +101,10 @@ impl Preparation<'_> {
         if let Some(held) = workspace.state.held(branch).cloned() {
             // The task has come back, so its branch is wanted even if it has been deleted.
             workspace.enter(workspace::Phase::Holding(Held { stage: Stage::Working, ..held }))?;
-            save::keep_work(workspace, site)?;
+            save::keep_work(workspace, Some(site))?;
             refs = TaskRefs::read(repository, branch)?;
         } else {
-            save::keep_work(workspace, site)?;
+            save::keep_work(workspace, Some(site))?;
         }
         let mut replaced = Vec::new();
         if let Some(newer) = &newer {

@@ -32,14 +32,14 @@ struct Saved {
     is_dirty: bool,
 }
 
-/// Afterwards nothing in the workspace is work. `site` is that of the errand's own task.
-pub(crate) fn keep_work(workspace: &mut Workspace, site: &Site) -> Result<()> {
+/// Afterwards nothing in the workspace is work. `site` is that of the errand's own task, if it has one.
+pub(crate) fn keep_work(workspace: &mut Workspace, site: Option<&Site>) -> Result<()> {
     repair::retrying(workspace, |workspace| save(workspace, site)).map(drop)
 }
 
 /// Saves the work, and leaves the workspace clean and on no branch. Ignored files stay.
 pub(crate) fn release(workspace: &mut Workspace, site: &Site) -> Result<()> {
-    let saved = repair::retrying(workspace, |workspace| save(workspace, site))?;
+    let saved = repair::retrying(workspace, |workspace| save(workspace, Some(site)))?;
     let Some(commit) = saved.resting_place else { return Ok(()) };
     // If this fails, the work is safe all the same, and the next task cleans up.
     let cleared = clone::abandon_operations(&workspace.git_dir()).and_then(|()| {
@@ -49,7 +49,7 @@ pub(crate) fn release(workspace: &mut Workspace, site: &Site) -> Result<()> {
     if cleared.is_ok() { workspace.enter(Phase::Idle(Some(commit))) } else { Ok(()) }
 }
 
-fn save(workspace: &mut Workspace, site: &Site) -> Result<Saved> {
+fn save(workspace: &mut Workspace, site: Option<&Site>) -> Result<Saved> {
     let (held, left_at) = match workspace.state.phase.clone() {
         Phase::Scratch => return Ok(Saved { resting_place: None, is_dirty: false }),
         Phase::Idle(at) => (None, at),
@@ -69,7 +69,7 @@ fn save(workspace: &mut Workspace, site: &Site) -> Result<Saved> {
     let (mut updates, mut wanted, mut kept) = (Vec::new(), Vec::new(), Vec::from_iter(left_at));
     let mut resting_place = status.head.clone();
     if let Some((held, refs)) = held.as_ref().zip(refs.as_ref()) {
-        let site = Some(site).filter(|site| site.branch == held.branch);
+        let site = site.filter(|site| site.branch == held.branch);
         let here = position_here(workspace, held, &local, &status, snapshot.clone())?;
         resting_place = here.as_ref().map(|here| here.tip.clone()).or(resting_place);
         kept.extend(held.published.clone());

@@ -1,0 +1,30 @@
+//! Deleting the workspaces of a worker that has left the config.
+
+use std::path::Path;
+
+use reveille_core::WorkerName;
+use reveille_core::errand::Runner;
+use reveille_core::settings::Repo;
+
+use crate::disk;
+use crate::error::Result;
+use crate::repository::Repository;
+use crate::workspace::{self, Workspace, save};
+
+/// Saves what the worker's workspace of `repo` holds, and deletes it. Returns where changes that
+/// belong to no task were kept.
+pub fn remove_workspace(repo: &Repo, worker: &WorkerName, worktrees: &Path) -> Result<Vec<String>> {
+    let (runner, own) = (Runner::Worker(worker.clone()), worktrees.join(worker.as_str()));
+    if !disk::is_dir(&own) {
+        return Ok(Vec::new());
+    }
+    let repository = Repository::open(repo, worktrees)?;
+    let dir = workspace::dir_of(&repository, &runner);
+    let mut workspace = Workspace::open(&repository, &dir)?;
+    save::keep_work(&mut workspace, None)?;
+    disk::remove(&dir)?;
+    ["json", "lock"].iter().try_for_each(|kind| disk::remove(&dir.with_added_extension(kind)))?;
+    // This fails, as it should, while the worker has a workspace of another repository.
+    std::fs::remove_dir(own).ok();
+    Ok(workspace.state.strays)
+}
