@@ -112,6 +112,7 @@ impl Base {
             } else if tree == *under {
                 Placement::Empty
             } else {
+                blame.note_layer(*task, &tree, under);
                 self.lower_layers.extend((top != self.tip).then(|| top.clone()));
                 top = commits.add(Commit {
                     tree,

@@ -37,16 +37,25 @@ impl Blame {
             self.passed.insert(tree);
             return;
         }
-        *self.failures.entry(tree.clone()).or_default() += 1;
+        *self.failures.entry(tree).or_default() += 1;
         let Some(&task) = request.tasks.last().filter(|_| request.of != Checked::Base) else {
             return;
         };
         let parent = commit.parent.as_ref().filter(|_| commit.task == Some(task));
         let under = &commits[parent.unwrap_or(id)].tree;
-        if under.is_sound() && !commit.tree.is_sound() {
+        self.note_layer(task, &commit.tree, under);
+    }
+
+    /// The task's work makes `tree` out of `under`. That tree may have failed with the same work in
+    /// another order, which counts as well.
+    pub(super) fn note_layer(&mut self, task: TaskId, tree: &Tree, under: &Tree) {
+        if !self.failures.contains_key(&tree.id()) {
+            return;
+        }
+        if under.is_sound() && !tree.is_sound() {
             self.at_fault.insert(task);
         } else {
-            self.unlucky.entry(task).or_default().push((tree, under.id()));
+            self.unlucky.entry(task).or_default().push((tree.id(), under.id()));
         }
     }
 
