@@ -179,6 +179,9 @@ fn what_each_release_stored_is_read_and_what_it_offered_is_offered() {
             .collect();
         assert_eq!(states, ["done", "proposed", "needs-human", "failed", "blocked", "running"]);
         fleet.ok(&["up"]);
+        // Only the `done` in the journal can lead to this. Its worktree was not frozen, so it runs again.
+        assert_says(text(&fleet.await_events("task.sent-back", 1)[0]["message"]), &["have gone"]);
+        fleet.write("go", "");
         assert_eq!(fleet.done("6"), "from the journal");
         fleet.ok(&["answer", "3", "This."]);
         assert_eq!(fleet.done("5"), "after\n");

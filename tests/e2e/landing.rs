@@ -55,7 +55,11 @@ fn four_workers_land_twenty_tasks_through_conflicts_and_a_failed_check() {
     assert_eq!(in_repo(&fleet, "sort shared"), "first\nline-1\nline-2\nline-3");
     (4..=20).for_each(|n| assert_eq!(fleet.read(&format!("repo/file-{n}")), format!("{n}\n")));
     let landings = in_repo(&fleet, "git reflog --format=%H main | head -n -1");
-    assert_eq!((landings.lines().count(), fleet.events("task.landed").len()), (20, 20));
+    let trailers = in_repo(
+        &fleet,
+        "git log --format='%(trailers:key=Reveille-Task)' main | sort -u | grep -c .",
+    );
+    assert_eq!((trailers.as_str(), fleet.events("task.landed").len()), ("20", 20));
     landings
         .lines()
         .for_each(|commit| drop(in_repo(&fleet, &format!("git checkout -q {commit}; {check}"))));
@@ -140,7 +144,7 @@ fn a_crash_at_any_step_neither_loses_nor_repeats_a_landing() {
     let step = format!(
         "step() {{ echo >> {count}; test $(wc -l < {count}) != \"$(cat {count}.stop)\" || {stop}; }}"
     );
-    let verbs = "*' commit-tree '*|*' rebase '*|*' merge '*|*' push '*|*' branch '*|*' checkout '*";
+    let verbs = "*' commit '*|*' commit-tree '*|*' merge '*|*' push '*|*' update-ref '*";
     fleet.write_script("../bin/git", &format!("{step}\ncase \"$REVEILLE_ERRAND $*\" in ' '*) ;; {verbs}) step; /usr/bin/git \"$@\"; code=$?; step; exit $code;; esac\nexec /usr/bin/git \"$@\""));
     sh(
         &fleet,
@@ -193,11 +197,11 @@ fn an_errand_that_is_killed_is_run_again_and_leaves_nothing() {
 
 #[test]
 fn a_checkout_with_changes_in_the_way_holds_that_landing_and_no_other() {
-    let fleet = merging("count = 2\nbackoff = '50ms'\nescalate_after = '10ms'", NOTIFY);
+    let fleet = merging("backoff = '50ms'\nescalate_after = '10ms'", NOTIFY);
     in_repo(&fleet, "git config merge.autoStash true; echo mine >> shared");
     let id = fleet.add("sed -i s/first/changed/ shared");
     assert_says(text(&notified(&fleet, 1)[0]["message"]), &["main is checked out in", "shared"]);
-    assert_says(&fleet.ok(&["why", &id]), &["(blocked)", "in the way"]);
+    assert_says(&fleet.ok(&["why", &id]), &["(verifying)", "in the way"]);
     fleet.done(&fleet.add("touch other"));
     assert_eq!(in_repo(&fleet, "ls; cat shared"), "other\nshared\nfirst\nmine");
 
@@ -212,7 +216,7 @@ fn a_lock_on_the_base_is_named_and_left_for_a_person_to_remove() {
     let fleet = merging("backoff = '50ms'\nescalate_after = '10ms'", NOTIFY);
     in_repo(&fleet, "git checkout -qb mine; touch .git/refs/heads/main.lock");
     let id = fleet.add("touch work");
-    assert_says(text(&notified(&fleet, 1)[0]["message"]), &["main.lock", "File exists"]);
+    assert_says(text(&notified(&fleet, 1)[0]["message"]), &["main.lock", "remove it"]);
 
     in_repo(&fleet, "rm .git/refs/heads/main.lock");
 

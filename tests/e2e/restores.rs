@@ -113,7 +113,9 @@ fn work_that_was_about_to_land_and_did_not_is_done_again() {
     fleet.ok(&["backup", "backup.db"]);
     in_repo(&fleet, "echo in-the-way > file-1");
     fleet.ok(&["up"]);
-    fleet.await_worker("w", "blocked");
+    reveille_testkit::until("it cannot land", || {
+        fleet.json(&["show", &id])["hold"]["kind"] == "cannot-land"
+    });
     fleet.ok(&["down", "--now"]);
     assert_ne!(in_repo(&fleet, "git for-each-ref refs/reveille/landed"), "");
 

@@ -191,19 +191,18 @@ fn a_setup_that_fails_on_the_base_holds_the_worker_and_costs_the_task_nothing() 
 }
 
 #[test]
-fn what_a_killed_git_leaves_on_our_own_worktree_and_branch_is_cleared() {
+fn what_a_killed_git_leaves_on_our_own_workspace_and_branch_is_cleared() {
     let fleet = with_repo(sandbox());
-    let half_made = "/usr/bin/git \"$@\"; cd $2/.git/worktrees/*; echo initializing > locked; printf '%040d\\n' 0 > HEAD; rm index";
-    let locked =
-        "mkdir -p $common/refs/heads/reveille; touch \"$common/refs/heads/${@: -2:1}.lock\"";
+    let half_made = "/usr/bin/git \"$@\"; cd $REVEILLE_HOME/worktrees/w/*/; rm shared .git/HEAD; touch .git/index.lock";
+    let locked = "mkdir -p $common/refs/heads/reveille; touch $common/$(grep -aom1 'refs/heads/reveille/[0-9a-f-]*').lock";
     fleet.write_script(
         "../bin/git",
         &format!(
             "common={}
         dies() {{ mkdir $common/died-$1 2> /dev/null; }}
         case \"$*\" in
-            *' worktree add '*) dies adding && {{ {half_made}; kill -9 $PPID; exit; }};;
-            *' branch --force '*) dies branching && {{ {locked}; kill -9 $PPID; exit; }};;
+            *' read-tree '*) dies checking-out && {{ {half_made}; kill -9 $PPID; exit; }};;
+            *' update-ref '*) dies branching && {{ {locked}; ls $common/refs/heads/reveille > ~/left; kill -9 $PPID; exit; }};;
         esac
         exec /usr/bin/git \"$@\"",
             fleet.path("repo/.git").display()
@@ -212,7 +211,8 @@ fn what_a_killed_git_leaves_on_our_own_worktree_and_branch_is_cleared() {
     fleet.up(&format!("{SHELL}{QUEUE}"));
 
     assert_eq!(fleet.done(&fleet.add("ls")), "shared\n");
-    assert_eq!(in_repo(&fleet, "cd .git; ls -d died-*"), "died-adding\ndied-branching");
+    assert_eq!(in_repo(&fleet, "cd .git; ls -d died-*"), "died-branching\ndied-checking-out");
+    assert_says(&fleet.read("../home/left"), &["1-", ".lock"]);
 }
 
 #[test]
