@@ -9,7 +9,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::delivery::{CheckHistory, Finding, RedBase, Trial};
+use crate::delivery::{Finding, Precedents, RedBase, Trial};
 use crate::errand::{Checked, Entry, Feedback, Landing, Outcome, Placement, Purpose, Revision};
 use crate::settings::QueueSpec;
 use crate::{CommitId, TaskId};
@@ -110,7 +110,7 @@ impl MergeQueue {
     pub(crate) fn advance(
         &mut self,
         rules: &QueueSpec,
-        history: &dyn CheckHistory,
+        precedents: Precedents,
         rulings: &mut Rulings,
     ) -> Option<Purpose> {
         loop {
@@ -124,7 +124,7 @@ impl MergeQueue {
                 Batch::Checking(candidate, trial) => (candidate.clone(), trial),
             };
             let tasks = candidate.tasks();
-            let finding = trial.judge(tasks.clone(), rules, history, None);
+            let finding = trial.judge(tasks.clone(), rules, precedents);
             // Splitting runs the same tree again in the end, so a batch needs no rerun of its own.
             let must_split = tasks.len() > 1 && trial.has_failed_on(&candidate.tip().tree);
             match finding {

@@ -44,7 +44,9 @@ impl World {
             && let Purpose::Check(request) = purpose
             && let Some(revision) = request.revision
         {
-            ensure(!self.read().has_passed(&revision.tree, &request.command).unwrap(), || {
+            let last_pass = self.read().last_pass(&revision.tree, &request.command).unwrap();
+            // A base is run again before an attempt is charged, and while it is then found to fail.
+            ensure(last_pass.is_none() || request.of == Checked::Base, || {
                 format!("a tree that has passed is checked again for task {task}")
             })?;
         }

@@ -108,7 +108,7 @@ pub trait Read {
 
     /// Oldest first.
     fn checks(&self, task: TaskId) -> Result<Vec<Check>>;
-    fn has_passed(&self, tree: &TreeId, command: &str) -> Result<bool>;
+    fn last_pass(&self, tree: &TreeId, command: &str) -> Result<Option<Timestamp>>;
 
     fn workers(&self) -> Result<Vec<Worker>>;
     fn worker(&self, name: &WorkerName) -> Result<Option<Worker>>;

@@ -16,8 +16,8 @@ words! {
 
 /// The checks that have been run on any host, for any task.
 pub trait CheckHistory {
-    /// Says no if it cannot tell, which costs one more run.
-    fn has_passed(&self, tree: &TreeId, command: &str) -> bool;
+    /// When the tree last passed. `None` also if that cannot be told, which costs one more run.
+    fn last_pass(&self, tree: &TreeId, command: &str) -> Option<Timestamp>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -21,7 +21,7 @@ mod work;
 pub use check::{Check, CheckHistory, CheckVerdict};
 pub(crate) use delay::Delay;
 pub(crate) use land::{Place, Progress};
-pub(crate) use trial::{Finding, RedBase, Trial};
+pub(crate) use trial::{Finding, Precedents, RedBase, Trial};
 pub(crate) use verify::Verifying;
 pub use work::Work;
 
@@ -73,6 +73,8 @@ pub(crate) struct Case<'a> {
     pub(crate) work: Option<&'a mut Work>,
     pub(crate) rules: &'a QueueSpec,
     pub(crate) history: &'a dyn CheckHistory,
+    /// As in [`Precedents`].
+    pub(crate) trusted_since: Timestamp,
     pub(crate) now: Timestamp,
 }
 

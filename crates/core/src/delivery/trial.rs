@@ -1,7 +1,7 @@
 //! Finding out whether a tree passes `verify`, and if not, whose fault that is.
 //!
 //! A failure is run again, in case it is a flake. Then the base is checked, in case that fails too.
-//! No tree that has ever passed is checked again.
+//! A tree that has passed is not checked again, with the one exception in [`Precedents`].
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,7 @@ use super::CheckHistory;
 use crate::errand::{CheckRequest, Checked, Revision};
 use crate::record::{delivery as stored, mirror};
 use crate::settings::QueueSpec;
-use crate::{TaskId, TreeId};
+use crate::{TaskId, Timestamp, TreeId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(from = "stored::Trial", into = "stored::Trial")]
@@ -30,6 +30,17 @@ struct Runs {
     failures: u32,
     /// That of the last failure.
     output: String,
+}
+
+/// What is known from before a trial.
+#[derive(Clone, Copy)]
+pub(crate) struct Precedents<'a> {
+    pub(crate) history: &'a dyn CheckHistory,
+    /// A tree that need not be run again to be called failing, unless it has ever passed.
+    pub(crate) red_base: Option<&'a TreeId>,
+    /// An older pass of the base is no grounds for blame. Something outside the repository may have
+    /// broken since, so the base is run again before a failure costs a task an attempt.
+    pub(crate) trusted_since: Timestamp,
 }
 
 pub(crate) enum Finding {
@@ -74,13 +85,11 @@ impl Trial {
         self.subject = Runs { revision: self.subject.revision.take(), ..earlier.subject.clone() };
     }
 
-    /// `red_base` is a tree that need not be run again to be called failing.
     pub(crate) fn judge(
         &mut self,
         tasks: Vec<TaskId>,
         rules: &QueueSpec,
-        history: &dyn CheckHistory,
-        red_base: Option<&TreeId>,
+        Precedents { history, red_base, trusted_since }: Precedents,
     ) -> Finding {
         let Some(command) = &rules.verify else { return Finding::Passed };
         if self.command != rules.verify {
@@ -89,9 +98,7 @@ impl Trial {
                 *runs = Runs { revision: runs.revision.take(), ..Runs::default() };
             }
         }
-        let passes = |runs: &Runs| {
-            runs.passed || runs.tree().is_some_and(|tree| history.has_passed(tree, command))
-        };
+        let last_pass = |runs: &Runs| history.last_pass(runs.tree()?, command);
         let run = |runs: &Runs, of| {
             let (command, revision) = (command.clone(), runs.revision.clone());
             Finding::Open(CheckRequest {
@@ -102,7 +109,7 @@ impl Trial {
                 is_rerun: runs.failures > 0,
             })
         };
-        if passes(&self.subject) {
+        if self.subject.passed || last_pass(&self.subject).is_some() {
             return Finding::Passed;
         }
         if self.subject.failures <= rules.reruns {
@@ -112,8 +119,10 @@ impl Trial {
         let Some(base) = self.base.revision.clone().filter(|_| rules.wait_for_base) else {
             return Finding::Faulty(output);
         };
-        let is_known_red = [red_base, self.subject.tree()].contains(&Some(&base.tree));
-        if passes(&self.base) {
+        let base_passed_at = last_pass(&self.base);
+        let is_known_red =
+            base_passed_at.is_none() && [red_base, self.subject.tree()].contains(&Some(&base.tree));
+        if self.base.passed || base_passed_at >= Some(trusted_since) {
             Finding::Faulty(output)
         } else if self.base.failures <= rules.reruns && !is_known_red {
             run(&self.base, Checked::Base)

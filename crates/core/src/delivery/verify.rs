@@ -1,6 +1,6 @@
 //! The gate at which one task's work is verified, and waits if the base is what fails.
 
-use super::{Case, Finding, RedBase, Trial, Verdict};
+use super::{Case, Finding, Precedents, RedBase, Trial, Verdict};
 use crate::Timestamp;
 use crate::errand::{Checked, Feedback, Outcome, Placement, Purpose, Revision};
 use crate::record::{delivery as stored, mirror};
@@ -23,7 +23,10 @@ enum Step {
     /// It is to be tried on the base's tip.
     Combine,
     /// It waits for the base to leave this commit, or to pass on it.
-    Wait(Revision),
+    Wait {
+        base: Revision,
+        since: Timestamp,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,11 +45,15 @@ impl Verifying {
     }
 
     pub(super) fn judge(&mut self, case: &mut Case) -> Verdict {
-        let (rules, history) = (case.rules, case.history);
+        let Case { rules, history, trusted_since, .. } = *case;
         match &mut self.step {
             Step::Try(trial) => {
                 let red_base = case.work.as_ref().and_then(|work| work.red_base.as_ref());
-                match trial.judge(vec![case.task], rules, history, red_base) {
+                match trial.judge(
+                    vec![case.task],
+                    rules,
+                    Precedents { history, red_base, trusted_since },
+                ) {
                     Finding::Passed => Verdict::Pass,
                     Finding::Open(request) => Verdict::Run(Purpose::Check(request)),
                     Finding::Faulty(output) if trial.is_of_own_work() => {
@@ -66,8 +73,9 @@ impl Verifying {
                     None => Verdict::Feedback(Feedback::WorkLost),
                 }
             }
-            Step::Wait(base) => {
-                let fails = |command: &String| !history.has_passed(&base.tree, command);
+            Step::Wait { base, since } => {
+                let fails =
+                    |command: &String| history.last_pass(&base.tree, command) < Some(*since);
                 if rules.wait_for_base && rules.verify.as_ref().is_some_and(fails) {
                     return Verdict::Wait;
                 }
@@ -90,7 +98,7 @@ impl Verifying {
             (Step::Confirm(_) | Step::Combine, _, Outcome::Combined { base, mut placements }) => {
                 placements.pop().map_or(Verdict::Wait, |placed| self.combined(base, placed, case))
             }
-            (Step::Try(_) | Step::Confirm(_) | Step::Combine | Step::Wait(_), _, _) => {
+            (Step::Try(_) | Step::Confirm(_) | Step::Combine | Step::Wait { .. }, _, _) => {
                 Verdict::Wait
             }
         }
@@ -138,13 +146,14 @@ impl Verifying {
             base.commit
         ));
         let since = self.held.as_ref().map_or(case.now, |held| held.since);
-        (self.step, self.held) = (Step::Wait(base), Some(Held { since, detail }));
+        (self.step, self.held) =
+            (Step::Wait { base, since: case.now }, Some(Held { since, detail }));
         Verdict::Wait
     }
 
     /// The failing commit of the base, if it is waiting for that to change.
     pub(crate) fn awaited_base(&self) -> Option<&Revision> {
-        if let Step::Wait(base) = &self.step { Some(base) } else { None }
+        if let Step::Wait { base, .. } = &self.step { Some(base) } else { None }
     }
 
     pub(crate) fn stop_waiting(&mut self) {
@@ -173,5 +182,5 @@ impl Verifying {
 }
 
 mirror!(struct Verifying = stored::Verifying { step, held? });
-mirror!(enum Step = stored::VerifyStep { Try(trial), Confirm(red), Combine, Wait(base) });
+mirror!(enum Step = stored::VerifyStep { Try(trial), Confirm(red), Combine, Wait { base, since } });
 mirror!(struct Held = stored::Held { since, detail });

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Base;
-use crate::delivery::CheckHistory;
+use crate::delivery::{CheckHistory, Precedents};
 use crate::merge_queue::Rulings;
 use crate::settings::{Heal, QueueSpec};
 use crate::task::Conditions;
@@ -96,6 +96,12 @@ impl Round<'_> {
     pub(super) fn heal(&self, index: usize) -> Heal {
         let spec = self.worker(index).and_then(|name| self.settings.workers.get(name));
         spec.map(|spec| spec.heal).unwrap_or_default()
+    }
+
+    pub(super) fn precedents(&self, index: usize) -> Precedents<'_> {
+        let (rules, heal, now) = (self.rules(index), self.heal(index), self.alarm.now());
+        let trusted_since = self.tasks[index].trusts_base_since(rules, &heal, now);
+        Precedents { history: self.history, red_base: None, trusted_since }
     }
 
     pub(super) fn base(&self, index: usize) -> Option<Base> {

@@ -52,7 +52,7 @@ pub(crate) enum VerifyStep {
     Try(Trial),
     Confirm(RedBase),
     Combine,
-    Wait(Revision),
+    Wait { base: Revision, since: Timestamp },
 }
 
 #[derive(Serialize, Deserialize)]

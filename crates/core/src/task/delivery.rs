@@ -9,7 +9,7 @@ use crate::errand::{Branch, Checked, Feedback, Landing, Outcome, Purpose, Site};
 use crate::remedy::Hold;
 use crate::settings::{Heal, QueueSpec};
 use crate::text::{counted, quote};
-use crate::{CommitId, Kind, Log};
+use crate::{CommitId, Kind, Log, Timestamp};
 
 /// How often in one attempt work may go back for what is not its agent's mistake, such as a
 /// conflict with a task that landed first.
@@ -191,8 +191,9 @@ impl Task {
         let Conditions { rules, history, heal, noise } = conditions;
         let (task, added_at, now) = (self.id, self.added_at, log.now());
         let obstacle = self.obstacle().map(|hold| hold.kind);
-        let delivery = self.delivery.as_mut()?;
-        let mut case = Case { task, added_at, work: self.work.as_mut(), rules, history, now };
+        let trusted_since = self.trusts_base_since(rules, heal, now);
+        let (delivery, work) = (self.delivery.as_mut()?, self.work.as_mut());
+        let mut case = Case { task, added_at, work, rules, history, trusted_since, now };
         match rule(delivery, &mut case) {
             Verdict::Run(purpose) => return Some(purpose),
             Verdict::Wait => {}
@@ -224,6 +225,21 @@ impl Task {
             Some(_) | None => {}
         }
         None
+    }
+
+    /// How recent a pass of the base must be for this task to be blamed. Any will do, unless the
+    /// blame would cost an attempt.
+    pub(crate) fn trusts_base_since(
+        &self,
+        rules: &QueueSpec,
+        heal: &Heal,
+        now: Timestamp,
+    ) -> Timestamp {
+        if self.used.fixes < rules.max_fixes {
+            Timestamp::default()
+        } else {
+            now - heal.probe_every
+        }
     }
 
     fn landed(&mut self, landing: Landing, log: &mut Log) {

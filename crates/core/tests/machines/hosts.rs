@@ -66,7 +66,7 @@ impl Run<'_> {
             Who::Worker(member) => self.fleet.members[*member].worker.name().to_string(),
             Who::Checker(..) => String::new(),
         };
-        let outcome = match self.fleet.repository.run(&errand, &dir, setback) {
+        let outcome = match self.fleet.repository.run(&errand, &dir, setback, self.fleet.now) {
             Ok(outcome) => outcome,
             Err(breach) => return self.judge(Err(breach)),
         };

@@ -11,7 +11,7 @@ use reveille_core::delivery::CheckHistory;
 use reveille_core::errand::{
     CheckRequest, Checked, Entry, Errand, Feedback, Landing, Outcome, Placement, Purpose, Revision,
 };
-use reveille_core::{TaskId, TreeId};
+use reveille_core::{TaskId, Timestamp, TreeId};
 
 /// What befalls one errand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +27,8 @@ pub(crate) enum Setback {
     BranchMoves,
     BaseMoves,
     BaseIsRed,
+    /// Every check fails, for a reason that is outside the repository.
+    ServiceIsDown,
     RemoteRefuses,
     IsHindered,
     CannotCommit,
@@ -70,6 +72,7 @@ impl Setback {
             (WorkIsBroken | HookRefuses | WorkIsLost | CannotCommit, Purpose::Commit)
             | (Conflicts | ChangesNothing | BranchMoves, Purpose::Combine { .. })
             | (BaseMoves | RemoteRefuses | CannotLand | SeemsHindered, Purpose::MoveBase { .. })
+            | (ServiceIsDown, Purpose::Check(_))
             | (IsHindered, _)
             | (ItemIsWithdrawn, Purpose::Claim { .. })
             | (FindsChanges, Purpose::Prepare | Purpose::Shelve { .. }) => true,
@@ -84,18 +87,18 @@ pub(crate) struct Repository {
     /// Whether the work of tasks 1 and 2 fails when it is put together.
     has_clash: bool,
     starts: BTreeMap<TaskId, String>,
-    /// The tasks whose work a person has approved, each with the commit that they were shown.
+    /// The commits that a person was shown and approved, if the queue asks for that.
     pub(crate) approved: Option<BTreeSet<String>>,
     pub(crate) empty: BTreeSet<TaskId>,
     pub(crate) passed: Passed,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Hash)]
-pub(crate) struct Passed(BTreeSet<TreeId>);
+pub(crate) struct Passed(BTreeMap<TreeId, Timestamp>);
 
 impl CheckHistory for Passed {
-    fn has_passed(&self, tree: &TreeId, _command: &str) -> bool {
-        self.0.contains(tree)
+    fn last_pass(&self, tree: &TreeId, _command: &str) -> Option<Timestamp> {
+        self.0.get(tree).copied()
     }
 }
 
@@ -128,6 +131,7 @@ impl Repository {
         errand: &Errand,
         dir: &str,
         setback: Option<Setback>,
+        now: Timestamp,
     ) -> Result<Outcome, String> {
         use Setback::*;
         let (task, setback) =
@@ -157,7 +161,7 @@ impl Repository {
                 let tip = revision(&format!("{start}+{task}{flaw}"));
                 Outcome::Committed { start: revision(start), tip, is_shared }
             }
-            (Purpose::Check(request), _) => self.check(request, setback.is_some()),
+            (Purpose::Check(request), _) => self.check(request, setback.is_some(), now),
             (Purpose::FindBase, _) => Outcome::FoundBase(revision(&self.base)),
             (Purpose::Combine { entries }, _) => self.combine(entries, setback),
             (Purpose::MoveBase { landings }, _) => self.move_base(landings)?,
@@ -179,7 +183,7 @@ impl Repository {
         Ok(if setback == Some(SeemsHindered) { hindered() } else { outcome })
     }
 
-    fn check(&mut self, request: &CheckRequest, fails: bool) -> Outcome {
+    fn check(&mut self, request: &CheckRequest, fails: bool, now: Timestamp) -> Outcome {
         let tree = request.revision.as_ref().map(|revision| &revision.tree);
         let name = tree.map_or("", TreeId::as_str);
         let clashes = self.has_clash && name.contains("+1") && name.contains("+2");
@@ -188,7 +192,7 @@ impl Repository {
         } else if fails || clashes || name.contains('x') {
             "2 tests fail"
         } else {
-            self.passed.0.extend(tree.cloned());
+            self.passed.0.extend(tree.map(|tree| (tree.clone(), now)));
             ""
         };
         Outcome::Checked { passed: output.is_empty(), output: output.into(), took: Duration::ZERO }
@@ -230,7 +234,7 @@ impl Repository {
         if self.base != old.as_str() {
             return Ok(Outcome::BaseMoved);
         }
-        if !self.passed.0.contains(new.as_str()) {
+        if !self.passed.0.contains_key(new.as_str()) {
             return Err(format!("the base is moved to {new}, which has not passed"));
         }
         for (Entry { task, tip, .. }, _) in landings {

@@ -333,6 +333,11 @@ fn from_a_report_to_a_landing() {
         &[always(BaseIsRed), Waits(2), Do(Move::Mend)],
     );
     book.story(
+        "A base that passed long ago is run again before an attempt is charged",
+        Setup::of(&["command"], 2).landing().with(|setup| setup.tasks[1].after = vec![TaskId(1)]),
+        &[On("Announce"), Do(Move::Sleep), always(ServiceIsDown), Waits(0), Do(Move::Mend)],
+    );
+    book.story(
         "An approval lapses when the branch moves",
         reviewed(),
         &[On("Combine"), Botch(BranchMoves)],

@@ -48,8 +48,8 @@ impl Deliveries {
 pub(super) struct StoredChecks<'a>(pub(super) &'a dyn Read);
 
 impl CheckHistory for StoredChecks<'_> {
-    fn has_passed(&self, tree: &TreeId, command: &str) -> bool {
-        self.0.has_passed(tree, command).unwrap_or(false)
+    fn last_pass(&self, tree: &TreeId, command: &str) -> Option<Timestamp> {
+        self.0.last_pass(tree, command).ok()?
     }
 }
 

@@ -266,9 +266,9 @@ impl Read for Transaction<'_> {
         self.select_checks("task = ? ORDER BY seq", values![task])
     }
 
-    fn has_passed(&self, tree: &TreeId, command: &str) -> Result<bool> {
+    fn last_pass(&self, tree: &TreeId, command: &str) -> Result<Option<Timestamp>> {
         let passes = self.select_checks("passed_tree = ?", values![tree.as_str()])?;
-        Ok(passes.iter().any(|check| check.command == command))
+        Ok(passes.iter().filter(|check| check.command == command).map(|check| check.ended_at).max())
     }
 
     fn workers(&self) -> Result<Vec<Worker>> {

@@ -77,7 +77,8 @@ fn a_pass_is_found_by_its_tree_and_command_for_as_long_as_its_task_is_kept() {
         checks.iter().for_each(|check| write.add_check(task.id, check).unwrap());
 
         let asked = [("green", "test"), ("green", "other"), ("red", "test")];
-        let passed = asked.map(|(tree, command)| write.has_passed(&tree.into(), command).unwrap());
+        let passed =
+            asked.map(|(tree, command)| write.last_pass(&tree.into(), command).unwrap().is_some());
         assert_eq!((passed, write.checks(task.id).unwrap()), ([true, false, false], checks.into()));
         write.delete_task(&task).unwrap();
         assert_eq!(write.checks(task.id).unwrap(), []);
