@@ -55,7 +55,7 @@ mischief_after_work() {
     HalfCherryPick) stop_in_conflict cherry-pick ;;
     HalfMerge) stop_in_conflict merge ;;
     LeaveRefusedFile) echo "$own" >"$own.refused" ;;
-    LockIndex | LockHead | LockCherryPick | LockBranch) : >"$(planted_lock)" ;;
+    LockIndex | LockHead | LockCherryPick | LockBranch) install -D /dev/null "$(planted_lock)" ;;
     ChangeConfig)
         git config status.showUntrackedFiles no
         git config commit.gpgSign true
