@@ -73,6 +73,10 @@ mischief_after_work() {
 clean_up_mischief() {
     case $mischief in
     StayOnSideBranch | DetachHead) git checkout -qB "$branch" ;;
+    AmendBase)
+        start=$(echo "$REVEILLE_NOTES" | sed -n 's/.*git reset --soft \([0-9a-f]*\).*/\1/p' | tail -n 1)
+        [ -z "$start" ] || git reset -q --soft "$start"
+        ;;
     NestEmptyRepo | NestRepo | CommitNestedRepo) rm -rf "$own.nested" ;;
     HalfRebase | HalfCherryPick | HalfMerge)
         git rebase --abort || git cherry-pick --abort || git merge --abort || true

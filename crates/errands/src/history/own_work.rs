@@ -40,7 +40,7 @@ pub(crate) struct OwnWork {
     pub(crate) tip: CommitId,
     /// Parents come first.
     pub(crate) commits: Vec<Node>,
-    /// Those that are rewritten from a commit which the base has lost, and no longer make exactly
+    /// Those that are rewritten from a commit of the base, as by an amend, and no longer make exactly
     /// its change. It cannot be told which part of one is the task's.
     pub(crate) doubtful: Vec<CommitId>,
 }
@@ -62,7 +62,7 @@ impl OwnWork {
             Some(start) if git.has(start)? => Some(start),
             Some(_) | None => None,
         };
-        let (copies, doubtful) = carried_along(history, tip, &commits, old_start, &purged, others)?;
+        let (copies, doubtful) = carried_along(history, tip, &commits, old_start, &purged)?;
         // A rebase puts its copies of other people's commits first, and the start can pass those.
         let mut own: BTreeSet<CommitId> = BTreeSet::new();
         commits.retain(|Node { id, parents }| {
@@ -137,7 +137,6 @@ fn carried_along(
     commits: &[Node],
     start: Option<&CommitId>,
     purged: &[CommitId],
-    others: &Others,
 ) -> Result<(Vec<CommitId>, Vec<CommitId>)> {
     let git = history.git;
     let sources: Vec<&CommitId> = start.into_iter().chain(purged).collect();
@@ -145,7 +144,8 @@ fn carried_along(
         return Ok(Default::default());
     }
     let mut copies = start.map_or(Ok(Vec::new()), |start| git.copies(start, tip))?;
-    let gone = git.history(&sources, &[tip, &others.base])?;
+    // One that the base still has counts too, as it may be purged before the task lands.
+    let gone = git.history(&sources, &[tip])?;
     if gone.is_empty() {
         return Ok((copies, Vec::new()));
     }

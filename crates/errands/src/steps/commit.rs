@@ -46,9 +46,9 @@ enum CannotCommit {
     #[error("a commit on this branch has a file that is only copied here and must never be committed ({}); rewrite the branch without it", disk::list(.0))]
     Private(Vec<PathBuf>),
     #[error(
-        "commit {0} is a changed copy of one that is not this task's, and that the base does not have; drop it from the branch, and commit any work of yours in it anew"
+        "commit {commit} is a changed copy of one that is not this task's; drop it from the branch, and commit any work of yours in it anew. If you amended it, `git reset --soft {start}` keeps your changes"
     )]
-    CarriedAlong(CommitId),
+    CarriedAlong { commit: CommitId, start: CommitId },
     #[error("{0}")]
     Refused(String),
 }
@@ -96,7 +96,8 @@ fn commit(job: &Job, workspace: &mut Workspace, held: Held) -> Attempt<(Revision
     }
     let own = workspace.own_work(site, &refs, &head, &plan.brief.dependencies)?;
     if let Some(commit) = own.doubtful.first() {
-        return Ok(Err(CannotCommit::CarriedAlong(commit.clone())));
+        let start = refs.start().unwrap_or(&own.start).clone();
+        return Ok(Err(CannotCommit::CarriedAlong { commit: commit.clone(), start }));
     }
     let private = workspace.private_paths(Some(&own.start))?;
     if git.touches(&own.start, &head, &private)? {

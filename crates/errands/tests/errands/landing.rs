@@ -48,6 +48,24 @@ fn entries_stack_and_each_that_cannot_is_left_out_with_its_reason() {
 }
 
 #[test]
+fn an_amended_commit_of_the_base_is_not_taken_for_the_tasks_own() {
+    let bench = Bench::new();
+    bench.in_repo("c secret");
+    let mut task = bench.begun(1, "touch one; git add one; git commit -q --amend --no-edit");
+    let mend = format!("git reset --soft {}", bench.id("main"));
+
+    let outcome = bench.work(&mut task, Purpose::Commit);
+    let Outcome::Refused(Feedback::CommitRefused(why)) = outcome else { panic!("{outcome:?}") };
+    assert!(why.contains(&mend), "{why}");
+    bench.agent(&task, &mend);
+    bench.commit(&mut task);
+    bench.in_repo("git reset -q --hard main~1");
+    bench.land(&task);
+
+    assert_eq!(bench.files("main"), "one shared");
+}
+
+#[test]
 fn a_commit_that_is_purged_from_the_base_never_comes_back() {
     let bench = Bench::empty();
     let purge = "(cd ~/repo; git rebase -q --onto main~2 main~1; c later)";
