@@ -83,7 +83,7 @@ fn an_agent_that_asks_for_a_worktree_stays_in_its_own_and_its_work_lands() {
 
     assert_eq!(in_repo(&fleet, "git ls-tree --name-only main"), "one\nshared\ntwo");
     assert_eq!(in_repo(&fleet, "git status --porcelain --ignored"), "");
-    assert_eq!(in_repo(&fleet, "git worktree list | wc -l"), "2");
+    assert_eq!(in_repo(&fleet, "git -C ../../state/worktrees/w/*/ worktree list | wc -l"), "1");
 }
 
 #[test]

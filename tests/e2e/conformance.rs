@@ -43,7 +43,7 @@ suite! {
     a_dead_login_is_healed_by_a_relaunch: "Dead login and heal",
     an_overload_is_retried_in_place: "Overload",
     a_full_context_is_got_past: "Full context",
-    work_in_a_worktree_is_corrected_and_lands: "A worktree, a failed check and a landing",
+    work_in_a_workspace_is_corrected_and_lands: "A workspace, a failed check and a landing",
 }
 
 fn check_cell(row: &str, agent: &str, seen: &str) {
@@ -343,7 +343,7 @@ fn a_full_context_is_got_past(agent: &str) -> String {
     .to_owned()
 }
 
-fn work_in_a_worktree_is_corrected_and_lands(agent: &str) -> String {
+fn work_in_a_workspace_is_corrected_and_lands(agent: &str) -> String {
     let fleet = with_repo(sandbox().with_agent(agent, true));
     let queue = "[queue.default]\nrepo = 'repo'\nland = 'merge'\nverify = 'test -e second'";
     fleet.up(&format!("{}{queue}", worker(&fleet, "w", agent)));
