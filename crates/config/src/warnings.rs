@@ -42,9 +42,9 @@ fn shared_workdirs(config: &Config) -> impl Iterator<Item = String> {
     let mut users: BTreeMap<&Path, Vec<&str>> = BTreeMap::new();
     for (name, program) in launched(config) {
         let queues = &config.settings.workers[name].queues;
-        let always_in_worktree = !queues.is_empty()
+        let always_in_workspace = !queues.is_empty()
             && queues.iter().all(|queue| config.settings.queue(queue).repo.is_some());
-        if !always_in_worktree {
+        if !always_in_workspace {
             users.entry(&program.workdir).or_default().push(name.as_str());
         }
     }

@@ -9,7 +9,7 @@ use crate::Invocation;
 const DENIED: &[&str] = &[
     // It would wait at a dialog that nobody is watching. Reveille's `ask` does its job.
     "AskUserQuestion",
-    // Work that is done anywhere but in the task's own worktree never lands.
+    // Work that is done anywhere but in the task's own workspace never lands.
     "EnterWorktree",
     "ExitWorktree",
     "Agent(isolation:worktree)",

@@ -128,7 +128,7 @@ impl QueueTable {
         if let (Some((worker, _)), Some(_)) = (adopted, &spec.repo) {
             return Err(table
                 .at("repo")
-                .error(format!("{worker} is in an adopted pane, which cannot move to a worktree"))
+                .error(format!("{worker} is in an adopted pane, which cannot move to a workspace"))
                 .help("give it another queue, or let Reveille make its pane"));
         }
         Ok(spec)

@@ -97,7 +97,7 @@ impl Task {
         let other_worker = self.worker.as_ref() != Some(worker);
         let moved = other_worker && earlier != host;
         // A conversation cannot be resumed on another host. Nor is it resumed when work in git moves
-        // to another worker, because it would go on naming the old worktree.
+        // to another worker, because it would go on naming the old workspace.
         let workdir = queue.repo.is_none().then(|| workdir.to_owned());
         if moved || other_worker && workdir.is_none() {
             self.restart_conversation();

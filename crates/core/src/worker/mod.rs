@@ -207,7 +207,7 @@ impl Worker {
         self.errands.running()
     }
 
-    /// Whether the worktree is ready for the task in hand.
+    /// Whether the workspace is ready for the task in hand.
     pub fn is_prepared(&self) -> bool {
         self.errands.is_prepared()
     }

@@ -58,7 +58,7 @@ pub(crate) struct Launch {
     pub(crate) one_shot: bool,
     pub(crate) exit_within: Duration,
     pub(crate) account: AccountName,
-    /// The worktree that it runs in, if it is not in its worker's own directory.
+    /// The workspace that it runs in, if it is not in its worker's own directory.
     pub(crate) place: Option<String>,
     /// In a pane a person shares the agent, and may be in the way or stop its turn.
     pub(crate) shared: bool,
