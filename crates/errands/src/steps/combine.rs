@@ -30,7 +30,10 @@ pub(crate) fn run(job: &Job, entries: &[Entry]) -> Result<Outcome> {
     let (mut top, mut placements) = (bottom.clone(), Vec::new());
     for entry in entries {
         let placement = match earlier_landing(job, entry, &refs, &base)? {
-            Some(landing) => Placement::AlreadyLanded(landing),
+            Some(landing) => {
+                job.follow(&landing);
+                Placement::AlreadyLanded(landing)
+            }
             None => place(job, entry, &refs, &base, &top)?,
         };
         if let Placement::Applied(revision) = &placement {

@@ -11,14 +11,14 @@ pub(crate) mod shelve;
 use std::path::PathBuf;
 
 use reveille_core::CommitId;
-use reveille_core::errand::{Branch, Site};
+use reveille_core::errand::{Branch, Landing, Site};
 
 use crate::Plan;
 use crate::error::Result;
 use crate::git::{Git, twice};
 use crate::history::History;
 use crate::repository::task_refs::Position;
-use crate::repository::{Repository, share};
+use crate::repository::{Repository, local_base, share};
 use crate::shell::{CommandFailure, Shell};
 use crate::workspace::{self, Workspace, save};
 
@@ -70,6 +70,13 @@ impl<'a> Job<'a> {
         let missing =
             workspace::move_in(&mut workspace, branch, &position, &self.repository.known_base()?)?;
         Ok((workspace, missing))
+    }
+
+    /// After a landing on the remote, the user's own branch follows only if it can.
+    fn follow(&self, landing: &Landing) {
+        if self.repository.remote().is_some() {
+            twice(|| local_base::follow(&self.repository, &landing.new)).ok();
+        }
     }
 
     /// Whether the user's repository has a task's commit, after looking for it everywhere.

@@ -4,7 +4,7 @@ use reveille_core::errand::{Entry, Feedback, Landing, Outcome};
 
 use super::Job;
 use crate::error::Result;
-use crate::git::{Push, Pushed, twice};
+use crate::git::{Push, Pushed};
 use crate::repository::landing_mark::LandingMark;
 use crate::repository::local_base::{self, Moved};
 use crate::repository::remote::{self, Base};
@@ -59,7 +59,7 @@ fn settled(job: &Job, base: &Base, whole: &Landing) -> Result<Option<Outcome>> {
     if !job.repository.is_on(&base.tip, &whole.new)? {
         return Ok(Some(Outcome::BaseMoved));
     }
-    follow(job, whole);
+    job.follow(whole);
     Ok(Some(Outcome::Landed))
 }
 
@@ -95,19 +95,12 @@ fn push(
         Pushed::Accepted => {
             // It has landed, and the next fetch would put this right.
             remote::note_pushed(repository, &repository.base, &whole.new).ok();
-            follow(job, whole);
+            job.follow(whole);
             Ok(Outcome::Landed)
         }
         Pushed::RefusedHere(words) | Pushed::RefusedThere(words) => {
             Ok(Outcome::Refused(Feedback::PushRefused(words)))
         }
         Pushed::Declined(error) => Err(error),
-    }
-}
-
-/// After a push, the user's own branch follows only if it can.
-fn follow(job: &Job, whole: &Landing) {
-    if job.repository.remote().is_some() {
-        twice(|| local_base::follow(&job.repository, &whole.new)).ok();
     }
 }

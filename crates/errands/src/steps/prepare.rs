@@ -26,6 +26,7 @@ pub(crate) fn run(job: &Job) -> Result<Outcome> {
         && let Some(landing) =
             mark.find(repository, &repository.git.refs(&[&mark.prefix])?, &base)?
     {
+        job.follow(&landing);
         return Ok(Outcome::AlreadyLanded(landing));
     }
     // Another worker may not yet have saved what it did for this task.

@@ -211,14 +211,21 @@ fn a_refused_push_is_feedback_and_a_protected_branch_is_not() {
 }
 
 #[test]
-fn a_landing_is_found_again_from_another_clone() {
+fn a_landing_is_found_again_from_another_clone_whose_base_then_follows() {
     let bench = Bench::with_remote();
     let mut task = bench.done(1, "c one");
     bench.land(&task);
     bench.sh("rm -rf repo; git clone -q origin.git repo");
     let landed = bench.id("main");
+    let fall_behind = || bench.in_repo("git reset -q --hard HEAD~");
+
+    fall_behind();
     assert_says(bench.combine(&[task.entry()]).1, &["AlreadyLanded", landed.as_str()]);
+    assert_eq!(bench.id("main"), landed);
+
+    fall_behind();
     assert_says(bench.work(&mut task, Purpose::Prepare), &["AlreadyLanded", landed.as_str()]);
+    assert_eq!(bench.id("main"), landed);
 }
 
 #[test]
