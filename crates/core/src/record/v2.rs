@@ -36,8 +36,9 @@ fn gate(milestone: Value, stage: &Value) -> Value {
     let is_in_review = stage.pointer("/needs_human/question/review").is_some();
     match (milestone.as_str(), milestone.get("land")) {
         (Some("await_turn" | "announce"), _) if is_in_review => json!("review"),
-        (Some("verify"), _) => json!("commit"),
-        (Some("await_turn" | "rebase"), _) => land("waiting", json!([])),
+        // A rebase moved the branch itself, so the recorded commit may no longer be the work.
+        (Some("verify" | "rebase"), _) => json!("commit"),
+        (Some("await_turn"), _) => land("waiting", json!([])),
         (Some("announce"), _) => json!("announce"),
         (_, Some(landing)) => land("landing", json!([landing])),
         (_, None) => Value::Null,
