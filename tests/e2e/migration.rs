@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use reveille_testkit::{Backend, Fleet, Postgres, Ran, Recorded, release};
+use serde_json::json;
 
 use crate::*;
 
@@ -99,13 +100,16 @@ fn is_killed_at(fleet: &Sandbox, call: &str, count: usize) -> bool {
     ran.code != 0
 }
 
-/// What no passing of time changes about each task.
-fn outline(tasks: &[Value]) -> Vec<[Value; 5]> {
-    let fields = ["id", "state", "text", "result", "work"];
-    tasks.iter().map(|task| fields.map(|name| task[name].clone())).collect()
+/// What no passing of time changes about each task, in the fields that the release has.
+fn outline(tasks: &[Value]) -> Vec<Value> {
+    let outline = |task: &Value| {
+        let work = ["repo", "branch", "commit", "saved", "landed"].map(|name| &task["work"][name]);
+        json!([task["id"], task["state"], task["text"], task["result"], work])
+    };
+    tasks.iter().map(outline).collect()
 }
 
-fn tasks(fleet: &Sandbox) -> Vec<[Value; 5]> {
+fn tasks(fleet: &Sandbox) -> Vec<Value> {
     outline(fleet.json(&["tasks"]).as_array().unwrap())
 }
 
@@ -116,7 +120,7 @@ fn assert_whole(fleet: &Sandbox, then: &Recorded) {
 }
 
 /// As release 0.1.0 reads them.
-fn tasks_in_backup(fleet: &Sandbox) -> Vec<[Value; 5]> {
+fn tasks_in_backup(fleet: &Sandbox) -> Vec<Value> {
     sh(fleet, "rm -rf old; mkdir -m 700 old; cp ../state/reveille.db.format-1 old/reveille.db");
     let mut old = fleet.program_command(release("0.1.0"));
     old.args(["tasks", "--json"]).env("REVEILLE_HOME", fleet.path("old")).current_dir("/");
