@@ -51,6 +51,19 @@ pub(crate) fn steps(world: &World, repo: &Path) -> Vec<Step> {
     steps
 }
 
+/// Leaves out the one wrong move that Reveille cannot prevent: a fast-forward of the user's checkout
+/// that lost a race with a person's rewind. It is excused only if the next move takes it back.
+pub(crate) fn without_lost_race(world: &World, mut steps: Vec<Step>) -> Vec<Step> {
+    let is_lost_race = |[rewind, forward, back]: &[Step; 3]| {
+        rewind.by_person && !forward.by_person && !back.by_person && back.new == rewind.new
+    };
+    if let Some(at) = steps.array_windows().position(is_lost_race) {
+        steps.drain(at + 1..=at + 2);
+        world.record("did LostRace");
+    }
+    steps
+}
+
 pub(crate) fn moves(world: &World, steps: &[Step]) -> Vec<Move> {
     let format = "--format=%x00%H%n%P%n%(trailers:key=Reveille-Task,valueonly,separator=%x20)";
     let read = |Step { old, new, .. }: &Step| {

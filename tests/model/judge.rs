@@ -35,7 +35,10 @@ struct Judge<'a> {
 /// `reports` are the tasks as Reveille shows them, in order.
 pub(crate) fn problems(world: &World, reports: &[Value]) -> Vec<Problem> {
     let mut judge = Judge { world, problems: Vec::new() };
-    let steps = history::steps(world, &world.base_repo);
+    let mut steps = history::steps(world, &world.base_repo);
+    if !world.scenario.remote {
+        steps = history::without_lost_race(world, steps);
+    }
     let moves = history::moves(world, &steps);
     let mut landings: BTreeMap<usize, Vec<Landing>> = BTreeMap::new();
     for step in &moves {

@@ -12,7 +12,7 @@ use super::Repository;
 use super::locks::{Guard, modified};
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::git::{Git, Layout};
+use crate::git::{Git, Layout, twice};
 
 /// What git says when it will not touch a checkout because of a person's work there.
 const OBSTRUCTIONS: [&str; 8] = [
@@ -75,8 +75,8 @@ pub(crate) fn advance(repository: &Repository, landing: &Landing) -> Result<Move
     // A fast-forward cannot be made conditional. If the branch was rewound just before it, it has
     // brought back what was taken out, and is undone.
     match crate::git::read_id(&checkout.own, "ORIG_HEAD") {
-        Some(found) if found != *old && !git.contains(&found, old)? => {
-            git.rewind(&found).map(|()| Moved::Elsewhere)
+        Some(found) if found != *old && !twice(|| git.contains(&found, old))? => {
+            twice(|| git.rewind(&found)).map(|()| Moved::Elsewhere)
         }
         Some(_) | None => Ok(Moved::Done),
     }
