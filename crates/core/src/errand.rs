@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::concern::{Concern, Experiment, Inspection};
 use crate::settings::Repo;
 use crate::source::Item;
 use crate::{CommitId, LaunchId, TaskId, Timestamp, TreeId, WorkerName, words};
@@ -123,6 +124,10 @@ words! {
         /// The work of one task or more, on the base's tip.
         Candidate = "candidate",
         Base = "base",
+        /// One task's code, with the tests that it started from. It should pass.
+        OldTests = "old-tests",
+        /// One task's tests, with the code that it started from. It should fail.
+        NewTests = "new-tests",
     }
 }
 
@@ -152,6 +157,8 @@ pub enum Purpose {
     /// Commit what is uncommitted, and put the branch in the user's repository.
     Commit,
     Check(CheckRequest),
+    /// Look at the task's own commits for concerns. No command of the queue's runs.
+    Inspect(Inspection),
     /// Save all that the workspace holds, and let go of the branch.
     Shelve {
         /// Only release 0.1.0 sets this, to have the branch deleted.
@@ -254,6 +261,11 @@ pub enum Outcome {
         passed: bool,
         output: String,
         took: Duration,
+    },
+    /// There is at most one concern of each kind, and one experiment of each.
+    Inspected {
+        concerns: Vec<Concern>,
+        experiments: Vec<Experiment>,
     },
     Shelved {
         commit: Option<CommitId>,

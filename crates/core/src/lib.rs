@@ -30,6 +30,7 @@
 
 pub mod account;
 pub mod action;
+pub mod concern;
 pub mod delivery;
 pub mod dispatch;
 pub mod errand;

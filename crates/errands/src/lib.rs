@@ -88,9 +88,11 @@ fn dispatch(plan: &Plan) -> Result<Outcome> {
         Purpose::Announce { command, landed } => {
             announce::run(&job()?, command.as_deref(), *landed)
         }
-        Purpose::Stop | Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. } => {
-            Ok(Outcome::Stopped)
-        }
+        Purpose::Inspect(_)
+        | Purpose::Stop
+        | Purpose::Verify { .. }
+        | Purpose::Rebase { .. }
+        | Purpose::Land { .. } => Ok(Outcome::Stopped),
     }
 }
 

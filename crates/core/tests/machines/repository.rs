@@ -175,7 +175,7 @@ impl Repository {
                     self.starts.get(&task).map(|start| format!("{start}+{task}").as_str().into());
                 Outcome::Shelved { commit, dirty: setback.is_some() }
             }
-            (Purpose::Stop, _) => Outcome::Stopped,
+            (Purpose::Inspect(_) | Purpose::Stop, _) => Outcome::Stopped,
             (Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. }, _) => {
                 return Err("an errand of release 0.1.0 was asked for".to_owned());
             }

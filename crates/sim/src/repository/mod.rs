@@ -137,7 +137,7 @@ impl Repository {
                 self.announced.extend(command.is_some().then_some(task));
                 Outcome::Announced
             }
-            Purpose::Stop => Outcome::Stopped,
+            Purpose::Inspect(_) | Purpose::Stop => Outcome::Stopped,
             Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. } => {
                 return Breach::of("an errand of release 0.1.0 was asked for");
             }
