@@ -110,7 +110,13 @@ pub(crate) enum Command {
     /// Cancel a task, stopping its turn if it has one
     Cancel { id: TaskId },
     /// Run a failed, cancelled or stuck task again
-    Retry { id: TaskId },
+    Retry {
+        #[arg(required_unless_present = "queue")]
+        id: Option<TaskId>,
+        /// Every failed task of this queue; it also ends the queue's hold
+        #[arg(long, conflicts_with = "id")]
+        queue: Option<String>,
+    },
     /// List all that waits for you
     Inbox {
         /// Approve every proposal that is listed
@@ -370,6 +376,9 @@ pub(crate) struct Terms {
     /// Give it to this worker only
     #[arg(long)]
     pub(crate) worker: Option<String>,
+    /// A shell command that must pass too, as well as the queue's verify
+    #[arg(long, value_name = "CMD")]
+    pub(crate) verify: Option<String>,
 }
 
 #[derive(Debug, Args)]

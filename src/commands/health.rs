@@ -67,9 +67,11 @@ pub(super) fn report(fleet: &mut Fleet, span: Duration, json: bool) -> Result {
         &fleet.query(Query::Report { since: print::now() - span })?,
         json,
         |report: &Report| {
-            let Report { done, failed, open, cost_usd, .. } = report;
+            let Report { done, failed, open, cost_usd, reviews, .. } = report;
+            let reviews = Some(counted(*reviews, "review")).filter(|_| *reviews > 0);
+            let among = reviews.map_or(String::new(), |reviews| format!(" ({reviews} among them)"));
             say(format!(
-                "Since {}: {done} done, {failed} failed, {open} still to do. Cost: {cost_usd}.",
+                "Since {}: {done} done{among}, {failed} failed, {open} still to do. Cost: {cost_usd}.",
                 print::clock(report.since)
             ));
             if !report.needs_person.is_empty() {
@@ -80,6 +82,7 @@ pub(super) fn report(fleet: &mut Fleet, span: Duration, json: bool) -> Result {
                     .for_each(|finding| say(format!("  {}", in_words(finding))));
             }
             tasks("Failed", &report.failed_tasks, *failed);
+            concerns(&report.done_with_concerns);
             tasks(
                 "Done",
                 &report.done_tasks[report.done_tasks.len().saturating_sub(LISTED)..],
@@ -105,6 +108,19 @@ pub(super) fn report(fleet: &mut Fleet, span: Duration, json: bool) -> Result {
     Ok(())
 }
 
+/// These come before the rest of what was done, so that a long night cannot hide one.
+fn concerns(done: &[Task]) {
+    if !done.is_empty() {
+        say("\nDone, with concerns");
+    }
+    for task in done {
+        say(format!("  {}  {}", task.id, print::one_line(&task.text, 72)));
+        for concern in &task.concerns {
+            say(format!("      {}", print::one_line(&concern.to_string(), 110)));
+        }
+    }
+}
+
 fn tasks(title: &str, tasks: &[Task], count: u64) {
     if tasks.is_empty() {
         return;
@@ -119,7 +135,7 @@ fn tasks(title: &str, tasks: &[Task], count: u64) {
         [
             format!("  {}", task.id),
             task.cost_usd.to_string(),
-            print::one_line(&task.text, 36),
+            super::tasks::marked(task, &task.text, 36),
             result,
         ]
     };

@@ -101,6 +101,8 @@ struct Add {
     /// The ids of the tasks that must be done first.
     #[serde(default)]
     after: Vec<String>,
+    /// A shell command that must pass for the task to be done.
+    verify: Option<String>,
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -124,7 +126,7 @@ impl PersonTools {
     #[tool(description = "Queue a task for the fleet of coding agents. Returns its id.")]
     fn add(
         &self,
-        Parameters(Add { text, queue, key, priority, after }): Parameters<Add>,
+        Parameters(Add { text, queue, key, priority, after, verify }): Parameters<Add>,
     ) -> Answer {
         let after =
             after.iter().map(|id| id.parse()).collect::<Result<_, _>>().map_err(Exit::usage)?;
@@ -135,6 +137,7 @@ impl PersonTools {
             priority,
             after,
             worker: None,
+            verify,
         };
         self.0.with(|fleet| Ok(super::add::submit(fleet, task)?.to_string()))
     }

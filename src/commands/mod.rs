@@ -112,7 +112,12 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         Command::Show { id } => tasks::show(&mut fleet()?, id, json),
         Command::Wait { ids, timeout, all: _ } => wait::wait(&mut fleet()?, ids, timeout, json),
         Command::Cancel { id } => tasks::cancel(&mut fleet()?, id, json),
-        Command::Retry { id } => tasks::change(&mut fleet()?, id, Order::Retry(id), json),
+        Command::Retry { id: Some(id), .. } => {
+            tasks::change(&mut fleet()?, id, Order::Retry(id), json)
+        }
+        Command::Retry { queue, .. } => {
+            tasks::retry_queue(&mut fleet()?, &queue.unwrap_or_default(), json)
+        }
         Command::Inbox { approve_proposals, reject_proposals } => {
             let decision = approve_proposals
                 .then_some(Decision::Approve)

@@ -35,7 +35,15 @@ pub(super) fn status(fleet: &mut Fleet, json: bool) -> Result {
 pub(crate) fn summary(status: &Status) -> Vec<[String; 2]> {
     let queues = status.queues.iter().map(|queue| {
         let tasks = super::wait::in_words(&queue.tasks);
-        [format!("queue {}", queue.name), format!("{tasks}; {}", counted(queue.workers, "worker"))]
+        let mut notes = vec![tasks, counted(queue.workers, "worker")];
+        notes.extend(queue.hold.iter().map(|hold| {
+            format!(
+                "{}; one is tried at {}",
+                print::one_line(&hold.reason, 240),
+                print::clock(hold.wakes_at)
+            )
+        }));
+        [format!("queue {}", queue.name), notes.join("; ")]
     });
     let accounts = status
         .accounts

@@ -2,11 +2,13 @@
 
 use std::io;
 
-use reveille_api::view::{Check, Task};
+use reveille_api::view::{Check, Review, Task};
 use reveille_api::{Command, Error, Query, Subject};
 use reveille_core::delivery::CheckVerdict;
 use reveille_core::task::Decision;
+use reveille_core::text::counted;
 use reveille_core::{TaskId, TaskState, Usd};
+use serde_json::json;
 
 use crate::exit::Result;
 use crate::fleet::Fleet;
@@ -30,8 +32,8 @@ pub(super) fn list(fleet: &mut Fleet, state: Option<TaskState>, json: bool) -> R
                     print::to_json(&task)
                 ));
             } else {
-                let worker = task.worker.map_or("-".to_owned(), |worker| worker.to_string());
-                let (age, text) = (print::age(task.since), print::one_line(&task.text, room));
+                let worker = task.worker.as_ref().map_or("-".to_owned(), ToString::to_string);
+                let (age, text) = (print::age(task.since), marked(&task, &task.text, room));
                 rows.push([
                     task.id.to_string(),
                     task.state.to_string(),
@@ -52,6 +54,14 @@ pub(super) fn list(fleet: &mut Fleet, state: Option<TaskState>, json: bool) -> R
     Ok(())
 }
 
+/// One line of `text`, after the kinds of the task's concerns. Those are never cut.
+pub(super) fn marked(task: &Task, text: &str, room: usize) -> String {
+    let mut kinds: Vec<&str> = task.concerns.iter().map(|concern| concern.kind.as_str()).collect();
+    kinds.dedup();
+    let mark = if kinds.is_empty() { String::new() } else { format!("[{}] ", kinds.join(", ")) };
+    format!("{mark}{}", print::one_line(text, room.saturating_sub(mark.len()).max(24)))
+}
+
 pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
     super::present(&fleet.query(Query::Task(id))?, json, |task: &Task| {
         let after: Vec<String> = task.after.iter().map(TaskId::to_string).collect();
@@ -60,6 +70,12 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
             task.state == TaskState::Done && work.is_some_and(|work| work.commit.is_none());
         let unlanded = work.filter(|work| !work.landed && !is_empty);
         let checks: Vec<String> = task.checks.iter().map(describe).collect();
+        let concerns: Vec<String> = task.concerns.iter().map(ToString::to_string).collect();
+        let review = task.review.as_ref().map(|Review { of, commit, approves }| {
+            let verdict =
+                approves.map_or("", |yes| if yes { "; it approves" } else { "; it objects" });
+            format!("of task {of}, at {commit:.12}{verdict}")
+        });
         let fields = [
             ("task", Some(task.id.to_string())),
             ("state", Some(format!("{} for {}", task.state, print::age(task.since)))),
@@ -82,6 +98,10 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
             ("saved", work.and_then(|work| work.saved.clone())),
             ("landed", work.filter(|work| work.landed).and_then(|work| work.commit.clone())),
             ("landed", is_empty.then(|| "nothing, as it changed nothing on the base".to_owned())),
+            ("review", review.or(task.reviewed_in.map(|id| format!("approved in task {id}")))),
+            ("concerns", Some(concerns.join("\n")).filter(|lines| !lines.is_empty())),
+            ("explained", task.explanation.clone()),
+            ("verify", task.verify.clone()),
             ("checks", Some(checks.join("\n")).filter(|lines| !lines.is_empty())),
             ("after", Some(after.join(", ")).filter(|ids| !ids.is_empty())),
             ("key", task.key.clone()),
@@ -134,6 +154,14 @@ pub(super) fn cancel(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
         return Ok(());
     }
     present_state(fleet, id, json)
+}
+
+pub(super) fn retry_queue(fleet: &mut Fleet, queue: &str, json: bool) -> Result {
+    let ids: Vec<TaskId> = fleet.order(Command::RetryQueue(queue.into()))?;
+    super::present(&json!({"queue": queue, "retried": ids}), json, |_| {
+        say(format!("retried {} of queue {queue}", counted(ids.len(), "failed task")))
+    });
+    Ok(())
 }
 
 pub(super) fn approve_commit(

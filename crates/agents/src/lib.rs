@@ -13,6 +13,7 @@ mod command;
 pub mod pane;
 mod prompt;
 mod registry;
+pub mod review;
 mod rpc;
 pub mod screen;
 

@@ -1,9 +1,10 @@
-//! Everything that Reveille says to a model.
+//! What Reveille says to a model around a task's text.
 //!
 //! A message always opens with words of ours. An agent runs text that begins with `/` as a command,
 //! and a user's text must stay text.
 
 use reveille_core::WorkerName;
+use reveille_core::concern::ConcernKind;
 use reveille_core::errand::Feedback;
 use reveille_core::settings::{Finish, WorkerSpec};
 use reveille_core::task::Note;
@@ -23,6 +24,8 @@ const REMINDER: &str = " It is repeated here in case this conversation has lost 
                         do not start over: check what is done, and carry on from there.";
 const REPEATED_MESSAGE: &str = "The next message is repeated in case this conversation has lost it. Do not do \
                                 again what you have already done about it.\n";
+const REMOVING_A_SECRET: &str = " A secret must be taken out of every commit that has it, so rewrite those \
+                                 commits, and do not repeat it in anything that you say.";
 
 /// Whether a prompt states the task. An agent that is only told its role is told it again then,
 /// since it may have compacted its conversation unasked.
@@ -60,9 +63,12 @@ pub(crate) fn render(Speech { prompt, task, trail }: Speech) -> String {
     if let Some((task, text)) = task.filter(|_| prompt.brief || prompt.reminder) {
         let reminder = if prompt.brief { "" } else { REMINDER };
         parts.push(format!("{TASK_OPENING}{}.{reminder}\n\n<task>\n{text}\n</task>", task.id));
-        parts.extend(task.work.as_ref().map(|work| {
+        parts.extend(task.work.as_ref().filter(|_| !task.is_review()).map(|work| {
             let branch = work.site.branch.name();
             format!("You are on branch {branch} in a clone of your own. Commit there. Do not switch branches or push: Reveille lands your work.")
+        }));
+        parts.extend(task.terms.verify.as_ref().map(|command| {
+            format!("The task is done only if this command passes. Do not change what it runs.\n\n<verify>\n{command}\n</verify>")
         }));
     }
     parts.extend(prompt.notes.iter().map(note));
@@ -163,6 +169,21 @@ fn feedback(feedback: &Feedback) -> String {
             .to_owned(),
         Feedback::ChangesRequested(changes) => format!(
             "A person has reviewed your work, and wants changes. Make them, and report again.\n\n<answer>\n{changes}\n</answer>"
+        ),
+        Feedback::Concerns(concerns) => {
+            let lines: Vec<String> = concerns.iter().map(ToString::to_string).collect();
+            let has_secret = concerns.iter().any(|concern| concern.kind == ConcernKind::Secret);
+            format!(
+                "Your work would be held for a person, because of the concerns below. You have one chance to mend \
+                 them.{} If one is as it should be, leave it, and say why in your summary, which that person will \
+                 read. Then report again.{}",
+                if has_secret { REMOVING_A_SECRET } else { "" },
+                quoted(&lines.join("\n\n"))
+            )
+        }
+        Feedback::Objection(objection) => format!(
+            "Another agent has reviewed your work, and objects. Mend what it has found. Where it is wrong, say why \
+             in your summary, which its next review will see. Then report again.\n\n<objection>\n{objection}\n</objection>"
         ),
     }
 }

@@ -73,6 +73,8 @@ pub enum Command {
     Add(Vec<NewTask>),
     Cancel(TaskId),
     Retry(TaskId),
+    /// Retries each task of a queue that has failed, and ends the hold of its breaker. Replies with the ids.
+    RetryQueue(QueueName),
     Decide {
         subject: Subject,
         decision: Decision,
@@ -128,6 +130,7 @@ impl Command {
             Self::Add(_)
             | Self::Cancel(_)
             | Self::Retry(_)
+            | Self::RetryQueue(_)
             | Self::Decide { .. }
             | Self::ApproveCommit { .. }
             | Self::Post { .. }
@@ -148,6 +151,9 @@ pub struct NewTask {
     #[serde(default)]
     pub after: Vec<TaskId>,
     pub worker: Option<WorkerName>,
+    /// A shell command that must pass as well as its queue's `verify`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,9 +7,11 @@ use reveille_core::remedy::Reason;
 use serde_json::{Map, Value};
 
 const NEWER_KIND: &str = "newer_kind";
-const STAND_INS: [(Reason, Reason); 3] = [
+const STAND_INS: &[(Reason, Reason)] = &[
     (Reason::Check, Reason::Queued),
     (Reason::MergeQueue, Reason::Queued),
+    (Reason::Reviewer, Reason::Queued),
+    (Reason::Breaker, Reason::Queued),
     (Reason::RedBase, Reason::CannotLand),
 ];
 

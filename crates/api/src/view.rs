@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use reveille_core::concern::{Concern, ConcernKind};
 use reveille_core::delivery::CheckVerdict;
 use reveille_core::errand::Checked;
 use reveille_core::health::Finding;
@@ -88,6 +89,9 @@ pub struct Queue {
     pub tasks: BTreeMap<TaskState, u64>,
     /// Since when its oldest queued task has waited.
     pub queued_since: Option<Timestamp>,
+    /// That of its breaker.
+    #[serde(default)]
+    pub hold: Option<Hold>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -131,6 +135,30 @@ pub struct Task {
     /// Each run of `verify` that it waited for, oldest first. A listing leaves them out.
     #[serde(default)]
     pub checks: Vec<Check>,
+    /// Its own test of done.
+    #[serde(default)]
+    pub verify: Option<String>,
+    /// What a reviewer would want to know first about its latest work.
+    #[serde(default)]
+    pub concerns: Vec<Concern>,
+    /// What its agent said of those. It clears none of them.
+    #[serde(default)]
+    pub explanation: Option<String>,
+    /// The review that approved its work.
+    #[serde(default)]
+    pub reviewed_in: Option<TaskId>,
+    /// Set if it is itself a review.
+    #[serde(default)]
+    pub review: Option<Review>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Review {
+    /// The task whose work it judges, and that work's last commit.
+    pub of: TaskId,
+    pub commit: String,
+    /// Null unless it has given a verdict.
+    pub approves: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -266,6 +294,9 @@ pub struct Report {
     pub since: Timestamp,
     pub until: Timestamp,
     pub done: u64,
+    /// How many of those were reviews of other tasks.
+    #[serde(default)]
+    pub reviews: u64,
     pub failed: u64,
     /// Neither finished nor waiting for a person.
     pub open: u64,
@@ -273,6 +304,9 @@ pub struct Report {
     /// The latest of each, with texts and results cut short.
     pub done_tasks: Vec<Task>,
     pub failed_tasks: Vec<Task>,
+    /// Every task that was done in spite of a concern.
+    #[serde(default)]
+    pub done_with_concerns: Vec<Task>,
     pub needs_person: Vec<Finding>,
     /// Worker time, summed over workers.
     pub working_secs: f64,

@@ -56,6 +56,9 @@ pub struct Site {
     /// The commit that the task's own work begins after. Release 0.1.0 did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start: Option<CommitId>,
+    /// For a review, the branch under review. The workspace is then a throwaway checkout of `start`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review_of: Option<Branch>,
 }
 
 /// A task's branch. Its name has nothing of the task's text in it.
@@ -159,6 +162,10 @@ pub enum Purpose {
     Check(CheckRequest),
     /// Look at the task's own commits for concerns. No command of the queue's runs.
     Inspect(Inspection),
+    /// Read the task's own change, up to this commit, for its reviewer.
+    Diff {
+        tip: CommitId,
+    },
     /// Save all that the workspace holds, and let go of the branch.
     Shelve {
         /// Only release 0.1.0 sets this, to have the branch deleted.
@@ -215,6 +222,10 @@ pub enum Feedback {
     /// The workspace, or the commit that was made in it, has gone.
     WorkLost,
     ChangesRequested(String),
+    /// These would hold the work for a person.
+    Concerns(Vec<Concern>),
+    /// What its reviewer has against it.
+    Objection(String),
 }
 
 /// What became of one [`Entry`] of a [`Purpose::Combine`].
@@ -267,6 +278,8 @@ pub enum Outcome {
         concerns: Vec<Concern>,
         experiments: Vec<Experiment>,
     },
+    /// If it was too long, it says what was cut.
+    Diffed(String),
     Shelved {
         commit: Option<CommitId>,
         dirty: bool,

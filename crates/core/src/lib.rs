@@ -24,12 +24,14 @@
 //! | gate | What must let work through: an account's, for a turn, or one of a delivery's. |
 //! | canary | The one worker that tries for all those of a held account. |
 //! | feedback | Why finished work goes back to its agent. |
+//! | concern | Something that a reviewer of finished work would want to know first. |
 //! | candidate | The base's tip with the work of a batch of tasks on it. |
 //! | checker | A runner of errands that has a workspace and no agent. |
 //! | record | The stored form of a task, a worker or an account. |
 
 pub mod account;
 pub mod action;
+pub mod breaker;
 pub mod concern;
 pub mod delivery;
 pub mod dispatch;

@@ -9,6 +9,10 @@ pub const TASK_BYTES: usize = 2 * MIB;
 pub const RESULT_BYTES: usize = MIB;
 /// An idempotency key.
 pub const KEY_BYTES: usize = KIB;
+/// A task's own `verify`.
+pub const COMMAND_BYTES: usize = 16 * KIB;
+/// The diff in a review's text.
+pub const REVIEWED_DIFF_BYTES: usize = 128 * KIB;
 /// The tasks that one task waits for.
 pub const DEPENDENCIES: usize = 1000;
 /// One message or post.

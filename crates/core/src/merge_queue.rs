@@ -52,6 +52,8 @@ pub(crate) enum Ruling {
     NothingToLand,
     /// Its branch has moved on to this commit, which has passed no gate.
     Changed(CommitId),
+    /// Its batch passed only on a rerun, and this is the evidence.
+    Flaky(String),
     SentBack(Feedback),
     /// It fails on the base's tip, with this output, and the base passes without it.
     Faulty(String),
@@ -128,7 +130,13 @@ impl MergeQueue {
             // Splitting runs the same tree again in the end, so a batch needs no rerun of its own.
             let must_split = tasks.len() > 1 && trial.has_failed_on(&candidate.tip().tree);
             match finding {
-                Finding::Passed => self.batch = Some(Batch::Landing(candidate)),
+                Finding::Passed => match trial.flake() {
+                    None => self.batch = Some(Batch::Landing(candidate)),
+                    // The pass is kept, so those that this does not hold land in the next batch.
+                    Some(evidence) => tasks.into_iter().for_each(|task| {
+                        self.blame(task, Ruling::Flaky(evidence.clone()), rulings)
+                    }),
+                },
                 Finding::Open(_) | Finding::Faulty(_) | Finding::RedBase(_) if must_split => {
                     let failed = Some(trial.clone());
                     self.split(candidate, failed);

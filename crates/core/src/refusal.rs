@@ -11,6 +11,8 @@ pub enum Refusal {
     Landing { task: TaskId },
     #[error("task {task} is {state}; only a failed, cancelled or needs-human task can be retried")]
     NotRetriable { task: TaskId, state: TaskState },
+    #[error("task {task} is a review of task {of}; `reveille retry {of}` asks for another")]
+    RetryOfReview { task: TaskId, of: TaskId },
     #[error("task {task} comes after task {dependency}, which was not done; retry that first")]
     BrokenDependency { task: TaskId, dependency: TaskId },
     #[error("task {task} is proposed; approve or reject it")]

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::concern::ConcernKind;
 use crate::money::Price;
 use crate::schedule::ScheduleSpec;
 use crate::time::{DAY, HOUR, MINUTE, SECOND};
@@ -69,6 +70,12 @@ impl Settings {
     pub fn queue_or_default(&self, name: &QueueName) -> &QueueSpec {
         static DEFAULT: LazyLock<QueueSpec> = LazyLock::new(QueueSpec::default);
         self.queues.get(name).unwrap_or(&DEFAULT)
+    }
+
+    /// The shortest `probe_every` among the workers of a queue.
+    pub fn probe_every(&self, queue: &QueueName) -> Duration {
+        let serving = self.workers.values().filter(|spec| spec.queues.contains(queue));
+        serving.map(|spec| spec.heal.probe_every).min().unwrap_or(Heal::default().probe_every)
     }
 
     pub fn account(&self, name: &AccountName) -> AccountSpec {
@@ -259,6 +266,17 @@ pub struct QueueSpec {
     pub wait_for_base: bool,
     /// Whether each task lands as one commit.
     pub squash: bool,
+    /// Patterns for the tests. `None` means the usual places.
+    pub tests: Option<Vec<String>>,
+    /// Patterns for what judges the work, besides what always does.
+    pub protect: Vec<String>,
+    pub hold_for: Vec<ConcernKind>,
+    /// The queue whose workers review this one's work.
+    pub reviewer: Option<QueueName>,
+    /// How often in one attempt a reviewer's objection goes back to the agent.
+    pub max_objections: u32,
+    /// How many tasks must fail alike for the queue to be held. With 0 it never is.
+    pub hold_after_failures: u32,
 }
 
 impl Default for QueueSpec {
@@ -283,6 +301,12 @@ impl Default for QueueSpec {
             reruns: 1,
             wait_for_base: true,
             squash: false,
+            tests: None,
+            protect: Vec::new(),
+            hold_for: vec![ConcernKind::Secret, ConcernKind::Assumed],
+            reviewer: None,
+            max_objections: 2,
+            hold_after_failures: 5,
         }
     }
 }
@@ -299,6 +323,12 @@ impl QueueSpec {
     /// Whether anything stands between an agent's `done` and the task's.
     pub(crate) fn has_delivery(&self) -> bool {
         self.repo.is_some() || self.verify.is_some() || self.on_done.is_some() || self.review
+    }
+
+    /// Whether a concern of this kind waits for a person. No verdict is never an approval, so work
+    /// that its reviewer has not passed always does.
+    pub(crate) fn holds_for(&self, kind: ConcernKind) -> bool {
+        kind == ConcernKind::Unreviewed || self.hold_for.contains(&kind)
     }
 
     /// Whether a run of `verify` may start on a host where so many are under way.

@@ -17,6 +17,16 @@ pub fn quote(text: &str) -> String {
     clip(text.trim(), QUOTE_BYTES).into_owned()
 }
 
+/// A command's output, short enough for evidence. Its first line says how it ended, and its last
+/// lines usually say why.
+pub(crate) fn ends_of(output: &str) -> String {
+    const BYTES: usize = QUOTE_BYTES * 2 / 3;
+    let (first, rest) = output.split_once('\n').unwrap_or((output, ""));
+    let end = &rest[rest.ceil_char_boundary(rest.len().saturating_sub(BYTES))..];
+    let mark = if end.len() < rest.len() { "…" } else { "" };
+    format!("{}\n{mark}{end}", clip(first, BYTES / 4)).trim_end().to_owned()
+}
+
 /// Spells out whatever a terminal would obey instead of showing. Newlines and tabs stay.
 pub fn harmless(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

@@ -19,6 +19,7 @@ pub(crate) const OF_EACH_HOST: [&str; 5] = [SETTINGS, UPTIME, OUTBOX, PRESENCE, 
 
 /// Those of the whole fleet.
 pub(crate) const INCIDENTS: &str = "incidents";
+pub(crate) const BREAKERS: &str = "breakers";
 pub(crate) const GATHERED: &str = "gathered";
 pub(crate) const PROPOSED: &str = "proposed";
 pub(crate) const SCHEDULES: &str = "schedules";
@@ -53,7 +54,7 @@ pub(crate) fn nest(fields: &mut serde_json::Map<String, serde_json::Value>, fiel
     fields.insert(field.to_owned(), map.into());
 }
 
-/// One of this host's own facts, kept in memory. Any change to it is saved with the step.
+/// A fact that is kept in memory, usually one of this host's own. Any change to it is saved with the step.
 pub(crate) struct OwnFact<R> {
     name: String,
     value: R,
@@ -69,7 +70,11 @@ enum Stored<R> {
 
 impl<R: Record + Clone + Default + PartialEq> OwnFact<R> {
     pub(crate) fn load(name: &str, tx: &Transaction) -> Result<Self> {
-        let name = of_host(name, tx.host());
+        Self::load_named(of_host(name, tx.host()), tx)
+    }
+
+    /// One of the whole fleet must be loaded again for each step, if other hosts may change it.
+    pub(crate) fn load_named(name: String, tx: &Transaction) -> Result<Self> {
         Ok(Self { value: read(tx.read(), &name)?, name, stored: Stored::Same })
     }
 

@@ -68,7 +68,7 @@ impl State {
         Ok(state)
     }
 
-    /// Accounts belong to all hosts, so each step begins from what the store has of them.
+    /// Accounts and breakers belong to all hosts, so each step begins from what the store has of them.
     pub(crate) fn catch_up_with_hosts(
         &mut self,
         presence: Presence,
@@ -78,6 +78,7 @@ impl State {
             return Ok(());
         }
         self.fleet.refresh_accounts(tx)?;
+        self.fleet.queue.refresh_breakers(tx)?;
         for letter in hosts::take_mail(presence, tx)? {
             match letter {
                 Mail::Advance(name) => self.fleet.workers.schedule_advance(&name),
@@ -173,6 +174,7 @@ impl State {
             return Ok(Err(refusal));
         }
         let changes = self.configure(settings, tx);
+        self.fleet.queue.try_now();
         tx.log.record(Kind::ConfigApplied, &changes);
         Ok(reply(changes))
     }
@@ -246,6 +248,7 @@ impl State {
             if let Key::Fact(name) = key {
                 self.fleet.config.rewrite_if_named(name);
                 self.fleet.deliveries.rewrite_if_named(name);
+                self.fleet.queue.breakers.rewrite_if_named(name);
                 self.notifications.rewrite_if_named(name);
             }
         }

@@ -39,7 +39,7 @@ use serde::{Deserialize, Serialize};
 pub use shell::CommandFailure;
 
 use crate::error::Result;
-use crate::steps::{Job, announce, check, combine, commit, move_base, prepare, shelve};
+use crate::steps::{Job, announce, check, combine, commit, move_base, prepare, review, shelve};
 
 /// All that an errand's process is given. It may hold secrets, and is never written down.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,7 +71,11 @@ fn dispatch(plan: &Plan) -> Result<Outcome> {
     let job = || Job::new(plan, site.as_ref().ok_or(Error::NoRepo)?);
     match purpose {
         Purpose::Claim { item, claimants } => claim(plan, item, claimants),
-        Purpose::Prepare => prepare::run(&job()?),
+        Purpose::Prepare => match site.as_ref().and_then(|site| site.review_of.as_ref()) {
+            Some(reviewed) => review::check_out(&job()?, reviewed),
+            None => prepare::run(&job()?),
+        },
+        Purpose::Diff { tip } => review::diff(&job()?, tip),
         Purpose::Commit => commit::run(&job()?),
         Purpose::Check(request) if site.is_none() => check::run_in_workdir(plan, request),
         Purpose::Check(request) => check::run(&job()?, request),

@@ -5,13 +5,14 @@ use reveille_core::text::suggest;
 use serde_json::{Value, json};
 
 /// Each field of a task, and what its value must be.
-const FIELDS: [(&str, &str); 6] = [
+const FIELDS: [(&str, &str); 7] = [
     ("text", "a string"),
     ("queue", "a string"),
     ("key", "a string"),
     ("priority", "a whole number"),
     ("after", "a list of ids, each a string"),
     ("worker", "a string"),
+    ("verify", "a string"),
 ];
 
 const SHAPE: &str = r#"write each task on one line, like {"text": "…"}"#;

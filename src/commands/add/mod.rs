@@ -26,6 +26,7 @@ pub(super) fn new_task(text: String, terms: &Terms) -> NewTask {
         priority: terms.priority,
         after: terms.after.clone(),
         worker,
+        verify: terms.verify.clone(),
     }
 }
 
@@ -79,6 +80,7 @@ fn with_flags(task: NewTask, terms: &Terms) -> NewTask {
         queue: task.queue.or(flags.queue),
         priority: task.priority.or(flags.priority),
         worker: task.worker.or(flags.worker),
+        verify: task.verify.or(flags.verify),
         after: [task.after, flags.after].concat(),
         ..task
     }

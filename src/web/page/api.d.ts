@@ -10,7 +10,8 @@ interface Finding { severity: string; subject: string; problem: string; fix: str
 interface Doctor { healthy: boolean; findings: Finding[] }
 interface InboxItem { kind: string; subject: string; text: string; fix: string }
 interface Overview { status: Status; doctor: Doctor; inbox: InboxItem[] }
-interface Task { id: string; state: string; text: string; worker: string | null; result: string | null; hold: Hold | null; work: { branch: string } | null }
+interface Concern { kind: string; detail: string }
+interface Task { id: string; state: string; text: string; worker: string | null; result: string | null; hold: Hold | null; work: { branch: string } | null; concerns: Concern[]; explanation: string | null }
 interface Span { state: string; from: string; to: string; seq: number | null; ended_by: string | null }
 interface Lane { worker: string; spans: Span[] }
 interface Point { at: string; done: number; failed: number; cost_usd: number }

@@ -1,8 +1,13 @@
 //! `[queue.NAME]`.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
+use reveille_core::QueueName;
+use reveille_core::breaker::MOST_FAILURES;
+use reveille_core::concern::ConcernKind;
 use reveille_core::settings::{Land, QueueSpec, Repo, WorkerSpec};
+use reveille_core::text::suggest;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -12,6 +17,7 @@ use crate::value::{Dollars, Invalid, OneOf, Span, SpanOrZero};
 use crate::{Config, MissingPaths, Result};
 
 const ADD_REPO: &str = "add repo = \".\"";
+const NEED_A_REPO: [&str; 7] = ["base", "push", "setup", "copy", "tests", "protect", "reviewer"];
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
@@ -70,6 +76,22 @@ pub(super) struct QueueTable {
     /// Ignored files and directories that each workspace gets from your checkout. They are never committed.
     #[serde(default)]
     copy: Vec<InnerPath>,
+    /// Patterns for the tests, such as "tests/**". By default, the usual places of the common languages.
+    tests: Option<Vec<Pattern>>,
+    /// Patterns for what judges the work, besides this config, CI definitions and files that `verify` names.
+    #[serde(default)]
+    protect: Vec<Pattern>,
+    /// The kinds of concern that wait for a person.
+    #[schemars(with = "Option<Vec<OneOf<ConcernKind>>>")]
+    hold_for: Option<Vec<ConcernKind>>,
+    /// A queue whose workers review this one's work.
+    reviewer: Option<String>,
+    /// How often in one attempt a reviewer's objection goes back to the agent, before a person is asked.
+    #[schemars(range(max = 100))]
+    max_objections: Option<u32>,
+    /// How many tasks must fail alike for the queue to be held. With 0 it never is.
+    #[schemars(range(max = MOST_FAILURES))]
+    hold_after_failures: Option<u32>,
 }
 
 impl QueueTable {
@@ -108,7 +130,16 @@ impl QueueTable {
             reruns: self.reruns.unwrap_or(base.reruns),
             wait_for_base: self.wait_for_base.unwrap_or(base.wait_for_base),
             squash: self.squash.unwrap_or(base.squash),
+            tests: self.tests.as_deref().map(Pattern::texts),
+            protect: Pattern::texts(&self.protect),
+            hold_for: self.hold_for.clone().unwrap_or(base.hold_for),
+            reviewer: self.reviewer.as_deref().map(Into::into),
+            max_objections: self.max_objections.unwrap_or(base.max_objections),
+            hold_after_failures: self.hold_after_failures.unwrap_or(base.hold_after_failures),
         };
+        if let Some(reviews) = &spec.reviewer {
+            check_reviewers(reviews, &table.at("reviewer"), config)?;
+        }
         if spec.squash && spec.land != Land::Merge {
             return Err(table
                 .at("squash")
@@ -136,7 +167,7 @@ impl QueueTable {
 
     fn repo(&self, table: &Place, config: &Config, missing: MissingPaths) -> Result<Option<Repo>> {
         let Some(path) = self.repo.as_ref().map(|path| table.resolve(path)) else {
-            let mut places = ["base", "push", "setup", "copy"].into_iter().map(|key| table.at(key));
+            let mut places = NEED_A_REPO.into_iter().map(|key| table.at(key));
             return match places.find(|place| place.value().is_some()) {
                 Some(place) => Err(place
                     .error(format!("`{}` is for a queue with a repository", place.key()))
@@ -162,6 +193,55 @@ impl QueueTable {
             shared: config.store.is_some() && self.push.is_some(),
             copy: self.copy.iter().map(|InnerPath(path)| path.clone()).collect(),
         }))
+    }
+}
+
+/// A review needs a worker that can start a fresh conversation in a checkout of the work.
+fn check_reviewers(reviews: &QueueName, place: &Place, config: &Config) -> Result<()> {
+    let workers = &config.settings.workers;
+    let mut reviewers = workers.iter().filter(|(_, spec)| spec.queues.contains(reviews)).peekable();
+    // With a shared store, they may all be on other hosts.
+    if reviewers.peek().is_none() && config.store.is_none() {
+        let served: BTreeSet<&str> =
+            workers.values().flat_map(|spec| &spec.queues).map(QueueName::as_str).collect();
+        return Err(place.error(format!("no worker serves queue {:?}", reviews.as_str())).help(
+            format!(
+                "add it to a worker's `queues`, or name another: {}",
+                suggest(reviews.as_str(), served)
+            ),
+        ));
+    }
+    for (name, spec) in reviewers {
+        let why = if config.programs.get(name).is_some_and(|program| program.adopted) {
+            "is in an adopted pane, which cannot move to a checkout of the work"
+        } else if spec.keeps_context() && !spec.one_shot {
+            "keeps its conversation, and each review needs a fresh one"
+        } else {
+            continue;
+        };
+        return Err(place
+            .error(format!("{name} {why}"))
+            .help(format!("let another worker serve queue {reviews}")));
+    }
+    Ok(())
+}
+
+/// A glob for paths in a repository.
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+struct Pattern(String);
+
+impl Pattern {
+    fn texts(patterns: &[Self]) -> Vec<String> {
+        patterns.iter().map(|Self(text)| text.clone()).collect()
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = Invalid;
+
+    fn try_from(pattern: String) -> Result<Self, Invalid> {
+        Ok(Self(pattern))
     }
 }
 

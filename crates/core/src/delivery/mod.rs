@@ -3,35 +3,46 @@
 //! | Gate | It passes when | Otherwise |
 //! |---|---|---|
 //! | Commit | All of the work is committed. | Feedback, if a hook refuses it or git is in mid-operation. |
-//! | Verify | `verify` passes on its tree. | Feedback, or a wait for a base that fails too. |
-//! | Review | A person approves its commit, if the queue asks for that. | Feedback, or rejection. |
+//! | Verify | The queue's `verify` passes on its tree, and the task's own. | Feedback, or a wait for a base that fails too. |
+//! | Inspect | Its [concerns](crate::concern) are recorded. | Feedback, once for each kind that would hold it. |
+//! | Reviewer | Another agent has had its say, if the queue names a `reviewer`. | Feedback, within `max_objections`. |
+//! | Review | A person approves its commit, if the queue asks for that or a concern holds it. | Feedback, or rejection. |
 //! | Land | The [merge queue](crate::merge_queue) has put it on the base, if the queue merges. | Feedback, or a delay. |
 //! | Announce | Its branch is pushed, and `on_done` has run. | Feedback, or a question. |
 //!
 //! A gate says which errand it needs, and is told the outcome. It does not know who runs that, so a
 //! new gate is a new variant of `Gate`, and changes no worker.
 
+mod approval;
+mod assessment;
 mod check;
 mod delay;
+mod inspect;
 mod land;
+mod reviewer;
 mod trial;
 mod verify;
 mod work;
 
+pub use assessment::Assessment;
 pub use check::{Check, CheckHistory, CheckVerdict};
 pub(crate) use delay::Delay;
+pub(crate) use inspect::Inspecting;
 pub(crate) use land::{Place, Progress};
+pub use reviewer::Opinion;
+pub(crate) use reviewer::Reviewing;
 pub(crate) use trial::{Finding, Precedents, RedBase, Trial};
 pub(crate) use verify::Verifying;
 pub use work::Work;
 
+use crate::concern::ConcernKind;
 use crate::errand::{Checked, Feedback, Landing, Outcome, Purpose};
 use crate::record::{delivery as stored, mirror};
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::{Land, QueueSpec};
 use crate::task::Question;
 use crate::text::quote;
-use crate::{TaskId, Timestamp};
+use crate::{CommitId, TaskId, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Delivery {
@@ -46,6 +57,8 @@ pub struct Delivery {
 pub(crate) enum Gate {
     Commit,
     Verify(Verifying),
+    Inspect(Inspecting),
+    Reviewer(Reviewing),
     Review,
     Land(Place),
     Announce,
@@ -71,11 +84,21 @@ pub(crate) struct Case<'a> {
     pub(crate) added_at: Timestamp,
     /// `None` if the work is not in git.
     pub(crate) work: Option<&'a mut Work>,
+    pub(crate) assessment: &'a mut Assessment,
     pub(crate) rules: &'a QueueSpec,
+    pub(crate) own_verify: Option<&'a str>,
     pub(crate) history: &'a dyn CheckHistory,
     /// As in [`Precedents`].
     pub(crate) trusted_since: Timestamp,
     pub(crate) now: Timestamp,
+}
+
+impl Case<'_> {
+    /// Someone has added to the task's branch, on this host.
+    pub(crate) fn work_changed(&mut self, tip: CommitId) {
+        self.assessment.follow(tip.clone(), None);
+        self.work.iter_mut().for_each(|work| work.changed(tip.clone()));
+    }
 }
 
 impl Delivery {
@@ -90,8 +113,10 @@ impl Delivery {
     /// Moves on to the next gate. Returns whether there is one.
     pub(crate) fn pass(&mut self) -> bool {
         self.enter(match self.gate {
-            Gate::Commit => Gate::Verify(Verifying::of(Trial::outside_git())),
-            Gate::Verify(_) => Gate::Review,
+            Gate::Commit => Gate::Verify(Verifying::of(Trial::alone(Checked::Work, None))),
+            Gate::Verify(_) => Gate::Inspect(Inspecting::default()),
+            Gate::Inspect(_) => Gate::Reviewer(Reviewing::default()),
+            Gate::Reviewer(_) => Gate::Review,
             Gate::Review => Gate::Land(Place::default()),
             Gate::Land(_) => Gate::Announce,
             Gate::Announce => return false,
@@ -105,15 +130,15 @@ impl Delivery {
         match &mut self.gate {
             Gate::Commit if work.is_some() => Verdict::Run(Purpose::Commit),
             Gate::Verify(verifying) => verifying.judge(case),
-            Gate::Review if rules.review && !work.is_some_and(Work::is_approved) => {
-                Verdict::Ask(Question::Review(quote(&self.result)))
-            }
+            Gate::Inspect(inspecting) => inspecting.judge(case),
+            Gate::Reviewer(reviewing) => reviewing.judge(&self.result, case),
+            Gate::Review => approval::judge(&self.result, case),
             Gate::Land(_) if rules.land == Land::Merge && work.is_some() => Verdict::Wait,
             Gate::Announce if rules.on_done.is_some() || work.is_some() => {
                 let landed = work.is_some_and(|work| work.landed);
                 Verdict::Run(Purpose::Announce { command: rules.on_done.clone(), landed })
             }
-            Gate::Commit | Gate::Review | Gate::Land(_) | Gate::Announce => Verdict::Pass,
+            Gate::Commit | Gate::Land(_) | Gate::Announce => Verdict::Pass,
         }
     }
 
@@ -125,6 +150,7 @@ impl Delivery {
             (Gate::Commit, Outcome::Committed { start, tip, is_shared }) => {
                 let Some(work) = &mut case.work else { return Verdict::Wait };
                 work.committed(start.commit.clone(), tip.commit.clone(), is_shared);
+                case.assessment.follow(tip.commit.clone(), Some(tip.tree.clone()));
                 let trial = Trial::new(Checked::Work, tip, start);
                 self.enter(Gate::Verify(Verifying::of(trial)));
                 Verdict::Wait
@@ -133,6 +159,16 @@ impl Delivery {
                 self.delay = None;
                 verifying.hear(purpose, outcome, case)
             }
+            (Gate::Inspect(inspecting), outcome) => {
+                self.delay = None;
+                inspecting.hear(purpose, outcome, case);
+                Verdict::Wait
+            }
+            (Gate::Reviewer(reviewing), outcome) => {
+                self.delay = None;
+                reviewing.hear(outcome);
+                Verdict::Wait
+            }
             (Gate::Announce, Outcome::Announced) => Verdict::Pass,
             (Gate::Announce, Outcome::CommandFailed(output)) => {
                 self.delay = None;
@@ -140,6 +176,25 @@ impl Delivery {
             }
             (Gate::Commit | Gate::Review | Gate::Land(_) | Gate::Announce, _) => Verdict::Wait,
         }
+    }
+
+    /// What exists only on the host that made it is made again on another.
+    pub(crate) fn move_to_another_host(&mut self) {
+        match &mut self.gate {
+            Gate::Verify(verifying) => verifying.move_to_another_host(),
+            Gate::Inspect(inspecting) => *inspecting = Inspecting::default(),
+            Gate::Commit | Gate::Reviewer(_) | Gate::Review | Gate::Land(_) | Gate::Announce => {}
+        }
+    }
+
+    /// Records a concern that has come up after the gates which act on one. If it holds the work,
+    /// that goes back through them, and this returns true.
+    pub(crate) fn raise_late(&mut self, kind: ConcernKind, detail: &str, case: &mut Case) -> bool {
+        let goes_back = case.assessment.raise(kind, detail) && case.rules.holds_for(kind);
+        if goes_back {
+            self.enter(Gate::Inspect(Inspecting::default()));
+        }
+        goes_back
     }
 
     /// Cuts short any wait for a timer or for the base.
@@ -152,10 +207,7 @@ impl Delivery {
 
     /// The hold that is more than its place in a line, and that a person may have to end.
     pub(crate) fn obstacle(&self) -> Option<Hold> {
-        let red_base = match &self.gate {
-            Gate::Verify(verifying) => verifying.hold(),
-            Gate::Commit | Gate::Review | Gate::Land(_) | Gate::Announce => None,
-        };
+        let red_base = if let Gate::Verify(gate) = &self.gate { gate.hold() } else { None };
         red_base.or_else(|| self.delay.as_ref().map(Delay::hold))
     }
 
@@ -170,6 +222,8 @@ impl Delivery {
         };
         self.obstacle().or_else(|| match &self.gate {
             Gate::Verify(_) => Some(routine(Reason::Check, "it waits for the verdict of verify")),
+            Gate::Inspect(_) => Some(routine(Reason::Check, "it is being looked at for concerns")),
+            Gate::Reviewer(reviewing) => Some(routine(Reason::Reviewer, &reviewing.in_words())),
             Gate::Land(place) => Some(routine(Reason::MergeQueue, place.in_words())),
             Gate::Commit | Gate::Review | Gate::Announce => None,
         })
@@ -178,7 +232,8 @@ impl Delivery {
     /// What is being done to the work, as in "it is being verified".
     pub fn activity(&self) -> &'static str {
         match self.gate {
-            Gate::Commit | Gate::Verify(_) | Gate::Review => "verifying it",
+            Gate::Commit | Gate::Verify(_) | Gate::Inspect(_) => "verifying it",
+            Gate::Reviewer(_) | Gate::Review => "having it reviewed",
             Gate::Land(_) => "landing it",
             Gate::Announce => "pushing it, or running on_done",
         }
@@ -186,4 +241,6 @@ impl Delivery {
 }
 
 mirror!(struct Delivery = stored::Delivery { result, gate, delay? });
-mirror!(enum Gate = stored::Gate { Commit, Verify(state), Review, Land(place), Announce });
+mirror!(enum Gate = stored::Gate {
+    Commit, Verify(state), Inspect(state), Reviewer(state), Review, Land(place), Announce
+});

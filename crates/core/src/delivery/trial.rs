@@ -9,6 +9,7 @@ use super::CheckHistory;
 use crate::errand::{CheckRequest, Checked, Revision};
 use crate::record::{delivery as stored, mirror};
 use crate::settings::QueueSpec;
+use crate::text::ends_of;
 use crate::{TaskId, Timestamp, TreeId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -66,8 +67,26 @@ impl Trial {
         Self { of, command: None, subject, base }
     }
 
-    pub(super) fn outside_git() -> Self {
-        Self { of: Checked::Work, command: None, subject: Runs::default(), base: Runs::default() }
+    /// One with no base to share the blame. Work outside git has no `subject` either.
+    pub(super) fn alone(of: Checked, subject: Option<Revision>) -> Self {
+        let subject = Runs { revision: subject, ..Runs::default() };
+        Self { of, command: None, subject, base: Runs::default() }
+    }
+
+    /// A trial of the same tree, for another command.
+    pub(super) fn again(&self) -> Self {
+        Self::alone(self.of, self.subject.revision.clone())
+    }
+
+    pub(super) fn of(&self) -> Checked {
+        self.of
+    }
+
+    /// The evidence, if its subject has passed only on a rerun.
+    pub(crate) fn flake(&self) -> Option<String> {
+        let Runs { passed, failures, output, .. } = &self.subject;
+        (*passed && *failures > 0)
+            .then(|| format!("it passed a rerun on the same files, after: {}", ends_of(output)))
     }
 
     pub(super) fn is_of_own_work(&self) -> bool {
@@ -92,42 +111,45 @@ impl Trial {
         Precedents { history, red_base, trusted_since }: Precedents,
     ) -> Finding {
         let Some(command) = &rules.verify else { return Finding::Passed };
-        if self.command != rules.verify {
-            self.command.clone_from(&rules.verify);
-            for runs in [&mut self.subject, &mut self.base] {
-                *runs = Runs { revision: runs.revision.take(), ..Runs::default() };
-            }
-        }
-        let last_pass = |runs: &Runs| history.last_pass(runs.tree()?, command);
-        let run = |runs: &Runs, of| {
-            let (command, revision) = (command.clone(), runs.revision.clone());
-            Finding::Open(CheckRequest {
-                command,
-                revision,
-                of,
-                tasks,
-                is_rerun: runs.failures > 0,
-            })
+        let output = match self.judge_alone(tasks.clone(), command, rules.reruns, history) {
+            Finding::Faulty(output) => output,
+            settled_or_open => return settled_or_open,
         };
-        if self.subject.passed || last_pass(&self.subject).is_some() {
-            return Finding::Passed;
-        }
-        if self.subject.failures <= rules.reruns {
-            return run(&self.subject, self.of);
-        }
-        let output = self.subject.output.clone();
         let Some(base) = self.base.revision.clone().filter(|_| rules.wait_for_base) else {
             return Finding::Faulty(output);
         };
-        let base_passed_at = last_pass(&self.base);
+        let base_passed_at = self.base.last_pass(command, history);
         let is_known_red =
             base_passed_at.is_none() && [red_base, self.subject.tree()].contains(&Some(&base.tree));
         if self.base.passed || base_passed_at >= Some(trusted_since) {
             Finding::Faulty(output)
         } else if self.base.failures <= rules.reruns && !is_known_red {
-            run(&self.base, Checked::Base)
+            Finding::Open(self.base.request(Checked::Base, command, tasks))
         } else {
             Finding::RedBase(RedBase { base, output })
+        }
+    }
+
+    /// As [`Self::judge`], with no regard to the base.
+    pub(super) fn judge_alone(
+        &mut self,
+        tasks: Vec<TaskId>,
+        command: &str,
+        reruns: u32,
+        history: &dyn CheckHistory,
+    ) -> Finding {
+        if self.command.as_deref() != Some(command) {
+            self.command = Some(command.to_owned());
+            for runs in [&mut self.subject, &mut self.base] {
+                *runs = Runs { revision: runs.revision.take(), ..Runs::default() };
+            }
+        }
+        if self.subject.passed || self.subject.last_pass(command, history).is_some() {
+            Finding::Passed
+        } else if self.subject.failures <= reruns {
+            Finding::Open(self.subject.request(self.of, command, tasks))
+        } else {
+            Finding::Faulty(self.subject.output.clone())
         }
     }
 
@@ -147,6 +169,15 @@ impl Trial {
 impl Runs {
     fn tree(&self) -> Option<&TreeId> {
         self.revision.as_ref().map(|revision| &revision.tree)
+    }
+
+    fn last_pass(&self, command: &str, history: &dyn CheckHistory) -> Option<Timestamp> {
+        history.last_pass(self.tree()?, command)
+    }
+
+    fn request(&self, of: Checked, command: &str, tasks: Vec<TaskId>) -> CheckRequest {
+        let (command, revision) = (command.to_owned(), self.revision.clone());
+        CheckRequest { command, revision, of, tasks, is_rerun: self.failures > 0 }
     }
 }
 

@@ -1,7 +1,9 @@
-//! The gate at which one task's work is verified, and waits if the base is what fails.
+//! The gate at which one task's work is verified, by its queue's command and then by its own. It
+//! waits here if the base is what fails.
 
 use super::{Case, Finding, Precedents, RedBase, Trial, Verdict};
 use crate::Timestamp;
+use crate::concern::ConcernKind;
 use crate::errand::{Checked, Feedback, Outcome, Placement, Purpose, Revision};
 use crate::record::{delivery as stored, mirror};
 use crate::remedy::{Hold, Reason, Wake};
@@ -18,6 +20,8 @@ pub(crate) struct Verifying {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Step {
     Try(Trial),
+    /// The task's own command is run. The base is expected to fail that.
+    TryOwn(Trial),
     /// The commit that it started from fails, and the base may have been mended since.
     Confirm(RedBase),
     /// It is to be tried on the base's tip.
@@ -54,7 +58,11 @@ impl Verifying {
                     rules,
                     Precedents { history, red_base, trusted_since },
                 ) {
-                    Finding::Passed => Verdict::Pass,
+                    Finding::Passed => {
+                        note_flake(trial, case);
+                        self.step = Step::TryOwn(trial.again());
+                        self.judge(case)
+                    }
                     Finding::Open(request) => Verdict::Run(Purpose::Check(request)),
                     Finding::Faulty(output) if trial.is_of_own_work() => {
                         Verdict::Feedback(Feedback::CheckFailed(output))
@@ -65,6 +73,22 @@ impl Verifying {
                         self.judge(case)
                     }
                     Finding::RedBase(red) => self.base_is_red(red, case),
+                }
+            }
+            Step::TryOwn(trial) => {
+                let Some(command) = case.own_verify else { return Verdict::Pass };
+                match trial.judge_alone(vec![case.task], command, rules.reruns, history) {
+                    Finding::Passed => {
+                        note_flake(trial, case);
+                        Verdict::Pass
+                    }
+                    Finding::Open(request) => Verdict::Run(Purpose::Check(request)),
+                    Finding::Faulty(output) | Finding::RedBase(RedBase { output, .. }) => {
+                        case.work
+                            .iter_mut()
+                            .for_each(|its| its.is_behind |= !trial.is_of_own_work());
+                        Verdict::Feedback(Feedback::CheckFailed(output))
+                    }
                 }
             }
             Step::Confirm(_) | Step::Combine => {
@@ -88,7 +112,7 @@ impl Verifying {
     pub(super) fn hear(&mut self, purpose: &Purpose, outcome: Outcome, case: &mut Case) -> Verdict {
         match (&mut self.step, purpose, outcome) {
             (
-                Step::Try(trial),
+                Step::Try(trial) | Step::TryOwn(trial),
                 Purpose::Check(request),
                 Outcome::Checked { passed, output, .. },
             ) => {
@@ -98,9 +122,15 @@ impl Verifying {
             (Step::Confirm(_) | Step::Combine, _, Outcome::Combined { base, mut placements }) => {
                 placements.pop().map_or(Verdict::Wait, |placed| self.combined(base, placed, case))
             }
-            (Step::Try(_) | Step::Confirm(_) | Step::Combine | Step::Wait { .. }, _, _) => {
-                Verdict::Wait
-            }
+            (
+                Step::Try(_)
+                | Step::TryOwn(_)
+                | Step::Confirm(_)
+                | Step::Combine
+                | Step::Wait { .. },
+                _,
+                _,
+            ) => Verdict::Wait,
         }
     }
 
@@ -111,7 +141,7 @@ impl Verifying {
             Placement::AlreadyLanded(landing) => return Verdict::Landed(landing),
             Placement::Refused(feedback) => return Verdict::Feedback(feedback),
             Placement::Changed(tip) => {
-                case.work.iter_mut().for_each(|work| work.changed(tip.clone()));
+                case.work_changed(tip);
                 self.step = Step::Combine;
                 return Verdict::Wait;
             }
@@ -163,8 +193,8 @@ impl Verifying {
     }
 
     /// A candidate exists only on the host that made it, so another host makes its own.
-    pub(crate) fn move_to_another_host(&mut self) {
-        if matches!(&self.step, Step::Try(trial) if !trial.is_of_own_work()) {
+    pub(super) fn move_to_another_host(&mut self) {
+        if matches!(&self.step, Step::Try(trial) | Step::TryOwn(trial) if !trial.is_of_own_work()) {
             self.step = Step::Combine;
         }
     }
@@ -181,6 +211,15 @@ impl Verifying {
     }
 }
 
+fn note_flake(trial: &Trial, case: &mut Case) {
+    trial
+        .flake()
+        .iter()
+        .for_each(|evidence| _ = case.assessment.raise(ConcernKind::Flaky, evidence));
+}
+
 mirror!(struct Verifying = stored::Verifying { step, held? });
-mirror!(enum Step = stored::VerifyStep { Try(trial), Confirm(red), Combine, Wait { base, since } });
+mirror!(enum Step = stored::VerifyStep {
+    Try(trial), TryOwn(trial), Confirm(red), Combine, Wait { base, since }
+});
 mirror!(struct Held = stored::Held { since, detail });

@@ -49,8 +49,7 @@ impl Work {
         (self.commit, self.dirty, self.is_shared) = (Some(tip), false, is_shared);
     }
 
-    /// Someone has added to its branch, on this host.
-    pub(crate) fn changed(&mut self, tip: CommitId) {
+    pub(super) fn changed(&mut self, tip: CommitId) {
         (self.commit, self.is_shared) = (Some(tip), false);
     }
 

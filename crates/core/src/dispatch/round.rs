@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Base;
+use crate::breaker::Breakers;
 use crate::delivery::{CheckHistory, Precedents};
 use crate::merge_queue::Rulings;
 use crate::settings::{Heal, QueueSpec};
@@ -20,6 +21,7 @@ pub struct Round<'a> {
     /// Every task that is `verifying`, on any host.
     pub tasks: &'a mut [Task],
     pub history: &'a dyn CheckHistory,
+    pub breakers: &'a Breakers,
     /// How many of this host's workers are running `verify`.
     pub checks_by_workers: usize,
     pub log: &'a mut Log,
@@ -123,7 +125,9 @@ impl Round<'_> {
         change: impl FnOnce(&mut Task, Conditions, &mut Log) -> T,
     ) -> T {
         let (rules, heal) = (&self.rules(index).clone(), &self.heal(index));
-        let conditions = Conditions { rules, history: self.history, heal, noise: self.noise };
+        let breaker = self.breakers.of(&self.tasks[index].terms.queue);
+        let conditions =
+            Conditions { rules, history: self.history, breaker, heal, noise: self.noise };
         change(&mut self.tasks[index], conditions, self.log)
     }
 

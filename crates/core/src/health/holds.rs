@@ -191,7 +191,9 @@ fn fix(
         | Reason::Backoff
         | Reason::Queued
         | Reason::NeedsHuman
+        | Reason::Breaker
         | Reason::Check
+        | Reason::Reviewer
         | Reason::MergeQueue
         | Reason::RedBase
         | Reason::CannotLand => return None,

@@ -17,6 +17,7 @@ pub use holds::unlisted_questions;
 pub use host::{Host, StoreError};
 pub use store::{Rollback, SetAside};
 
+use crate::breaker::Trip;
 use crate::source::Condition;
 use crate::time::{DAY, HOUR};
 use crate::{
@@ -151,6 +152,8 @@ pub struct QueueSurvey {
     pub last_done: Option<Timestamp>,
     /// Its latest failures, newest first, but for those that a person ordered.
     pub failures: Vec<Task>,
+    /// Its breaker, if that keeps any task waiting.
+    pub trip: Option<Trip>,
 }
 
 impl QueueSurvey {

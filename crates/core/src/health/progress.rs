@@ -2,6 +2,7 @@
 
 use super::Severity::{Error, Warning};
 use super::{Alert, FAILURE_WINDOW, FAILURES_IN_A_ROW, Finding, QueueSurvey, Survey};
+use crate::breaker::Trip;
 use crate::settings::WorkerSpec;
 use crate::text::{counted, quote};
 use crate::time::span_in_words;
@@ -11,8 +12,12 @@ use crate::{Alarm, TaskState, Worker, WorkerState};
 pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
     let mut found = Vec::new();
     for queue in &survey.queues {
-        found.extend(stuck(survey, queue, alarm));
-        found.extend(failing(queue, alarm));
+        match &queue.trip {
+            // That is why nothing finishes, and why tasks have failed.
+            Some(trip) => found.push(tripped(queue, trip)),
+            None => found
+                .extend([stuck(survey, queue, alarm), failing(queue, alarm)].into_iter().flatten()),
+        }
     }
     for name in &survey.awaited {
         let problem = match survey.workers.iter().find(|worker| worker.name() == name) {
@@ -32,6 +37,17 @@ pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
         );
     }
     found
+}
+
+fn tripped(QueueSurvey { name, .. }: &QueueSurvey, Trip { hold, suspects, .. }: &Trip) -> Finding {
+    let first = suspects.first().map_or("ID".to_owned(), ToString::to_string);
+    let fix = format!(
+        "find the cause with reveille events --task {first}, mend it, then run reveille retry --queue {name}. \
+         One task is tried now and then meanwhile"
+    );
+    Finding::new(Error, hold.kind.as_str(), format!("queue {name}"), &hold.detail)
+        .fix(fix)
+        .alert(Alert::Incident)
 }
 
 fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Finding> {

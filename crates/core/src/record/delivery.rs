@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Record;
+use crate::concern::{Concern, ConcernKind};
 use crate::delivery::CheckVerdict;
 use crate::errand::{Checked, Landing, Revision, Site};
-use crate::{CommitId, Timestamp, TreeId};
+use crate::{CommitId, TaskId, Timestamp, TreeId};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Work {
@@ -35,6 +36,8 @@ pub(crate) struct Delivery {
 pub(crate) enum Gate {
     Commit,
     Verify(Verifying),
+    Inspect(Inspecting),
+    Reviewer(Reviewing),
     Review,
     Land(Place),
     Announce,
@@ -50,6 +53,7 @@ pub(crate) struct Verifying {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum VerifyStep {
     Try(Trial),
+    TryOwn(Trial),
     Confirm(RedBase),
     Combine,
     Wait { base: Revision, since: Timestamp },
@@ -81,6 +85,76 @@ pub(crate) struct Runs {
 pub(crate) struct RedBase {
     pub base: Revision,
     pub output: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Inspecting {
+    Diff,
+    Experiments(Vec<PendingExperiment>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PendingExperiment {
+    pub trial: Trial,
+    pub files: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Reviewing {
+    Diff,
+    Wanted(String),
+    Asked(TaskId),
+    Ended { review: TaskId, opinion: Opinion },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Opinion {
+    Approves,
+    Objects(String),
+    NoVerdict(String),
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Assessment {
+    pub findings: Findings,
+    pub told: Vec<ConcernKind>,
+    pub explanation: Response,
+    pub dispute: Option<Dispute>,
+}
+
+impl Assessment {
+    pub(super) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Findings {
+    pub commit: Option<CommitId>,
+    pub tree: Option<TreeId>,
+    pub concerns: Vec<Concern>,
+    pub is_inspected: bool,
+    pub accepted: Vec<ConcernKind>,
+    pub approved_in: Option<TaskId>,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Response {
+    #[default]
+    Unasked,
+    Awaited,
+    Given(String),
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(crate) struct Dispute {
+    pub rounds: u32,
+    pub objection: String,
+    pub reply: Response,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::delivery::{Delivery, Work};
+use super::delivery::{Assessment, Delivery, Work};
 use super::{Record, Upgrade, v1, v2};
-use crate::errand::Feedback;
+use crate::errand::{Feedback, Site};
 use crate::observation::Call;
 use crate::settings::QueueSpec;
 use crate::source::Item;
-use crate::{AccountName, ConversationId, QueueName, TaskId, Timestamp, Tokens, Usd, WorkerName};
+use crate::{
+    AccountName, CommitId, ConversationId, QueueName, TaskId, Timestamp, Tokens, Usd, WorkerName,
+};
 
 impl Record for Task {
     const UPGRADES: &[Upgrade] = &[v1::upgrade_task, v2::upgrade_task];
@@ -40,6 +42,8 @@ pub(crate) struct Task {
     pub earlier_summaries: String,
     pub work: Option<Work>,
     pub delivery: Option<Delivery>,
+    #[serde(default, skip_serializing_if = "Assessment::is_empty")]
+    pub assessment: Assessment,
     pub rules: Option<Box<QueueSpec>>,
     pub claimants: Vec<WorkerName>,
 }
@@ -55,6 +59,18 @@ pub(crate) struct Terms {
     pub depth: u32,
     pub item: Option<Item>,
     pub schedule: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review_of: Option<ReviewOf>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ReviewOf {
+    pub task: TaskId,
+    pub queue: QueueName,
+    pub site: Box<Site>,
+    pub commit: CommitId,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,6 +84,7 @@ pub(crate) enum Stage {
     Delivering { host: String },
     NeedsHuman { question: Question, parked: bool },
     Done { result: String },
+    Objected { objection: String },
     Failed { reason: String, cause: Failure },
     Cancelled,
     Withdrawn,

@@ -8,7 +8,7 @@ use super::task::Question;
 use super::{Record, Upgrade, v1};
 use crate::action::Grounds;
 use crate::errand::{self, Errand, Site};
-use crate::observation::{Obstacle, Remains, Report, Request};
+use crate::observation::{Obstacle, Remains, Request};
 use crate::remedy::Reason;
 use crate::worker::Cause;
 use crate::{
@@ -189,9 +189,18 @@ pub(crate) struct Obstruction {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ending {
+    Done(String),
+    Fail(String),
+    Ask(String),
+    Broken(String),
+}
+
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Job {
     pub lease: Lease,
-    pub report: Option<Report>,
+    pub report: Option<Ending>,
     pub unreported_since: Option<Timestamp>,
     pub nudges: u8,
     pub clock: Option<Timestamp>,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Conversation, Failure, Note, Question, Stage, Task};
+use crate::breaker::Breaker;
 use crate::observation::Call;
 use crate::settings::QueueSpec;
 use crate::text::{counted, quote};
@@ -114,7 +115,8 @@ impl Task {
         if self.terms.item.is_some() && !self.claimants.contains(worker) {
             self.claimants.push(worker.clone());
         }
-        self.rules = queue.has_delivery().then(|| Box::new(queue.clone()));
+        let has_delivery = queue.has_delivery() || self.terms.verify.is_some();
+        self.rules = has_delivery.then(|| Box::new(queue.clone()));
         self.attempts = self.attempts.saturating_add(self.attempt.is_none().into());
         self.attempt.get_or_insert_default().reserved = false;
         self.token = self.token.saturating_add(1);
@@ -178,14 +180,28 @@ impl Task {
         self.enter(Stage::Failed { reason, cause }, Kind::TaskFailed, message, log);
     }
 
-    /// Charges the task an attempt, and queues the next if one is left.
+    /// Charges the task an attempt, and queues the next if one is left. A failure for which its whole
+    /// queue is held costs it nothing.
     pub(crate) fn fail_attempt(
         &mut self,
         reason: String,
         queue: &QueueSpec,
+        breaker: &Breaker,
         noise: u8,
         log: &mut Log,
     ) {
+        if breaker.excuses(self.id, &reason, queue) {
+            self.close_attempt(&reason);
+            self.attempts = self.attempts.saturating_sub(1);
+            let message =
+                format!("back in the queue at no cost, as others fail alike: {}", quote(&reason));
+            return self.enter(
+                Stage::Queued { not_before: None },
+                Kind::TaskReleased,
+                message,
+                log,
+            );
+        }
         self.used.failures = self.used.failures.saturating_add(1);
         if self.used.failures >= queue.max_attempts {
             return self.fail(reason, log);
@@ -199,6 +215,14 @@ impl Task {
             message,
             log,
         );
+    }
+
+    /// Why its last attempt failed, if that is what put it in its present state.
+    pub(crate) fn failure(&self) -> Option<&str> {
+        if let Stage::Failed { reason, cause: Failure::Own } = &self.stage {
+            return Some(reason);
+        }
+        self.not_before().and_then(|_| self.notes.reason_for_retry())
     }
 
     /// Counts an agent that went down with this task, and sets the task aside after too many.

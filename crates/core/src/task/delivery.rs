@@ -4,6 +4,8 @@
 //! with its host's [dispatcher](crate::dispatch), and waiting holds no worker.
 
 use super::{Note, Stage, Task, TaskState, summary};
+use crate::breaker::Breaker;
+use crate::concern::Concern;
 use crate::delivery::{Case, CheckHistory, Delay, Delivery, Gate, Verdict, Work};
 use crate::errand::{Branch, Checked, Feedback, Landing, Outcome, Purpose, Site};
 use crate::remedy::Hold;
@@ -20,6 +22,7 @@ const MISHAPS: u32 = 10;
 pub(crate) struct Conditions<'a> {
     pub(crate) rules: &'a QueueSpec,
     pub(crate) history: &'a dyn CheckHistory,
+    pub(crate) breaker: &'a Breaker,
     /// That of the task's worker.
     pub(crate) heal: &'a Heal,
     pub(crate) noise: u8,
@@ -70,7 +73,14 @@ impl Task {
         match self.gate() {
             Some(Gate::Commit) => true,
             Some(Gate::Verify(_)) => self.work.is_none(),
-            Some(Gate::Review | Gate::Land(_) | Gate::Announce) | None => false,
+            Some(
+                Gate::Inspect(_)
+                | Gate::Reviewer(_)
+                | Gate::Review
+                | Gate::Land(_)
+                | Gate::Announce,
+            )
+            | None => false,
         }
     }
 
@@ -86,7 +96,11 @@ impl Task {
             Some(work) => (work.site.repo, work.site.token) = (repo, self.token),
             None => {
                 let branch = Branch::of(self.id, self.added_at.as_millis() as u16);
-                self.work = Some(Work::at(Site { repo, branch, token: self.token, start: None }));
+                let subject = self.terms.review_of.as_ref();
+                let start = subject.map(|subject| subject.commit.clone());
+                let review_of = subject.map(|subject| subject.site.branch.clone());
+                self.work =
+                    Some(Work::at(Site { repo, branch, token: self.token, start, review_of }));
             }
         }
     }
@@ -100,8 +114,9 @@ impl Task {
 
     /// The work is said to be done, by its agent or by a person.
     pub(crate) fn submit(&mut self, result: String, log: &mut Log) {
+        self.assessment.hear_agent(&result);
         let result = summary::join(std::mem::take(&mut self.earlier_summaries), result);
-        if self.rules.is_none() {
+        if self.rules.is_none() || self.is_review() {
             return self.finish(result, log);
         }
         self.delivery = Some(Delivery::new(result));
@@ -188,18 +203,33 @@ impl Task {
         log: &mut Log,
         rule: impl FnOnce(&mut Delivery, &mut Case) -> Verdict,
     ) -> Option<Purpose> {
-        let Conditions { rules, history, heal, noise } = conditions;
+        let Conditions { rules, history, heal, noise, .. } = conditions;
         let (task, added_at, now) = (self.id, self.added_at, log.now());
         let obstacle = self.obstacle().map(|hold| hold.kind);
         let trusted_since = self.trusts_base_since(rules, heal, now);
         let (delivery, work) = (self.delivery.as_mut()?, self.work.as_mut());
-        let mut case = Case { task, added_at, work, rules, history, trusted_since, now };
-        match rule(delivery, &mut case) {
+        let known = self.assessment.concerns().to_vec();
+        let (assessment, own_verify) = (&mut self.assessment, self.terms.verify.as_deref());
+        let mut case = Case {
+            task,
+            added_at,
+            work,
+            assessment,
+            rules,
+            own_verify,
+            history,
+            trusted_since,
+            now,
+        };
+        let verdict = rule(delivery, &mut case);
+        self.log_concerns(&known, log);
+        let delivery = self.delivery.as_mut()?;
+        match verdict {
             Verdict::Run(purpose) => return Some(purpose),
             Verdict::Wait => {}
             Verdict::Pass if delivery.pass() => {}
             Verdict::Pass => self.delivered(log),
-            Verdict::Feedback(feedback) => self.send_back(feedback, rules, noise, log),
+            Verdict::Feedback(feedback) => self.send_back(feedback, conditions, log),
             Verdict::Landed(landing) => self.landed(landing, log),
             Verdict::Hindered(why) => {
                 delivery.delay = Some(Delay::after(delivery.delay.take(), &why, heal, noise, now));
@@ -225,6 +255,13 @@ impl Task {
             Some(_) | None => {}
         }
         None
+    }
+
+    fn log_concerns(&self, known: &[Concern], log: &mut Log) {
+        for concern in self.assessment.concerns().iter().filter(|each| !known.contains(each)) {
+            let event = log.record(Kind::TaskVerifying, quote(&format!("a concern, {concern}")));
+            event.task(self.id).with("state", self.state()).with("concern", concern.kind);
+        }
     }
 
     /// How recent a pass of the base must be for this task to be blamed. Any will do, unless the
@@ -264,7 +301,8 @@ impl Task {
     }
 
     /// Gives the work back to its agent, or fails the attempt if that has been done too often.
-    fn send_back(&mut self, feedback: Feedback, rules: &QueueSpec, noise: u8, log: &mut Log) {
+    fn send_back(&mut self, feedback: Feedback, conditions: Conditions, log: &mut Log) {
+        let Conditions { rules, breaker, noise, .. } = conditions;
         let why = in_words(&feedback);
         let bound = match feedback {
             Feedback::CheckFailed(_) | Feedback::CommitRefused(_) | Feedback::PushRefused(_) => {
@@ -273,14 +311,17 @@ impl Task {
             Feedback::Conflict { .. } | Feedback::WorkLost => {
                 Some((&mut self.used.conflicts, MISHAPS))
             }
-            // The first is said only once, and a person says the second.
-            Feedback::RedBase(_) | Feedback::ChangesRequested(_) => None,
+            // A person says the first. The gates that give the others bound them themselves.
+            Feedback::ChangesRequested(_)
+            | Feedback::RedBase(_)
+            | Feedback::Concerns(_)
+            | Feedback::Objection(_) => None,
         };
         match bound {
             Some((used, most)) if *used >= most => {
                 let reason = format!("after {}, {why}", counted(*used, "correction"));
                 self.reopen();
-                return self.fail_attempt(reason, rules, noise, log);
+                return self.fail_attempt(reason, rules, breaker, noise, log);
             }
             Some((used, _)) => *used += 1,
             None => {}
@@ -334,5 +375,10 @@ fn in_words(feedback: &Feedback) -> String {
         Feedback::PushRefused(words) => format!("its push was refused: {words}"),
         Feedback::WorkLost => "its workspace or its commits have gone".to_owned(),
         Feedback::ChangesRequested(changes) => format!("changes requested: {}", changes.trim()),
+        Feedback::Concerns(held) => {
+            let kinds: Vec<&str> = held.iter().map(|concern| concern.kind.as_str()).collect();
+            format!("its agent may mend or explain: {}", kinds.join(", "))
+        }
+        Feedback::Objection(objection) => format!("its reviewer objects: {}", objection.trim()),
     }
 }

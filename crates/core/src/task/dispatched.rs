@@ -1,7 +1,8 @@
 //! What the [dispatcher](crate::dispatch) does to a task that no worker has.
 
 use super::{Conditions, Note, Stage, Task};
-use crate::delivery::{Delay, Gate, Place, Progress, Verdict, Verifying};
+use crate::concern::ConcernKind;
+use crate::delivery::{Delay, Delivery, Gate, Place, Progress, Verdict, Verifying};
 use crate::errand::{Entry, Landing, Revision};
 use crate::merge_queue::Ruling;
 use crate::settings::QueueSpec;
@@ -81,6 +82,7 @@ impl Task {
                 Some(format!("its branch has moved to {tip:.12}, so it is verified again"))
             }
             Ruling::Landed(_)
+            | Ruling::Flaky(_)
             | Ruling::SentBack(_)
             | Ruling::Faulty(_)
             | Ruling::RedBase(_)
@@ -93,12 +95,20 @@ impl Task {
         self.apply(conditions, log, |delivery, case| match ruling {
             Ruling::Landed(landing) => Verdict::Landed(landing),
             Ruling::NothingToLand => {
+                let detail = "the base already has all that it changes";
+                if delivery.raise_late(ConcernKind::NoChange, detail, case) {
+                    return Verdict::Wait;
+                }
                 case.work.iter_mut().for_each(|work| work.commit = None);
                 Verdict::Pass
             }
             Ruling::Changed(tip) => {
-                case.work.iter_mut().for_each(|work| work.changed(tip.clone()));
+                case.work_changed(tip);
                 delivery.enter(Gate::Verify(Verifying::on_the_base()));
+                Verdict::Wait
+            }
+            Ruling::Flaky(evidence) => {
+                delivery.raise_late(ConcernKind::Flaky, &evidence, case);
                 Verdict::Wait
             }
             Ruling::SentBack(feedback) => Verdict::Feedback(feedback),
@@ -124,9 +134,7 @@ impl Task {
     pub(crate) fn move_to(&mut self, host: &str) {
         self.stage = Stage::Delivering { host: host.to_owned() };
         self.set_landing_progress(Progress::Waiting);
-        if let Some(Gate::Verify(verifying)) = self.delivery.as_mut().map(|each| &mut each.gate) {
-            verifying.move_to_another_host();
-        }
+        self.delivery.iter_mut().for_each(Delivery::move_to_another_host);
     }
 
     /// Its work is only on a host that has fallen silent, so it is done again, at no cost to it.

@@ -7,6 +7,7 @@ mod lost;
 mod note;
 mod person;
 mod question;
+mod review;
 mod storage;
 pub(crate) mod summary;
 
@@ -19,8 +20,9 @@ pub(crate) use delivery::{AtHand, Conditions};
 pub use note::Note;
 use note::Notes;
 pub use question::{Decision, Question};
+pub use review::ReviewOf;
 
-use crate::delivery::{Delivery, Work};
+use crate::delivery::{Assessment, Delivery, Work};
 use crate::observation::Call;
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::QueueSpec;
@@ -82,6 +84,10 @@ enum Stage {
     Done {
         result: String,
     },
+    /// It is a review, and its verdict is against the work. That is a job well done.
+    Objected {
+        objection: String,
+    },
     Failed {
         reason: String,
         cause: Failure,
@@ -120,6 +126,12 @@ pub struct Terms {
     pub depth: u32,
     pub item: Option<Item>,
     pub schedule: Option<String>,
+    /// Its own test of done, which must pass as well as its queue's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
+    /// No schedule makes a review.
+    #[serde(skip)]
+    pub review_of: Option<ReviewOf>,
 }
 
 /// How far the tasks that a task comes after have got.
@@ -175,6 +187,7 @@ pub struct Task {
     earlier_summaries: String,
     pub work: Option<Work>,
     pub delivery: Option<Delivery>,
+    pub assessment: Assessment,
     /// Its queue's rules when it was last claimed, if they had steps between its agent's `done` and its own.
     rules: Option<Box<QueueSpec>>,
     /// The workers under whose names its item may be claimed.
@@ -227,6 +240,7 @@ impl Task {
             last_words: String::new(),
             work: None,
             delivery: None,
+            assessment: Assessment::default(),
             rules: None,
             claimants: Vec::new(),
         };
@@ -243,7 +257,7 @@ impl Task {
             Stage::Running => TaskState::Running,
             Stage::Verifying | Stage::Delivering { .. } => TaskState::Verifying,
             Stage::NeedsHuman { .. } => TaskState::NeedsHuman,
-            Stage::Done { .. } => TaskState::Done,
+            Stage::Done { .. } | Stage::Objected { .. } => TaskState::Done,
             Stage::Failed { .. } => TaskState::Failed,
             Stage::Cancelled | Stage::Withdrawn => TaskState::Cancelled,
         }
@@ -264,7 +278,10 @@ impl Task {
 
     /// What it produced, or why it failed.
     pub fn result(&self) -> Option<&str> {
-        if let Stage::Done { result } | Stage::Failed { reason: result, .. } = &self.stage {
+        if let Stage::Done { result }
+        | Stage::Objected { objection: result }
+        | Stage::Failed { reason: result, .. } = &self.stage
+        {
             Some(result)
         } else {
             None
@@ -286,6 +303,7 @@ impl Task {
             | Stage::Delivering { .. }
             | Stage::NeedsHuman { .. }
             | Stage::Done { .. }
+            | Stage::Objected { .. }
             | Stage::Withdrawn => false,
         }
     }
@@ -339,6 +357,7 @@ impl Task {
             Stage::Running
             | Stage::Verifying
             | Stage::Done { .. }
+            | Stage::Objected { .. }
             | Stage::Failed { .. }
             | Stage::Cancelled
             | Stage::Withdrawn => {
@@ -408,6 +427,7 @@ impl Task {
         self.approved = None;
         self.notes = Notes::default();
         (self.used.fixes, self.used.conflicts) = (0, 0);
+        self.assessment.close_attempt();
         // What has landed is not done again.
         if !self.has_landed() {
             self.delivery = None;
@@ -433,6 +453,15 @@ impl Task {
         event.worker.clone_from(&self.worker);
         if let Some(lease) = self.lease() {
             event.with("lease", lease.token);
+        }
+        if let Some(subject) = &self.terms.review_of {
+            event.with("review_of", subject.task);
+        }
+        if kind == Kind::TaskDone && !self.assessment.concerns().is_empty() {
+            event.with(
+                "concerns",
+                Vec::from_iter(self.assessment.concerns().iter().map(|its| its.kind)),
+            );
         }
         if kind == Kind::TaskFailed {
             event.with("by_order", self.ended_by_order());

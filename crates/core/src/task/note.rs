@@ -144,6 +144,12 @@ impl Notes {
         Some(why)
     }
 
+    pub(super) fn reason_for_retry(&self) -> Option<&str> {
+        self.0.iter().find_map(|(note, _)| {
+            if let Note::Retry { reason, .. } = note { Some(reason.as_str()) } else { None }
+        })
+    }
+
     pub(super) fn has_unanswered_hand_over(&self) -> bool {
         self.0.iter().any(|(note, progress)| {
             matches!(note, Note::HandOver { .. }) && *progress != Progress::Answered

@@ -1,7 +1,7 @@
 //! What a person can decide about a task. An order that is refused changes nothing.
 
 use super::{Decision, Dependencies, Failure, Note, Question, Stage, Task, TaskState, Used};
-use crate::delivery::Progress;
+use crate::delivery::{Gate, Progress};
 use crate::errand::Feedback;
 use crate::text::quote;
 use crate::{Kind, Log, Refusal};
@@ -31,6 +31,12 @@ impl Task {
     /// Starts it again, with all of its attempts and limits restored.
     pub fn retry(&mut self, dependencies: Dependencies, log: &mut Log) -> Result<(), Refusal> {
         let id = self.id;
+        if let Some(subject) = &self.terms.review_of {
+            return Err(Refusal::RetryOfReview { task: id, of: subject.task });
+        }
+        if self.review_again(log) {
+            return Ok(());
+        }
         let reason = match &self.stage {
             Stage::Failed { reason, .. } => reason.clone(),
             Stage::Cancelled => "a person cancelled it".to_owned(),
@@ -51,7 +57,8 @@ impl Task {
             | Stage::Running
             | Stage::Verifying
             | Stage::Delivering { .. }
-            | Stage::Done { .. } => {
+            | Stage::Done { .. }
+            | Stage::Objected { .. } => {
                 return Err(Refusal::NotRetriable { task: id, state: self.state() });
             }
         };
@@ -90,7 +97,12 @@ impl Task {
         let commit = self.work.as_ref().and_then(|work| work.commit.clone());
         let at = commit.as_ref().map(|commit| format!(", at commit {commit:.12}"));
         self.work.iter_mut().for_each(|work| work.approved.clone_from(&commit));
-        self.delivery.iter_mut().for_each(|delivery| _ = delivery.pass());
+        self.assessment.accept();
+        // A secret is put to a person before the reviewer, who has still to see the work.
+        self.delivery
+            .iter_mut()
+            .filter(|its| its.gate == Gate::Review)
+            .for_each(|its| _ = its.pass());
         let message = format!("approved by a person{}", at.unwrap_or_default());
         self.resume_delivery(Kind::TaskSettled, &message, log);
     }
@@ -120,6 +132,7 @@ impl Task {
                 | Stage::Verifying
                 | Stage::Delivering { .. }
                 | Stage::Done { .. }
+                | Stage::Objected { .. }
                 | Stage::Failed { .. }
                 | Stage::Cancelled
                 | Stage::Withdrawn,

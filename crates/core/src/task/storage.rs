@@ -1,6 +1,8 @@
 //! Converting a task to and from its [record](crate::record).
 
-use super::{Attempt, Conversation, Failure, Note, Question, Stage, Task, TaskState, Terms, Used};
+use super::{
+    Attempt, Conversation, Failure, Note, Question, ReviewOf, Stage, Task, TaskState, Terms, Used,
+};
 use crate::record::{self, mirror, task as stored};
 
 impl Task {
@@ -23,14 +25,17 @@ impl Task {
 mirror!(struct Task = stored::Task {
     id, terms, added_at, stage, since, due_since, worker, workdir, host, token, attempts, attempt?,
     used, cost, tokens, conversation?, notes, approved, last_words, earlier_summaries, work?,
-    delivery?, rules, claimants
+    delivery?, assessment, rules, claimants
 });
 mirror!(struct Terms = stored::Terms {
-    queue, priority, after, pinned_to, proposed_by, proposed_in, depth, item, schedule
+    queue, priority, after, pinned_to, proposed_by, proposed_in, depth, item, schedule, verify,
+    review_of?
 });
+mirror!(struct ReviewOf = stored::ReviewOf { task, queue, site, commit });
 mirror!(enum Stage = stored::Stage {
     Proposed, Blocked, Queued { not_before }, Running, Verifying, Delivering { host },
-    NeedsHuman { question, parked }, Done { result }, Failed { reason, cause }, Cancelled, Withdrawn
+    NeedsHuman { question, parked }, Done { result }, Objected { objection },
+    Failed { reason, cause }, Cancelled, Withdrawn
 });
 mirror!(enum Failure = stored::Failure { Own, Rejected, Dependency { by_order } });
 mirror!(enum Question = stored::Question {

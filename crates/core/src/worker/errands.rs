@@ -225,6 +225,9 @@ impl Errands {
                 (self.prepared, self.place) = (true, Some(dir));
                 self.place_is_new |= is_new;
             }
+            Outcome::Refused(Feedback::WorkLost) if task.is_review() => {
+                task.fail("the commit that it was to review is not on this host".to_owned(), log);
+            }
             Outcome::AlreadyLanded(landing) => task.found_landed(landing, log),
             // A delivery that can do without this workspace does not wait for it to be mended.
             Outcome::Hindered(_) if task.can_leave_its_worker() => task.hand_off(log),
@@ -262,6 +265,7 @@ fn conditions<'a>(step: &Step<'a>) -> Conditions<'a> {
     Conditions {
         rules: step.queue,
         history: step.history,
+        breaker: step.breaker,
         heal: &step.spec.heal,
         noise: step.noise,
     }

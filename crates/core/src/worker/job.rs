@@ -7,6 +7,7 @@ use crate::observation::Report;
 use crate::record::{mirror, worker as stored};
 use crate::settings::QueueSpec;
 use crate::task::{Note, Question, summary};
+use crate::text::quote;
 use crate::time::span_in_words;
 use crate::{Kind, Lease, Log, Task, Timestamp};
 
@@ -17,12 +18,22 @@ const NUDGES: u8 = 2;
 pub(super) struct Job {
     lease: Lease,
     /// What the agent has reported. It takes effect when the turn ends.
-    report: Option<Report>,
+    report: Option<Ending>,
     /// When a turn last ended well and without a report.
     unreported_since: Option<Timestamp>,
     nudges: u8,
     /// Since when the task's time has been running.
     clock: Option<Timestamp>,
+}
+
+/// What a turn says of its task.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Ending {
+    Done(String),
+    Fail(String),
+    Ask(String),
+    /// The agent reported nothing, and the turn itself failed. To a review, that is no objection.
+    Broken(String),
 }
 
 /// Where the agent's report leaves the task.
@@ -43,32 +54,54 @@ impl Job {
         self.lease
     }
 
-    pub(super) fn report(&self) -> Option<&Report> {
-        self.report.as_ref()
+    /// The verb of the report that has yet to take effect.
+    pub(super) fn pending_verb(&self) -> Option<&'static str> {
+        Some(match self.report.as_ref()? {
+            Ending::Done(_) => "done",
+            Ending::Fail(_) | Ending::Broken(_) => "fail",
+            Ending::Ask(_) => "ask",
+        })
     }
 
     /// A later report takes the place of an earlier one, except that a second `done` adds to the first.
     pub(super) fn set_report(&mut self, report: Report) {
         self.report = Some(match (self.report.take(), report) {
-            (Some(Report::Done(earlier)), Report::Done(latest)) => {
-                Report::Done(summary::join(earlier, latest))
+            (Some(Ending::Done(earlier)), Report::Done(latest)) => {
+                Ending::Done(summary::join(earlier, latest))
             }
-            (_, report) => report,
+            (_, Report::Done(result)) => Ending::Done(result),
+            (_, Report::Fail(reason)) => Ending::Fail(reason),
+            (_, Report::Ask(question)) => Ending::Ask(question),
         });
     }
 
     /// With `is_report`, the end of the turn counts as `done` if the agent has said nothing else.
     pub(super) fn turn_completed(&mut self, last_words: String, is_report: bool, now: Timestamp) {
         match &mut self.report {
-            Some(Report::Done(result)) if result.is_empty() => *result = last_words,
-            Some(Report::Done(_) | Report::Fail(_) | Report::Ask(_)) => {}
-            None if is_report => self.report = Some(Report::Done(last_words)),
+            Some(Ending::Done(result)) if result.is_empty() => *result = last_words,
+            Some(Ending::Done(_) | Ending::Fail(_) | Ending::Ask(_) | Ending::Broken(_)) => {}
+            None if is_report => self.report = Some(Ending::Done(last_words)),
             None => self.unreported_since = Some(now),
         }
     }
 
+    /// As [`Self::turn_completed`], for a review. Only a report is a verdict, so a turn that ends
+    /// without one is followed by a nudge, and if none is left, fails the attempt.
+    pub(super) fn review_turn_completed(
+        &mut self,
+        last_words: String,
+        one_shot: bool,
+        now: Timestamp,
+    ) {
+        if one_shot || self.nudges >= NUDGES {
+            let reason = format!("it ended with neither `done` nor `fail`. {}", quote(&last_words));
+            self.turn_failed(reason.trim_end().to_owned());
+        }
+        self.turn_completed(last_words, false, now);
+    }
+
     pub(super) fn turn_failed(&mut self, reason: String) {
-        self.report.get_or_insert(Report::Fail(reason));
+        self.report.get_or_insert(Ending::Broken(reason));
     }
 
     /// Applies the agent's report to the task, now that the turn is over.
@@ -77,16 +110,20 @@ impl Job {
         let report = self.report.take()?;
         (self.unreported_since, self.nudges) = (None, 0);
         Some(match report {
-            Report::Done(result) => {
+            Ending::Done(result) => {
                 let result = if result.is_empty() { task.last_words.clone() } else { result };
                 task.submit(result, step.log);
                 if task.lease().is_some() { Conclusion::Delivering } else { Conclusion::LeaseEnded }
             }
-            Report::Fail(reason) => {
-                task.fail_attempt(reason, step.queue, step.noise, step.log);
+            Ending::Fail(objection) if task.is_review() => {
+                task.object(objection, step.log);
                 Conclusion::LeaseEnded
             }
-            Report::Ask(question) => {
+            Ending::Fail(reason) | Ending::Broken(reason) => {
+                task.fail_attempt(reason, step.queue, step.breaker, step.noise, step.log);
+                Conclusion::LeaseEnded
+            }
+            Ending::Ask(question) => {
                 task.ask(Question::Asked(question), step.log);
                 Conclusion::Asking
             }
@@ -124,7 +161,7 @@ impl Job {
     /// Limits apply to a task until its agent reports it done.
     fn is_limited(&self, task: &Task) -> bool {
         task.lease() == Some(self.lease)
-            && !matches!(self.report, Some(Report::Done(_)))
+            && !matches!(self.report, Some(Ending::Done(_)))
             && task.delivery.is_none()
     }
 
@@ -185,4 +222,5 @@ impl Job {
     }
 }
 
-mirror!(struct Job = stored::Job { lease, report, unreported_since, nudges, clock });
+mirror!(struct Job = stored::Job { lease, report?, unreported_since, nudges, clock });
+mirror!(enum Ending = stored::Ending { Done(result), Fail(reason), Ask(question), Broken(reason) });

@@ -306,6 +306,13 @@ impl Worker {
     fn turn_completed(&mut self, last_words: String, clean: bool, step: &mut Step) {
         let (Some(job), Some(task)) = (&mut self.job, &mut step.task) else { return };
         task.last_words = quote(&last_words);
+        if task.is_review() {
+            return job.review_turn_completed(
+                last_words,
+                self.slot.is_one_shot(step.spec),
+                step.now(),
+            );
+        }
         let is_report = self.slot.is_one_shot(step.spec)
             || step.spec.finish == Finish::Turn && clean && !self.slot.has_background_jobs();
         job.turn_completed(last_words, is_report, step.now());

@@ -183,7 +183,7 @@ impl Worker {
     /// Counts the agent's death against its task, unless it had already reported on that.
     fn charge_death(&mut self, how: &str, step: &mut Step) {
         let (Some(job), Some(task)) = (&self.job, &mut step.task) else { return };
-        if job.report().is_some() {
+        if job.pending_verb().is_some() {
             return;
         }
         task.count_death(how, step.queue, step.log);

@@ -67,7 +67,9 @@ impl WorkerState {
             | Reason::Backoff
             | Reason::Queued
             | Reason::NeedsHuman
+            | Reason::Breaker
             | Reason::Check
+            | Reason::Reviewer
             | Reason::MergeQueue
             | Reason::RedBase
             | Reason::CannotLand => {

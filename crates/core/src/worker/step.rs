@@ -1,6 +1,7 @@
 //! What the caller gives a worker for one step, and what it gets back.
 
 use crate::account::Barrier;
+use crate::breaker::Breaker;
 use crate::delivery::CheckHistory;
 use crate::settings::{AccountSpec, QueueSpec, WorkerSpec};
 use crate::{Account, Action, Alarm, Event, Kind, Log, Task, TaskId, Timestamp, WorkerName};
@@ -15,6 +16,8 @@ pub struct Step<'a> {
     pub task: Option<&'a mut Task>,
     /// The rules of that task's queue.
     pub queue: &'a QueueSpec,
+    /// That queue's breaker.
+    pub breaker: &'a Breaker,
     /// Whether an idle worker on another account could take that task over.
     pub relief: bool,
     /// Whether the queue's `checks` lets another run of `verify` start.

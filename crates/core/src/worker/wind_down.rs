@@ -120,9 +120,8 @@ impl Worker {
 
     /// Lets go of a task that is no longer this worker's, and stops the turn that is working on it.
     pub(super) fn abandon(&mut self, grounds: Grounds, step: &mut Step) {
-        if let Some(report) = self.job.as_ref().and_then(|job| job.report()) {
-            let message =
-                format!("`{}` was refused: the lease ended before the turn did", report.verb());
+        if let Some(verb) = self.job.as_ref().and_then(|job| job.pending_verb()) {
+            let message = format!("`{verb}` was refused: the lease ended before the turn did");
             self.record(Kind::ReportRefused, message, step.log);
         }
         self.drop_job(step);

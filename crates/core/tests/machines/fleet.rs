@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use reveille_core::action::Grounds;
+use reveille_core::breaker::Breaker;
 use reveille_core::health::{self, Alert, Finding, Host, QueueSurvey, Survey};
 use reveille_core::settings::{Heal, Land, QueueSpec, Repo, Route, WorkerSpec};
 use reveille_core::source::Item;
@@ -243,6 +244,7 @@ impl Fleet {
                 .filter(|task| !task.ended_by_order())
                 .cloned()
                 .collect(),
+            trip: None,
         };
         let survey = Survey {
             settings: setup.settings.clone(),
@@ -456,6 +458,7 @@ impl Run<'_> {
             account: &mut fleet.account,
             task: task.map(|index| &mut fleet.tasks[index]),
             queue,
+            breaker: &Breaker::default(),
             relief: self.setup.relief,
             may_check,
             history: &fleet.repository.passed,

@@ -111,6 +111,7 @@ impl Run<'_> {
             other_hosts: &other_hosts,
             tasks: &mut tasks,
             history: &fleet.repository.passed,
+            breakers: &Default::default(),
             checks_by_workers,
             log: &mut self.log,
             alarm: Alarm::at(fleet.now),

@@ -219,6 +219,7 @@ impl Solo {
             account_spec: &AccountSpec::default(),
             task: self.task.as_mut().filter(|_| offered || self.worker.lease().is_some()),
             queue: &self.queue,
+            breaker: &Default::default(),
             relief: false,
             may_check: self.may_check,
             history: &Passed::default(),

@@ -7,7 +7,7 @@ use reveille_core::{Alarm, LaunchId, TaskId, TaskState, Timestamp, TreeId, Worke
 use reveille_store::{Read, Result};
 
 use super::agenda::Waiting;
-use super::{Fleet, errands};
+use super::{Fleet, errands, reviews};
 use crate::fact::{self, OwnFact};
 use crate::hosts;
 use crate::transaction::Transaction;
@@ -102,20 +102,28 @@ fn in_round<T>(
     let stored = tx.store.tasks(Some(TaskState::Verifying), TaskId(0), usize::MAX)?;
     let other_hosts = if stored.is_empty() { Default::default() } else { hosts::others(tx)? };
     let mut tasks = stored.clone();
+    let host = tx.host();
+    for task in tasks.iter_mut().filter(|task| task.delivering_host() == Some(host)) {
+        reviews::pass_on_verdict(task, tx)?;
+    }
     let mut round = Round {
         settings: fleet.config.settings(),
-        host: tx.host(),
+        host,
         other_hosts: &other_hosts,
         tasks: &mut tasks,
         history: &StoredChecks(&*tx.store),
+        breakers: &fleet.queue.breakers,
         checks_by_workers: checks_by_workers(fleet),
         alarm: Alarm::at(tx.log.now()),
         log: &mut tx.log,
         noise: fleet.rng.u8(..),
     };
     let outcome = run(&mut fleet.deliveries.dispatcher, &mut round);
-    for (task, _) in tasks.iter().zip(&stored).filter(|(task, stored)| task != stored) {
-        fleet.queue.save(task, tx)?;
+    for (mut task, stored) in tasks.into_iter().zip(stored).filter(|(task, stored)| task != stored)
+    {
+        reviews::add(fleet, &mut task, tx)?;
+        fleet.queue.save(&task, tx)?;
+        reviews::drop_unwanted(fleet, stored.awaited_review(), &task, tx)?;
     }
     Ok(outcome)
 }

@@ -5,6 +5,7 @@
 
 mod accounts;
 mod agenda;
+pub(crate) mod breakers;
 mod config;
 pub(crate) mod deliveries;
 pub(crate) mod errands;
@@ -12,6 +13,7 @@ pub(crate) mod journal;
 pub(crate) mod lifecycle;
 mod link;
 mod queue;
+pub(crate) mod reviews;
 mod speech;
 mod workers;
 
@@ -38,6 +40,7 @@ pub(crate) use self::queue::{Queue, StateChange, dependencies};
 use self::speech::Translator;
 use self::workers::Workers;
 use crate::Assignment;
+use crate::hosts::{self, Mail};
 use crate::transaction::Transaction;
 
 pub(crate) struct Fleet {
@@ -160,12 +163,14 @@ impl Fleet {
         let account_name = worker.account(spec).clone();
         let unlisted = QueueSpec::default();
         let queue = stored.as_ref().map(|task| &task.terms.queue).or(spec.queues.first());
+        let breaker = queue.map(|queue| self.queue.breakers.of(queue).clone()).unwrap_or_default();
         let mut queue = queue.map_or(&unlisted, |queue| settings.queue_or_default(queue));
+        let of_review = stored.as_ref().and_then(|task| task.rules_of_review(&settings));
         let (mut relief, mut may_check, mut awaits_push) = (false, true, false);
         if let Some(task) = &stored {
             relief = self.workers.agenda.is_waiting(Waiting::Relief, name)
                 && self.has_relief(task, &account_name);
-            queue = task.rules(queue);
+            queue = of_review.as_ref().unwrap_or(task.rules(queue));
             may_check = queue.checks.is_none() || queue.allows_check(self.checks_running());
             awaits_push = !worker.is_prepared() && errands::awaits_push(task, tx)?;
         }
@@ -179,6 +184,7 @@ impl Fleet {
             account,
             account_spec: &settings.account(&account_name),
             queue,
+            breaker: &breaker,
             relief,
             may_check,
             history: &StoredChecks(&*tx.store),
@@ -228,6 +234,28 @@ impl Fleet {
         Ok(Some(outcome))
     }
 
+    /// Saves a task that has been changed behind its worker's back, and lets that worker see it.
+    pub(crate) fn save_and_tell_worker(&mut self, task: &Task, tx: &mut Transaction) -> Result<()> {
+        if let Some(name) = &task.worker {
+            self.workers.schedule_advance(name);
+            if let Some(host) = self.other_host_of(name, tx)? {
+                hosts::send_mail(&host, Mail::Advance(name.clone()), tx)?;
+            }
+        }
+        self.queue.save(task, tx)
+    }
+
+    pub(crate) fn other_host_of(
+        &self,
+        name: &WorkerName,
+        tx: &Transaction,
+    ) -> Result<Option<String>> {
+        if tx.host().is_empty() || self.workers.get(name).is_some() {
+            return Ok(None);
+        }
+        Ok(tx.store.worker(name)?.map(|worker| worker.host))
+    }
+
     fn checks_running(&self) -> usize {
         deliveries::checks_by_workers(self) + self.deliveries.dispatcher.checks_running()
     }
@@ -273,9 +301,8 @@ impl Fleet {
 
     fn next_task(&mut self, name: &WorkerName, tx: &Transaction) -> Result<Option<Task>> {
         let settings = self.config.settings();
-        let queues = settings.workers.get(name).map_or(&[][..], |spec| &spec.queues);
         let may_serve = |queue: &QueueName| may_serve(name, queue, settings, &self.workers);
-        self.queue.best_for(name, queues, may_serve, tx.read())
+        self.queue.best_for(name, settings, may_serve, tx)
     }
 
     /// Whether an idle worker on another account than `held` could take a task over.
@@ -314,6 +341,7 @@ impl Fleet {
         // The workers that this schedules are advanced in the next step, which is due at once.
         self.pass_on_changes(tx);
         self.accounts.save(tx)?;
+        self.queue.breakers.save(tx)?;
         self.deliveries.dispatcher.save(tx)?;
         self.config.save(tx)
     }

@@ -3,10 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, VecDeque};
 
+use reveille_core::breaker::Breakers;
 use reveille_core::task::{Dependencies, Terms};
-use reveille_core::{QueueName, SourceName, Task, TaskId, TaskState, Timestamp, WorkerName};
+use reveille_core::{
+    QueueName, Settings, SourceName, Task, TaskId, TaskState, Timestamp, WorkerName,
+};
 use reveille_store::{News, Read, Result};
 
+use super::breakers;
+use crate::fact::{self, OwnFact};
 use crate::transaction::Transaction;
 
 pub(crate) struct Queue {
@@ -14,9 +19,12 @@ pub(crate) struct Queue {
     /// No backoff ends before this.
     check_backoffs_at: Option<Timestamp>,
     offers: Offers,
-    /// Whether a task that is or was being delivered has changed.
+    /// Whether a task that is or was being delivered has changed, or the review of one has ended.
     delivery_moved: bool,
     changes: Vec<StateChange>,
+    pub(crate) breakers: OwnFact<Breakers>,
+    /// When a held queue may next try a task that a worker has asked for.
+    next_try_at: Option<Timestamp>,
 }
 
 /// What this step has learnt about claimable work, so that idle workers cost one look between them.
@@ -44,7 +52,20 @@ impl Queue {
             offers: Offers::default(),
             delivery_moved: false,
             changes: Vec::new(),
+            breakers: OwnFact::load_named(fact::BREAKERS.to_owned(), tx)?,
+            next_try_at: None,
         })
+    }
+
+    /// Reads what other hosts have done to the breakers.
+    pub(crate) fn refresh_breakers(&mut self, tx: &Transaction) -> Result<()> {
+        OwnFact::load_named(fact::BREAKERS.to_owned(), tx).map(|stored| self.breakers = stored)
+    }
+
+    /// Has each held queue try a task at once, because a person may have mended the cause.
+    pub(crate) fn try_now(&mut self) {
+        self.breakers.hurry();
+        self.reconsider();
     }
 
     /// The greatest id that this host knows to have been given.
@@ -86,7 +107,8 @@ impl Queue {
     /// Returns the tasks after it that this affects.
     fn save_one(&mut self, task: &Task, tx: &mut Transaction) -> Result<Vec<TaskId>> {
         let (saved, state) = (tx.store.save_task(task)?, task.state());
-        let in_delivery = [saved.was, Some(state)].contains(&Some(TaskState::Verifying));
+        let in_delivery = [saved.was, Some(state)].contains(&Some(TaskState::Verifying))
+            || task.is_review() && state.is_finished();
         self.delivery_moved |= in_delivery;
         tx.announce(if state == TaskState::Queued || in_delivery {
             News::Urgent
@@ -103,6 +125,11 @@ impl Queue {
                 source_to_settle: item.map(|item| item.source.clone()),
             });
         }
+        if let Some(was) = saved.was.filter(|was| *was != state)
+            && breakers::observe(&mut self.breakers, task, was, tx)?
+        {
+            self.reconsider();
+        }
         match task.not_before() {
             Some(time) => self.check_backoffs_at(time),
             None if state == TaskState::Queued => self.reconsider(),
@@ -116,6 +143,9 @@ impl Queue {
     }
 
     pub(super) fn end_backoffs(&mut self, tx: &mut Transaction) -> Result<()> {
+        if self.next_try_at.take_if(|time| *time <= tx.now()).is_some() {
+            self.reconsider();
+        }
         while self.check_backoffs_at.is_some_and(|time| time <= tx.now()) {
             let task = tx.store.next_in_backoff()?;
             self.check_backoffs_at = task.as_ref().and_then(Task::not_before);
@@ -145,24 +175,32 @@ impl Queue {
     pub(super) fn best_for(
         &mut self,
         name: &WorkerName,
-        queues: &[QueueName],
+        settings: &Settings,
         may_serve: impl Fn(&QueueName) -> bool,
-        store: &dyn Read,
+        tx: &Transaction,
     ) -> Result<Option<Task>> {
-        let is_awaited = self.awaited_workers(store)?.contains(name);
+        let is_awaited = self.awaited_workers(tx.read())?.contains(name);
         let mut candidates = Vec::new();
-        for queue in queues {
-            if is_awaited {
-                candidates.extend(store.next_task(queue, Some(name))?);
-            }
+        for queue in settings.workers.get(name).map_or(&[][..], |spec| &spec.queues) {
+            let mut best = if is_awaited { tx.store.next_task(queue, Some(name))? } else { None };
             if !self.offers.empty.contains(queue) && may_serve(queue) {
-                match store.next_task(queue, None)? {
-                    Some(task) => candidates.push(task),
+                match tx.store.next_task(queue, None)? {
+                    Some(task) => best = best.into_iter().chain([task]).min_by_key(rank),
                     None => _ = self.offers.empty.insert(queue.clone()),
                 }
             }
+            let Some(best) = best else { continue };
+            let Some(trip) = self.breakers.trip(queue, settings) else {
+                candidates.push(best);
+                continue;
+            };
+            let may_try = trip.next_try_at <= tx.now();
+            if !may_try {
+                self.next_try_at = self.next_try_at.into_iter().chain([trip.next_try_at]).min();
+            }
+            candidates.extend(breakers::let_through(&trip, best, name, may_try, tx.read())?);
         }
-        Ok(candidates.into_iter().min_by_key(|task| (Reverse(task.terms.priority), task.id)))
+        Ok(candidates.into_iter().min_by_key(rank))
     }
 
     /// The workers that some queued task must have.
@@ -178,8 +216,12 @@ impl Queue {
     }
 
     pub(super) fn wake_at(&self) -> Option<Timestamp> {
-        self.check_backoffs_at
+        self.check_backoffs_at.into_iter().chain(self.next_try_at).min()
     }
+}
+
+fn rank(task: &Task) -> (Reverse<i32>, TaskId) {
+    (Reverse(task.terms.priority), task.id)
 }
 
 /// Whether the tasks that a task comes after let it run. One that has been pruned was done.

@@ -58,10 +58,14 @@ impl Pace {
     }
 }
 
-/// Keeps the failures among `events` for the next review. One that a person ordered is no news.
+/// Keeps the failures among `events` for the next review. One that a person ordered is no news, and
+/// that of a review is told with the work that then waits for a person.
 pub(crate) fn gather_failures(events: &[Event], tx: &mut Transaction) -> Result<()> {
-    let is_news =
-        |event: &&Event| event.kind == Kind::TaskFailed && event.detail("by_order") != Some(true);
+    let is_news = |event: &&Event| {
+        event.kind == Kind::TaskFailed
+            && event.detail("by_order") != Some(true)
+            && !event.details.contains_key("review_of")
+    };
     let failures: Vec<&Event> = events.iter().filter(is_news).collect();
     if failures.is_empty() {
         return Ok(());
@@ -82,6 +86,12 @@ impl Gathered {
         alarm: &mut Alarm,
         tx: &mut Transaction,
     ) -> Result<()> {
+        // The failures that hold a queue are told once, as that hold.
+        let trips = || survey.queues.iter().filter_map(|queue| queue.trip.as_ref());
+        let is_told = |(id, _): &mut (TaskId, _)| trips().any(|trip| trip.suspects.contains(id));
+        if self.failure_count == self.failures.len() as u64 {
+            self.failure_count -= self.failures.extract_if(.., is_told).count() as u64;
+        }
         if let Some(&(first, _)) = self.failures.first()
             && self.failure_pace.allows(alarm)
         {

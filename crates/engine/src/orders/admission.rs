@@ -1,9 +1,8 @@
 //! Checking new tasks, and settling their terms.
 
 use reveille_api::{Error, NewTask};
-use reveille_core::limits::{DEPENDENCIES, KEY_BYTES, TASK_BYTES};
+use reveille_core::limits::{COMMAND_BYTES, DEPENDENCIES, KEY_BYTES, TASK_BYTES};
 use reveille_core::task::Terms;
-use reveille_core::text::{clip, suggest};
 use reveille_core::{QueueName, Settings, Task, TaskId, WorkerName};
 use reveille_store::Read;
 
@@ -23,6 +22,11 @@ pub(super) fn add(
     fleet: &mut Fleet,
     tx: &mut Transaction,
 ) -> Result<Vec<TaskId>> {
+    if proposer.is_some() && tasks.iter().any(|task| task.verify.is_some()) {
+        return Err(
+            Error::refused("only a person may set a task's verify; propose it without").into()
+        );
+    }
     let lease = proposer.and_then(|name| fleet.workers.get(name)?.lease());
     let origin = lease.map(|lease| tx.store.task(lease.task)).transpose()?.flatten();
     let mut all_terms = Vec::new();
@@ -56,6 +60,7 @@ fn terms(
 ) -> Result<Terms> {
     check_size("task's text", &task.text, TASK_BYTES)?;
     task.key.iter().try_for_each(|key| check_size("key", key, KEY_BYTES))?;
+    task.verify.iter().try_for_each(|command| check_command(command))?;
     if task.after.len() > DEPENDENCIES {
         return Err(
             Error::invalid(format!("a task can come after at most {DEPENDENCIES} others")).into()
@@ -72,8 +77,16 @@ fn terms(
         priority: task.priority.unwrap_or(0),
         after: task.after.clone(),
         pinned_to: task.worker.clone(),
+        verify: task.verify.clone(),
         ..Terms::default()
     })
+}
+
+fn check_command(command: &str) -> std::result::Result<(), Error> {
+    if command.contains('\0') {
+        return Err(Error::invalid("the verify command has a NUL byte, which no shell can run"));
+    }
+    check_size("verify command", command, COMMAND_BYTES)
 }
 
 /// The queue that is named, or else its worker's own, or else that of `origin`, where what an agent
@@ -89,14 +102,13 @@ fn queue(
         task.worker.as_ref().map(|name| spec(name).map(|spec| (name, &spec.queues))).transpose()?;
     let workers_own = served
         .and_then(|(_, queues)| queues.first().filter(|_| !queues.contains(&QueueName::default())));
-    let origins = origin.map(|origin| &origin.terms.queue);
+    let origins = origin.map(|Task { terms, .. }| {
+        terms.review_of.as_ref().map_or(&terms.queue, |work| &work.queue)
+    });
     let queue = task.queue.as_ref().or(workers_own).or(origins).cloned().unwrap_or_default();
     if !configs.has_queue(&queue) && !elsewhere.queues.contains_key(&queue) {
-        let hint = suggest(queue.as_str(), configs.newest().queues.keys().map(QueueName::as_str));
-        let name = clip(queue.as_str(), 64);
-        return Err(Error::invalid(format!(
-            "there is no queue {name:?}; {hint} A new one goes in the config first."
-        )));
+        let unknown = configs.no_queue(&queue);
+        return Err(Error::invalid(format!("{unknown} A new one goes in the config first.")));
     }
     match served.filter(|(_, queues)| !queues.contains(&queue)) {
         Some((name, _)) => Err(Error::invalid(format!(

@@ -34,6 +34,11 @@ impl<'a> Configs<'a> {
             .ok_or_else(|| no_worker(name, self.newest()))
     }
 
+    pub(super) fn no_queue(&self, name: &QueueName) -> Error {
+        let hint = suggest(name.as_str(), self.newest().queues.keys().map(QueueName::as_str));
+        Error::invalid(format!("there is no queue {:?}; {hint}", clip(name.as_str(), 64)))
+    }
+
     pub(super) fn has_queue(&self, name: &QueueName) -> bool {
         self.all().any(|settings| settings.queues.contains_key(name))
     }

@@ -5,6 +5,7 @@
 mod admission;
 mod configs;
 mod proposals;
+mod retries;
 
 use reveille_api::{Caller, Command, Error, Order, Reply, Subject, reply};
 use reveille_core::limits::{MESSAGE_BYTES, RESULT_BYTES};
@@ -16,7 +17,7 @@ use serde_json::Value;
 
 use self::configs::Configs;
 use crate::RequestError;
-use crate::fleet::{Fleet, deliveries, dependencies, lifecycle};
+use crate::fleet::{Fleet, deliveries, dependencies, lifecycle, reviews};
 use crate::hosts::{self, Mail};
 use crate::transaction::Transaction;
 use crate::view::no_task;
@@ -113,7 +114,7 @@ impl<'a, 'tx> Orders<'a, 'tx> {
             return Err(Error::refused(why).into());
         }
         if let Some(name) = command.worker()
-            && let Some(host) = self.other_host_of(&name)?
+            && let Some(host) = self.fleet.other_host_of(&name, self.tx)?
         {
             return self.forward(command, name, &host, sender);
         }
@@ -150,6 +151,14 @@ impl<'a, 'tx> Orders<'a, 'tx> {
             }
             Command::Cancel(id) => self.change_task(id, |task, _, log| task.cancel(log))?,
             Command::Retry(id) => self.change_task(id, Task::retry)?,
+            Command::RetryQueue(queue) => {
+                return Ok(reply(retries::whole_queue(
+                    &queue,
+                    &self.configs,
+                    self.fleet,
+                    self.tx,
+                )?)?);
+            }
             Command::Decide { subject, decision } => self.decide(subject, decision, sender)?,
             Command::ApproveCommit { task, commit } => {
                 self.change_task(task, |task, _, log| task.approve_commit(&commit, log))?
@@ -161,6 +170,7 @@ impl<'a, 'tx> Orders<'a, 'tx> {
                     lifecycle::try_now(self.fleet, &name, &account, self.tx.now());
                 }
                 deliveries::try_now(self.fleet, self.tx)?;
+                self.fleet.queue.try_now();
             }
             Command::Restart { worker, now } => {
                 self.change_worker(&worker, |worker, log| worker.restart(now, log))?
@@ -172,13 +182,6 @@ impl<'a, 'tx> Orders<'a, 'tx> {
             Command::Down { now } => lifecycle::go_down(self.fleet, now, self.tx),
         }
         Ok(Value::Null)
-    }
-
-    fn other_host_of(&self, name: &WorkerName) -> reveille_store::Result<Option<String>> {
-        if self.tx.host().is_empty() || self.fleet.workers.get(name).is_some() {
-            return Ok(None);
-        }
-        Ok(self.tx.store.worker(name)?.map(|worker| worker.host))
     }
 
     /// Leaves an order for the host of the worker that it is about.
@@ -264,14 +267,10 @@ impl<'a, 'tx> Orders<'a, 'tx> {
     ) -> Result<()> {
         let mut task = self.tx.store.task(id)?.ok_or_else(|| no_task(id))?;
         let dependencies = dependencies(self.tx.read(), &task.terms.after)?;
+        let review = task.awaited_review();
         change(&mut task, dependencies, &mut self.tx.log)?;
-        if let Some(name) = &task.worker {
-            self.fleet.workers.schedule_advance(name);
-            if let Some(host) = self.other_host_of(name)? {
-                hosts::send_mail(&host, Mail::Advance(name.clone()), self.tx)?;
-            }
-        }
-        Ok(self.fleet.queue.save(&task, self.tx)?)
+        self.fleet.save_and_tell_worker(&task, self.tx)?;
+        Ok(reviews::drop_unwanted(self.fleet, review, &task, self.tx)?)
     }
 
     fn change_worker<T>(

@@ -72,7 +72,8 @@ impl Reader<'_> {
         for queue in self.store.counts()?.keys() {
             failed.extend(latest_failures(self.store, queue, usize::MAX, self.now)?);
         }
-        failed.retain(|task| self.now < task.since + FAILURE_WINDOW);
+        // The work that a failed review was of is in the inbox in its place.
+        failed.retain(|task| self.now < task.since + FAILURE_WINDOW && !task.is_review());
         failed.sort_by_key(|task| task.id);
         let item = |task: &Task| InboxItem {
             kind: QuestionKind::Incident,

@@ -10,17 +10,22 @@ mod survey;
 mod tasks;
 mod why;
 
+use std::cell::OnceCell;
+
 use reveille_api::view;
 use reveille_api::{Error, EventQuery, Query, reply};
+use reveille_core::breaker::{Breakers, Trip};
 use reveille_core::delivery::Work;
 use reveille_core::health::{self, Host, Survey};
 use reveille_core::text::{clip, suggest};
-use reveille_core::{Alarm, Settings, Task, TaskId, Timestamp, Worker, WorkerName};
+use reveille_core::{
+    Alarm, Hold, QueueName, Settings, Task, TaskId, Timestamp, Worker, WorkerName,
+};
 use reveille_store::{EventFilter, Page, Read};
 
 pub(crate) use self::survey::survey;
-use crate::RequestError;
 use crate::hosts::whole_fleet;
+use crate::{RequestError, fact};
 
 type Result<T> = std::result::Result<T, RequestError>;
 
@@ -45,7 +50,7 @@ pub(crate) fn no_worker(name: &WorkerName, settings: &Settings) -> Error {
 
 pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Result<serde_json::Value> {
     let now = context.now;
-    let reader = Reader { store, now, settings: std::cell::OnceCell::new() };
+    let reader = Reader { store, now, settings: OnceCell::new(), breakers: OnceCell::new() };
     Ok(match query {
         Query::Status => reply(reader.status(context.daemon.clone(), &reader.workers()?)?),
         Query::Task(id) => reply(reader.task_with_checks(id)?),
@@ -97,7 +102,8 @@ pub fn doctor(survey: &Survey, now: Timestamp) -> view::Doctor {
 struct Reader<'a> {
     store: &'a dyn Read,
     now: Timestamp,
-    settings: std::cell::OnceCell<Settings>,
+    settings: OnceCell<Settings>,
+    breakers: OnceCell<Breakers>,
 }
 
 impl Reader<'_> {
@@ -109,6 +115,22 @@ impl Reader<'_> {
                     .map(|settings| self.settings.get_or_init(|| settings))?)
             }
         }
+    }
+
+    fn trip(&self, queue: &QueueName) -> Result<Option<Trip>> {
+        let breakers = match self.breakers.get() {
+            Some(breakers) => breakers,
+            None => fact::read(self.store, fact::BREAKERS)
+                .map(|all| self.breakers.get_or_init(|| all))?,
+        };
+        Ok(breakers.trip(queue, self.settings()?))
+    }
+
+    /// Why a task is waiting, which may be because of its whole queue.
+    fn hold_of(&self, task: &Task) -> Result<Option<Hold>> {
+        let trip = self.trip(&task.terms.queue)?.filter(|trip| trip.holds(task));
+        let rules = self.settings()?.queue_or_default(&task.terms.queue);
+        Ok(trip.map(|trip| trip.hold).or_else(|| task.hold(rules)))
     }
 
     fn overview(&self, context: &Context) -> Result<view::Overview> {
@@ -129,7 +151,7 @@ impl Reader<'_> {
         Ok(self.store.task(id)?.ok_or_else(|| no_task(id))?)
     }
 
-    fn hold(&self, hold: Option<&reveille_core::Hold>) -> Option<view::Hold> {
+    fn hold(&self, hold: Option<&Hold>) -> Option<view::Hold> {
         hold.map(|hold| view::Hold::new(hold, self.now))
     }
 }

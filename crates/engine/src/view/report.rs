@@ -28,6 +28,16 @@ impl Reader<'_> {
         for kind in [Kind::WorkerHealed, Kind::AccountOpened] {
             self.each_event(kind, since, |_| heals += 1)?;
         }
+        let (mut reviews, mut with_concerns) = (0, Vec::new());
+        self.each_event(Kind::TaskDone, since, |event| {
+            reviews += u64::from(event.details.contains_key("review_of"));
+            with_concerns.extend(event.task.filter(|_| event.details.contains_key("concerns")));
+        })?;
+        let mut done_with_concerns = Vec::new();
+        for id in with_concerns {
+            done_with_concerns
+                .extend(self.store.task(id)?.map(|task| self.task(&task, true)).transpose()?);
+        }
         let ((done, done_tasks), (failed, failed_tasks)) = (
             self.finished(&survey, TaskState::Done, since)?,
             self.finished(&survey, TaskState::Failed, since)?,
@@ -45,11 +55,13 @@ impl Reader<'_> {
             since,
             until: self.now,
             done,
+            reviews,
             failed,
             open: survey.queues.iter().flat_map(|queue| open.map(|state| queue.count(state))).sum(),
             cost_usd,
             done_tasks,
             failed_tasks,
+            done_with_concerns,
             needs_person,
             working_secs,
             idle_secs,

@@ -7,6 +7,7 @@ use reveille_core::{Account, Settings, TaskState, Worker};
 
 use super::{Reader, Result};
 use crate::fact;
+use crate::fleet::breakers;
 use crate::hosts::Presence;
 
 impl Reader<'_> {
@@ -27,7 +28,9 @@ impl Reader<'_> {
                 .iter()
                 .map(|state| (*state, counts.get(state).copied().unwrap_or(0)))
                 .collect();
+            let trip = breakers::in_force(self.trip(&name)?, &name, self.store)?;
             Ok(view::Queue {
+                hold: self.hold(trip.map(|trip| trip.hold).as_ref()),
                 queued_since: self.store.due_since(&name, TaskState::Queued)?,
                 workers: workers.iter().filter(|worker| worker.queues.contains(&name)).count(),
                 name,

@@ -1,5 +1,6 @@
 //! Gathering all that health is judged from.
 
+use reveille_core::breaker::Breakers;
 use reveille_core::health::{
     FAILURE_WINDOW, FAILURES_IN_A_ROW, Host, LOSS_WINDOW, QueueSurvey, RECURRENCE_WINDOW, Survey,
 };
@@ -7,7 +8,7 @@ use reveille_core::{Kind, QueueName, Task, TaskId, TaskState, Timestamp};
 use reveille_store::{EventFilter, Page, Read, Result};
 
 use super::PAGE;
-use crate::fleet::Uptime;
+use crate::fleet::{Uptime, breakers};
 use crate::health::Outbox;
 use crate::hosts::{Presence, whole_fleet};
 use crate::sources::Conditions;
@@ -17,7 +18,8 @@ use crate::{fact, rollback};
 const WAITING: usize = 100;
 
 pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Survey> {
-    let mut queues = Vec::new();
+    let (mut queues, settings) = (Vec::new(), whole_fleet(store)?);
+    let breakers: Breakers = fact::read(store, fact::BREAKERS)?;
     for (name, counts) in store.counts()? {
         let last_done =
             store.latest_finished(&name, TaskState::Done, 1)?.pop().map(|task| task.since);
@@ -31,7 +33,8 @@ pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Sur
             .into_iter()
             .flatten()
             .min();
-        queues.push(QueueSurvey { due_since, last_done, failures, name, counts });
+        let trip = breakers::in_force(breakers.trip(&name, &settings), &name, store)?;
+        queues.push(QueueSurvey { due_since, last_done, failures, trip, name, counts });
     }
     let recent = |kind| {
         let filter = EventFilter {
@@ -44,7 +47,7 @@ pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Sur
     let mut obstructed = store.tasks(Some(TaskState::Verifying), TaskId(0), usize::MAX)?;
     obstructed.retain(|task| task.obstacle().is_some());
     Ok(Survey {
-        settings: whole_fleet(store)?,
+        settings,
         workers: store.workers()?,
         accounts: store.accounts()?,
         queues,

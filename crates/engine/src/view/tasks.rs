@@ -1,7 +1,8 @@
 //! Tasks, as people and scripts see them.
 
 use reveille_api::view;
-use reveille_core::delivery::Check;
+use reveille_core::concern::Concern;
+use reveille_core::delivery::{Check, Opinion};
 use reveille_core::text::clip;
 use reveille_core::transcript::{Line, Speaker};
 use reveille_core::{CommitId, Task, TaskId, TaskState};
@@ -17,7 +18,8 @@ impl Reader<'_> {
     pub(super) fn task(&self, task: &Task, brief: bool) -> Result<view::Task> {
         let chars = if brief { BRIEF_CHARS } else { usize::MAX };
         let question = task.question().map(|question| inbox::question(question, task.id, chars));
-        let work = task.work.as_ref().map(|work| view::Work {
+        // The checkout of a review is thrown away, and no branch comes of it.
+        let work = task.work.as_ref().filter(|_| !task.is_review()).map(|work| view::Work {
             repo: work.site.repo.path.clone(),
             branch: work.site.branch.name(),
             commit: work.commit.as_ref().map(CommitId::to_string),
@@ -26,6 +28,16 @@ impl Reader<'_> {
             start: work.site.start.as_ref().map(CommitId::to_string),
             approved: work.approved.as_ref().map(CommitId::to_string),
         });
+        let review = task.terms.review_of.as_ref().map(|subject| view::Review {
+            of: subject.task,
+            commit: subject.commit.to_string(),
+            approves: (task.state() == TaskState::Done)
+                .then(|| task.opinion() == Some(Opinion::Approves)),
+        });
+        let shorten = |Concern { kind, detail }: &Concern| Concern {
+            kind: *kind,
+            detail: clip(detail, chars).into_owned(),
+        };
         Ok(view::Task {
             id: task.id,
             state: task.state(),
@@ -44,12 +56,17 @@ impl Reader<'_> {
             schedule: task.terms.schedule.clone(),
             work,
             question,
-            hold: self.hold(task.hold(&self.settings()?.queue(&task.terms.queue)).as_ref()),
+            hold: self.hold(self.hold_of(task)?.as_ref()),
             cost_usd: task.cost,
             tokens: task.tokens,
             added_at: task.added_at,
             since: task.since,
             checks: Vec::new(),
+            verify: task.terms.verify.clone(),
+            concerns: task.assessment.concerns().iter().map(shorten).collect(),
+            explanation: task.assessment.explanation().map(|text| clip(text, chars).into_owned()),
+            reviewed_in: task.assessment.approved_in(),
+            review,
         })
     }
 

@@ -92,10 +92,9 @@ impl Reader<'_> {
         workers: &'w [Worker],
         chain: &mut Vec<Link>,
     ) -> Result<Vec<&'w Worker>> {
-        let settings = self.settings()?;
         let mut unshown = 0;
         loop {
-            let hold = task.hold(&settings.queue(&task.terms.queue));
+            let hold = self.hold_of(&task)?;
             let explanation = match (&hold, task.question(), &task.worker) {
                 (Some(hold), Some(question), _) => {
                     format!("its agent {}; to settle it: {}", hold.detail, question.fix(task.id))
@@ -122,6 +121,10 @@ impl Reader<'_> {
             } else {
                 chain.extend(left_out(unshown, "more task", "each waits for the next"));
                 chain.push(Link { subject, state, explanation, hold: self.hold(hold.as_ref()) });
+            }
+            if let Some(review) = task.awaited_review() {
+                task = self.find(review)?;
+                continue;
             }
             match hold.map(|hold| hold.kind) {
                 Some(Reason::Dependency) => {}

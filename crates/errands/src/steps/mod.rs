@@ -6,6 +6,7 @@ pub(crate) mod combine;
 pub(crate) mod commit;
 pub(crate) mod move_base;
 pub(crate) mod prepare;
+pub(crate) mod review;
 pub(crate) mod shelve;
 
 use std::path::PathBuf;

@@ -129,8 +129,13 @@ impl Bench {
 
     pub(crate) fn task(&self, number: u64) -> Task {
         let (id, added_at) = (TaskId(number), Some(Timestamp::from_millis(1000)));
-        let site =
-            Site { repo: self.repo.clone(), branch: Branch::of(id, 0), token: 1, start: None };
+        let site = Site {
+            repo: self.repo.clone(),
+            branch: Branch::of(id, 0),
+            token: 1,
+            start: None,
+            review_of: None,
+        };
         let brief = Brief { title: format!("Task {number}"), added_at, ..Brief::default() };
         Task { id, worker: Runner::Worker("w".into()), site, brief }
     }
