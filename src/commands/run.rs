@@ -113,6 +113,7 @@ fn follow(fleet: &mut Fleet, id: TaskId, timeout: Option<Duration>) -> Result<Ta
             Reason::Starting,
             Reason::Replacing,
             Reason::NeedsHuman,
+            Reason::Looping,
             Reason::Question,
         ];
         let hold = chain

@@ -7,7 +7,8 @@ use reveille_core::remedy::Reason;
 use serde_json::{Map, Value};
 
 const NEWER_KIND: &str = "newer_kind";
-const STAND_INS: [(Reason, Reason); 3] = [
+const STAND_INS: [(Reason, Reason); 4] = [
+    (Reason::Looping, Reason::NeedsHuman),
     (Reason::Check, Reason::Queued),
     (Reason::MergeQueue, Reason::Queued),
     (Reason::RedBase, Reason::CannotLand),

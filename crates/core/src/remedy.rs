@@ -40,6 +40,7 @@ words! {
         Backoff = "backoff",
         Queued = "queued",
         NeedsHuman = "needs-human",
+        Looping = "looping",
         Check = "check",
         MergeQueue = "merge-queue",
         RedBase = "red-base",
@@ -268,6 +269,13 @@ impl Reason {
             Self::NeedsHuman => (
                 Task,
                 "Its agent asked a question, wants a permission or would not report; or its work awaits review",
+                "a person",
+                "`answer`, `approve`, `reject`, `retry` or `cancel`",
+                AT_ONCE,
+            ),
+            Self::Looping => (
+                Task,
+                "Its agent kept repeating itself, and got nowhere",
                 "a person",
                 "`answer`, `approve`, `reject`, `retry` or `cancel`",
                 AT_ONCE,

@@ -191,6 +191,7 @@ fn fix(
         | Reason::Backoff
         | Reason::Queued
         | Reason::NeedsHuman
+        | Reason::Looping
         | Reason::Check
         | Reason::MergeQueue
         | Reason::RedBase

@@ -89,6 +89,7 @@ pub(crate) enum Question {
     Unreported(String),
     Review(String),
     Unannounced(String),
+    Looping(String),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -333,7 +333,7 @@ impl Task {
                 (Reason::Queued, format!("it waits for {whom}"), Wake::OnEvent, slow)
             }
             Stage::NeedsHuman { question, .. } => {
-                (Reason::NeedsHuman, quote(&question.to_string()), Wake::OnEvent, self.since)
+                (question.reason(), quote(&question.to_string()), Wake::OnEvent, self.since)
             }
             Stage::Delivering { .. } => return self.delivery.as_ref()?.hold(self.since, slow),
             Stage::Running

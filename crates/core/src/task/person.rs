@@ -151,7 +151,10 @@ impl Task {
                 self.return_to_agent(Feedback::ChangesRequested(changes), Kind::TaskSettled, log);
                 return Ok(());
             }
-            (Question::Unreported(_) | Question::Review(_), Decision::Reject(why)) => {
+            (
+                Question::Unreported(_) | Question::Review(_) | Question::Looping(_),
+                Decision::Reject(why),
+            ) => {
                 let reason = format!("rejected by a person. {why}").trim_end().to_owned();
                 self.fail_for(Failure::Rejected, reason, log);
                 return Ok(());
@@ -163,7 +166,10 @@ impl Task {
             (Question::Permission(call), Decision::Reject(why) | Decision::Answer(why)) => {
                 (Note::Rejected { call, why }, "rejected".to_owned())
             }
-            (Question::Asked(_) | Question::Unreported(_), decision) => {
+            (Question::Looping(_), Decision::Approve) => {
+                (Note::Answer("Go on as you were.".to_owned()), "approved".to_owned())
+            }
+            (Question::Asked(_) | Question::Unreported(_) | Question::Looping(_), decision) => {
                 let answer = decision.into_answer();
                 let message = format!("answered: {}", quote(&answer));
                 (Note::Answer(answer), message)

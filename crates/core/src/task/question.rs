@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::observation::Call;
+use crate::remedy::Reason;
 
 /// What a person is asked.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,9 +18,23 @@ pub enum Question {
     Review(String),
     /// The work is delivered, and `on_done` printed this as it failed.
     Unannounced(String),
+    /// The agent kept repeating itself. The text shows the loop.
+    Looping(String),
 }
 
 impl Question {
+    /// The kind of hold that a task is under while this is open.
+    pub(super) fn reason(&self) -> Reason {
+        match self {
+            Self::Looping(_) => Reason::Looping,
+            Self::Asked(_)
+            | Self::Permission(_)
+            | Self::Unreported(_)
+            | Self::Review(_)
+            | Self::Unannounced(_) => Reason::NeedsHuman,
+        }
+    }
+
     /// The commands that settle it for `subject`, a task's id or a worker's name.
     pub fn fix(&self, subject: impl fmt::Display) -> String {
         match self {
@@ -32,6 +47,9 @@ impl Question {
             ),
             Self::Unannounced(_) => format!(
                 "reveille approve {subject} to run it again, or reveille reject {subject} to do without"
+            ),
+            Self::Looping(_) => format!(
+                "reveille answer {subject} \"what to do instead\", reveille approve {subject} to let it go on, or reveille reject {subject}"
             ),
             Self::Unreported(_) => {
                 format!(
@@ -49,6 +67,7 @@ impl fmt::Display for Question {
             Self::Permission(call) => write!(f, "wants permission for {call}"),
             Self::Review(summary) => write!(f, "has work for review: {summary}"),
             Self::Unannounced(output) => write!(f, "has finished, but on_done failed: {output}"),
+            Self::Looping(shown) => write!(f, "is in a loop: {shown}"),
             Self::Unreported(last_words) => {
                 write!(f, "stopped without reporting; its last words: {last_words}")
             }

@@ -347,7 +347,8 @@ impl Worker {
                 Question::Asked(_)
                 | Question::Unreported(_)
                 | Question::Review(_)
-                | Question::Unannounced(_),
+                | Question::Unannounced(_)
+                | Question::Looping(_),
             ) => self.tell(Message::new(from, decision.into_answer()), log),
         }
     }

@@ -67,6 +67,7 @@ impl WorkerState {
             | Reason::Backoff
             | Reason::Queued
             | Reason::NeedsHuman
+            | Reason::Looping
             | Reason::Check
             | Reason::MergeQueue
             | Reason::RedBase

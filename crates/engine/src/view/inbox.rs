@@ -21,6 +21,8 @@ pub(super) fn question(
         Question::Unreported(last_words) => (QuestionKind::NoReport, last_words),
         Question::Review(summary) => (QuestionKind::Review, summary),
         Question::Unannounced(output) => (QuestionKind::OnDone, output),
+        // A released client cannot decode a new kind, so the text says what this one is.
+        Question::Looping(_) => (QuestionKind::Question, &format!("The agent {question}")),
     };
     view::Question { kind, text: clip(text, chars).into_owned(), fix: question.fix(subject) }
 }
