@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 const NEWER_KIND: &str = "newer_kind";
 const STAND_INS: &[(Reason, Reason)] = &[
+    (Reason::Looping, Reason::NeedsHuman),
     (Reason::Check, Reason::Queued),
     (Reason::MergeQueue, Reason::Queued),
     (Reason::Reviewer, Reason::Queued),

@@ -41,6 +41,7 @@ words! {
         Queued = "queued",
         Breaker = "breaker",
         NeedsHuman = "needs-human",
+        Looping = "looping",
         Check = "check",
         Reviewer = "reviewer",
         MergeQueue = "merge-queue",
@@ -277,6 +278,13 @@ impl Reason {
             Self::NeedsHuman => (
                 Task,
                 "Its agent asked a question, wants a permission or would not report; or its work awaits review, or is held for a concern",
+                "a person",
+                "`answer`, `approve`, `reject`, `retry` or `cancel`",
+                AT_ONCE,
+            ),
+            Self::Looping => (
+                Task,
+                "Its agent kept repeating itself, and got nowhere",
                 "a person",
                 "`answer`, `approve`, `reject`, `retry` or `cancel`",
                 AT_ONCE,

@@ -192,6 +192,7 @@ fn fix(
         | Reason::Queued
         | Reason::NeedsHuman
         | Reason::Breaker
+        | Reason::Looping
         | Reason::Check
         | Reason::Reviewer
         | Reason::MergeQueue

@@ -68,6 +68,7 @@ impl WorkerState {
             | Reason::Queued
             | Reason::NeedsHuman
             | Reason::Breaker
+            | Reason::Looping
             | Reason::Check
             | Reason::Reviewer
             | Reason::MergeQueue
