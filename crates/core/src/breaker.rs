@@ -156,13 +156,15 @@ impl Breaker {
             backoff(MINUTE, self.tries, probe_every, 0)
         };
         let next_try_at = rested_from + rest;
+        let suspects: Vec<TaskId> = failures.iter().map(|(task, _)| *task).collect();
+        let ids: Vec<String> = suspects.iter().map(TaskId::to_string).collect();
         let detail = format!(
-            "the queue is held, because {} tasks failed alike (hold_after_failures): {}",
-            failures.len(),
+            "the queue is held (hold_after_failures), because tasks {} failed alike: {}",
+            ids.join(", "),
             clip(reason, 1500)
         );
         Some(Trip {
-            suspects: failures.iter().map(|(task, _)| *task).collect(),
+            suspects,
             last_try: self.last_try.map(|(task, _)| task),
             next_try_at,
             hold: Hold {

@@ -25,6 +25,7 @@ pub(crate) struct Ledger {
     pub(crate) told: BTreeSet<u64>,
     leases: BTreeMap<TaskId, u64>,
     done: BTreeSet<TaskId>,
+    reviews: BTreeSet<TaskId>,
     /// When each task that is finished became so.
     finished_at: BTreeMap<TaskId, Timestamp>,
     /// The tasks whose agents have reported a failure, which alone may cost an attempt.
@@ -35,6 +36,9 @@ pub(crate) struct Ledger {
     pub(crate) notified: BTreeSet<u64>,
     /// How many tasks have failed on nobody's order, and how many of those an incident has counted.
     failures: (u64, u64),
+    /// Those tasks, and the ones that a breaker has named, whose failures it may tell in their place.
+    failed: Vec<TaskId>,
+    suspects: BTreeSet<TaskId>,
     /// The workers whose agents have started, and not exited.
     started: BTreeSet<WorkerName>,
     /// The start of the present minute, and how many model calls had been made by then.
@@ -129,7 +133,10 @@ impl World {
         }
         let incident = || format!("{} {}", event.details["check"], event.details["subject"]);
         match event.kind {
-            Kind::TaskAdded => ledger.summary.tasks += 1,
+            Kind::TaskAdded => {
+                ledger.summary.tasks += 1;
+                ledger.reviews.extend(event.details.contains_key("review_of").then_some(id));
+            }
             Kind::AgentStarted => {
                 ensure(ledger.started.insert(event.worker.clone().unwrap()), || {
                     "an agent's start was acted on twice".to_owned()
@@ -166,9 +173,13 @@ impl World {
                 ledger.reported_failure.extend([id])
             }
             Kind::TaskAttemptFailed => {
-                ensure(ledger.reported_failure.remove(&id) || is_for_corrections(event), || {
-                    format!("a fault cost task {id} an attempt")
-                })?
+                let gave_no_verdict = event.message.contains("neither `done` nor `fail`");
+                ensure(
+                    ledger.reported_failure.remove(&id)
+                        || is_for_corrections(event)
+                        || gave_no_verdict,
+                    || format!("a fault cost task {id} an attempt"),
+                )?
             }
             Kind::TaskDone => {
                 ensure(ledger.done.insert(id), || format!("task {id} was done twice"))?;
@@ -184,12 +195,21 @@ impl World {
                 // A person may call a task done on its agent's last words.
                 let reported =
                     self.holders.values().any(|holder| holder.finished.iter().any(counts))
-                        || ["OK", ""].contains(&event.message.as_str());
+                        || ["OK", ""].contains(&event.message.as_str())
+                        || event.message.starts_with("it objects")
+                            && ledger.reported_failure.remove(&id);
                 ensure(reported, || {
                     format!("task {id} was done, but not by a report under its lease")
                 })?;
             }
-            Kind::TaskFailed if event.details["by_order"] == false => ledger.failures.0 += 1,
+            // The failure of a review is told as the question about the work.
+            Kind::TaskFailed
+                if event.details["by_order"] == false
+                    && !event.details.contains_key("review_of") =>
+            {
+                ledger.failures.0 += 1;
+                ledger.failed.push(id);
+            }
             Kind::IncidentOpened if event.details["check"] == "failed" => {
                 let first_word =
                     event.detail::<&str>("problem").and_then(|problem| problem.split(' ').next());
@@ -198,6 +218,12 @@ impl World {
             Kind::IncidentOpened
                 if event.details["severity"] == "error" && event.details["check"] != "failing" =>
             {
+                if event.details["check"] == "breaker" {
+                    let named =
+                        event.message.split("failed alike").next().unwrap().split([' ', ',']);
+                    ledger.suspects.extend(named.filter_map(|word| word.parse::<TaskId>().ok()));
+                    ledger.summary.breaker_trips += 1;
+                }
                 ensure(ledger.open_incidents.insert(incident()), || {
                     format!("{} was told twice", incident())
                 })?;
@@ -219,7 +245,7 @@ impl World {
             .filter(|(_, at)| **at + self.settings.retention.tasks < self.now);
         let stored: BTreeSet<TaskId> =
             tasks.iter().map(|task| task.id).chain(expired.map(|(id, _)| *id)).collect();
-        ensure(stored == self.ledger.acknowledged, || {
+        ensure(stored == &self.ledger.acknowledged | &self.ledger.reviews, || {
             "the tasks stored are not those that were acknowledged".to_owned()
         })?;
         for task in tasks {
@@ -246,7 +272,9 @@ impl World {
         let unsent: Vec<_> = self.ledger.due.difference(&self.ledger.notified).collect();
         ensure(unsent.is_empty(), || format!("these events were never notified: {unsent:?}"))?;
         let (failed, told) = self.ledger.failures;
-        ensure(failed == told, || {
+        let named =
+            self.ledger.failed.iter().filter(|id| self.ledger.suspects.contains(id)).count();
+        ensure((told..=told + named as u64).contains(&failed), || {
             format!("{failed} tasks failed, and a person was told of {told}")
         })?;
         let errands = self.runners.begun;

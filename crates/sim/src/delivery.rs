@@ -8,7 +8,7 @@ use reveille_core::errand::{Checked, Purpose};
 use reveille_core::settings::{Land, QueueSpec, Repo};
 use reveille_core::task::{Decision, Question};
 use reveille_core::time::{MINUTE, SECOND};
-use reveille_core::{Event, Kind, TaskId};
+use reveille_core::{Event, Kind, QueueName, TaskId};
 use reveille_engine::Input;
 
 use crate::World;
@@ -16,8 +16,12 @@ use crate::breach::{Result, ensure};
 use crate::repository::Moment;
 use crate::runners::Job;
 
-/// A third of the storms land their work in git, and a sixth verify work that is not in git.
+/// A third of the storms land their work in git, and a sixth verify work that is not in git. A
+/// quarter have a breaker that trips easily.
 pub(crate) fn vary(queue: &mut QueueSpec, seed: u64, rng: &mut Rng) {
+    if seed % 4 == 2 {
+        queue.hold_after_failures = 2;
+    }
     if seed.is_multiple_of(3) {
         let repo = Repo { push: Some("origin".to_owned()), shared: true, ..Repo::default() };
         (queue.repo, queue.land) = (Some(repo), Land::Merge);
@@ -32,6 +36,8 @@ pub(crate) fn vary(queue: &mut QueueSpec, seed: u64, rng: &mut Rng) {
     queue.max_fixes = rng.u32(..4);
     queue.wait_for_base = rng.u8(..5) > 0;
     queue.review = rng.u8(..3) == 0;
+    // The same workers write and review.
+    queue.reviewer = (queue.repo.is_some() && seed % 9 == 6).then(QueueName::default);
 }
 
 impl World {
@@ -109,12 +115,21 @@ impl World {
         let (Some(id), message) = (event.task, &event.message) else { return Ok(()) };
         let is_blamed = match event.kind {
             Kind::TaskSentBack => {
-                !message.contains("the base fails too") && !message.contains("have gone")
+                let blameless =
+                    ["the base fails too", "have gone", "mend or explain", "reviewer objects"];
+                !blameless.iter().any(|why| message.contains(why))
             }
             Kind::TaskAttemptFailed | Kind::TaskFailed => is_for_corrections(event),
             Kind::TaskParked => {
                 self.ledger.summary.red_base_waits +=
                     u64::from(message.starts_with("held as red-base"));
+                false
+            }
+            Kind::TaskDone if event.details.contains_key("review_of") => {
+                let subject = self.read().task(id).unwrap().and_then(|task| task.terms.review_of);
+                let approved = subject.filter(|_| !message.starts_with("it objects"));
+                self.repository.endorsed.extend(approved.map(|subject| subject.commit));
+                self.ledger.summary.reviews += 1;
                 false
             }
             Kind::TaskDone => {

@@ -74,6 +74,8 @@ pub struct Summary {
     /// How often a part of a batch was tried after the whole had failed.
     pub splits: u64,
     pub red_base_waits: u64,
+    pub reviews: u64,
+    pub breaker_trips: u64,
     /// How often one host went on with a delivery that another had.
     pub take_overs: u64,
     pub notifications: u64,

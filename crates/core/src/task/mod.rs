@@ -244,7 +244,7 @@ impl Task {
             rules: None,
             claimants: Vec::new(),
         };
-        log.record(Kind::TaskAdded, message).task(id).with("state", task.state());
+        task.record(Kind::TaskAdded, message, log);
         task.follow(dependencies, log);
         task
     }

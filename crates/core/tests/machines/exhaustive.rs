@@ -5,12 +5,13 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use reveille_core::TaskId;
+use reveille_core::concern::ConcernKind;
 use reveille_core::settings::{Context, QueueSpec, Repo};
+use reveille_core::{QueueName, TaskId};
 use stateright::{Checker, Model, Property};
 
 use crate::fleet::{Fleet, Setup};
-use crate::moves::{Move, Trouble};
+use crate::moves::{Mishap, Move, Trouble};
 
 struct Search {
     setup: Setup,
@@ -120,6 +121,21 @@ fn two_workers_that_land_in_one_repository_have_no_dead_end() {
 fn work_from_a_tracker_that_is_reviewed_has_no_dead_end() {
     let setup = Setup::of(&["claude", "command"], 1).landing().tracked();
     search("tracker and review", setup.with_queue(|queue| queue.review = true));
+}
+
+#[test]
+fn work_that_has_a_reviewer_has_no_dead_end() {
+    let strict = |queue: &mut QueueSpec| {
+        (queue.reviewer, queue.max_objections, queue.on_done) =
+            (Some(QueueName::default()), 1, None);
+        queue.hold_for = ConcernKind::ALL.to_vec();
+    };
+    let is_tried = |next: &Move| {
+        let ends_badly = [Mishap::Dies, Mishap::Fails, Mishap::DoesNotReport];
+        concerns_delivery(next)
+            || matches!(next, Move::Suffer(_, mishap) if ends_badly.contains(mishap))
+    };
+    search_among(is_tried, "reviewer", Setup::of(&["command"], 1).landing().with_queue(strict));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use reveille_core::action::Grounds;
 use reveille_core::breaker::Breaker;
+use reveille_core::delivery::Opinion;
 use reveille_core::health::{self, Alert, Finding, Host, QueueSurvey, Survey};
 use reveille_core::settings::{Heal, Land, QueueSpec, Repo, Route, WorkerSpec};
 use reveille_core::source::Item;
@@ -175,10 +176,7 @@ impl Fleet {
             members: setup.settings.workers.keys().map(member).collect(),
             account: Account::new("main".into()),
             tasks: setup.tasks.iter().zip(1..).map(add).collect(),
-            repository: Repository::new(
-                setup.clash,
-                setup.settings.queue(&QueueName::default()).review,
-            ),
+            repository: Repository::new(setup.clash, &setup.settings.queue(&QueueName::default())),
             trouble: None,
             budget,
             news_at: now,
@@ -335,7 +333,9 @@ impl Fleet {
 
     fn check_landings(&self, setup: &Setup) -> Result<(), String> {
         let queue = setup.settings.queue(&QueueName::default());
-        for task in self.tasks.iter().filter(|task| task.state() == TaskState::Done) {
+        for task in
+            self.tasks.iter().filter(|task| task.state() == TaskState::Done && !task.is_review())
+        {
             let is_on_base = self.repository.has_landed(task.id);
             if task.work.as_ref().is_some_and(|work| work.landed != is_on_base) {
                 return Err(format!("task {} and git disagree about its landing", task.id));
@@ -396,6 +396,7 @@ impl Run<'_> {
             order.sort_by_key(|member| self.fleet.members[*member].worker.lease().is_none());
             order.into_iter().for_each(|member| self.advance(member));
             (0..self.fleet.hosts.len()).for_each(|host| self.advance_dispatcher(host));
+            self.follow_reviews();
             if self.happened.len() == before {
                 let (fleet, setup) = (&self.fleet, self.setup);
                 let breach = fleet
@@ -419,6 +420,32 @@ impl Run<'_> {
             };
             if task.state() == TaskState::Queued && self.fleet.members.iter().any(lost) {
                 task.unreserve(&mut self.log);
+            }
+        }
+        self.take_events();
+    }
+
+    /// Adds the reviews that are wanted, passes on their verdicts, and drops those that nobody awaits.
+    fn follow_reviews(&mut self) {
+        let (fleet, log) = (&mut self.fleet, &mut self.log);
+        let rules = &self.setup.settings.queues[&QueueName::default()];
+        for index in 0..fleet.tasks.len() {
+            let next = TaskId(fleet.tasks.len() as u64 + 1);
+            if let Some((terms, _)) = fleet.tasks[index].wanted_review(rules) {
+                fleet.tasks.push(Task::add(next, terms, Dependencies::Done, log));
+                fleet.tasks[index].review_added(next, log);
+            }
+            let review = &fleet.tasks[index];
+            let Some(subject) = review.terms.review_of.clone() else { continue };
+            let author = subject.task.0 as usize - 1;
+            match (fleet.tasks[author].awaited_review() == Some(review.id), review.opinion()) {
+                (true, Some(opinion)) => {
+                    let approves = opinion == Opinion::Approves;
+                    fleet.repository.endorsed.extend(approves.then(|| subject.commit.to_string()));
+                    fleet.tasks[author].review_ended(opinion, log);
+                }
+                (false, None) => fleet.tasks[index].drop_review(log),
+                (true, None) | (false, Some(_)) => {}
             }
         }
         self.take_events();
@@ -452,12 +479,13 @@ impl Run<'_> {
         let may_check = queue.allows_check(fleet.checks_running());
         let Member { worker, agent, .. } = &mut fleet.members[member];
         let task = worker.lease().map(|lease| lease.task.0 as usize - 1).or(offered);
+        let of_review = task.and_then(|index| fleet.tasks[index].rules_of_review(settings));
         let mut step = Step {
             spec: &WorkerSpec { digest: fleet.reloads, ..settings.workers[worker.name()].clone() },
             account_spec: &settings.account(&fleet.account.name),
             account: &mut fleet.account,
             task: task.map(|index| &mut fleet.tasks[index]),
-            queue,
+            queue: of_review.as_ref().unwrap_or(queue),
             breaker: &Breaker::default(),
             relief: self.setup.relief,
             may_check,
@@ -497,6 +525,7 @@ impl Run<'_> {
             let deserved = ["no such target", "2 tests fail", "main.rs", "no tabs"]
                 .iter()
                 .any(|why| event.message.ends_with(why));
+            let deserved = deserved || event.message.contains("neither `done` nor `fail`");
             if event.kind == Kind::TaskAttemptFailed && !deserved {
                 self.judge(Err("a fault cost a task an attempt".to_owned()));
             }

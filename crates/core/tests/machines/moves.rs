@@ -297,10 +297,9 @@ impl Run<'_> {
             Move::Decide(task, decision) => {
                 let dependencies = fleet.dependencies(&fleet.tasks[task]);
                 let shown = fleet.tasks[task].work.as_ref().and_then(|work| work.commit.as_ref());
-                if let (Some(approved), Decision::Approve) =
-                    (&mut fleet.repository.approved, &decision)
-                {
-                    approved.extend(shown.map(ToString::to_string));
+                let is_review = matches!(fleet.tasks[task].question(), Some(Question::Review(_)));
+                if is_review && decision == Decision::Approve {
+                    fleet.repository.approved.extend(shown.map(ToString::to_string));
                 }
                 fleet.tasks[task].decide(decision, dependencies, log).unwrap();
             }

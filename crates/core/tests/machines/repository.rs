@@ -2,16 +2,18 @@
 //!
 //! A commit and its tree have one name, which is their history: `b+1+2` is the first base with the
 //! work of tasks 1 and 2 on it. A person's commit adds `p`, or `!` if it breaks `verify`, or `m` if it
-//! mends that.
+//! mends that. A task's work ends in `x` if it is broken, or in `s` if it has a secret.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use reveille_core::concern::{Concern, ConcernKind, Experiment};
 use reveille_core::delivery::CheckHistory;
 use reveille_core::errand::{
     CheckRequest, Checked, Entry, Errand, Feedback, Landing, Outcome, Placement, Purpose, Revision,
 };
-use reveille_core::{TaskId, Timestamp, TreeId};
+use reveille_core::settings::QueueSpec;
+use reveille_core::{CommitId, TaskId, Timestamp, TreeId};
 
 /// What befalls one errand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,6 +22,10 @@ pub(crate) enum Setback {
     CommandFails,
     /// What is committed fails each check, until its agent has another go.
     WorkIsBroken,
+    /// What is committed has a secret, until its agent has another go.
+    WorkLeaks,
+    /// The diff calls for both experiments.
+    TouchesTests,
     HookRefuses,
     WorkIsLost,
     Conflicts,
@@ -48,7 +54,9 @@ impl Setback {
         Self::BaseIsRed,
         Self::RemoteRefuses,
     ];
-    pub(crate) const PASSING: [Self; 13] = [
+    pub(crate) const PASSING: [Self; 15] = [
+        Self::WorkLeaks,
+        Self::TouchesTests,
         Self::CommandFails,
         Self::WorkIsBroken,
         Self::HookRefuses,
@@ -69,7 +77,11 @@ impl Setback {
         match (self, purpose) {
             (CommandFails, Purpose::Announce { command, .. }) => command.is_some(),
             (CommandFails, Purpose::Check(request)) => request.of != Checked::Base,
-            (WorkIsBroken | HookRefuses | WorkIsLost | CannotCommit, Purpose::Commit)
+            (
+                WorkIsBroken | WorkLeaks | HookRefuses | WorkIsLost | CannotCommit,
+                Purpose::Commit,
+            )
+            | (TouchesTests, Purpose::Inspect(_))
             | (Conflicts | ChangesNothing | BranchMoves, Purpose::Combine { .. })
             | (BaseMoves | RemoteRefuses | CannotLand | SeemsHindered, Purpose::MoveBase { .. })
             | (ServiceIsDown, Purpose::Check(_))
@@ -87,8 +99,12 @@ pub(crate) struct Repository {
     /// Whether the work of tasks 1 and 2 fails when it is put together.
     has_clash: bool,
     starts: BTreeMap<TaskId, String>,
-    /// The commits that a person was shown and approved, if the queue asks for that.
-    pub(crate) approved: Option<BTreeSet<String>>,
+    needs_review: bool,
+    needs_reviewer: bool,
+    inspected: BTreeSet<String>,
+    /// The commits that a person was shown and approved, and those that a reviewer approved.
+    pub(crate) approved: BTreeSet<String>,
+    pub(crate) endorsed: BTreeSet<String>,
     pub(crate) empty: BTreeSet<TaskId>,
     pub(crate) passed: Passed,
 }
@@ -106,15 +122,30 @@ pub(crate) fn revision(name: &str) -> Revision {
     Revision { commit: name.into(), tree: name.into() }
 }
 
+/// Whether the last task's own work in a commit has a secret.
+fn leaks(tip: &CommitId) -> bool {
+    tip.as_str().rsplit('+').next().unwrap().contains('s')
+}
+
 fn hindered() -> Outcome {
     Outcome::Hindered("something is in the way".to_owned())
 }
 
 impl Repository {
-    pub(crate) fn new(has_clash: bool, needs_review: bool) -> Self {
-        let (starts, empty, passed) = Default::default();
-        let approved = needs_review.then(BTreeSet::new);
-        Self { base: "b".to_owned(), has_clash, starts, approved, empty, passed }
+    pub(crate) fn new(has_clash: bool, rules: &QueueSpec) -> Self {
+        let (starts, empty, passed, inspected, approved, endorsed) = Default::default();
+        Self {
+            base: "b".to_owned(),
+            has_clash,
+            starts,
+            needs_review: rules.review,
+            needs_reviewer: rules.reviewer.is_some(),
+            inspected,
+            approved,
+            endorsed,
+            empty,
+            passed,
+        }
     }
 
     pub(crate) fn has_landed(&self, task: TaskId) -> bool {
@@ -156,7 +187,8 @@ impl Repository {
                 }
             }
             (Purpose::Commit, _) => {
-                let (start, flaw) = (&self.starts[&task], setback.map_or("", |_| "x"));
+                let flaw = setback.map_or("", |its| if its == WorkLeaks { "s" } else { "x" });
+                let start = &self.starts[&task];
                 let is_shared = errand.site.as_ref().is_some_and(|site| site.repo.shared);
                 let tip = revision(&format!("{start}+{task}{flaw}"));
                 Outcome::Committed { start: revision(start), tip, is_shared }
@@ -175,12 +207,32 @@ impl Repository {
                     self.starts.get(&task).map(|start| format!("{start}+{task}").as_str().into());
                 Outcome::Shelved { commit, dirty: setback.is_some() }
             }
-            (Purpose::Inspect(_) | Purpose::Stop, _) => Outcome::Stopped,
+            (Purpose::Inspect(inspection), _) => self.inspect(&inspection.tip, setback.is_some()),
+            (Purpose::Diff { tip }, _) if leaks(tip) && !self.approved.contains(tip.as_str()) => {
+                return Err(format!("{tip} goes to a reviewer with a secret that nobody has seen"));
+            }
+            (Purpose::Diff { tip }, _) => Outcome::Diffed(format!("the diff of {tip}")),
+            (Purpose::Stop, _) => Outcome::Stopped,
             (Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. }, _) => {
                 return Err("an errand of release 0.1.0 was asked for".to_owned());
             }
         };
         Ok(if setback == Some(SeemsHindered) { hindered() } else { outcome })
+    }
+
+    fn inspect(&mut self, tip: &CommitId, touches_tests: bool) -> Outcome {
+        self.inspected.insert(tip.to_string());
+        let secret = Concern { kind: ConcernKind::Secret, detail: "a key at .env:1".to_owned() };
+        let experiment = |(of, mark)| Experiment {
+            of,
+            revision: revision(&format!("{tip}{mark}")),
+            files: "test.sh".to_owned(),
+        };
+        let both = [(Checked::OldTests, '<'), (Checked::NewTests, '>')].map(experiment);
+        Outcome::Inspected {
+            concerns: Vec::from_iter(leaks(tip).then_some(secret)),
+            experiments: both.into_iter().filter(|_| touches_tests).collect(),
+        }
     }
 
     fn check(&mut self, request: &CheckRequest, fails: bool, now: Timestamp) -> Outcome {
@@ -241,7 +293,13 @@ impl Repository {
             if self.has_landed(*task) {
                 return Err(format!("task {task} lands twice"));
             }
-            if self.approved.as_ref().is_some_and(|approved| !approved.contains(tip.as_str())) {
+            if !self.inspected.contains(tip.as_str()) {
+                return Err(format!("{tip} lands, and has not been inspected"));
+            }
+            let is_unreviewed = self.needs_reviewer && !self.endorsed.contains(tip.as_str());
+            if (self.needs_review || leaks(tip) || is_unreviewed)
+                && !self.approved.contains(tip.as_str())
+            {
                 return Err(format!("{tip} lands, and nobody has approved it"));
             }
         }

@@ -4,41 +4,17 @@ use reveille_api::Command;
 use reveille_core::TaskId;
 use reveille_core::TaskState::{Done, Verifying};
 use reveille_core::delivery::CheckVerdict;
-use reveille_core::errand::{Checked, Landing, Outcome, Placement, Purpose, Revision};
-use reveille_core::observation::Report;
-use reveille_core::settings::{Land, Repo};
+use reveille_core::errand::{Checked, Landing, Outcome, Purpose};
 use reveille_core::time::{MINUTE, SECOND};
 
 use crate::rig::Rig;
-
-fn revision(commit: &str, tree: &str) -> Revision {
-    Revision { commit: commit.into(), tree: tree.into() }
-}
-
-fn passed() -> Outcome {
-    Outcome::Checked { passed: true, output: "12 tests passed".into(), took: SECOND * 3 }
-}
-
-fn combined(tree: &str) -> Outcome {
-    let placements = vec![Placement::Applied(revision("candidate", tree))];
-    Outcome::Combined { base: revision("base", "base tree"), placements }
-}
+use crate::work::{combined, merging, passed};
 
 /// A task whose tree, `own tree`, has passed, and which is being put on the base.
 fn in_the_merge_queue() -> (Rig, TaskId) {
-    let mut rig = Rig::with(&["w"], |settings| {
-        for queue in settings.queues.values_mut() {
-            (queue.repo, queue.land) = (Some(Repo::default()), Land::Merge);
-            queue.verify = Some("make test".into());
-        }
-    });
+    let mut rig = Rig::with(&["w"], |settings| _ = merging(settings));
     let id = rig.add(&[]);
-    let (dir, caveats, strays) = Default::default();
-    rig.finish_errand(Outcome::Prepared { dir, caveats, start: None, is_new: true, strays });
-    rig.report("w", Report::Done("done".into()));
-    let (start, tip) = (revision("base", "base tree"), revision("tip", "own tree"));
-    rig.finish_errand(Outcome::Committed { start, tip, is_shared: false });
-    rig.finish_errand(passed());
+    rig.submit("own", "done", &[]);
     assert!(matches!(rig.errand(), Purpose::Combine { .. }));
     (rig, id)
 }

@@ -1,9 +1,13 @@
 //! The engine on a real SQLite store, under a clock that the test moves.
 #![allow(clippy::unwrap_used)]
 
+mod breakers;
+mod concerns;
 mod deliveries;
 mod notifications;
 mod orders;
 mod outages;
 mod records;
+mod reviews;
 mod rig;
+mod work;

@@ -48,7 +48,9 @@ fn each_of_two_failures_is_told_and_stays_in_the_inbox_until_it_is_retried() {
 
 #[test]
 fn many_failures_are_gathered_and_each_is_counted_once_across_a_restart() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::with(&["w"], |settings| {
+        settings.queues.values_mut().for_each(|queue| queue.hold_after_failures = 0)
+    });
     rig.add_all(vec![task(); 200]);
     for _ in 0..200 {
         rig.exit("w", None, Exit::Code(1));

@@ -40,6 +40,8 @@ struct Holder {
     applied: u64,
     /// The token and the lease of the command that is running.
     running: Option<(String, Option<Lease>)>,
+    /// What its last command was told, in `REVEILLE_NOTES`.
+    notes: String,
 }
 
 pub(crate) struct Rig {
@@ -156,7 +158,10 @@ impl Rig {
                 let holder = self.holders.get_mut(&worker).unwrap();
                 holder.applied = number;
                 let entry = match instruction {
-                    Instruction::Spawn { token, lease, .. } => {
+                    Instruction::Spawn { token, lease, invocation, .. } => {
+                        let notes =
+                            invocation.env.into_iter().find(|(name, _)| name == "REVEILLE_NOTES");
+                        holder.notes = notes.unwrap_or_default().1;
                         (holder.end, holder.running) =
                             (Position { launch: launch.0, seq: 0 }, Some((token, lease)));
                         Entry::Applied
@@ -198,13 +203,18 @@ impl Rig {
 
     /// The task that a worker's command is running.
     pub(crate) fn running(&self, worker: &str) -> Option<TaskId> {
-        Some(self.holders[worker].running.as_ref()?.1?.task)
+        Some(self.holders.get(worker)?.running.as_ref()?.1?.task)
+    }
+
+    pub(crate) fn notes(&self, worker: &str) -> &str {
+        &self.holders[worker].notes
     }
 
     /// A worker's command reports, if it has anything to report, and exits.
     pub(crate) fn exit(&mut self, worker: &str, report: Option<Report>, exit: Exit) {
         self.journal_exit(worker, report, exit);
         self.send([]);
+        self.finish_shelving();
     }
 
     /// Every worker's command reports the same, and one step hears them all.
@@ -230,6 +240,10 @@ impl Rig {
         self.exit(worker, Some(report), Exit::Code(0));
     }
 
+    pub(crate) fn has_errand(&self) -> bool {
+        !self.errands.is_empty()
+    }
+
     /// What the one errand that is running is for.
     #[track_caller]
     pub(crate) fn errand(&self) -> Purpose {
@@ -243,6 +257,10 @@ impl Rig {
         self.errand();
         let (runner, Errand { id, .. }) = self.errands.pop_first().unwrap();
         self.send([Input::ErrandEnded { runner, id, outcome }]);
+        self.finish_shelving();
+    }
+
+    pub(crate) fn finish_shelving(&mut self) {
         let shelves =
             |_: &Runner, errand: &mut Errand| matches!(errand.purpose, Purpose::Shelve { .. });
         let shelved: Vec<_> = self.errands.extract_if(.., shelves).collect();

@@ -65,6 +65,17 @@ impl Branches {
         Outcome::Prepared { dir, caveats, start, is_new, strays }
     }
 
+    /// For a review. Its workspace holds no task's work.
+    pub(super) fn check_out(&mut self, job: &Job, commits: &Commits) -> Outcome {
+        let start = job.errand.site.as_ref().unwrap().start.clone();
+        if !commits.is_on(start.as_ref().unwrap(), job.host) {
+            return Outcome::Refused(Feedback::WorkLost);
+        }
+        let is_new = self.workspaces.remove(&job.runner).is_none();
+        let (dir, caveats, strays) = (job.runner.to_string(), Vec::new(), Vec::new());
+        Outcome::Prepared { dir, caveats, start, is_new, strays }
+    }
+
     /// What an agent did is decided here. After each report its work may be new, and else is the same.
     pub(super) fn commit(
         &mut self,

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fastrand::Rng;
+use reveille_core::concern::{Concern, ConcernKind, Inspection};
 use reveille_core::errand::{CheckRequest, Outcome, Purpose};
 use reveille_core::settings::QueueSpec;
 use reveille_core::{CommitId, TaskId, Timestamp};
@@ -30,6 +31,10 @@ pub(crate) struct Repository {
     pub(crate) blame: Blame,
     /// The commits that a person was shown when they said yes.
     pub(crate) approved: BTreeSet<(TaskId, CommitId)>,
+    /// The commits that have been inspected, each with whether it has a secret.
+    inspected: BTreeMap<CommitId, bool>,
+    /// Those that a review approved.
+    pub(crate) endorsed: BTreeSet<CommitId>,
     /// The tasks for which `on_done` has run.
     announced: BTreeSet<TaskId>,
     /// Until then every check fails, because of something outside the repository.
@@ -62,6 +67,8 @@ impl Repository {
             branches: Branches::default(),
             blame: Blame::default(),
             approved: BTreeSet::new(),
+            inspected: BTreeMap::new(),
+            endorsed: BTreeSet::new(),
             announced: BTreeSet::new(),
             environment_broken_until: Timestamp::default(),
         }
@@ -94,6 +101,11 @@ impl Repository {
         base.mend_if_due(moment, commits);
         Ok(match &job.errand.purpose {
             Purpose::Claim { .. } => Outcome::Claimed,
+            Purpose::Prepare
+                if job.errand.site.as_ref().is_some_and(|site| site.review_of.is_some()) =>
+            {
+                branches.check_out(job, commits)
+            }
             Purpose::Prepare => match base.landing_of(task).filter(|_| !job.brief.landed) {
                 Some(landing) => Outcome::AlreadyLanded(landing.clone()),
                 None => branches.prepare(job, base.tip(), commits),
@@ -117,8 +129,17 @@ impl Repository {
             Purpose::MoveBase { landings } => {
                 for (entry, landing) in landings {
                     let tip = commits[&landing.new].copy_of.clone().unwrap();
+                    let Some(&leaks) = self.inspected.get(&tip) else {
+                        return Breach::of(format!(
+                            "task {} lands a commit that was not inspected",
+                            entry.task
+                        ));
+                    };
+                    let is_unreviewed =
+                        self.rules.reviewer.is_some() && !self.endorsed.contains(&tip);
                     ensure(
-                        !self.rules.review || self.approved.contains(&(entry.task, tip)),
+                        !(self.rules.review || leaks || is_unreviewed)
+                            || self.approved.contains(&(entry.task, tip)),
                         || format!("task {} lands a commit that nobody approved", entry.task),
                     )?;
                 }
@@ -137,7 +158,16 @@ impl Repository {
                 self.announced.extend(command.is_some().then_some(task));
                 Outcome::Announced
             }
-            Purpose::Inspect(_) | Purpose::Stop => Outcome::Stopped,
+            Purpose::Inspect(Inspection { tip, .. }) => {
+                let leaks = *self.inspected.entry(tip.clone()).or_insert(moment.one_in(10));
+                let secret = Concern { kind: ConcernKind::Secret, detail: "a key".to_owned() };
+                Outcome::Inspected {
+                    concerns: Vec::from_iter(leaks.then_some(secret)),
+                    experiments: Vec::new(),
+                }
+            }
+            Purpose::Diff { .. } => Outcome::Diffed("a diff".to_owned()),
+            Purpose::Stop => Outcome::Stopped,
             Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. } => {
                 return Breach::of("an errand of release 0.1.0 was asked for");
             }
