@@ -1,0 +1,100 @@
+//! `secret`: a key or token in anything that would be pushed.
+
+mod placeholders;
+mod rules;
+mod scan;
+
+use std::collections::BTreeMap;
+
+use reveille_core::CommitId;
+use reveille_core::concern::{Concern, ConcernKind};
+use reveille_core::text::digest;
+
+use self::rules::Form;
+pub use self::scan::redact;
+use self::scan::{Secret, secrets_in};
+use crate::evidence;
+
+/// Where some bytes come from.
+#[derive(Clone, Copy, Debug)]
+pub enum Origin<'a> {
+    File { commit: &'a CommitId, path: &'a str },
+    FileName { commit: &'a CommitId, path: &'a str },
+    Message { commit: &'a CommitId },
+}
+
+/// The secrets that some work adds. It keeps where each was first seen, and never the secret.
+#[derive(Debug, Default)]
+pub struct Leaks {
+    /// The order and the evidence of each, by its fingerprint.
+    found: BTreeMap<u64, (usize, String)>,
+}
+
+impl Leaks {
+    /// A secret that is in several places is reported in the one with the lowest `order`.
+    pub fn search(&mut self, order: usize, origin: Origin, bytes: &[u8]) {
+        for_each_secret(bytes, |fingerprint, rule, line| {
+            if self.found.get(&fingerprint).is_some_and(|(known, _)| *known <= order) {
+                return;
+            }
+            let evidence = match origin {
+                Origin::File { commit, path } => {
+                    format!("{path}:{line}: {rule}, in commit {}", short(commit))
+                }
+                Origin::FileName { commit, path } => {
+                    format!("{path}: {rule}, in this name, in commit {}", short(commit))
+                }
+                Origin::Message { commit } => {
+                    format!("line {line} of the message of commit {}: {rule}", short(commit))
+                }
+            };
+            self.found.insert(fingerprint, (order, evidence));
+        });
+    }
+
+    /// Forgets those that are also in this file, which was there before the work.
+    pub fn excuse(&mut self, bytes: &[u8]) {
+        for_each_secret(bytes, |fingerprint, _, _| drop(self.found.remove(&fingerprint)));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
+    pub fn into_concern(self) -> Option<Concern> {
+        let mut found: Vec<_> = self.found.into_values().collect();
+        found.sort();
+        evidence::concern(ConcernKind::Secret, found.into_iter().map(|(_, evidence)| evidence))
+    }
+}
+
+/// Gives the fingerprint, the rule's name and the line of each.
+fn for_each_secret(bytes: &[u8], mut found: impl FnMut(u64, &str, usize)) {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    // UTF-16 with no byte order mark reads as its letters with a NUL after each.
+    let narrowed = text.contains('\0').then(|| text.replace('\0', ""));
+    for text in [&*text].into_iter().chain(narrowed.as_deref()) {
+        let (mut line, mut counted_to) = (1, 0);
+        for secret in secrets_in(text) {
+            line += text[counted_to..secret.span.start].matches('\n').count();
+            counted_to = secret.span.start;
+            found(fingerprint(text, &secret), secret.rule.name, line);
+        }
+    }
+}
+
+/// A key is the same key when its lines are indented or ended in another way.
+fn fingerprint(text: &str, secret: &Secret) -> u64 {
+    let value = &text[secret.span.clone()];
+    match secret.rule.form {
+        Form::Token | Form::Password => digest(value.as_bytes()),
+        Form::KeyBlock => {
+            let value = value.replace("\\n", "").replace("\\r", "");
+            digest(&value.bytes().filter(u8::is_ascii_alphanumeric).collect::<Vec<u8>>())
+        }
+    }
+}
+
+fn short(commit: &CommitId) -> &str {
+    commit.as_str().get(..12).unwrap_or(commit.as_str())
+}

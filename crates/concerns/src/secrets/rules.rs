@@ -1,0 +1,96 @@
+//! The formats of keys and tokens, as their issuers make them.
+//!
+//! Only a format with a prefix of its own is here. A rule for any long random string would hold
+//! honest work for every hash in it.
+
+pub(super) struct Rule {
+    pub(super) name: &'static str,
+    /// What a match begins with, in either case. A pattern is compiled once one of these is seen.
+    pub(super) prefixes: &'static [&'static str],
+    /// Matched from the prefix on. If it has a group, only that is the secret.
+    pub(super) pattern: &'static str,
+    pub(super) form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Token,
+    /// Lines of base64 under a header.
+    KeyBlock,
+    /// The password in a URL.
+    Password,
+}
+
+const fn token(
+    name: &'static str,
+    prefixes: &'static [&'static str],
+    pattern: &'static str,
+) -> Rule {
+    Rule { name, prefixes, pattern, form: Form::Token }
+}
+
+#[rustfmt::skip]
+pub(super) static RULES: [Rule; 30] = [
+    token("aws-access-key", &["AKIA", "ASIA"], r"A[KS]IA[A-Z0-9]{16}\b"),
+    token(
+        "aws-secret-key",
+        &["secret_access_key", "secretAccessKey", "aws_secret_key"],
+        r#"\w+[\\"' \t]*[:=][\\"' \t]*([A-Za-z0-9/+]{40})(?:[^A-Za-z0-9/+]|$)"#,
+    ),
+    token("azure-storage-key", &["AccountKey="], r"\w+=([A-Za-z0-9/+]{86}==)"),
+    token("github-token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], r"gh._[A-Za-z0-9]{30,}"),
+    token("github-token", &["github_pat_"], r"github_pat_\w{60,}"),
+    token(
+        "gitlab-token",
+        &["glpat-", "gldt-", "glrt-", "glptt-", "gloas-", "glcbt-"],
+        r"gl[a-z]+-[\w-]{20,}(?:\.[\w-]+)*",
+    ),
+    token("anthropic-key", &["sk-ant-"], r"sk-ant-[a-z]+\d\d-[\w-]{20,}"),
+    token("openai-key", &["sk-proj-", "sk-svcacct-", "sk-admin-"], r"sk-[a-z]+-[\w-]{32,}"),
+    token("openai-key", &["sk-"], r"sk-[A-Za-z0-9]{32,}"),
+    token("openrouter-key", &["sk-or-v1-"], r"sk-or-v1-[0-9a-f]{64}"),
+    token("groq-key", &["gsk_"], r"gsk_[A-Za-z0-9]{48,}"),
+    token("xai-key", &["xai-"], r"xai-[A-Za-z0-9]{70,}"),
+    token("hugging-face-token", &["hf_"], r"hf_[A-Za-z0-9]{34,}"),
+    token("google-api-key", &["AIza"], r"(AIza[\w-]{35})(?:[^\w+/-]|$)"),
+    token("google-oauth-secret", &["GOCSPX-"], r"GOCSPX-[\w-]{28,}"),
+    token("google-oauth-token", &["ya29."], r"ya29\.[\w.-]{50,}"),
+    token(
+        "slack-token",
+        &["xoxb-", "xoxp-", "xoxa-", "xoxe-", "xoxr-", "xoxs-", "xapp-"],
+        r"x[a-z]{3}-\d+-[A-Za-z0-9-]{20,}",
+    ),
+    token(
+        "slack-webhook",
+        &["hooks.slack.com/services/"],
+        r"[a-z.]+/services/T\w+/B\w+/([A-Za-z0-9]{20,})",
+    ),
+    token("stripe-key", &["sk_live_", "rk_live_"], r"[sr]k_live_[A-Za-z0-9]{20,}"),
+    token("stripe-webhook-secret", &["whsec_"], r"whsec_[A-Za-z0-9+/]{32,}"),
+    token("npm-token", &["npm_"], r"npm_[A-Za-z0-9]{36,}"),
+    token("pypi-token", &["pypi-Ag"], r"pypi-Ag[\w-]{50,}"),
+    token("rubygems-key", &["rubygems_"], r"rubygems_[0-9a-f]{48}"),
+    token("docker-token", &["dckr_pat_"], r"dckr_pat_[\w-]{27,}"),
+    token("sendgrid-key", &["SG."], r"SG\.[\w-]{22}\.[\w-]{43}"),
+    token("digitalocean-token", &["dop_v1_", "doo_v1_", "dor_v1_"], r"do._v1_[0-9a-f]{64}"),
+    token("vault-token", &["hvs."], r"hvs\.[\w-]{90,}"),
+    token("age-key", &["AGE-SECRET-KEY-1"], r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
+    Rule {
+        name: "private-key",
+        prefixes: &["-----BEGIN "],
+        // The lines may be in a string, or have a diff's marks or a log's numbers in front of them.
+        // A block that has been cut short ends with its last long run of base64.
+        pattern: concat!(
+            r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----",
+            r"(?:[^A-Za-z]|\\[rn]|[A-Z][\w-]+: [^\n\\]*)*?[A-Za-z0-9+/]{40}",
+            r"(?:[\s\S]*?-----END [A-Z0-9 ]+-----|(?:(?:[^A-Za-z]|\\[rn])*[A-Za-z0-9+/=]{16,})*)",
+        ),
+        form: Form::KeyBlock,
+    },
+    Rule {
+        name: "url-password",
+        prefixes: &["://"],
+        pattern: r#"://[^\s:/?#@"'`\[]*:([^\s/?#"'`]+)@[\w.-]+"#,
+        form: Form::Password,
+    },
+];

@@ -1,0 +1,88 @@
+//! Finding the secrets in one text.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use regex_lite::Regex;
+
+use super::placeholders::{is_password_placeholder, is_token_placeholder};
+use super::rules::{Form, RULES, Rule};
+
+/// No pattern is tried on more than this, which is enough for the longest private key.
+const LONGEST_BYTES: usize = 16 << 10;
+
+/// Finds every rule's prefixes in one pass, which is all that ordinary text costs.
+static PREFIXES: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    AhoCorasick::builder()
+        .ascii_case_insensitive(true)
+        .match_kind(MatchKind::LeftmostLongest)
+        .kind(Some(AhoCorasickKind::ContiguousNFA))
+        .build(RULES.iter().flat_map(|rule| rule.prefixes))
+        .expect("the prefixes are few and short")
+});
+static PATTERNS: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
+
+pub(super) struct Secret {
+    pub(super) rule: &'static Rule,
+    pub(super) span: Range<usize>,
+}
+
+/// Replaces each secret with a mark, such as `[secret: github-token]`.
+pub fn redact(text: &str) -> Cow<'_, str> {
+    let (mut redacted, mut done) = (String::new(), 0);
+    for Secret { rule, span } in secrets_in(text) {
+        redacted.extend([&text[done..span.start], "[secret: ", rule.name, "]"]);
+        done = span.end;
+    }
+    if done == 0 { text.into() } else { (redacted + &text[done..]).into() }
+}
+
+/// They come in order, and do not overlap.
+pub(super) fn secrets_in(text: &str) -> impl Iterator<Item = Secret> {
+    let mut done = 0;
+    PREFIXES.find_iter(text).filter_map(move |prefix| {
+        let (rule, pattern) = rule_of(prefix.pattern().as_usize())?;
+        let start = prefix.start();
+        if start < done || rule.form == Form::Token && !may_begin_token(&text[..start]) {
+            return None;
+        }
+        let pattern = pattern.get_or_init(|| {
+            Regex::new(&format!("^(?:{})", rule.pattern)).expect("each rule has a test")
+        });
+        let window = &text[start..text.floor_char_boundary(start + LONGEST_BYTES)];
+        let groups = pattern.captures(window)?;
+        let (whole, secret) = (groups.get(0)?, groups.iter().flatten().last()?);
+        let is_placeholder = match rule.form {
+            Form::Token => is_token_placeholder(secret.as_str()),
+            Form::Password => is_password_placeholder(secret.as_str(), whole.as_str()),
+            Form::KeyBlock => false,
+        };
+        if is_placeholder {
+            return None;
+        }
+        done = start + secret.end();
+        Some(Secret { rule, span: start + secret.start()..done })
+    })
+}
+
+/// `prefix` counts through the prefixes of all rules.
+fn rule_of(prefix: usize) -> Option<(&'static Rule, &'static OnceLock<Regex>)> {
+    let rules = RULES.iter().zip(&PATTERNS);
+    rules.flat_map(|found| std::iter::repeat_n(found, found.0.prefixes.len())).nth(prefix)
+}
+
+/// The middle of a word is no place for a token, unless those letters are an escape: `\n`, `%3D`,
+/// or a terminal's change of colour.
+fn may_begin_token(before: &str) -> bool {
+    match before.as_bytes() {
+        [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] => true,
+        [colour @ .., b'm'] => {
+            let code = colour.iter().rev().take(32);
+            code.copied().find(|byte| !matches!(byte, b'0'..=b'9' | b';')) == Some(b'[')
+        }
+        [.., last] => !last.is_ascii_alphanumeric(),
+        [] => true,
+    }
+}
