@@ -39,7 +39,7 @@ use serde::{Deserialize, Serialize};
 pub use shell::CommandFailure;
 
 use crate::error::Result;
-use crate::steps::{Job, announce, check, combine, commit, move_base, prepare, shelve};
+use crate::steps::{Job, announce, check, combine, commit, inspect, move_base, prepare, shelve};
 
 /// All that an errand's process is given. It may hold secrets, and is never written down.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,7 +63,8 @@ fn carry_out(plan: &Plan) -> Outcome {
         || git::check_version().err().filter(|why| matches!(why, Error::GitTooOld { .. }));
     let cause =
         error.is_from_git().then(|| disk::check_space(&plan.worktrees).err().or_else(too_old));
-    Outcome::Hindered(cause.flatten().unwrap_or(error).to_string())
+    let why = cause.flatten().unwrap_or(error).to_string();
+    Outcome::Hindered(reveille_concerns::redact(&why).into_owned())
 }
 
 fn dispatch(plan: &Plan) -> Result<Outcome> {
@@ -75,6 +76,7 @@ fn dispatch(plan: &Plan) -> Result<Outcome> {
         Purpose::Commit => commit::run(&job()?),
         Purpose::Check(request) if site.is_none() => check::run_in_workdir(plan, request),
         Purpose::Check(request) => check::run(&job()?, request),
+        Purpose::Inspect(rules) => inspect::run(&job()?, rules),
         Purpose::Shelve { .. } if site.is_none() => {
             Ok(Outcome::Shelved { commit: None, dirty: false })
         }
@@ -88,11 +90,9 @@ fn dispatch(plan: &Plan) -> Result<Outcome> {
         Purpose::Announce { command, landed } => {
             announce::run(&job()?, command.as_deref(), *landed)
         }
-        Purpose::Inspect(_)
-        | Purpose::Stop
-        | Purpose::Verify { .. }
-        | Purpose::Rebase { .. }
-        | Purpose::Land { .. } => Ok(Outcome::Stopped),
+        Purpose::Stop | Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. } => {
+            Ok(Outcome::Stopped)
+        }
     }
 }
 

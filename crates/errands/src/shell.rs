@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
+use reveille_concerns::redact;
 use reveille_core::errand::Purpose;
 use reveille_core::text::quote;
 use reveille_core::time::span_in_words;
@@ -68,7 +69,9 @@ impl<'a> Shell<'a> {
             end_all(TERM_GRACE, |_| Table::own_children());
         }
         let ran = ran.map_err(|source| Error::CommandNotStarted { dir: dir.clone(), source })?;
-        let (script, output) = (script.to_owned(), end_of(&(ran.stdout + &ran.stderr)).to_owned());
+        // Secrets go before the output is cut, as half a key would not be recognised.
+        let output = end_of(&redact(&(ran.stdout + &ran.stderr))).to_owned();
+        let script = redact(script).into_owned();
         Ok(match ran.status {
             Some(status) if status.success() => Ok(output),
             Some(status) => Err(CommandFailure::Ended { script, status, output }),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use reveille_concerns::redact;
 use reveille_os::{Finished, RunError};
 
 use super::Git;
@@ -135,6 +136,7 @@ impl Call {
             Some(status) if status.success() => Ok(stdout),
             Some(status) => {
                 let said = format!("{}\n{}", text_of(&stderr), text_of(&stdout));
+                let said = redact(&said);
                 let output =
                     if said.trim().is_empty() { status.to_string() } else { said.trim().into() };
                 Err(RunError::Failed { what, status, output }.into())

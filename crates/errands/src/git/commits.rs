@@ -10,6 +10,7 @@ use reveille_core::errand::Revision;
 use reveille_core::{CommitId, TreeId};
 
 use super::call::{Call, split_once, text_of};
+use super::objects::next_object;
 use super::{Config, Git};
 use crate::error::{Error, Result};
 
@@ -184,12 +185,7 @@ impl Git {
         let input: String = ids.iter().map(|id| format!("{id}\n")).collect();
         let output = self.call(&["cat-file", "--batch=%(objectsize)"]).input(input).bytes()?;
         let mut rest = output.as_slice();
-        let mut next = |id: &CommitId| {
-            let (size, after) = split_once(rest, b'\n')?;
-            let (object, after) = after.split_at_checked(text_of(size).parse().ok()?)?;
-            rest = after.get(1..)?;
-            parse_commit(id, object)
-        };
+        let mut next = |id: &CommitId| parse_commit(id, next_object(&mut rest)?);
         let unreadable = |id| self.garbled("cat-file", format!("{id} is not a commit"));
         ids.into_iter().map(|id| next(id).ok_or_else(|| unreadable(id))).collect()
     }

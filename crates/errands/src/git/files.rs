@@ -10,7 +10,7 @@ use super::Git;
 use super::call::{is_id, path_of, records, split_once, text_of};
 use crate::error::Result;
 
-const GITLINK_MODE: &str = "160000";
+pub(super) const GITLINK_MODE: &str = "160000";
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Status {

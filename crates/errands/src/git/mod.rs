@@ -12,6 +12,7 @@ mod hooks;
 mod layout;
 mod merge;
 mod network;
+mod objects;
 mod refs;
 
 use std::path::{Path, PathBuf};
@@ -24,6 +25,7 @@ pub(crate) use hooks::{COMMIT_HOOKS, Refusal};
 pub(crate) use layout::{Layout, read_id, read_reflog};
 pub(crate) use merge::Merged;
 pub(crate) use network::{Listing, Push, Pushed};
+pub(crate) use objects::{Sizes, TreeChange, TreeEntry};
 pub(crate) use refs::{RefUpdate, Refs};
 
 use self::call::Call;

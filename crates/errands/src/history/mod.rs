@@ -5,6 +5,7 @@
 pub(crate) mod message;
 mod own_work;
 mod replay;
+pub(crate) mod secrets;
 
 use std::path::PathBuf;
 

@@ -8,6 +8,7 @@ use super::task_refs::{Position, TaskRefs};
 use super::{Repository, remote};
 use crate::error::Result;
 use crate::git::{Listing, Push, Pushed, RefUpdate, twice};
+use crate::history::secrets;
 
 /// For asking the remote, if this repository's work is shared.
 pub(crate) fn pattern(repository: &Repository, branch: &Branch) -> Option<String> {
@@ -24,9 +25,13 @@ pub(crate) fn updates(repository: &Repository, site: &Site, position: &Position)
     updates.filter(|_| sharing_remote(repository).is_some()).collect()
 }
 
-/// Lets other hosts have the work, and returns whether the remote took it.
+/// Lets other hosts have the work, and returns whether the remote took it. Work with a secret in it
+/// stays here, as no person has seen it yet.
 pub(crate) fn push(repository: &Repository, site: &Site, position: &Position) -> Result<bool> {
     let Some(remote) = sharing_remote(repository) else { return Ok(false) };
+    if has_secret(repository, position)? {
+        return Ok(false);
+    }
     remote::list(repository, remote, &[repository.base_ref()])?;
     if repository.layout.common.join("lfs/objects").is_dir() {
         // No hook runs for this push, and without its large files the work cannot be checked out.
@@ -37,6 +42,14 @@ pub(crate) fn push(repository: &Repository, site: &Site, position: &Position) ->
     let refspecs = updates(repository, site, position).into_iter().filter_map(refspec).collect();
     let push = Push { remote, refspecs, lease: None, hook_time: None };
     Ok(matches!(twice(|| repository.git.push(&push))?, Pushed::Accepted))
+}
+
+/// All that the base lacks would be pushed, whether or not it is the task's own.
+fn has_secret(repository: &Repository, Position { start, tip, saved }: &Position) -> Result<bool> {
+    let (git, base) = (&repository.git, repository.known_base()?);
+    let tips: Vec<_> = [tip].into_iter().chain(start).chain(saved).collect();
+    let commits: Vec<_> = git.history(&tips, &[&base])?.into_iter().map(|node| node.id).collect();
+    Ok(!secrets::in_commits(git, &base, &commits)?.is_empty())
 }
 
 /// Fetches the work of a later lease than any that this host has seen.

@@ -37,6 +37,8 @@ pub(crate) fn run(job: &Job, command: Option<&str>, landed: bool) -> Result<Outc
         if let Some(remote) = push_to {
             let name = branch_ref(branch);
             remote::list(repository, remote, std::slice::from_ref(&name))?;
+            // `setup` has run the work's own code, which may have moved the branch.
+            workspace.attach(branch, &at)?;
             let (refspecs, hook_time) = (vec![format!("{name}:{name}")], Some(plan.errand.timeout));
             match workspace.git.push(&Push { remote, refspecs, lease: None, hook_time })? {
                 Pushed::Accepted => remote::note_pushed(repository, &branch.name(), &at)?,

@@ -9,7 +9,6 @@ use super::Job;
 use crate::Plan;
 use crate::disk;
 use crate::error::Result;
-use crate::repository::remote;
 use crate::repository::task_refs::{TaskRefs, stray};
 use crate::shell::{CommandFailure, Shell};
 use crate::workspace::{Held, Phase, Stage, Workspace, repair};
@@ -21,17 +20,14 @@ pub(crate) fn run_in_workdir(plan: &Plan, request: &CheckRequest) -> Result<Outc
 }
 
 pub(crate) fn run(job: &Job, request: &CheckRequest) -> Result<Outcome> {
-    let (Job { plan, repository, .. }, branch) = (job, &job.site.branch);
+    let (plan, branch) = (job.plan, &job.site.branch);
     let Some(commit) = request.revision.as_ref().map(|revision| &revision.commit) else {
         return run_in_workdir(plan, request);
     };
     let is_workers_own = matches!(plan.runner, Runner::Worker(_)) && request.of == Checked::Work;
     let (mut missing, mut set_up) = (Vec::new(), Ok(()));
     if !is_workers_own || !begin_in_place(job, commit)? {
-        // Work that was shared by another host may build on a base that this one has not seen.
-        let is_found = job.obtain(branch, commit)?
-            || remote::fetch_base(repository, &[]).and_then(|_| repository.git.has(commit))?;
-        if !is_found {
+        if !job.obtain_with_base(commit)? {
             return Ok(Outcome::Refused(Feedback::WorkLost));
         }
         let mut workspace;

@@ -4,6 +4,7 @@ pub(crate) mod announce;
 pub(crate) mod check;
 pub(crate) mod combine;
 pub(crate) mod commit;
+pub(crate) mod inspect;
 pub(crate) mod move_base;
 pub(crate) mod prepare;
 pub(crate) mod shelve;
@@ -18,7 +19,7 @@ use crate::error::Result;
 use crate::git::{Git, twice};
 use crate::history::History;
 use crate::repository::task_refs::Position;
-use crate::repository::{Repository, local_base, share};
+use crate::repository::{Repository, local_base, remote, share};
 use crate::shell::{CommandFailure, Shell};
 use crate::workspace::{self, Workspace, save};
 
@@ -86,6 +87,14 @@ impl<'a> Job<'a> {
         }
         share::fetch_all(&self.repository, branch)?;
         self.repository.git.has(commit)
+    }
+
+    /// The same for the errand's own task. Work that was shared by another host may build on a base
+    /// that this one has not seen.
+    fn obtain_with_base(&self, commit: &CommitId) -> Result<bool> {
+        let repository = &self.repository;
+        Ok(self.obtain(&self.site.branch, commit)?
+            || remote::fetch_base(repository, &[]).and_then(|_| repository.git.has(commit))?)
     }
 
     /// A workspace still has its commits after the user's repository has been cloned again.

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use reveille_core::concern::{Concern, ConcernKind, Experiment, Inspection};
 use reveille_core::errand::{
     Branch, Brief, CheckRequest, Checked, Entry, Errand, Landing, Outcome, Placement, Purpose,
     Revision, Runner, Site,
@@ -52,6 +53,45 @@ impl Task {
             attempted: Vec::new(),
         }
     }
+
+    pub(crate) fn inspection(&self) -> Inspection {
+        Inspection {
+            tip: self.brief.commit.clone().unwrap(),
+            squash: false,
+            tests: None,
+            protect: Vec::new(),
+            verify: None,
+            own_verify: None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Inspected {
+    pub(crate) concerns: Vec<Concern>,
+    pub(crate) experiments: Vec<Experiment>,
+}
+
+impl Inspected {
+    pub(crate) fn kinds(&self) -> Vec<ConcernKind> {
+        self.concerns.iter().map(|concern| concern.kind).collect()
+    }
+
+    #[track_caller]
+    pub(crate) fn detail(&self, kind: ConcernKind) -> &str {
+        let found = self.concerns.iter().find(|concern| concern.kind == kind);
+        &found.unwrap_or_else(|| panic!("no {kind} in {self:?}")).detail
+    }
+
+    pub(crate) fn experiment(&self, of: Checked) -> Option<&Experiment> {
+        self.experiments.iter().find(|experiment| experiment.of == of)
+    }
+}
+
+/// A made-up one, which is put together here so that this repository has none in its text.
+pub(crate) fn github_token(seed: usize) -> String {
+    let letters = ('a'..='z').chain('0'..='9').chain('A'..='Z').cycle().skip(seed).step_by(7);
+    "ghp_".chars().chain(letters.take(36)).collect()
 }
 
 impl Bench {
@@ -235,6 +275,24 @@ impl Bench {
             is_rerun: false,
         };
         self.run(runner, task, Purpose::Check(request))
+    }
+
+    #[track_caller]
+    pub(crate) fn inspect(&self, task: &Task) -> Inspected {
+        self.inspect_by(task, task.inspection())
+    }
+
+    #[track_caller]
+    pub(crate) fn inspect_with(&self, task: &Task, verify: &str) -> Inspected {
+        self.inspect_by(task, Inspection { verify: Some(verify.into()), ..task.inspection() })
+    }
+
+    #[track_caller]
+    pub(crate) fn inspect_by(&self, task: &Task, rules: Inspection) -> Inspected {
+        match self.run(&CHECKER, task, Purpose::Inspect(rules)) {
+            Outcome::Inspected { concerns, experiments } => Inspected { concerns, experiments },
+            other => panic!("{other:?}"),
+        }
     }
 
     #[track_caller]

@@ -4,8 +4,10 @@
 mod bench;
 mod commit;
 mod failures;
+mod inspect;
 mod landing;
 mod legacy;
+mod secrets;
 mod stop;
 mod submodules;
 mod workspace;
