@@ -28,6 +28,7 @@ mod hosts;
 mod landing;
 mod limits;
 mod logins;
+mod loops;
 mod messages;
 mod migration;
 mod notifications;

@@ -10,6 +10,7 @@ mod acp;
 mod claude;
 mod codex;
 mod command;
+mod ended_call;
 pub mod pane;
 mod prompt;
 mod registry;

@@ -66,12 +66,22 @@ pub(crate) fn render(Speech { prompt, task, trail }: Speech) -> String {
         }));
     }
     parts.extend(prompt.notes.iter().map(note));
+    parts.extend(prompt.loop_seen.as_deref().map(loop_warning));
     parts.extend(steps_so_far(trail));
     parts.extend(prompt.messages.iter().map(message));
     if parts.is_empty() {
         parts.push("Carry on with your task from where you stopped.".to_owned());
     }
     parts.join("\n\n")
+}
+
+fn loop_warning(calls: &str) -> String {
+    format!(
+        "Reveille has noticed that you are in a loop. You keep making these tool calls, with the same results and \
+         no change to your workspace:\n\n<calls>\n{calls}\n</calls>\n\nTry something different. If you are \
+         waiting for something, put a `sleep` of some seconds in the command. If you are stuck, call the reveille \
+         `ask` tool. If you go on like this, you will be stopped."
+    )
 }
 
 /// Short enough for a conversation that is fresh because the last one overflowed.

@@ -45,6 +45,11 @@ pub enum Action {
         grace: Duration,
     },
     MeasureVitals,
+    /// Take a fingerprint of the directory that the agent works in.
+    Fingerprint {
+        id: LaunchId,
+        dir: String,
+    },
     /// Close an idle agent's input, so that it exits by itself. With `for_good`, no other follows it.
     Retire {
         for_good: bool,
@@ -65,6 +70,8 @@ pub struct Prompt {
     pub reminder: bool,
     pub notes: Vec<Note>,
     pub messages: Vec<Message>,
+    /// The calls that the agent keeps repeating, if it is to be warned of that.
+    pub loop_seen: Option<String>,
     /// Whether a cost limit applies, so that cost should be reported during the turn.
     pub metered: bool,
 }
@@ -97,6 +104,7 @@ words! {
     pub enum Grounds {
         StaleLogin = "stale-login",
         Stall = "stall",
+        Loop = "loop",
         RepeatedError = "repeated-error",
         WouldNotExit = "would-not-exit",
         TimeLimit = "time-limit",
@@ -121,6 +129,7 @@ impl Grounds {
         match self {
             Self::StaleLogin => "its login was refused",
             Self::Stall => "it stalled",
+            Self::Loop => "it kept repeating the same tool calls",
             Self::RepeatedError => "its turns keep ending in an error",
             Self::WouldNotExit => "it did not exit when its input was closed",
             Self::TimeLimit => "its task ran past max_time",

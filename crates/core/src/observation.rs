@@ -28,6 +28,11 @@ pub enum Observation {
     /// The model answered.
     Replied,
     ToolsRunning(bool),
+    CallEnded(EndedCall),
+    /// A tool call has ended whose purpose was to wait, or to poll a background job.
+    Waited,
+    /// All that the agent has been told is now in its conversation.
+    InputRead,
     /// How many jobs the agent has running in the background.
     Background(u32),
     PermissionAsked(Request),
@@ -85,6 +90,8 @@ pub enum Outcome {
     Failed {
         reason: String,
     },
+    /// The agent's own check for repeated tool calls ended the turn.
+    StoppedForRepeats,
     Interrupted,
     Fault {
         fault: Fault,
@@ -97,7 +104,7 @@ impl Outcome {
     pub(crate) fn word(&self) -> &'static str {
         match self {
             Self::Completed { .. } => "completed",
-            Self::Failed { .. } => "failed",
+            Self::Failed { .. } | Self::StoppedForRepeats => "failed",
             Self::Interrupted => "interrupted",
             Self::Fault { .. } => "fault",
         }
@@ -165,6 +172,20 @@ impl fmt::Display for Call {
         write!(f, "{}: {}", self.tool, self.input)
     }
 }
+
+/// A tool call with its result.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct EndedCall {
+    /// Two calls have the same digest if they did the same thing, with the same result.
+    pub digest: u64,
+    /// These two are short, and only for showing.
+    pub call: String,
+    pub result: String,
+}
+
+/// A digest of the files in a directory. It is only ever compared with another of the same directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Fingerprint(pub u64);
 
 /// What can be measured of an agent that says nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

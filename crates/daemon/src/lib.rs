@@ -9,6 +9,7 @@ pub mod applied;
 mod brake;
 mod credentials;
 mod errands;
+mod fingerprint;
 pub mod guardian;
 mod holders;
 mod host;

@@ -46,6 +46,12 @@ pub enum Effect {
         errand: Box<Errand>,
         brief: Brief,
     },
+    /// Answer with [`crate::Input::Fingerprinted`].
+    Fingerprint {
+        worker: WorkerName,
+        id: LaunchId,
+        dir: String,
+    },
     /// Make the settlements, list the tracker, and answer with [`crate::Input::Synced`].
     Sync {
         source: SourceName,

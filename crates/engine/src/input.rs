@@ -6,6 +6,7 @@ use reveille_api::Order;
 use reveille_core::action::Grounds;
 use reveille_core::errand::{Outcome, Runner};
 use reveille_core::health::Host;
+use reveille_core::observation::Fingerprint;
 use reveille_core::source::{Listing, Outage};
 use reveille_core::{AccountName, Kind, LaunchId, Settings, SourceName, Timestamp, WorkerName};
 use reveille_holder::protocol::{Position, Record};
@@ -60,6 +61,12 @@ pub enum Input {
         runner: Runner,
         id: LaunchId,
         outcome: Outcome,
+    },
+    /// `found` is `None` if the fingerprint could not be taken.
+    Fingerprinted {
+        worker: WorkerName,
+        id: LaunchId,
+        found: Option<Fingerprint>,
     },
     /// A tracker that refused a settlement may still have been listed.
     Synced {
@@ -120,6 +127,7 @@ impl Fallback {
             | Input::Detached { .. }
             | Input::Unlaunchable { .. }
             | Input::ErrandEnded { .. }
+            | Input::Fingerprinted { .. }
             | Input::Synced { .. }
             | Input::News
             | Input::Unreadable(_) => None,

@@ -124,6 +124,11 @@ impl State {
             Input::ErrandEnded { runner, id, outcome } => {
                 errands::ended(fleet, &runner, id, outcome, tx)?
             }
+            Input::Fingerprinted { worker, id, found } => {
+                if let Some(member) = fleet.workers.edit(&worker) {
+                    member.worker.fingerprint_taken(id, found);
+                }
+            }
             Input::Synced { source, listing, outage } => {
                 let spec = fleet.config.settings().sources.get(&source);
                 self.sources.synced(&source, spec, listing, outage, &mut fleet.queue, tx)?

@@ -166,7 +166,9 @@ impl Holder {
             Grounds::RepeatedError => agent.erred,
             Grounds::Stall | Grounds::WouldNotExit => agent.hung.is_some(),
             // Each of these is an interrupt first.
-            Grounds::Cancelled | Grounds::TimeLimit | Grounds::CostLimit => agent.hung.is_some(),
+            Grounds::Cancelled | Grounds::Loop | Grounds::TimeLimit | Grounds::CostLimit => {
+                agent.hung.is_some()
+            }
             Grounds::RestartNow
             | Grounds::DownNow
             | Grounds::RestartObstructed

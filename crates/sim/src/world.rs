@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use reveille_api::{Caller, Command, Order};
+use reveille_core::observation::Fingerprint;
 use reveille_core::settings::{AccountSpec, Context, PaneSpec, Route, WorkerSpec};
 use reveille_core::time::{DAY, MINUTE, SECOND};
 use reveille_core::{Settings, TaskId, Timestamp, WorkerName, health};
@@ -341,6 +342,11 @@ impl World {
             Effect::Assigned { .. } | Effect::Removed(_) => {}
             Effect::Errand { runner, errand, brief, .. } => {
                 self.begin_errand(Job { host: from, runner, errand: *errand, brief }, has_loaded)?
+            }
+            // No simulated agent changes a file while it repeats a call.
+            Effect::Fingerprint { worker, id, .. } => {
+                let found = Some(Fingerprint(0));
+                self.hosts[from].inputs.push(Input::Fingerprinted { worker, id, found });
             }
             Effect::Sync { source, .. } => {
                 return Breach::of(format!("there is no source {source}"));

@@ -2,6 +2,7 @@
 //!
 //! The protocol takes one prompt at a time, so a message that comes in mid-turn waits for the turn's end.
 
+mod calls;
 mod fault;
 mod read;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use reveille_core::transcript::Speaker;
 use reveille_core::{Observation, Usd};
 use serde::{Deserialize, Serialize};
 
+use self::calls::ToolCalls;
 use crate::rpc::{self, Calls, Pending};
 use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Tail, prompt};
 
@@ -123,6 +125,7 @@ struct Turn {
     /// The calls that have been announced, and those among them that have been shown.
     tools: BTreeSet<String>,
     shown: BTreeSet<String>,
+    tool_calls: ToolCalls,
     /// How many errors in a row its log has had, and the fault that the turn was cancelled for.
     errors: u32,
     fault: Option<(Fault, String)>,
@@ -169,6 +172,7 @@ impl Acp {
         self.turn = Some(Turn { compacting, ..Turn::default() });
         let request = PromptRequest::new(session, vec![parts.join("\n\n").into()]);
         self.calls.make(Call::Prompt, "session/prompt", request, out);
+        out.observe(Observation::InputRead);
     }
 
     fn open(&mut self, out: &mut Out) {

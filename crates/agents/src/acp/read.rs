@@ -238,6 +238,12 @@ impl Acp {
             (None, Ok(StopReason::MaxTokens)) => {
                 fault(Fault::ContextFull, "the agent reached its limit of tokens")
             }
+            // Gemini CLI gives the same reason when its own check for loops has stopped it.
+            (None, Ok(StopReason::MaxTurnRequests))
+                if self.preset == Preset::Gemini && turn.tool_calls.last_was_repeat() =>
+            {
+                Outcome::StoppedForRepeats
+            }
             (None, Ok(StopReason::MaxTurnRequests)) => {
                 Outcome::Failed { reason: "the agent stopped at its own limit of steps".to_owned() }
             }
@@ -247,8 +253,12 @@ impl Acp {
             (None, Ok(_)) => fault(Fault::Other, "the turn produced nothing"),
         };
         // After any other end, the worker sends again whatever was not read.
-        self.pending
-            .retain(|_| matches!(outcome, Outcome::Completed { .. } | Outcome::Failed { .. }));
+        self.pending.retain(|_| {
+            matches!(
+                outcome,
+                Outcome::Completed { .. } | Outcome::Failed { .. } | Outcome::StoppedForRepeats
+            )
+        });
         out.observe(Observation::TurnEnded { outcome, more: !self.pending.is_empty() });
         self.send_pending(out);
     }
@@ -265,6 +275,7 @@ impl Turn {
     fn follow_tool(&mut self, update: ToolCallUpdate, out: &mut Out) {
         self.end_message(out);
         out.observe(Observation::Activity);
+        out.observations.extend(self.tool_calls.read(&update));
         let (id, fields) = (quote(&update.tool_call_id.0), &update.fields);
         // A call may be announced before its input has arrived.
         let is_whole = fields.title.is_some() && fields.status != Some(ToolCallStatus::Pending);
@@ -293,7 +304,7 @@ impl Turn {
     }
 }
 
-fn words(block: &ContentBlock) -> &str {
+pub(super) fn words(block: &ContentBlock) -> &str {
     if let ContentBlock::Text(text) = block { &text.text } else { "" }
 }
 
@@ -302,7 +313,7 @@ fn failure(error: &Value) -> Outcome {
     Outcome::Fault { fault: fault::classify(error), detail }
 }
 
-fn call(ToolCallUpdate { fields, .. }: &ToolCallUpdate) -> observation::Call {
+pub(super) fn call(ToolCallUpdate { fields, .. }: &ToolCallUpdate) -> observation::Call {
     let tool =
         serde_json::to_value(fields.kind).unwrap_or_default().as_str().unwrap_or("tool").to_owned();
     let mut raw = fields.raw_input.clone().unwrap_or_default();

@@ -1,5 +1,6 @@
 //! Claude Code over stream-json: one process for many turns. This file writes; `read` reads.
 
+mod calls;
 mod fault;
 mod read;
 pub mod records;
@@ -15,6 +16,7 @@ use reveille_core::{Observation, Timestamp, Usd};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use self::calls::OpenCalls;
 use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Tail, prompt};
 
 pub(crate) const PROFILE: Profile = Profile {
@@ -59,6 +61,9 @@ pub struct Claude {
     sent: u64,
     /// The messages that no result has answered yet.
     unanswered: BTreeSet<String>,
+    /// The latest of those, until it has joined the conversation.
+    unread: Option<String>,
+    open_calls: OpenCalls,
     /// The slash command under way, and whether it has taken effect.
     command: Option<(String, bool)>,
     turn: Option<Turn>,
@@ -103,6 +108,7 @@ impl Claude {
         if text.contains('@') {
             message["client_composed"] = true.into();
         }
+        self.unread = Some(id.clone());
         self.unanswered.insert(id);
         out.write(&message);
     }

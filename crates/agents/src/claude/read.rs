@@ -15,6 +15,7 @@ const SUBAGENT_TOOLS: [&str; 2] = ["Agent", "Task"];
 
 impl Claude {
     pub(super) fn read(&mut self, message: &Value, out: &mut Out) {
+        out.observations.extend(self.open_calls.read(message));
         match text(&message["type"]) {
             "system" => self.system(message, out),
             "assistant" => self.assistant(message, out),
@@ -226,6 +227,9 @@ impl Claude {
 
     /// A message can be closed without ever getting a result.
     fn lifecycle(&mut self, message: &Value, out: &mut Out) {
+        let is_started =
+            |id: &mut String| message["state"] == "started" && message["command_uuid"] == **id;
+        out.observations.extend(self.unread.take_if(is_started).map(|_| Observation::InputRead));
         let closed = !matches!(text(&message["state"]), "queued" | "started");
         if closed
             && self.unanswered.remove(text(&message["command_uuid"]))

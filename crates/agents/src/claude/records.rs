@@ -6,6 +6,7 @@ use reveille_core::observation::Fault;
 use reveille_core::text::quote;
 use serde_json::{Value, json};
 
+pub use super::calls::OpenCalls;
 use super::fault::classify;
 
 /// The hooks that mark the start and the end of a turn.

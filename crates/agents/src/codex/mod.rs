@@ -1,5 +1,6 @@
 //! Codex over `codex app-server`: a thread is a conversation. This file writes; `read` reads.
 
+mod calls;
 mod fault;
 mod read;
 #[cfg(test)]

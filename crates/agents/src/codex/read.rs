@@ -8,7 +8,7 @@ use reveille_core::transcript::Speaker;
 use reveille_core::{Observation, Timestamp, Tokens};
 use serde_json::{Value, json};
 
-use super::{Call, Codex, Turn, fault};
+use super::{Call, Codex, Turn, calls, fault};
 use crate::rpc::{self, Incoming};
 use crate::screen::reset;
 use crate::{Out, TRACKED, list, text};
@@ -107,6 +107,10 @@ impl Codex {
             "turn/completed" => self.end_turn(&params["turn"], out),
             "item/started" => self.item_started(&params["item"], params, out),
             "item/completed" => self.item_completed(&params["item"], out),
+            // This is how it polls a command that is still running.
+            "item/commandExecution/terminalInteraction" => {
+                out.observations.extend([Observation::Activity, Observation::Waited])
+            }
             "error" => self.error(params, out),
             "account/rateLimits/updated" => self.rate_limits(&params["rateLimits"], out),
             "model/rerouted" => {
@@ -133,6 +137,8 @@ impl Codex {
             self.subagents.insert(quote(thread), quote(text(&params["turn"]["id"])));
         } else if method == "turn/completed" || method == "thread/closed" {
             self.subagents.remove(thread);
+        } else if method == "item/completed" {
+            out.observations.extend(calls::ended(&params["item"], thread));
         }
         out.observe(Observation::Activity);
         if self.subagents.len() != before {
@@ -166,6 +172,7 @@ impl Codex {
         if let Some(now) = params["startedAtMs"].as_i64() {
             self.now = Timestamp::from_millis(now);
         }
+        out.observations.extend((item["type"] == "userMessage").then_some(Observation::InputRead));
         let Some(turn) = self.turn.as_mut().filter(|_| item["type"] != "userMessage") else {
             return;
         };
@@ -191,6 +198,7 @@ impl Codex {
             return;
         };
         out.observe(Observation::Activity);
+        out.observations.extend(calls::ended(item, ""));
         if item["type"] == "agentMessage" {
             out.show(Speaker::Agent, text(&item["text"]));
             turn.last_words = clip(text(&item["text"]), RESULT_BYTES).into_owned();
@@ -348,7 +356,7 @@ impl Codex {
 const SHELL: &str = "shell";
 
 /// The tool and its input, if the item is a call. A subagent's silence is the agent's own, so it is none.
-fn call(item: &Value) -> Option<(&'static str, String)> {
+pub(super) fn call(item: &Value) -> Option<(&'static str, String)> {
     Some(match text(&item["type"]) {
         "commandExecution" => (SHELL, text(&item["command"]).to_owned()),
         "fileChange" => {

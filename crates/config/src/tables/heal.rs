@@ -18,6 +18,9 @@ pub(super) struct HealTable {
     /// How many relaunches without a good turn there may be, before giving up.
     #[schemars(range(max = 1_000_000))]
     max_relaunches: Option<u32>,
+    /// How many tool calls in a row may repeat earlier ones and change nothing, before that is a loop. 0 turns this off.
+    #[schemars(range(max = 1_000_000))]
+    max_repeats: Option<u32>,
     /// The first wait after an overload, or after a limit with no usable reset. It doubles.
     backoff: Option<Span>,
     /// How often one turn is tried after giving up, or before a distant reset.
@@ -44,6 +47,7 @@ impl HealTable {
             confirm_after: self.confirm_after.map_or(base.confirm_after, Into::into),
             cooldown: self.cooldown.map_or(base.cooldown, Into::into),
             max_relaunches: self.max_relaunches.unwrap_or(base.max_relaunches),
+            max_repeats: self.max_repeats.unwrap_or(base.max_repeats),
             backoff: self.backoff.map_or(base.backoff, Into::into),
             probe_every: self.probe_every.map_or(base.probe_every, Into::into),
             escalate_after: self.escalate_after.map_or(base.escalate_after, Into::into),

@@ -8,7 +8,7 @@ use super::task::Question;
 use super::{Record, Upgrade, v1};
 use crate::action::Grounds;
 use crate::errand::{self, Errand, Site};
-use crate::observation::{Obstacle, Remains, Report, Request};
+use crate::observation::{EndedCall, Fingerprint, Obstacle, Remains, Report, Request};
 use crate::remedy::Reason;
 use crate::worker::Cause;
 use crate::{
@@ -32,6 +32,8 @@ pub(crate) struct Worker {
     pub inbox: Inbox,
     pub budget: MessageBudget,
     pub healing: Healing,
+    #[serde(default)]
+    pub loops: Option<LoopWatch>,
     pub status: Status,
 }
 
@@ -310,6 +312,40 @@ pub(crate) struct Tries {
 pub(crate) struct Deaths {
     pub count: u32,
     pub expire_at: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct LoopWatch {
+    pub task: Option<TaskId>,
+    pub calls: RecentCalls,
+    pub stage: LoopStage,
+    pub fingerprint: Option<Fingerprint>,
+    pub comparison: Comparison,
+    pub own_stops: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RecentCalls {
+    pub calls: Vec<(EndedCall, u32)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LoopStage {
+    Counting,
+    Warned,
+    Heard,
+    Stopped,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Comparison {
+    Waiting { from: u32 },
+    Asked(LaunchId),
+    Begun,
+    Unchanged,
+    CatchingUp,
 }
 
 #[derive(Serialize, Deserialize)]

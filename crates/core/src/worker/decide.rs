@@ -54,6 +54,7 @@ impl Worker {
 
         // From here on the agent is idle, or there is none.
         self.conclude(step);
+        self.ask_about_loop(step);
         if self.slot.agent().is_some_and(|agent| !agent.background().is_calm(&mut step.alarm)) {
             return Break(Status::Working);
         }
@@ -244,6 +245,7 @@ impl Worker {
         if let Some(silence) = self.slot.turn_mut().and_then(|turn| turn.check_for_stall(step)) {
             self.stalled(silence, step);
         }
+        self.check_for_loop(step);
         let Some(turn) = self.slot.turn() else { return self.slot.await_exit(step.now()) };
         if let Some((deadline, grounds)) = turn.kill_deadline(&step.spec.heal) {
             if step.alarm.reached(deadline) {
@@ -472,6 +474,7 @@ impl Worker {
                 && !self.slot.agent().is_some_and(|agent| agent.memory().knows(task.id)),
             notes: task.notes.send(),
             messages: Vec::new(),
+            loop_seen: None,
             metered: step.queue.max_cost.is_some() || step.account_spec.max_daily_cost.is_some(),
         };
         self.say(Purpose::Task, prompt, step)
@@ -550,6 +553,7 @@ impl Worker {
 
     fn say(&mut self, purpose: Purpose, mut prompt: Prompt, step: &mut Step) -> Status {
         prompt.messages = self.inbox.send_opening(&self.owner(), step.log);
+        prompt.loop_seen = self.carry_loop_into_turn(&prompt);
         if self.slot.is_one_shot(step.spec) {
             self.start_agent(None, Some(prompt), step);
             return self.begin_turn(purpose, [], step);

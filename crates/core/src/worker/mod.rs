@@ -16,6 +16,7 @@
 //! | `chat` | The conversation and the questions that belong to no task. |
 //! | `inbox` | Messages for the agent. |
 //! | `healing` | The present fault, and the remedies spent on it. |
+//! | `loops` | The agent's latest tool calls, and whether they are a loop. |
 //! | `status` | The state that people see. |
 //!
 //! [`Worker`] carries news from one part to another. Start at `decide`, which is `advance`.
@@ -29,6 +30,7 @@ mod errands;
 mod healing;
 mod inbox;
 mod job;
+mod loops;
 mod observe;
 mod orders;
 mod recover;
@@ -44,6 +46,7 @@ use healing::{Deaths, Healing};
 pub use inbox::Message;
 use inbox::{Inbox, MessageBudget};
 use job::Job;
+use loops::LoopWatch;
 pub use orders::Duty;
 use orders::{Orders, Restart};
 use status::ShownStatus;
@@ -76,6 +79,7 @@ pub struct Worker {
     inbox: Inbox,
     budget: MessageBudget,
     healing: Healing,
+    loops: LoopWatch,
     status: ShownStatus,
 }
 
@@ -93,6 +97,7 @@ impl Worker {
             inbox: Inbox::default(),
             budget: MessageBudget::default(),
             healing: Healing::default(),
+            loops: LoopWatch::default(),
             status: ShownStatus::new(now),
         }
     }
@@ -317,7 +322,9 @@ impl Worker {
             .worker(&self.name)
             .with("from", &message.from);
         self.inbox.push(message);
-        self.chat.close_question(|question| matches!(question, Question::Asked(_)));
+        self.chat.close_question(|question| {
+            matches!(question, Question::Asked(_) | Question::Looping(_))
+        });
         Ok(())
     }
 
@@ -369,6 +376,7 @@ impl Worker {
             inbox,
             budget,
             healing,
+            loops,
             status,
         } = self.clone();
         record::encode(&stored::Worker {
@@ -383,6 +391,7 @@ impl Worker {
             inbox: inbox.into(),
             budget: budget.into(),
             healing: healing.into(),
+            loops: (loops != LoopWatch::default()).then(|| loops.into()),
             status: status.into(),
         })
     }
@@ -401,6 +410,7 @@ impl Worker {
             inbox: stored.inbox.try_into()?,
             budget: stored.budget.into(),
             healing: stored.healing.into(),
+            loops: stored.loops.map(Into::into).unwrap_or_default(),
             status: stored.status.into(),
         };
         // An id that was given out twice would let an old warrant end a new agent.
@@ -430,12 +440,13 @@ impl Worker {
             inbox,
             budget,
             healing,
+            loops,
             status,
         } = self;
         (name, host, last_launch) != (&saved.name, &saved.host, &saved.last_launch)
             || (orders, job, errands) != (&saved.orders, &saved.job, &saved.errands)
             || (chat, inbox, budget) != (&saved.chat, &saved.inbox, &saved.budget)
-            || (healing, status) != (&saved.healing, &saved.status)
+            || (healing, loops, status) != (&saved.healing, &saved.loops, &saved.status)
             || *slot != saved.slot && slot.durable() != saved.slot.durable()
     }
 }

@@ -1,7 +1,7 @@
 //! Recording what happened. What to do about it is decided afterwards.
 
 use super::agent::{Purpose, Turn};
-use super::{Cause, Step, Worker, WorkerState};
+use super::{Cause, LoopWatch, Step, Worker, WorkerState};
 use crate::action::Grounds;
 use crate::observation::{Exit, Fault, Observation, Outcome, Report, Request};
 use crate::settings::Finish;
@@ -32,6 +32,9 @@ impl Worker {
             Observation::ToolsRunning(running) => {
                 self.with_turn(|turn| turn.set_tools_running(running))
             }
+            Observation::CallEnded(call) => self.call_ended(call, step),
+            Observation::Waited => self.with_loops(LoopWatch::reset),
+            Observation::InputRead => self.with_loops(|loops| _ = loops.input_read()),
             Observation::Background(jobs) => agent.background_mut().set_jobs(jobs, now),
             Observation::PermissionAsked(request) => self.permission_asked(request, step),
             Observation::PermissionWithdrawn { id } => {
@@ -69,6 +72,7 @@ impl Worker {
             Observation::Vitals(vitals) => {
                 let one_shot = agent.launch().one_shot;
                 self.with_turn(|turn| turn.measured(vitals, one_shot, step));
+                self.loops.caught_up();
             }
             Observation::Obstructed(found) => agent.set_obstacle(found, now),
             Observation::Swept { ended } => {
@@ -104,6 +108,7 @@ impl Worker {
     /// The holder answers again, and all that the agent did meanwhile has been observed.
     pub fn regain_contact(&mut self, now: Timestamp) {
         self.slot.regain_contact(now);
+        self.loops.stop_waiting_for_answers();
     }
 
     /// Another host has found this worker's host silent. The worker's own next step undoes this.
@@ -252,6 +257,10 @@ impl Worker {
                     job.turn_failed(reason);
                 }
             }
+            (Purpose::Task | Purpose::Chat | Purpose::Probe, Outcome::StoppedForRepeats) => {
+                self.good_turn(more, step);
+                self.stopped_for_repeats(step);
+            }
         }
     }
 
@@ -265,9 +274,15 @@ impl Worker {
             }
         }
         match (outcome, turn.interrupted_for()) {
-            (Outcome::Completed { .. } | Outcome::Failed { .. }, _) => self.withdraw_request(step),
+            (
+                Outcome::Completed { .. } | Outcome::Failed { .. } | Outcome::StoppedForRepeats,
+                _,
+            ) => self.withdraw_request(step),
             (Outcome::Interrupted, Some(Grounds::Stall)) => {
                 self.cut_short("it made no progress for too long", step)
+            }
+            (Outcome::Interrupted, Some(Grounds::Loop)) => {
+                self.cut_short(Grounds::Loop.in_words(), step)
             }
             // A person who stops a turn of their own does not want it taken up again.
             (Outcome::Interrupted, None) if turn.purpose() != Purpose::Task => {}

@@ -112,6 +112,9 @@ impl Agent {
                 return Err("an errand was begun while the agent was at work".to_owned());
             }
             Action::Errand(_) => {}
+            Action::Fingerprint { .. } => {
+                return Err("an agent that repeats no call was suspected of a loop".to_owned());
+            }
             Action::Lease(lease) => self.lease = *lease,
             Action::MeasureVitals => self.owed.push(Owed::Vitals),
             Action::Sweep { .. } => self.owed.push(Owed::Swept),
@@ -151,6 +154,7 @@ impl Agent {
             Grounds::Stall | Grounds::WouldNotExit => self.hang.is_some(),
             Grounds::StaleLogin => self.faults.contains(&Fault::StaleLogin) || !self.is_in_turn(),
             Grounds::RepeatedError => self.faults.contains(&Fault::Other),
+            Grounds::Loop => false,
             // An agent that can be interrupted is, first.
             Grounds::Cancelled | Grounds::TimeLimit | Grounds::CostLimit => {
                 ordered(grounds) && (self.one_shot || self.hang.is_some())

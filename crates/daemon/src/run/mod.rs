@@ -30,7 +30,7 @@ use crate::holders::Holders;
 use crate::host::Observer;
 use crate::server::{self, Listener, Server};
 use crate::store::{self, Location, Writer, last_id};
-use crate::{Ending, Options, Supervisor, applied, launch, limits, notify, now};
+use crate::{Ending, Options, Supervisor, applied, fingerprint, launch, limits, notify, now};
 
 /// The most inputs that wait, and so the most in one transaction. Senders wait when it is full.
 const BATCH: usize = 128;
@@ -314,6 +314,10 @@ impl<'a> Daemon<'a> {
                 let (worker, home) = (environment_of.as_ref(), &self.options.home);
                 let plan = errands::plan(runner, worker, *errand, brief, &self.config, home);
                 self.errands.start(plan, environment_of, config(), home.clone(), inbox())
+            }
+            Effect::Fingerprint { worker, id, dir } => {
+                let state = self.options.home.path().to_owned();
+                fingerprint::start(worker, id, dir.into(), state, inbox())
             }
             Effect::Removed(worker) => {
                 errands::remove_workspaces(worker, config(), &self.options.home, inbox())

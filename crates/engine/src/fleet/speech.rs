@@ -9,6 +9,7 @@ use reveille_core::{Action, Task, TaskId, WorkerName};
 use reveille_store::{Page, Read, Result};
 
 use super::link::{Instruction, Link};
+use crate::Effect;
 use crate::transaction::Transaction;
 
 /// How far back in a worker's transcript a hand-over looks.
@@ -108,6 +109,10 @@ impl Translator {
                     &mut out,
                 ),
             ),
+            Action::Fingerprint { id, dir } => {
+                tx.emit(Effect::Fingerprint { worker: worker.clone(), id: *id, dir: dir.clone() });
+                (None, None)
+            }
             Action::Errand(_) => (None, None),
         };
         if let (Some(input), Some(codec)) = (input, link.codec()) {

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use reveille_agents::pane::{FromBridge, ToBridge};
-use reveille_agents::records::{Hook, Row, hook, transcript};
+use reveille_agents::records::{Hook, OpenCalls, Row, hook, transcript};
 use reveille_agents::screen::PaneState;
 use reveille_agents::{PROBE, states_task};
 use reveille_core::Observation;
@@ -32,6 +32,7 @@ pub(super) struct TurnTracker {
     turn: Option<Turn>,
     hooks: Option<Tail>,
     transcript: Option<Tail>,
+    open_calls: OpenCalls,
     /// When a banner was first seen that nothing has yet confirmed.
     suspected_since: Option<Instant>,
     /// The output in which a fault was last reported, so that its banner is not reported twice.
@@ -208,15 +209,9 @@ impl Bridge {
                 Some(if is_new { Tail::from_start(path) } else { Tail::from_end(path) });
             observe(Observation::Conversation(session.session_id.as_str().into()));
         }
-        for row in self
-            .tracker
-            .transcript
-            .iter_mut()
-            .flat_map(Tail::lines)
-            .flat_map(|line| transcript(&line))
-            .collect::<Vec<_>>()
-        {
-            self.take_row(row, inspection);
+        for line in self.tracker.transcript.as_mut().map(Tail::lines).unwrap_or_default() {
+            transcript(&line).into_iter().for_each(|row| self.take_row(row, inspection));
+            self.tracker.open_calls.read_line(&line).into_iter().for_each(observe);
         }
         for hook in self
             .tracker
