@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
+use reveille_concerns::redact;
 use reveille_core::Observation;
+use reveille_core::gist::gist;
 use reveille_core::observation::{Call, EndedCall};
 use reveille_core::text::{clip, digest};
 use serde::{Deserialize, Serialize};
@@ -41,7 +43,7 @@ impl StartedCall {
         match self {
             Self::Wait => Observation::Waited,
             Self::Work { digest: input, shown } => Observation::CallEnded(EndedCall {
-                digest: digest(format!("{input} {}", without_noise(result)).as_bytes()),
+                digest: digest(format!("{input} {}", gist(result)).as_bytes()),
                 call: shown,
                 result: short(result),
             }),
@@ -49,8 +51,9 @@ impl StartedCall {
     }
 }
 
-/// The start of `text`, on one line.
+/// The start of `text`, on one line. Secrets go before the cut, as half a key would not be recognised.
 fn short(text: &str) -> String {
+    let text = redact(text);
     let words: Vec<&str> = text.split_whitespace().take(SHOWN_BYTES).collect();
     clip(&words.join(" "), SHOWN_BYTES).into_owned()
 }
@@ -68,38 +71,6 @@ fn waits(command: &str) -> bool {
     })
 }
 
-/// The words of a result, less those that differ from one run to the next and mean nothing.
-fn without_noise(result: &str) -> String {
-    let bare = |word| str::trim_matches(word, |c: char| !c.is_alphanumeric());
-    let mut words = result.split_whitespace().peekable();
-    let (mut kept, mut before) = (String::new(), "");
-    while let Some(word) = words.next() {
-        let after = words.peek().copied().map_or("", bare);
-        if !is_noise(before, bare(word), after) {
-            kept.extend([word, " "]);
-        }
-        before = bare(word);
-    }
-    kept
-}
-
-fn is_noise(before: &str, word: &str, after: &str) -> bool {
-    const TIME_UNITS: [&str; 8] = ["s", "ms", "us", "µs", "ns", "sec", "secs", "seconds"];
-    // Process ids, and Node's way to give a duration.
-    const LABELS: [&str; 4] = ["PID", "pid", "PGID", "duration_ms"];
-    // Where agents save output that is too long to show, under a new name each time.
-    const SAVED_OUTPUT: [&str; 2] = ["/tool-results/", "/tool-output"];
-    let is_digit = |c: char| c.is_ascii_digit();
-    if !word.starts_with(is_digit) {
-        return SAVED_OUTPUT.iter().any(|dir| word.contains(dir));
-    }
-    let suffix = word.rsplit(is_digit).next().unwrap_or_default();
-    let is_time_of_day = word.matches(':').count() >= 2;
-    TIME_UNITS.contains(if suffix.is_empty() { &after } else { &suffix })
-        || is_time_of_day
-        || LABELS.contains(&before)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -108,30 +79,6 @@ mod tests {
         let call = Call { tool: "Bash".to_owned(), input: command.to_owned() };
         let ended = StartedCall::command(&call, subagent).end(result);
         if let Observation::CallEnded(call) = ended { Some(call.digest) } else { None }
-    }
-
-    #[test]
-    fn results_are_the_same_if_only_times_and_process_ids_differ() {
-        let same = |[a, b]: [&str; 2]| digest_of("make", "", a) == digest_of("make", "", b);
-        for pair in [
-            ["1 failed; finished in 0.02s", "1 failed; finished in 11.30s"],
-            ["✕ adds (3 ms)", "✕ adds (12 ms)"],
-            ["real 0m0.002s", "real 1m3.100s"],
-            ["Wall time: 0.1 seconds", "Wall time: 2.0 seconds"],
-            ["[2026-01-02T03:04:05Z] refused", "[2026-01-02T03:04:09Z] refused"],
-            ["Process Group PGID: 41", "Process Group PGID: 977"],
-            ["saved to /h/tool-results/a1.txt", "saved to /h/tool-results/b2.txt"],
-        ] {
-            assert!(same(pair), "{pair:?}");
-        }
-        for pair in [
-            ["3 failed in 1s", "2 failed in 1s"],
-            ["41% done", "42% done"],
-            ["src/a.rs:10:5: error", "src/a.rs:12:5: error"],
-            ["1", "2"],
-        ] {
-            assert!(!same(pair), "{pair:?}");
-        }
     }
 
     #[test]
@@ -162,6 +109,8 @@ mod tests {
     #[test]
     fn what_is_shown_is_one_short_line() {
         assert_eq!(short("a\n  b\n"), "a b");
+        let key = ["ghp", "_aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"].concat();
+        assert!(!short(&format!("{} {key}", "a".repeat(SHOWN_BYTES - 20))).contains("aB3d"));
         assert!(short(&"é".repeat(10_000)).len() <= SHOWN_BYTES + '…'.len_utf8());
     }
 }

@@ -139,6 +139,10 @@ pub(crate) fn note(note: &Note) -> String {
         }
         Note::Caveat(caveat) => caveat.clone(),
         Note::Feedback(why) => feedback(why),
+        Note::SameFailure => "It failed in the same way before the last fix, so that fix changed nothing. Find the \
+                              cause before you change more, and try something different. If you are stuck, call the \
+                              reveille `ask` tool."
+            .to_owned(),
         Note::Continue => "Continue with your standing instructions. If there is nothing to do, say so.".to_owned(),
         Note::Probe => PROBE.to_owned(),
     }

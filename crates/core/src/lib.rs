@@ -37,6 +37,7 @@ pub mod delivery;
 pub mod dispatch;
 pub mod errand;
 pub mod event;
+pub mod gist;
 pub mod health;
 pub mod id;
 pub mod limits;

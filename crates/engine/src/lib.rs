@@ -26,6 +26,7 @@ mod repair;
 mod retention;
 mod rollback;
 mod schedules;
+mod secrets;
 mod sources;
 mod state;
 mod tallies;

@@ -273,10 +273,11 @@ impl State {
     }
 
     fn save_events(&mut self, tallies: &mut Tallies, tx: &mut Transaction) -> Result<()> {
-        let events = tx.log.take();
+        let mut events = tx.log.take();
         if events.is_empty() {
             return Ok(());
         }
+        events.iter_mut().for_each(|event| crate::secrets::remove_from(&mut event.message));
         let last = tx.store.append_events(&events)?;
         tx.announce(News::Visible);
         gather_failures(&events, tx)?;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
+use reveille_concerns::check_pattern;
 use reveille_core::QueueName;
 use reveille_core::breaker::MOST_FAILURES;
 use reveille_core::concern::ConcernKind;
@@ -241,6 +242,8 @@ impl TryFrom<String> for Pattern {
     type Error = Invalid;
 
     fn try_from(pattern: String) -> Result<Self, Invalid> {
+        let invalid = |error| Invalid::new(format!("{pattern:?} is not a pattern for paths"), error);
+        check_pattern(&pattern).map_err(invalid)?;
         Ok(Self(pattern))
     }
 }

@@ -121,8 +121,16 @@ pub(crate) struct Used {
     pub deaths: u32,
     pub fixes: u32,
     pub conflicts: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rut: Option<Rut>,
     pub time: Duration,
     pub cost: Usd,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Rut {
+    pub gist: u64,
+    pub times: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -150,6 +158,7 @@ pub(crate) enum Note {
     Rejected { call: Call, why: String },
     Caveat(String),
     Feedback(Feedback),
+    SameFailure,
     Continue,
     Probe,
 }

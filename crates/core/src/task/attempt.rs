@@ -192,7 +192,7 @@ impl Task {
     ) {
         if breaker.excuses(self.id, &reason, queue) {
             self.close_attempt(&reason);
-            self.attempts = self.attempts.saturating_sub(1);
+            (self.attempts, self.used.rut) = (self.attempts.saturating_sub(1), None);
             let message =
                 format!("back in the queue at no cost, as others fail alike: {}", quote(&reason));
             return self.enter(
@@ -217,9 +217,11 @@ impl Task {
         );
     }
 
-    /// Why its last attempt failed, if that is what put it in its present state.
+    /// Why its last attempt failed or was stopped, if that is what put it in its present state.
     pub(crate) fn failure(&self) -> Option<&str> {
-        if let Stage::Failed { reason, cause: Failure::Own } = &self.stage {
+        if let Stage::Failed { reason, cause: Failure::Own }
+        | Stage::NeedsHuman { question: Question::Looping(reason), .. } = &self.stage
+        {
             return Some(reason);
         }
         self.not_before().and_then(|_| self.notes.reason_for_retry())

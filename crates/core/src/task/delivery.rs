@@ -1,21 +1,17 @@
-//! A task's side of its [`Delivery`]: acting on each gate's verdict, and the one way back.
+//! A task's side of its [`Delivery`]: acting on each gate's verdict.
 //!
 //! The worker keeps the lease only while the work needs its workspace. From then on the task is
 //! with its host's [dispatcher](crate::dispatch), and waiting holds no worker.
 
-use super::{Note, Stage, Task, TaskState, summary};
+use super::{Question, Stage, Task, TaskState, summary};
 use crate::breaker::Breaker;
 use crate::concern::Concern;
 use crate::delivery::{Case, CheckHistory, Delay, Delivery, Gate, Verdict, Work};
-use crate::errand::{Branch, Checked, Feedback, Landing, Outcome, Purpose, Site};
+use crate::errand::{Branch, Checked, Landing, Outcome, Purpose, Site};
 use crate::remedy::Hold;
 use crate::settings::{Heal, QueueSpec};
-use crate::text::{counted, quote};
+use crate::text::quote;
 use crate::{CommitId, Kind, Log, Timestamp};
-
-/// How often in one attempt work may go back for what is not its agent's mistake, such as a
-/// conflict with a task that landed first.
-const MISHAPS: u32 = 10;
 
 /// What a step of a delivery may read, besides the task.
 #[derive(Clone, Copy)]
@@ -234,13 +230,7 @@ impl Task {
             Verdict::Hindered(why) => {
                 delivery.delay = Some(Delay::after(delivery.delay.take(), &why, heal, noise, now));
             }
-            Verdict::Ask(question) => {
-                let is_leased = self.lease().is_some();
-                self.ask(question, log);
-                if is_leased {
-                    self.release("nobody is kept waiting for it", false, log);
-                }
-            }
+            Verdict::Ask(question) => self.ask_and_park(question, false, log),
         }
         match self.obstacle() {
             Some(hold) if Some(hold.kind) != obstacle => {
@@ -255,6 +245,15 @@ impl Task {
             Some(_) | None => {}
         }
         None
+    }
+
+    /// With `reserve`, its worker is the one to go on with it once a person has answered.
+    pub(super) fn ask_and_park(&mut self, question: Question, reserve: bool, log: &mut Log) {
+        let is_leased = self.lease().is_some();
+        self.ask(question, log);
+        if is_leased {
+            self.release("nobody is kept waiting for it", reserve, log);
+        }
     }
 
     fn log_concerns(&self, known: &[Concern], log: &mut Log) {
@@ -300,57 +299,6 @@ impl Task {
         }
     }
 
-    /// Gives the work back to its agent, or fails the attempt if that has been done too often.
-    fn send_back(&mut self, feedback: Feedback, conditions: Conditions, log: &mut Log) {
-        let Conditions { rules, breaker, noise, .. } = conditions;
-        let why = in_words(&feedback);
-        let bound = match feedback {
-            Feedback::CheckFailed(_) | Feedback::CommitRefused(_) | Feedback::PushRefused(_) => {
-                Some((&mut self.used.fixes, rules.max_fixes))
-            }
-            Feedback::Conflict { .. } | Feedback::WorkLost => {
-                Some((&mut self.used.conflicts, MISHAPS))
-            }
-            // A person says the first. The gates that give the others bound them themselves.
-            Feedback::ChangesRequested(_)
-            | Feedback::RedBase(_)
-            | Feedback::Concerns(_)
-            | Feedback::Objection(_) => None,
-        };
-        match bound {
-            Some((used, most)) if *used >= most => {
-                let reason = format!("after {}, {why}", counted(*used, "correction"));
-                self.reopen();
-                return self.fail_attempt(reason, rules, breaker, noise, log);
-            }
-            Some((used, _)) => *used += 1,
-            None => {}
-        }
-        self.return_to_agent(feedback, Kind::TaskSentBack, log);
-    }
-
-    /// Queues it for its own conversation, unless its worker still has it.
-    pub(super) fn return_to_agent(&mut self, feedback: Feedback, kind: Kind, log: &mut Log) {
-        let message = quote(&in_words(&feedback));
-        self.reopen();
-        self.notes.add(Note::Feedback(feedback));
-        let stage = if self.lease().is_some() {
-            Stage::Running
-        } else {
-            // Only its last worker can resume its conversation, or reach work that is not in git.
-            self.set_reserved(self.conversation.is_some() || self.work.is_none());
-            Stage::Queued { not_before: None }
-        };
-        self.enter(stage, kind, message, log);
-    }
-
-    /// Ends the delivery so that the work can be changed, and keeps its summary for the result.
-    pub(super) fn reopen(&mut self) {
-        if let Some(delivery) = self.delivery.take() {
-            self.earlier_summaries = delivery.result;
-        }
-    }
-
     /// Records the work that a worker saved after letting go of it, unless newer work may exist.
     pub fn shelved(&mut self, commit: Option<CommitId>, dirty: bool, log: &mut Log) {
         let is_newest =
@@ -362,23 +310,5 @@ impl Task {
             let message = format!("uncommitted changes are in {}", work.site.branch.saved_ref());
             self.record(Kind::TaskSaved, message, log);
         }
-    }
-}
-
-/// For the log. What the agent is told is in the `agents` crate.
-fn in_words(feedback: &Feedback) -> String {
-    match feedback {
-        Feedback::CheckFailed(output) => format!("verify failed: {output}"),
-        Feedback::RedBase(output) => format!("verify failed, and the base fails too: {output}"),
-        Feedback::Conflict { files, .. } => format!("it conflicts with the base in {files}"),
-        Feedback::CommitRefused(why) => format!("its work cannot be committed: {why}"),
-        Feedback::PushRefused(words) => format!("its push was refused: {words}"),
-        Feedback::WorkLost => "its workspace or its commits have gone".to_owned(),
-        Feedback::ChangesRequested(changes) => format!("changes requested: {}", changes.trim()),
-        Feedback::Concerns(held) => {
-            let kinds: Vec<&str> = held.iter().map(|concern| concern.kind.as_str()).collect();
-            format!("its agent may mend or explain: {}", kinds.join(", "))
-        }
-        Feedback::Objection(objection) => format!("its reviewer objects: {}", objection.trim()),
     }
 }

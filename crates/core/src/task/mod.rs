@@ -8,8 +8,10 @@ mod note;
 mod person;
 mod question;
 mod review;
+mod rut;
 mod storage;
 pub(crate) mod summary;
+mod way_back;
 
 use std::time::Duration;
 
@@ -201,6 +203,7 @@ struct Used {
     /// How often in this attempt its work has been sent back.
     fixes: u32,
     conflicts: u32,
+    rut: Option<rut::Rut>,
     time: Duration,
     cost: Usd,
 }

@@ -35,6 +35,8 @@ pub enum Note {
     /// Something about the state in which its branch was handed to it.
     Caveat(String),
     Feedback(Feedback),
+    /// Its work has failed just as it did before the last fix.
+    SameFailure,
     /// Go on with the instructions in its worker's config.
     Continue,
     /// Say anything, to show that a turn can run.
@@ -52,7 +54,8 @@ impl Note {
             | Self::Approved(_)
             | Self::Rejected { .. }
             | Self::Caveat(_)
-            | Self::Feedback(_) => false,
+            | Self::Feedback(_)
+            | Self::SameFailure => false,
         }
     }
 
@@ -68,6 +71,7 @@ impl Note {
             | Self::Interrupted { .. }
             | Self::Nudge
             | Self::Approved(_)
+            | Self::SameFailure
             | Self::Continue
             | Self::Probe => discriminant(self) == discriminant(earlier),
         }

@@ -42,10 +42,10 @@ mirror!(enum Question = stored::Question {
     Asked(text), Permission(call), Unreported(text), Review(text), Unannounced(text), Looping(text)
 });
 mirror!(struct Attempt = stored::Attempt { begun, reserved });
-mirror!(struct Used = stored::Used { failures, deaths, fixes, conflicts, time, cost });
+mirror!(struct Used = stored::Used { failures, deaths, fixes, conflicts, rut?, time, cost });
 mirror!(struct Conversation = stored::Conversation { id, account, briefed });
 mirror!(enum Note = stored::Note {
     Retry { reason, workdir }, HandOver { from, last_words, workdir }, Interrupted { by }, Nudge,
     Answer(text), Approved(call), Rejected { call, why }, Caveat(text), Feedback(feedback),
-    Continue, Probe
+    SameFailure, Continue, Probe
 });

@@ -129,7 +129,10 @@ fn observe(fleet: &mut Fleet, name: &WorkerName, entry: Entry, tx: &mut Transact
         return Ok(());
     }
     fleet.step(name, None, tx, |worker, step| {
-        for observation in out.observations {
+        for mut observation in out.observations {
+            if step.queue.repo.is_some() {
+                crate::secrets::remove_from_summary(&mut observation);
+            }
             if let (Observation::Exited { .. }, Some(warrant)) = (&observation, halted) {
                 worker.halted(warrant, step);
             }

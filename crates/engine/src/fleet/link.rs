@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use reveille_agents::{Codec, Invocation, Out, Session};
+use reveille_concerns::redact;
 use reveille_core::record::{self, Record};
 use reveille_core::transcript::Line;
 use reveille_core::{LaunchId, Lease, TaskId, Warrant, WorkerName};
@@ -229,7 +230,7 @@ impl Link {
         }
         self.has_acted |= !out.transcript.is_empty();
         out.transcript.iter().try_for_each(|(speaker, text)| {
-            tx.store.append_transcript(worker, &Line::new(tx.now(), task, *speaker, text))
+            tx.store.append_transcript(worker, &Line::new(tx.now(), task, *speaker, &redact(text)))
         })
     }
 

@@ -1,5 +1,6 @@
 //! What a review needs from git: the diff for its text, and a throwaway checkout of the work.
 
+use reveille_concerns::redact;
 use reveille_core::CommitId;
 use reveille_core::errand::{Branch, Feedback, Outcome};
 use reveille_core::limits::REVIEWED_DIFF_BYTES;
@@ -11,14 +12,14 @@ use crate::repository::remote;
 
 pub(crate) fn diff(job: &Job, tip: &CommitId) -> Result<Outcome> {
     let (site, git) = (job.site, &job.repository.git);
-    if !job.obtain(&site.branch, tip)? {
+    if !job.obtain_with_base(tip)? {
         return Ok(Outcome::Refused(Feedback::WorkLost));
     }
     let (start, from_fork) = match &site.start {
         Some(start) => (start.clone(), false),
         None => (job.repository.known_base()?, true),
     };
-    let mut diff = git.diff(&start, tip, from_fork)?;
+    let mut diff = redact(&git.diff(&start, tip, from_fork)?).into_owned();
     if diff.len() > REVIEWED_DIFF_BYTES {
         let cut = diff.floor_char_boundary(REVIEWED_DIFF_BYTES);
         let rest =
