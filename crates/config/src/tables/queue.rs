@@ -207,7 +207,7 @@ fn check_reviewers(reviews: &QueueName, place: &Place, config: &Config) -> Resul
             workers.values().flat_map(|spec| &spec.queues).map(QueueName::as_str).collect();
         return Err(place.error(format!("no worker serves queue {:?}", reviews.as_str())).help(
             format!(
-                "add it to a worker's `queues`, or name another: {}",
+                "add it to a worker's `queues`, or name a queue that is served ({})",
                 suggest(reviews.as_str(), served)
             ),
         ));

@@ -140,7 +140,8 @@ fn work_that_has_a_reviewer_has_no_dead_end() {
 
 #[test]
 fn three_tasks_of_which_two_break_together_share_one_check_and_have_no_dead_end() {
-    let setup = Setup::of(&["command"], 3).landing().with(|setup| setup.clash = true);
+    let setup = Setup::of(&["command"], 3).landing();
+    let setup = setup.with(|setup| (setup.clash, setup.inspects_at_once) = (true, true));
     let strict = |queue: &mut QueueSpec| {
         (queue.checks, queue.on_done, queue.max_fixes, queue.max_attempts) = (Some(1), None, 0, 1)
     };

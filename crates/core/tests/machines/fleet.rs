@@ -43,6 +43,8 @@ pub(crate) struct Setup {
     pub(crate) hosts: bool,
     /// Whether the work of the first two tasks fails when it is put together.
     pub(crate) clash: bool,
+    /// Whether an inspection ends as it begins, which leaves far fewer orders of events.
+    pub(crate) inspects_at_once: bool,
 }
 
 impl Setup {
@@ -78,6 +80,7 @@ impl Setup {
             relief: false,
             hosts: false,
             clash: false,
+            inspects_at_once: false,
         }
     }
 

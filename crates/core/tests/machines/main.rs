@@ -12,6 +12,7 @@ mod fleet;
 mod halts;
 mod health;
 mod hosts;
+mod loops;
 mod merge_queue;
 mod messages;
 mod moves;

@@ -11,7 +11,7 @@ use crate::repository::Setback;
 
 /// Nine tasks, which all wait to land before a checker's first errand ends.
 fn nine_tasks(change: impl FnOnce(&mut QueueSpec)) -> Setup {
-    let setup = Setup::of(&["command"], 9).landing();
+    let setup = Setup::of(&["command"], 9).landing().with(|setup| setup.inspects_at_once = true);
     setup.with_queue(|queue| (queue.max_fixes, queue.max_attempts) = (0, 1)).with_queue(change)
 }
 

@@ -1,6 +1,7 @@
 //! All that can happen to the fleet next.
 
 use reveille_core::action::Grounds;
+use reveille_core::errand::Purpose;
 use reveille_core::observation::{Fault, Obstacle, Outcome};
 use reveille_core::task::{Decision, Question};
 use reveille_core::time::HOUR;
@@ -247,7 +248,16 @@ impl Fleet {
             Run { log: Log::at(fleet.now), fleet, setup, happened: Vec::new(), silent: None };
         run.make(next, self.now);
         run.settle();
+        while let Some(who) = run.fleet.inspector().filter(|_| setup.inspects_at_once) {
+            run.end_errand(&who, None);
+            run.settle();
+        }
         run
+    }
+
+    fn inspector(&self) -> Option<Who> {
+        let mut errands = self.errands().into_iter();
+        errands.find(|(_, errand)| matches!(errand.purpose, Purpose::Inspect(_))).map(|(who, _)| who)
     }
 
     fn next_timer(&self) -> Timestamp {

@@ -190,6 +190,7 @@ fn describe(action: &Action) -> Option<String> {
             Purpose::MoveBase { landings } => {
                 format!("errand: move the base to {}", landings.last()?.1.new)
             }
+            Purpose::Inspect(inspection) => format!("errand: inspect {}", inspection.tip),
             Purpose::Shelve { .. } => "errand: shelve".to_owned(),
             purpose => format!("errand: {purpose:?}"),
         },
