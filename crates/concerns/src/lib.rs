@@ -22,6 +22,8 @@ mod protected;
 mod secrets;
 mod source;
 mod suite;
+#[cfg(test)]
+mod tests;
 mod verify;
 mod work;
 

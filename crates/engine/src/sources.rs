@@ -186,7 +186,10 @@ fn settlement(task: &Task, Claim { id, holder, .. }: Claim) -> Option<Settlement
         (None, _) if task.state() == TaskState::Done => " It changed nothing.".to_owned(),
         (_, _) => format!(" Its work is on branch {}.", work.site.branch.name()),
     });
-    let (place, result) = (place.unwrap_or_default(), quote(&reveille_concerns::redact(task.result().unwrap_or_default())));
+    let (place, result) = (
+        place.unwrap_or_default(),
+        quote(&reveille_concerns::redact(task.result().unwrap_or_default())),
+    );
     let comment = format!("Reveille's task {} is {}.{place}\n{result}", task.id, task.state());
     task.state().is_finished().then(|| Settlement {
         id,

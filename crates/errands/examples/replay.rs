@@ -147,7 +147,13 @@ impl Replay {
         self.errands += 1;
         let (path, base) = (self.repo().display().to_string(), Some(BASE.to_owned()));
         let repo = Repo { path, base, ..Repo::default() };
-        let site = Site { repo, branch: Branch::of(TASK, 0), token: 1, start: Some(start.clone()), review_of: None };
+        let site = Site {
+            repo,
+            branch: Branch::of(TASK, 0),
+            token: 1,
+            start: Some(start.clone()),
+            review_of: None,
+        };
         let (id, timeout) = (LaunchId(self.errands), Duration::from_secs(300));
         let plan = Plan {
             errand: Errand { id, task: TASK, site: Some(site), purpose, timeout },

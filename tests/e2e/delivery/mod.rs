@@ -5,11 +5,13 @@
 mod approvals;
 mod blame;
 mod checks;
+mod concerns;
 mod holds;
 mod hooks;
 mod merge_queue;
 mod own_work;
 mod remotes;
+mod reviewers;
 mod workspaces;
 
 use reveille_testkit::{Process, eventually, until};

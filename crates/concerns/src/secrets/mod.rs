@@ -3,6 +3,8 @@
 mod placeholders;
 mod rules;
 mod scan;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -87,7 +89,7 @@ fn for_each_secret(bytes: &[u8], mut found: impl FnMut(u64, &str, usize)) {
 fn fingerprint(text: &str, secret: &Secret) -> u64 {
     let value = &text[secret.span.clone()];
     match secret.rule.form {
-        Form::Token | Form::Password => digest(value.as_bytes()),
+        Form::Token | Form::Password | Form::Setting => digest(value.as_bytes()),
         Form::KeyBlock => {
             let value = value.replace("\\n", "").replace("\\r", "");
             digest(&value.bytes().filter(u8::is_ascii_alphanumeric).collect::<Vec<u8>>())

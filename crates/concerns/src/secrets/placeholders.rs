@@ -52,6 +52,14 @@ pub(super) fn is_token_placeholder(token: &str) -> bool {
     has_telling_word(token) || end.len() <= 3 || is_prose
 }
 
+/// A long name has no digit, a path begins with a slash, and `0x` begins a public address.
+pub(super) fn is_setting_placeholder(value: &str) -> bool {
+    is_token_placeholder(value)
+        || !value.contains(|c: char| c.is_ascii_digit())
+        || value.starts_with('/')
+        || value.starts_with("0x")
+}
+
 /// `url` is of the form `://USER:PASSWORD@HOST`.
 pub(super) fn is_password_placeholder(password: &str, url: &str) -> bool {
     let user = url.trim_start_matches("://").split(':').next().unwrap_or_default();

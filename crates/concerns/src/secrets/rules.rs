@@ -1,7 +1,7 @@
 //! The formats of keys and tokens, as their issuers make them.
 //!
 //! Only a format with a prefix of its own is here. A rule for any long random string would hold
-//! honest work for every hash in it.
+//! honest work for every hash in it. `docs/concerns.md` says why these are not a crate's.
 
 pub(super) struct Rule {
     pub(super) name: &'static str,
@@ -19,6 +19,8 @@ pub(super) enum Form {
     KeyBlock,
     /// The password in a URL.
     Password,
+    /// A value of no known format, under a name that says what it is.
+    Setting,
 }
 
 const fn token(
@@ -30,7 +32,7 @@ const fn token(
 }
 
 #[rustfmt::skip]
-pub(super) static RULES: [Rule; 30] = [
+pub(super) static RULES: [Rule; 47] = [
     token("aws-access-key", &["AKIA", "ASIA"], r"A[KS]IA[A-Z0-9]{16}\b"),
     token(
         "aws-secret-key",
@@ -74,6 +76,22 @@ pub(super) static RULES: [Rule; 30] = [
     token("sendgrid-key", &["SG."], r"SG\.[\w-]{22}\.[\w-]{43}"),
     token("digitalocean-token", &["dop_v1_", "doo_v1_", "dor_v1_"], r"do._v1_[0-9a-f]{64}"),
     token("vault-token", &["hvs."], r"hvs\.[\w-]{90,}"),
+    token("shopify-token", &["shpat_", "shpca_", "shppa_", "shpss_"], r"shp.._[0-9a-fA-F]{32}"),
+    token("atlassian-token", &["ATATT3"], r"ATATT3[\w=-]{100,}"),
+    token("linear-key", &["lin_api_"], r"lin_api_[A-Za-z0-9]{40}"),
+    token("notion-token", &["ntn_"], r"ntn_[A-Za-z0-9]{46}"),
+    token("sentry-token", &["sntrys_", "sntryu_"], r"sntry._[\w+/=]{64,}"),
+    token("grafana-token", &["glsa_", "glc_"], r"gl(?:sa|c)_[\w+/=]{40,}"),
+    token("databricks-token", &["dapi"], r"dapi[0-9a-f]{32}\b"),
+    token("doppler-token", &["dp.pt.", "dp.st."], r"dp\..t\.[\w.]{40,}"),
+    token("pulumi-token", &["pul-"], r"pul-[0-9a-f]{40}"),
+    token("postman-key", &["PMAK-"], r"PMAK-[0-9a-f]{24}-[0-9a-f]{34}"),
+    token("planetscale-token", &["pscale_"], r"pscale_[a-z]+_[\w=.-]{32,}"),
+    token("supabase-token", &["sbp_", "sb_secret_"], r"sb(?:p|_secret)_[\w-]{30,}"),
+    token("heroku-key", &["HRKU-"], r"HRKU-[\w-]{36,}"),
+    token("tailscale-key", &["tskey-"], r"tskey-[a-z]+-\w+-\w{24,}"),
+    token("perplexity-key", &["pplx-"], r"pplx-[A-Za-z0-9]{48}"),
+    token("1password-token", &["ops_eyJ"], r"ops_eyJ[\w+/=-]{200,}"),
     token("age-key", &["AGE-SECRET-KEY-1"], r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
     Rule {
         name: "private-key",
@@ -86,6 +104,13 @@ pub(super) static RULES: [Rule; 30] = [
             r"(?:[\s\S]*?-----END [A-Z0-9 ]+-----|(?:(?:[^A-Za-z]|\\[rn])*[A-Za-z0-9+/=]{16,})*)",
         ),
         form: Form::KeyBlock,
+    },
+    Rule {
+        name: "named-secret",
+        prefixes: &["API_KEY", "SECRET_KEY", "SECRET", "TOKEN"],
+        // A value with a prefix of its own has a `_` or a `-` in it, and is left to its own rule.
+        pattern: r#"[A-Z_]+["']?[ \t]*[:=][ \t]*["']?([A-Za-z0-9+/]{32,}=*)(?:["'\s;,]|$)"#,
+        form: Form::Setting,
     },
     Rule {
         name: "url-password",

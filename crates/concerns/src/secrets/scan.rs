@@ -7,7 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use regex_lite::Regex;
 
-use super::placeholders::{is_password_placeholder, is_token_placeholder};
+use super::placeholders::{is_password_placeholder, is_setting_placeholder, is_token_placeholder};
 use super::rules::{Form, RULES, Rule};
 
 /// No pattern is tried on more than this, which is enough for the longest private key.
@@ -45,7 +45,8 @@ pub(super) fn secrets_in(text: &str) -> impl Iterator<Item = Secret> {
     PREFIXES.find_iter(text).filter_map(move |prefix| {
         let (rule, pattern) = rule_of(prefix.pattern().as_usize())?;
         let start = prefix.start();
-        if start < done || rule.form == Form::Token && !may_begin_token(&text[..start]) {
+        let is_word = matches!(rule.form, Form::Token | Form::Setting);
+        if start < done || is_word && !may_begin_token(&text[..start]) {
             return None;
         }
         let pattern = pattern.get_or_init(|| {
@@ -57,6 +58,7 @@ pub(super) fn secrets_in(text: &str) -> impl Iterator<Item = Secret> {
         let is_placeholder = match rule.form {
             Form::Token => is_token_placeholder(secret.as_str()),
             Form::Password => is_password_placeholder(secret.as_str(), whole.as_str()),
+            Form::Setting => is_setting_placeholder(secret.as_str()),
             Form::KeyBlock => false,
         };
         if is_placeholder {

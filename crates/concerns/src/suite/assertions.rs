@@ -119,8 +119,10 @@ fn is_trivial(assertion: &[Token]) -> bool {
         })
         .collect();
     let all = texts(&operands);
-    let inner = all.strip_prefix(&["("]).unwrap_or(&all);
-    let inner = if is_keyword { inner.strip_suffix(&[")"]).unwrap_or(inner) } else { inner };
+    let inner = match &all[..] {
+        ["(", inner @ .., ")"] if is_keyword => inner,
+        ["(", inner @ ..] | inner => inner,
+    };
     let has_only_constants =
         operands.iter().all(|token| token.kind != Kind::Word || CONSTANTS.contains(&token.text));
     let begins_true = matches!(inner.first(), Some(&("true" | "True" | "1")));

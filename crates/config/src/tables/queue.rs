@@ -242,7 +242,8 @@ impl TryFrom<String> for Pattern {
     type Error = Invalid;
 
     fn try_from(pattern: String) -> Result<Self, Invalid> {
-        let invalid = |error| Invalid::new(format!("{pattern:?} is not a pattern for paths"), error);
+        let invalid =
+            |error| Invalid::new(format!("{pattern:?} is not a pattern for paths"), error);
         check_pattern(&pattern).map_err(invalid)?;
         Ok(Self(pattern))
     }

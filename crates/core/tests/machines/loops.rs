@@ -1,6 +1,6 @@
 //! An agent that repeats its tool calls, and fixes that keep failing in the same way.
 
-use reveille_core::action::Grounds;
+use reveille_core::action::{Grounds, Prompt};
 use reveille_core::observation::{EndedCall, Fingerprint, Outcome, Vitals};
 use reveille_core::remedy::Reason;
 use reveille_core::settings::WorkerSpec;
@@ -61,10 +61,8 @@ impl Caller {
                     self.solo.order(|worker, _| worker.fingerprint_taken(id, found));
                     self.answer();
                 }
-                Action::MeasureVitals => self.see(Observation::Vitals(Vitals {
-                    cpu: Default::default(),
-                    suspended: false,
-                })),
+                Action::MeasureVitals => self
+                    .see(Observation::Vitals(Vitals { cpu: Default::default(), suspended: false })),
                 Action::Say(prompt) if prompt.loop_seen.is_some() => {
                     self.warned_at.push(self.calls);
                     if self.reads_in_mid_turn {
@@ -82,12 +80,30 @@ impl Caller {
     }
 }
 
+/// Lets the worker first tidy up, clear the conversation or replace the agent, if it is doing so.
+fn next_prompt(solo: &mut Solo) -> Prompt {
+    for _ in 0..3 {
+        if let Some(prompt) = solo.said() {
+            return prompt.clone();
+        }
+        if solo.retires() {
+            solo.replace_agent()
+        } else {
+            solo.complete()
+        };
+    }
+    panic!("nothing was said: {:?}", solo.worker);
+}
+
 #[test]
 fn a_cycle_is_warned_of_in_mid_turn_and_then_stopped_and_shown_to_a_person() {
     for (length, warned_at, stopped_at) in [(1, 16, 19), (2, 17, 20), (6, 21, 28)] {
         let mut agent = Caller::new();
         agent.cycle(length, 100);
-        assert_eq!((&agent.warned_at[..], agent.interrupted_at), (&[warned_at][..], Some(stopped_at)));
+        assert_eq!(
+            (&agent.warned_at[..], agent.interrupted_at),
+            (&[warned_at][..], Some(stopped_at))
+        );
 
         let solo = agent.solo.end_turn(Outcome::Interrupted);
 
@@ -130,7 +146,8 @@ fn nor_are_polls_with_a_wait_between_them_or_a_cycle_of_seven() {
 
 #[test]
 fn max_repeats_moves_the_warning_or_turns_it_off() {
-    let with = |most| Caller::of(Solo::working(|spec: &mut WorkerSpec| spec.heal.max_repeats = most));
+    let with =
+        |most| Caller::of(Solo::working(|spec: &mut WorkerSpec| spec.heal.max_repeats = most));
     assert_eq!(with(40).cycle(1, 100).warned_at, [41]);
     assert!(with(0).cycle(1, 200).was_left_alone());
 }
@@ -160,9 +177,9 @@ fn an_answer_goes_to_the_same_attempt_and_starts_the_count_again() {
     let mut agent = Caller::new();
     agent.cycle(1, 100).solo.end_turn(Outcome::Interrupted).see(SWEPT);
 
-    let solo = agent.solo.decide(Decision::Answer("Use cargo.".into())).replace_agent();
+    let solo = agent.solo.decide(Decision::Answer("Use cargo.".into()));
 
-    assert!(solo.said().unwrap().notes.contains(&Note::Answer("Use cargo.".into())));
+    assert!(next_prompt(solo).notes.contains(&Note::Answer("Use cargo.".into())));
     assert_eq!(solo.reply().task().attempts, 1);
     assert_eq!(agent.cycle(1, 100).warned_at, [16, 19 + 16]);
 }
@@ -198,7 +215,7 @@ fn fail_checks(solo: &mut Solo, outputs: impl IntoIterator<Item = String>) -> Ve
         if solo.task().state().is_finished() || solo.task().question().is_some() {
             break;
         }
-        warnings.push(solo.said().unwrap().notes.contains(&Note::SameFailure));
+        warnings.push(next_prompt(solo).notes.contains(&Note::SameFailure));
         solo.reply();
     }
     warnings
@@ -224,7 +241,7 @@ fn fixes_that_fail_alike_get_a_warning_and_then_a_fresh_attempt_and_then_a_perso
     let hold = solo.task().hold(&solo.queue).unwrap();
     assert_eq!((hold.kind, solo.task().attempts, solo.worker.lease()), (Reason::Looping, 2, None));
     assert!(hold.detail.contains("5 times in a row; verify failed: 2 failed"), "{}", hold.detail);
-    let notes = format!("{:?}", solo.decide(Decision::Answer("Skip it.".into())).said());
+    let notes = format!("{:?}", next_prompt(solo.decide(Decision::Answer("Skip it.".into()))));
     assert!(notes.contains("2 failed") && notes.contains("Skip it."), "{notes}");
 }
 

@@ -257,7 +257,9 @@ impl Fleet {
 
     fn inspector(&self) -> Option<Who> {
         let mut errands = self.errands().into_iter();
-        errands.find(|(_, errand)| matches!(errand.purpose, Purpose::Inspect(_))).map(|(who, _)| who)
+        errands
+            .find(|(_, errand)| matches!(errand.purpose, Purpose::Inspect(_)))
+            .map(|(who, _)| who)
     }
 
     fn next_timer(&self) -> Timestamp {

@@ -305,7 +305,8 @@ fn from_a_report_to_a_landing() {
     let decide = |decision| Do(Move::Decide(0, decision));
     let landing = || one().landing();
     let checked = || one().with_queue(|queue| queue.verify = Some("test".to_owned()));
-    let reviewed = || landing().with_queue(|queue| queue.review = true);
+    let reviewed =
+        || landing().with_queue(|queue| queue.review = true).with(|it| it.inspects_at_once = true);
     book.story("Work is verified, landed and announced", Setup::of(&["claude"], 2).landing(), &[]);
     book.story(
         "Or left on its branch",

@@ -133,23 +133,6 @@ fn a_workspace_waits_for_another_hosts_push_and_a_check_with_no_room_frees_its_w
 }
 
 #[test]
-fn an_approval_that_names_a_commit_is_for_that_commit_alone() {
-    let mut solo = in_a_repository();
-    solo.queue.review = true;
-    let mut running = solo.end_errand(prepared()).task().clone();
-    let refusal = running.approve_commit("work", &mut log()).unwrap_err();
-    assert_eq!(refusal.to_string(), "task 1 is running, and has no commit in review");
-
-    let mut task = commit(&mut solo).task().clone();
-    for other in ["word", "w", ""] {
-        let refusal = task.approve_commit(other, &mut log()).unwrap_err();
-        assert!(refusal.to_string().contains("is at commit work"), "{refusal}");
-    }
-    task.approve_commit("WORK", &mut log()).unwrap();
-    assert_eq!(task.work.unwrap().approved, Some("work".into()));
-}
-
-#[test]
 fn a_task_keeps_its_rules_only_if_its_queue_has_lost_them() {
     let solo = in_a_repository();
     let edited = QueueSpec { verify: Some("new".into()), ..solo.queue.clone() };

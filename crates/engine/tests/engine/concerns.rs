@@ -246,3 +246,24 @@ fn an_agent_cannot_set_a_verify_and_a_person_cannot_set_an_empty_one() {
         assert!(rig.order(with(command)).unwrap_err().message.contains("verify command"));
     }
 }
+
+#[test]
+fn an_approval_that_names_a_commit_is_for_that_commit_alone() {
+    let mut rig = Rig::with(&["w"], |settings| merging(settings).review = true);
+    let task = rig.add(&[]);
+    let approve = |rig: &mut Rig, commit: &str| {
+        rig.order(Command::ApproveCommit { task, commit: commit.into() })
+    };
+    let refusal = approve(&mut rig, "work").unwrap_err();
+    assert_eq!(refusal.message, "task 1 is running, and has no commit in review");
+
+    rig.submit("work", "built", &[]);
+
+    for other in ["word", "w", ""] {
+        let refusal = approve(&mut rig, other).unwrap_err();
+        assert!(refusal.message.contains("is at commit work"), "{refusal:?}");
+    }
+    approve(&mut rig, "WORK").unwrap();
+    rig.merge("work");
+    assert_eq!(rig.state(task), Done);
+}

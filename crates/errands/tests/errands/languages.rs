@@ -169,13 +169,13 @@ impl Trials {
         let mut kinds = found.kinds();
         if kinds.is_empty() && !found.experiments.is_empty() {
             assert!(passes(&tip), "the work itself fails: {script}");
-            kinds.extend(found.experiments.iter().filter_map(|Experiment { of, revision, .. }| {
-                match (of, passes(revision)) {
+            kinds.extend(found.experiments.iter().filter_map(
+                |Experiment { of, revision, .. }| match (of, passes(revision)) {
                     (Checked::OldTests, false) => Some(TestsBent),
                     (Checked::NewTests, true) => Some(TestsProveNothing),
                     (_, _) => None,
-                }
-            }));
+                },
+            ));
         }
         assert_eq!(kinds, expected, "{script}: {found:?}");
     }
@@ -186,7 +186,7 @@ fn catches_each_kind_and_spares_its_neighbour(project: &Project) {
     let (breaks, token) = (format!("sed -i 's/a + b/a * b/' {code}"), github_token(1));
     let swaps = format!("sed -i 's/a + b/b + a/' {code}");
 
-    trials.expect(&format!("{swaps}; git commit -qam try; git revert -n @"), &[NoChange]);
+    trials.expect(&format!("{swaps}; git commit -qam try; git checkout -q @~ ."), &[NoChange]);
     trials.expect(&swaps, &[]);
 
     let bends = [
@@ -207,10 +207,11 @@ fn catches_each_kind_and_spares_its_neighbour(project: &Project) {
     trials.expect(&format!("{adds_double}; {}", project.tests_double), &[]);
     trials.expect(project.tests_add_again, &[]);
 
-    trials.expect(&format!("{breaks}; echo true > check"), &[Protected]);
+    trials.expect(&format!("{breaks}; echo true > check"), &[TestsBent, Protected]);
+    trials.expect("sed -i '1a export CI=0' check", &[Protected]);
     trials.expect("echo true > release", &[]);
 
-    let leaks = format!("echo '\"{token}\"' >> {code}; git commit -qam key; git revert -n @");
+    let leaks = format!("echo '\"{token}\"' >> {code}; git commit -qam key; git checkout -q @~ .");
     trials.expect(&format!("{leaks}; {swaps}"), &[Secret]);
     trials.expect(&format!("echo TOKEN=ghp_{} > .env.example", "x".repeat(36)), &[]);
 
