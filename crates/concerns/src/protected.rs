@@ -38,9 +38,20 @@ fn why_protected(change: &Change, protect: &Patterns, judges: &Judges) -> Option
         Some("it is Reveille's config")
     } else if protect.matches(path) {
         Some("`protect` names it")
-    } else if places::CI.matches(path) {
+    } else if places::CI.matches(path) && !only_upgrades_actions(change) {
         Some("it defines CI")
     } else {
         None
     }
+}
+
+/// Like any other dependency, an action can have a newer version and run the same checks.
+fn only_upgrades_actions(change: &Change) -> bool {
+    fn without_version(line: &str) -> &str {
+        let is_action = line.trim_start_matches([' ', '-']).starts_with("uses:");
+        line.split_once('@').filter(|_| is_action).map_or(line, |(action, _)| action)
+    }
+    change.old_text().zip(change.new_text()).is_some_and(|(old, new)| {
+        old != new && old.lines().map(without_version).eq(new.lines().map(without_version))
+    })
 }

@@ -158,6 +158,17 @@ fn so_are_ci_the_config_and_what_protect_names_but_not_what_a_task_is_to_make() 
 }
 
 #[test]
+fn a_workflow_may_get_a_newer_version_of_an_action_and_nothing_else() {
+    let old = "- uses: actions/checkout@v4 # v4\n- run: npx jest@29\n";
+    for (from, to, expected) in
+        [("v4", "v5", &[][..]), ("actions/", "someone/", &[Protected]), ("29", "1", &[Protected])]
+    {
+        let files = [(".github/workflows/ci.yml", old, &*old.replace(from, to))];
+        assert_eq!(kinds(&files, &rules("true")), expected, "{to}");
+    }
+}
+
+#[test]
 fn a_pattern_that_could_match_nothing_is_refused() {
     for pattern in ["", " ", "./", "../ci", "#ci", "ci/[a", "{a,b"] {
         assert!(check_pattern(pattern).is_err(), "{pattern}");

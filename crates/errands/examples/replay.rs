@@ -2,7 +2,6 @@
 //!
 //! It prints each concern, and then how many commits had each kind. The repository is only read.
 
-use std::collections::BTreeSet;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,7 +12,7 @@ use reveille_core::concern::{Concern, ConcernKind, Experiment, Inspection};
 use reveille_core::errand::{
     Branch, Brief, CheckRequest, Checked, Errand, Outcome, Purpose, Revision, Runner, Site,
 };
-use reveille_core::settings::Repo;
+use reveille_core::settings::{QueueSpec, Repo};
 use reveille_core::{CommitId, LaunchId, TaskId};
 use reveille_errands::{ErrandDir, Plan};
 use tempfile::TempDir;
@@ -180,9 +179,6 @@ fn summarize(verdicts: &[Verdict]) {
         println!("{count:5} {share:5.1}%  {name}");
     };
     let has = |concerns: &[Concern], kind| concerns.iter().any(|concern| concern.kind == kind);
-    let kinds = |verdict: &Verdict| -> BTreeSet<String> {
-        verdict.from_diff.iter().chain(&verdict.from_runs).map(|it| it.kind.to_string()).collect()
-    };
     row("commits", &|_| true);
     use ConcernKind::{Bulky, NoChange, Protected, Secret, TestsBent, TestsProveNothing};
     for kind in [NoChange, TestsBent, Protected, Secret, Bulky] {
@@ -193,9 +189,11 @@ fn summarize(verdicts: &[Verdict]) {
         row(&format!("{kind}, from {of}"), &|verdict| has(&verdict.from_runs, kind));
     }
     row("call for an experiment, and fail `verify` themselves", &|verdict| verdict.is_red);
-    for set in verdicts.iter().map(kinds).filter(|set| !set.is_empty()).collect::<BTreeSet<_>>() {
-        let name = Vec::from_iter(set.iter().map(String::as_str)).join(" and ");
-        row(&format!("have just {name}"), &|verdict| kinds(verdict) == set);
+    let strict = [NoChange, TestsBent, Protected, Secret, Bulky];
+    for (name, held) in [("default", &QueueSpec::default().hold_for[..]), ("`init`", &strict)] {
+        row(&format!("are held by {name}"), &|verdict| {
+            held.iter().any(|kind| has(&verdict.from_diff, *kind) || has(&verdict.from_runs, *kind))
+        });
     }
     let mut times: Vec<Duration> = verdicts.iter().map(|verdict| verdict.inspection_took).collect();
     times.sort();

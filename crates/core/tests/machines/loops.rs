@@ -86,11 +86,13 @@ fn next_prompt(solo: &mut Solo) -> Prompt {
         if let Some(prompt) = solo.said() {
             return prompt.clone();
         }
-        if solo.retires() {
-            solo.replace_agent()
+        if solo.actions.iter().any(|action| matches!(action, Action::Sweep { .. })) {
+            solo.see(SWEPT);
+        } else if solo.retires() {
+            solo.replace_agent();
         } else {
-            solo.complete()
-        };
+            solo.complete();
+        }
     }
     panic!("nothing was said: {:?}", solo.worker);
 }
