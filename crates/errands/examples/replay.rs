@@ -63,7 +63,9 @@ fn main() -> Result<()> {
     {
         return Ok(reveille_errands::serve(&ErrandDir(dir.into()))?);
     }
-    let mut replay = Replay { options: Options::parse(), dir: tempfile::tempdir()?, errands: 0 };
+    // Some tests fail in a hidden directory, which is what a temporary one is by default.
+    let dir = TempDir::with_prefix("replay-")?;
+    let mut replay = Replay { options: Options::parse(), dir, errands: 0 };
     let Options { repository, count, from, .. } = &replay.options;
     let copy = replay.repo().display().to_string();
     git(repository, &["clone", "--quiet", "--bare", "--shared", ".", &copy])?;

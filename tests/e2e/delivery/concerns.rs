@@ -141,6 +141,6 @@ fn two_hundred_tasks_that_fail_for_one_cause_spend_the_attempts_of_five() {
     assert_eq!(sh(&fleet, "sort runs | uniq -c | wc -l; wc -l < runs"), "5\n15");
     fleet.write("database", "");
     fleet.ok(&["retry", "--queue", "default"]);
-    fleet.ok(&["wait"]);
+    fleet.ok(&["wait", "--all"]);
     assert_eq!(fleet.json(&["report"])["done"], 200);
 }
