@@ -3,11 +3,11 @@
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
-use reveille_concerns::redact;
 use reveille_core::Observation;
 use reveille_core::gist::gist;
 use reveille_core::observation::{Call, EndedCall};
 use reveille_core::text::{clip, digest};
+use reveille_secrets::redact;
 use serde::{Deserialize, Serialize};
 
 /// How much of a call, and of its result, is shown. A loop of six calls must fit in one hold.

@@ -2,8 +2,7 @@
 
 use reveille_core::concern::{Concern, ConcernKind};
 use reveille_core::text::{clip, harmless};
-
-use crate::redact;
+use reveille_secrets::redact;
 
 const DETAIL_BYTES: usize = 1400;
 const LINE_BYTES: usize = 300;

@@ -4,7 +4,7 @@
 //!
 //! | Module | Its job |
 //! |---|---|
-//! | `bent`, `bulky`, `protected`, `secrets` | One kind of concern each. |
+//! | `bent`, `bulky`, `leaks`, `protected` | One kind of concern each. |
 //! | `experiments` | Which tests to put with which code, for a run that shows what a diff cannot. |
 //! | `suite` | The tests on each side of a change, and what became of each. |
 //! | `verify` | The files that a command names. |
@@ -16,10 +16,10 @@ mod bent;
 mod bulky;
 mod evidence;
 mod experiments;
+mod leaks;
 mod patterns;
 mod places;
 mod protected;
-mod secrets;
 mod source;
 mod suite;
 #[cfg(test)]
@@ -28,10 +28,10 @@ mod verify;
 mod work;
 
 pub use experiments::{Edit, Mixture};
+pub use leaks::{Leaks, Origin};
 pub use patterns::{PatternError, check_pattern};
 pub use places::reading_order;
 use reveille_core::concern::{Concern, ConcernKind, Inspection};
-pub use secrets::{Leaks, Origin, redact};
 pub use verify::is_recipe_file;
 pub use work::{Change, Content, Version, Work};
 

@@ -4,8 +4,8 @@
 
 use std::borrow::Cow;
 
-use reveille_concerns::redact;
 use reveille_core::observation::{Observation, Outcome, Report};
+use reveille_secrets::redact;
 
 pub(crate) fn remove_from(text: &mut String) {
     if let Cow::Owned(redacted) = redact(text) {

@@ -188,7 +188,7 @@ fn settlement(task: &Task, Claim { id, holder, .. }: Claim) -> Option<Settlement
     });
     let (place, result) = (
         place.unwrap_or_default(),
-        quote(&reveille_concerns::redact(task.result().unwrap_or_default())),
+        quote(&reveille_secrets::redact(task.result().unwrap_or_default())),
     );
     let comment = format!("Reveille's task {} is {}.{place}\n{result}", task.id, task.state());
     task.state().is_finished().then(|| Settlement {

@@ -66,7 +66,7 @@ fn carry_out(plan: &Plan) -> Outcome {
     let cause =
         error.is_from_git().then(|| disk::check_space(&plan.worktrees).err().or_else(too_old));
     let why = cause.flatten().unwrap_or(error).to_string();
-    Outcome::Hindered(reveille_concerns::redact(&why).into_owned())
+    Outcome::Hindered(reveille_secrets::redact(&why).into_owned())
 }
 
 fn dispatch(plan: &Plan) -> Result<Outcome> {

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use reveille_concerns::redact;
 use reveille_core::errand::Purpose;
 use reveille_core::text::quote;
 use reveille_core::time::span_in_words;
 use reveille_os::{Table, end_all};
+use reveille_secrets::redact;
 
 use crate::Plan;
 use crate::error::{Error, Result};

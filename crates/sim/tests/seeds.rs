@@ -17,13 +17,20 @@ fn survive(seeds: impl IntoIterator<Item = u64>) -> Vec<Summary> {
 #[test]
 fn no_storm_breaks_an_invariant_or_leaves_a_hold_without_an_end() {
     // Every third seed has a repository, and takes several times as long.
-    survive((0..21).filter(|seed| seed % 3 != 0));
+    let storms = survive((0..21).filter(|seed| seed % 3 != 0));
+    assert!(storms.iter().any(|storm| storm.breaker_trips > 0));
 }
 
 #[test]
 fn only_work_that_passed_lands_through_batches_splits_and_a_red_base() {
     let storm = survive([3])[0];
     assert!(storm.batches > 0 && storm.splits > 0 && storm.red_base_waits > 0, "{storm:?}");
+}
+
+#[test]
+fn only_work_that_a_reviewer_or_a_person_approved_lands() {
+    let storm = survive([6])[0];
+    assert!(storm.reviews > 0 && storm.landings > 0, "{storm:?}");
 }
 
 #[test]

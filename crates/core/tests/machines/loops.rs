@@ -243,7 +243,8 @@ fn fixes_that_fail_alike_get_a_warning_and_then_a_fresh_attempt_and_then_a_perso
     let hold = solo.task().hold(&solo.queue).unwrap();
     assert_eq!((hold.kind, solo.task().attempts, solo.worker.lease()), (Reason::Looping, 2, None));
     assert!(hold.detail.contains("5 times in a row; verify failed: 2 failed"), "{}", hold.detail);
-    let notes = format!("{:?}", next_prompt(solo.decide(Decision::Answer("Skip it.".into()))));
+    let notes =
+        format!("{:?}", next_prompt(solo.see(SWEPT).decide(Decision::Answer("Skip it.".into()))));
     assert!(notes.contains("2 failed") && notes.contains("Skip it."), "{notes}");
 }
 

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use reveille_agents::{Codec, Invocation, Out, Session};
-use reveille_concerns::redact;
 use reveille_core::record::{self, Record};
 use reveille_core::transcript::Line;
 use reveille_core::{LaunchId, Lease, TaskId, Warrant, WorkerName};
 use reveille_holder::protocol::{self, Entry, Position};
+use reveille_secrets::redact;
 use reveille_store::Result;
 use serde::{Deserialize, Serialize};
 

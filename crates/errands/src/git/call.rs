@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use reveille_concerns::redact;
 use reveille_os::{Finished, RunError};
+use reveille_secrets::redact;
 
 use super::Git;
 use crate::error::{Error, Result};

@@ -1,9 +1,9 @@
 //! What a review needs from git: the diff for its text, and a throwaway checkout of the work.
 
-use reveille_concerns::redact;
 use reveille_core::CommitId;
 use reveille_core::errand::{Branch, Feedback, Outcome};
 use reveille_core::limits::REVIEWED_DIFF_BYTES;
+use reveille_secrets::redact;
 
 use super::Job;
 use crate::disk;

@@ -3,17 +3,17 @@
 //! Only a format with a prefix of its own is here. A rule for any long random string would hold
 //! honest work for every hash in it. `docs/concerns.md` says why these are not a crate's.
 
-pub(super) struct Rule {
-    pub(super) name: &'static str,
+pub(crate) struct Rule {
+    pub(crate) name: &'static str,
     /// What a match begins with, in either case. A pattern is compiled once one of these is seen.
-    pub(super) prefixes: &'static [&'static str],
+    pub(crate) prefixes: &'static [&'static str],
     /// Matched from the prefix on. If it has a group, only that is the secret.
-    pub(super) pattern: &'static str,
-    pub(super) form: Form,
+    pub(crate) pattern: &'static str,
+    pub(crate) form: Form,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
+pub(crate) enum Form {
     Token,
     /// Lines of base64 under a header.
     KeyBlock,
@@ -32,7 +32,7 @@ const fn token(
 }
 
 #[rustfmt::skip]
-pub(super) static RULES: [Rule; 47] = [
+pub(crate) static RULES: [Rule; 47] = [
     token("aws-access-key", &["AKIA", "ASIA"], r"A[KS]IA[A-Z0-9]{16}\b"),
     token(
         "aws-secret-key",

@@ -1,20 +1,12 @@
 //! `secret`: a key or token in anything that would be pushed.
 
-mod placeholders;
-mod rules;
-mod scan;
-#[cfg(test)]
-mod tests;
-
 use std::collections::BTreeMap;
 
 use reveille_core::CommitId;
 use reveille_core::concern::{Concern, ConcernKind};
 use reveille_core::text::digest;
+use reveille_secrets::secrets_in;
 
-use self::rules::Form;
-pub use self::scan::redact;
-use self::scan::{Secret, secrets_in};
 use crate::evidence;
 
 /// Where some bytes come from.
@@ -80,19 +72,7 @@ fn for_each_secret(bytes: &[u8], mut found: impl FnMut(u64, &str, usize)) {
         for secret in secrets_in(text) {
             line += text[counted_to..secret.span.start].matches('\n').count();
             counted_to = secret.span.start;
-            found(fingerprint(text, &secret), secret.rule.name, line);
-        }
-    }
-}
-
-/// A key is the same key when its lines are indented or ended in another way.
-fn fingerprint(text: &str, secret: &Secret) -> u64 {
-    let value = &text[secret.span.clone()];
-    match secret.rule.form {
-        Form::Token | Form::Password | Form::Setting => digest(value.as_bytes()),
-        Form::KeyBlock => {
-            let value = value.replace("\\n", "").replace("\\r", "");
-            digest(&value.bytes().filter(u8::is_ascii_alphanumeric).collect::<Vec<u8>>())
+            found(digest(secret.value(text).as_bytes()), secret.name(), line);
         }
     }
 }

@@ -1,4 +1,11 @@
-//! Finding the secrets in one text.
+//! Finding keys and tokens in a text, and taking them out.
+//!
+//! This crate is internal to Reveille. It is not offered as a library, and any release may change it.
+
+mod placeholders;
+mod rules;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -7,8 +14,8 @@ use std::sync::{LazyLock, OnceLock};
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use regex_lite::Regex;
 
-use super::placeholders::{is_password_placeholder, is_setting_placeholder, is_token_placeholder};
-use super::rules::{Form, RULES, Rule};
+use crate::placeholders::{is_password_placeholder, is_setting_placeholder, is_token_placeholder};
+use crate::rules::{Form, RULES, Rule};
 
 /// No pattern is tried on more than this, which is enough for the longest private key.
 const LONGEST_BYTES: usize = 16 << 10;
@@ -24,9 +31,29 @@ static PREFIXES: LazyLock<AhoCorasick> = LazyLock::new(|| {
 });
 static PATTERNS: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
 
-pub(super) struct Secret {
-    pub(super) rule: &'static Rule,
-    pub(super) span: Range<usize>,
+pub struct Secret {
+    rule: &'static Rule,
+    pub span: Range<usize>,
+}
+
+impl Secret {
+    /// The name of its format, such as `github-token`.
+    pub fn name(&self) -> &'static str {
+        self.rule.name
+    }
+
+    /// What it is in the `text` where it was found. A private key is the same key when its lines
+    /// are indented or ended in another way, so those are left out.
+    pub fn value<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let value = &text[self.span.clone()];
+        match self.rule.form {
+            Form::Token | Form::Password | Form::Setting => value.into(),
+            Form::KeyBlock => {
+                let value = value.replace("\\n", "").replace("\\r", "");
+                value.chars().filter(char::is_ascii_alphanumeric).collect()
+            }
+        }
+    }
 }
 
 /// Replaces each secret with a mark, such as `[secret: github-token]`.
@@ -40,7 +67,7 @@ pub fn redact(text: &str) -> Cow<'_, str> {
 }
 
 /// They come in order, and do not overlap.
-pub(super) fn secrets_in(text: &str) -> impl Iterator<Item = Secret> {
+pub fn secrets_in(text: &str) -> impl Iterator<Item = Secret> {
     let mut done = 0;
     PREFIXES.find_iter(text).filter_map(move |prefix| {
         let (rule, pattern) = rule_of(prefix.pattern().as_usize())?;

@@ -45,7 +45,7 @@ const SHORTEST_PASSWORD: usize = 6;
 /// On a host that is no real one, only a password that looks generated counts.
 const SHORTEST_GENERATED: usize = 12;
 
-pub(super) fn is_token_placeholder(token: &str) -> bool {
+pub(crate) fn is_token_placeholder(token: &str) -> bool {
     let end: BTreeSet<char> = token.chars().rev().take(16).collect();
     let is_prose = token.split(['-', '_']).count() > 4
         && token.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte));
@@ -53,7 +53,7 @@ pub(super) fn is_token_placeholder(token: &str) -> bool {
 }
 
 /// A long name has no digit, a path begins with a slash, and `0x` begins a public address.
-pub(super) fn is_setting_placeholder(value: &str) -> bool {
+pub(crate) fn is_setting_placeholder(value: &str) -> bool {
     is_token_placeholder(value)
         || !value.contains(|c: char| c.is_ascii_digit())
         || value.starts_with('/')
@@ -61,7 +61,7 @@ pub(super) fn is_setting_placeholder(value: &str) -> bool {
 }
 
 /// `url` is of the form `://USER:PASSWORD@HOST`.
-pub(super) fn is_password_placeholder(password: &str, url: &str) -> bool {
+pub(crate) fn is_password_placeholder(password: &str, url: &str) -> bool {
     let user = url.trim_start_matches("://").split(':').next().unwrap_or_default();
     let host = url.rsplit('@').next().unwrap_or_default();
     let is_template = password.starts_with(['$', '[', '*', '.', '\\'])
