@@ -56,6 +56,14 @@ fn an_agent_that_polls_14_times_or_appends_30_times_finishes_untouched() {
     assert!(!fleet.model.heard(WARNING) && remedies(&fleet).is_empty());
 }
 
+#[test]
+fn claude_code_in_a_pane_is_stopped_in_a_loop() {
+    let fleet = sandbox().with_agent("claude", true);
+    fleet.up(pane_workers::PANE);
+    let calls = calls_until_stopped(&fleet, &fleet.add(&FAILS.repeat(150)));
+    println!("{calls} model calls");
+}
+
 fn is_stopped(agent: &str) {
     let fleet = sandbox().with_agent(agent, true);
     fleet.up(&conformance::worker(&fleet, "w", agent));

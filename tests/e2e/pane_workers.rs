@@ -6,7 +6,7 @@ use reveille_testkit::{Fault, Process, Sandbox, Signal, Terminal, until};
 
 use crate::*;
 
-const PANE: &str = "[worker.w]\nagent = \"claude\"\ndriver = \"pane\"\ntmux_socket = \"test\"\n\
+pub(crate) const PANE: &str = "[worker.w]\nagent = \"claude\"\ndriver = \"pane\"\ntmux_socket = \"test\"\n\
                     args = [\"--permission-mode\", \"default\", \"--allowedTools\", \"Bash\"]\n";
 const ADOPT: &str = "pane = \"fleet:0.0\"\n";
 

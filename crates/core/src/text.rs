@@ -17,14 +17,21 @@ pub fn quote(text: &str) -> String {
     clip(text.trim(), QUOTE_BYTES).into_owned()
 }
 
-/// A command's output, short enough for evidence. Its first line says how it ended, and its last
-/// lines usually say why.
+/// A command's output, short enough for evidence.
 pub(crate) fn ends_of(output: &str) -> String {
-    const BYTES: usize = QUOTE_BYTES * 2 / 3;
-    let (first, rest) = output.split_once('\n').unwrap_or((output, ""));
-    let end = &rest[rest.ceil_char_boundary(rest.len().saturating_sub(BYTES))..];
+    ends_within(output, QUOTE_BYTES * 3 / 4)
+}
+
+/// About `bytes` of some output. Its first line says how it ended, and its last lines usually say why.
+pub(crate) fn ends_within(output: &str, bytes: usize) -> String {
+    let Some((first, rest)) = output.split_once('\n').filter(|_| output.len() > bytes) else {
+        return clip(output.trim_end(), bytes).into_owned();
+    };
+    let first = clip(first, bytes / 2);
+    let room = bytes.saturating_sub(first.len());
+    let end = &rest[rest.ceil_char_boundary(rest.len().saturating_sub(room))..];
     let mark = if end.len() < rest.len() { "…" } else { "" };
-    format!("{}\n{mark}{end}", clip(first, BYTES / 4)).trim_end().to_owned()
+    format!("{first}\n{mark}{end}").trim_end().to_owned()
 }
 
 /// Spells out whatever a terminal would obey instead of showing. Newlines and tabs stay.
@@ -88,6 +95,12 @@ mod tests {
     fn clipping_never_splits_a_character() {
         assert_eq!(clip("a·b", 2), "a…");
         assert_eq!(clip("a·b", 4), "a·b");
+    }
+
+    #[test]
+    fn long_output_keeps_its_first_line_and_its_end() {
+        assert_eq!(ends_within("exit 1\nnoise\nnoise\n1 failed", 16), "exit 1\n…e\n1 failed");
+        assert_eq!(ends_within("exit 1\n1 failed\n", 16), "exit 1\n1 failed");
     }
 
     #[test]

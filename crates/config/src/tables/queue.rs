@@ -207,7 +207,7 @@ fn check_reviewers(reviews: &QueueName, place: &Place, config: &Config) -> Resul
             workers.values().flat_map(|spec| &spec.queues).map(QueueName::as_str).collect();
         return Err(place.error(format!("no worker serves queue {:?}", reviews.as_str())).help(
             format!(
-                "add it to a worker's `queues`, or name a queue that is served ({})",
+                "add it to a worker's `queues`, or name another queue; {}",
                 suggest(reviews.as_str(), served)
             ),
         ));
@@ -242,8 +242,9 @@ impl TryFrom<String> for Pattern {
     type Error = Invalid;
 
     fn try_from(pattern: String) -> Result<Self, Invalid> {
-        let invalid =
-            |error| Invalid::new(format!("{pattern:?} is not a pattern for paths"), error);
+        let invalid = |error| {
+            Invalid::new(format!("has {pattern:?}, which is not a pattern for paths"), error)
+        };
         check_pattern(&pattern).map_err(invalid)?;
         Ok(Self(pattern))
     }

@@ -4,10 +4,11 @@ use super::{Case, Verdict, Work};
 use crate::concern::ConcernKind;
 use crate::limits::QUOTE_BYTES;
 use crate::task::Question;
-use crate::text::{clip, quote};
+use crate::text::{clip, ends_within, quote};
 
 /// What is left of a quotation, after the heading, for the evidence and the agent's words.
 const EVIDENCE_BYTES: usize = QUOTE_BYTES - 200;
+const CONCERN_BYTES: usize = 600;
 const AGENT_BYTES: usize = 400;
 
 pub(super) fn judge(summary: &str, case: &Case) -> Verdict {
@@ -41,7 +42,7 @@ pub(super) fn question(summary: &str, Case { assessment, rules, .. }: &Case) -> 
     let mut lines = Vec::from_iter(heading);
     for (done, concern) in held.iter().copied().chain(others).enumerate() {
         let share = room / (assessment.concerns().len() - done);
-        let line = clip(&concern.to_string(), share).into_owned();
+        let line = ends_within(&concern.to_string(), share.min(CONCERN_BYTES));
         room = room.saturating_sub(line.len());
         lines.push(line);
     }
