@@ -61,11 +61,19 @@ fn range(schema: &Schema) -> std::ops::RangeInclusive<i64> {
 }
 
 fn check_choice(entry: &Place, schema: &Schema) -> Result<()> {
-    match (entry.value().and_then(DeValue::as_str), schema["enum"].as_array()) {
-        (Some(word), Some(choices)) if !choices.iter().any(|choice| choice == word) => Err(entry
-            .error(format!("`{}` cannot be {word:?}", entry.key()))
+    let (values, schema, verb) = match entry.value() {
+        Some(DeValue::Array(items)) => {
+            (items.iter().map(|item| item.get_ref()).collect(), &schema["items"], "have")
+        }
+        value => (Vec::from_iter(value), schema, "be"),
+    };
+    let Some(choices) = schema["enum"].as_array() else { return Ok(()) };
+    let mut words = values.into_iter().filter_map(DeValue::as_str);
+    match words.find(|word| !choices.iter().any(|choice| choice == word)) {
+        Some(word) => Err(entry
+            .error(format!("`{}` cannot {verb} {word:?}", entry.key()))
             .help(suggest(word, choices.iter().filter_map(Schema::as_str)))),
-        (_, _) => Ok(()),
+        None => Ok(()),
     }
 }
 
