@@ -143,7 +143,7 @@ pub(crate) struct Member {
 /// What one move made happen, in order.
 pub(crate) enum Happening {
     Event(Event),
-    Action(String, Action),
+    Action(String, Box<Action>),
 }
 
 /// A fleet in the middle of a move.
@@ -515,8 +515,9 @@ impl Run<'_> {
         }
         self.judge(verdict);
         self.take_events();
-        self.happened
-            .extend(actions.into_iter().map(|action| Happening::Action(name.clone(), action)));
+        self.happened.extend(
+            actions.into_iter().map(|action| Happening::Action(name.clone(), action.into())),
+        );
         outcome
     }
 

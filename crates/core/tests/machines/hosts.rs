@@ -55,7 +55,7 @@ impl Run<'_> {
             let errand =
                 self.fleet.hosts[host].dispatcher.assignment(&runner).unwrap().errand.clone();
             let name = format!("{}{runner}", self.fleet.hosts[host].name);
-            self.happened.push(Happening::Action(name, Action::Errand(errand)));
+            self.happened.push(Happening::Action(name, Action::Errand(errand).into()));
         }
     }
 
