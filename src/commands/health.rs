@@ -135,7 +135,7 @@ fn tasks(title: &str, tasks: &[Task], count: u64) {
         [
             format!("  {}", task.id),
             task.cost_usd.to_string(),
-            super::tasks::marked(task, &task.text, 36),
+            super::tasks::marked(task, 36),
             result,
         ]
     };

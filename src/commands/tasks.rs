@@ -33,7 +33,7 @@ pub(super) fn list(fleet: &mut Fleet, state: Option<TaskState>, json: bool) -> R
                 ));
             } else {
                 let worker = task.worker.as_ref().map_or("-".to_owned(), ToString::to_string);
-                let (age, text) = (print::age(task.since), marked(&task, &task.text, room));
+                let (age, text) = (print::age(task.since), marked(&task, room));
                 rows.push([
                     task.id.to_string(),
                     task.state.to_string(),
@@ -54,12 +54,12 @@ pub(super) fn list(fleet: &mut Fleet, state: Option<TaskState>, json: bool) -> R
     Ok(())
 }
 
-/// One line of `text`, after the kinds of the task's concerns. Those are never cut.
-pub(super) fn marked(task: &Task, text: &str, room: usize) -> String {
+/// One line of a task's text, after the kinds of its concerns. Those are never cut.
+pub(super) fn marked(task: &Task, room: usize) -> String {
     let mut kinds: Vec<&str> = task.concerns.iter().map(|concern| concern.kind.as_str()).collect();
     kinds.dedup();
     let mark = if kinds.is_empty() { String::new() } else { format!("[{}] ", kinds.join(", ")) };
-    format!("{mark}{}", print::one_line(text, room.saturating_sub(mark.len()).max(24)))
+    format!("{mark}{}", print::one_line(&task.text, room.saturating_sub(mark.len()).max(24)))
 }
 
 pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {

@@ -24,7 +24,7 @@ pub use registry::{AGENTS, Profile, Session, UnknownAgent, profile};
 use reveille_core::action::Prompt;
 use reveille_core::observation::{Exit, Outcome};
 use reveille_core::settings::WorkerSpec;
-use reveille_core::text::clip;
+use reveille_core::text::{clip, tail};
 use reveille_core::transcript::{LINE_BYTES, Line, Speaker};
 use reveille_core::{ConversationId, Observation, Task, Warrant, WorkerName};
 use serde::{Deserialize, Serialize};
@@ -159,7 +159,7 @@ impl Tail {
     const BYTES: usize = 1024;
 
     fn push(&mut self, text: &str) {
-        self.0.push_str(&text[text.ceil_char_boundary(text.len().saturating_sub(Self::BYTES))..]);
+        self.0.push_str(tail(text, Self::BYTES));
         self.0.drain(..self.0.ceil_char_boundary(self.0.len().saturating_sub(Self::BYTES)));
     }
 

@@ -4,7 +4,7 @@ use reveille_core::Task;
 use reveille_core::delivery::{Check, CheckVerdict};
 use reveille_core::errand::Checked;
 use reveille_core::limits::RESULT_BYTES;
-use reveille_core::text::{clip, quote};
+use reveille_core::text::{clip, quote, tail};
 
 /// How many of the latest checks are shown, and how much of the end of each one's output.
 const CHECKS: usize = 6;
@@ -65,7 +65,7 @@ fn check(Check { command, of, commit, verdict, output, .. }: &Check) -> String {
     };
     let verdict = if *verdict == CheckVerdict::Pass { "passed" } else { "failed" };
     let commit = commit.as_ref().map_or(String::new(), |commit| format!(" ({commit:.12})"));
-    let end = &output[output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
+    let end = tail(output, OUTPUT_BYTES);
     let mark = if end.len() < output.len() { "…" } else { "" };
     format!("`{command}` {verdict} on {subject}{commit}\n{mark}{end}").trim_end().to_owned()
 }

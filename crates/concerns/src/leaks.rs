@@ -33,13 +33,13 @@ impl Leaks {
             }
             let evidence = match origin {
                 Origin::File { commit, path } => {
-                    format!("{path}:{line}: {rule}, in commit {}", short(commit))
+                    format!("{path}:{line}: {rule}, in commit {commit:.12}")
                 }
                 Origin::FileName { commit, path } => {
-                    format!("{path}: {rule}, in this name, in commit {}", short(commit))
+                    format!("{path}: {rule}, in this name, in commit {commit:.12}")
                 }
                 Origin::Message { commit } => {
-                    format!("line {line} of the message of commit {}: {rule}", short(commit))
+                    format!("line {line} of the message of commit {commit:.12}: {rule}")
                 }
             };
             self.found.insert(fingerprint, (order, evidence));
@@ -75,8 +75,4 @@ fn for_each_secret(bytes: &[u8], mut found: impl FnMut(u64, &str, usize)) {
             found(digest(secret.value(text).as_bytes()), secret.name(), line);
         }
     }
-}
-
-fn short(commit: &CommitId) -> &str {
-    commit.as_str().get(..12).unwrap_or(commit.as_str())
 }

@@ -13,7 +13,7 @@ use crate::record::Record;
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::QueueSpec;
 use crate::task::Question;
-use crate::text::{clip, quote};
+use crate::text::{clip, quote, share_most_words};
 use crate::time::{MINUTE, backoff};
 use crate::{QueueName, Settings, Task, TaskId, TaskState, Timestamp};
 
@@ -204,6 +204,5 @@ fn are_alike(one: &str, other: &str) -> bool {
         let plain = all.filter(|word| !word.is_empty() && !word.contains(char::is_numeric));
         plain.map(str::to_lowercase).collect()
     };
-    let (one, other) = (words(one), words(other));
-    one.intersection(&other).count() * 5 >= one.union(&other).count() * 4
+    share_most_words(&words(one), &words(other))
 }

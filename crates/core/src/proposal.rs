@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::text::share_most_words;
+
 /// How much of a text is compared.
 pub const COMPARED_CHARS: usize = 2000;
 
@@ -38,8 +40,7 @@ impl Gist {
 
     /// Whether they name the same things, and share four in five of their words.
     pub fn repeats(&self, other: &Self) -> bool {
-        let shared = self.words.intersection(&other.words).count();
-        self.names == other.names && shared * 5 >= self.words.union(&other.words).count() * 4
+        self.names == other.names && share_most_words(&self.words, &other.words)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Handling text that someone else wrote.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use crate::limits::QUOTE_BYTES;
 
@@ -10,6 +11,11 @@ pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
         return text.into();
     }
     format!("{}…", &text[..text.floor_char_boundary(bytes)]).into()
+}
+
+/// At most the last `bytes` of `text`.
+pub fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
 /// As much of `text` as belongs in an event or a hold.
@@ -29,7 +35,7 @@ pub(crate) fn ends_within(output: &str, bytes: usize) -> String {
     };
     let first = clip(first, bytes / 2);
     let room = bytes.saturating_sub(first.len());
-    let end = &rest[rest.ceil_char_boundary(rest.len().saturating_sub(room))..];
+    let end = tail(rest, room);
     let mark = if end.len() < rest.len() { "…" } else { "" };
     format!("{first}\n{mark}{end}").trim_end().to_owned()
 }
@@ -69,6 +75,11 @@ pub fn suggest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> St
         Some(_) => format!("expected one of: {}", choices.join(", ")),
         None => "there are none".to_owned(),
     }
+}
+
+/// Whether four in five of all their words are in both.
+pub(crate) fn share_most_words(one: &BTreeSet<String>, other: &BTreeSet<String>) -> bool {
+    one.intersection(other).count() * 5 >= one.union(other).count() * 4
 }
 
 /// FNV-1a. The standard hasher may change with the compiler, and a stored digest must not.

@@ -5,7 +5,7 @@ use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use reveille_core::errand::Purpose;
-use reveille_core::text::quote;
+use reveille_core::text::{quote, tail};
 use reveille_core::time::span_in_words;
 use reveille_os::{Table, end_all};
 use reveille_secrets::redact;
@@ -33,7 +33,7 @@ fn on_next_line(output: &str) -> String {
 
 /// As much of the end of a program's output as is passed on.
 pub(crate) fn end_of(output: &str) -> &str {
-    &output[output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..]
+    tail(output, OUTPUT_BYTES)
 }
 
 pub(crate) struct Shell<'a> {

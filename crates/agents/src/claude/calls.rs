@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::read::call;
+use super::records::{Row, rows};
 use crate::ended_call::StartedCall;
 use crate::{TRACKED, list, text};
 
@@ -19,9 +20,10 @@ const POLLING_TOOLS: [&str; 4] = ["TaskOutput", "BashOutput", "McpTaskCheck", "S
 pub struct OpenCalls(BTreeMap<String, StartedCall>);
 
 impl OpenCalls {
-    /// Takes in one line of a transcript, and returns the calls that it ends.
-    pub fn read_line(&mut self, line: &str) -> Vec<Observation> {
-        self.read(&serde_json::from_str(line).unwrap_or_default())
+    /// Takes in one line of a transcript. Returns its rows, and the calls that it ends.
+    pub fn read_line(&mut self, line: &str) -> (Vec<Row>, Vec<Observation>) {
+        let message = serde_json::from_str(line).unwrap_or_default();
+        (rows(&message), self.read(&message))
     }
 
     pub(super) fn read(&mut self, message: &Value) -> Vec<Observation> {

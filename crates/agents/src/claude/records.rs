@@ -25,7 +25,10 @@ pub enum Row {
 
 /// The rows in one line of a transcript.
 pub fn transcript(line: &str) -> Vec<Row> {
-    let row: Value = serde_json::from_str(line).unwrap_or_default();
+    rows(&serde_json::from_str(line).unwrap_or_default())
+}
+
+pub(super) fn rows(row: &Value) -> Vec<Row> {
     let content = &row["message"]["content"];
     let text =
         |block: &Value| block.as_str().or(block["text"].as_str()).unwrap_or_default().to_owned();

@@ -9,6 +9,7 @@ use crate::transaction::Transaction;
 
 /// How far past the last try the next one is looked for, before starting again at the queue's head.
 const LOOKED_AT: usize = 1000;
+const UNDER_WAY: [TaskState; 3] = [TaskState::Queued, TaskState::Running, TaskState::Verifying];
 
 /// Takes in a task that has left the state `was`. Returns whether that changed a breaker.
 pub(super) fn observe(
@@ -34,8 +35,7 @@ pub(super) fn observe(
 
 fn under_way(store: &dyn Read, queue: &QueueName) -> Result<u64> {
     let counts = store.counts()?.remove(queue).unwrap_or_default();
-    let states = [TaskState::Queued, TaskState::Running, TaskState::Verifying];
-    Ok(states.iter().filter_map(|state| counts.get(state)).sum())
+    Ok(UNDER_WAY.iter().filter_map(|state| counts.get(state)).sum())
 }
 
 /// A trip is worth telling of only if the queue has other tasks than those that caused it.
@@ -48,9 +48,7 @@ pub(crate) fn in_force(
     let mut suspects = 0;
     for id in &trip.suspects {
         let state = store.task_state(*id)?;
-        let is_under_way =
-            matches!(state, Some(TaskState::Queued | TaskState::Running | TaskState::Verifying));
-        suspects += u64::from(is_under_way);
+        suspects += u64::from(state.is_some_and(|state| UNDER_WAY.contains(&state)));
     }
     Ok((under_way(store, queue)? > suspects).then_some(trip))
 }

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use reveille_agents::pane::{FromBridge, ToBridge};
-use reveille_agents::records::{Hook, OpenCalls, Row, hook, transcript};
+use reveille_agents::records::{Hook, OpenCalls, Row, hook};
 use reveille_agents::screen::PaneState;
 use reveille_agents::{PROBE, states_task};
 use reveille_core::Observation;
@@ -210,8 +210,9 @@ impl Bridge {
             observe(Observation::Conversation(session.session_id.as_str().into()));
         }
         for line in self.tracker.transcript.as_mut().map(Tail::lines).unwrap_or_default() {
-            transcript(&line).into_iter().for_each(|row| self.take_row(row, inspection));
-            self.tracker.open_calls.read_line(&line).into_iter().for_each(observe);
+            let (rows, ended_calls) = self.tracker.open_calls.read_line(&line);
+            rows.into_iter().for_each(|row| self.take_row(row, inspection));
+            ended_calls.into_iter().for_each(observe);
         }
         for hook in self
             .tracker
