@@ -5,16 +5,18 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use reveille_core::time::parse_span;
-use reveille_core::{Kind, TaskId, TaskState};
+use reveille_core::{Kind, TaskId, TaskState, Timestamp};
 use reveille_daemon::Supervisor;
 use reveille_daemon::service::Manager;
+
+use crate::since::parse_since;
 
 /// Keeps a fleet of coding agents working while nobody watches.
 #[derive(Debug, Parser)]
 #[command(name = "reveille", version)]
 #[command(after_help = "Exit status: 0 success, 1 failure, 2 bad usage or input, 3 a timeout.")]
 pub(crate) struct Cli {
-    /// The config [default: $REVEILLE_CONFIG, ./reveille.toml, or the one in your config directory]
+    /// The config [default: $REVEILLE_CONFIG, the nearest reveille.toml, or the one in your config directory]
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
     /// Print JSON
@@ -32,7 +34,7 @@ pub(crate) enum Command {
         #[arg(long)]
         stay: bool,
     },
-    /// Write a config to start from
+    /// Write a config for the repository that you are in
     Init {
         /// claude, codex, gemini or opencode [default: the first that is installed]
         #[arg(long)]
@@ -79,24 +81,89 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Service(ServiceAction),
 
+    /// Have the fleet serve more directories
+    #[command(subcommand)]
+    Project(ProjectAction),
+
     /// Queue a task, and print its id
     Add {
         /// What to do; - reads it from stdin
-        #[arg(required_unless_present = "from")]
+        #[arg(required_unless_present_any = ["from", "file"])]
         text: Option<String>,
-        /// Queue all of a file of JSON lines, or none of it; - reads stdin
-        #[arg(long, value_name = "FILE", conflicts_with_all = ["text", "key"])]
+        /// Queue all of a list in Markdown or JSON, or none of it; - reads stdin
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["text", "key", "file"])]
         from: Option<PathBuf>,
+        /// Show the list's tasks and their order, and add nothing
+        #[arg(long, requires = "from", conflicts_with_all = ["text", "file"])]
+        dry_run: bool,
+        /// A file that goes with the task, or with no TEXT is its text; may be repeated
+        #[arg(long, value_name = "PATH")]
+        file: Vec<PathBuf>,
         #[command(flatten)]
         terms: Terms,
+    },
+    /// Have an agent split a goal into tasks, which you approve as one; prints the plan's id
+    Plan {
+        /// The goal; - reads it from stdin
+        text: String,
+        /// Wait for the plan, and show it
+        #[arg(long)]
+        wait: bool,
+        #[command(flatten)]
+        terms: Terms,
+    },
+    /// Change tasks that have not started; with no flag, the text opens in $EDITOR
+    Edit {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<TaskId>,
+        #[command(flatten)]
+        changes: ChangeArgs,
+    },
+    /// Queue a task that goes on in a finished one's conversation, on top of its work; prints its id
+    Followup {
+        id: TaskId,
+        /// What more to do; - reads it from stdin
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// [default: that of the finished task]
+        #[arg(long)]
+        model: Option<String>,
+        /// A shell command that must pass too, as well as the queue's verify
+        #[arg(long, value_name = "CMD")]
+        verify: Option<String>,
+    },
+    /// Get a task's work in a directory of your own, and open its agent on the same conversation
+    Takeover {
+        id: TaskId,
+        /// Stop its turn, and do not wait for that to end
+        #[arg(long)]
+        now: bool,
+        /// Only print the directory
+        #[arg(long)]
+        no_open: bool,
+    },
+    /// Deliver work that you have taken over; or, with a note, have an agent go on with it
+    #[command(override_usage = "reveille handback [OPTIONS] [ID]... [NOTE]")]
+    Handback {
+        /// The tasks [default: that of this directory], and then any note
+        #[arg(value_name = "ID")]
+        words: Vec<String>,
+        /// Have an agent go on, even with no note
+        #[arg(long)]
+        agent: bool,
     },
     /// List tasks
     Tasks {
         #[arg(long)]
         state: Option<TaskState>,
+        #[command(flatten)]
+        only: Only,
     },
-    /// Show one task
-    Show { id: TaskId },
+    /// Show all about tasks
+    Show {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<TaskId>,
+    },
     /// Wait until tasks have finished
     Wait {
         #[arg(required_unless_present = "all", value_name = "ID")]
@@ -107,15 +174,28 @@ pub(crate) enum Command {
         #[arg(long, value_parser = parse_span, value_name = "DURATION")]
         timeout: Option<Duration>,
     },
-    /// Cancel a task, stopping its turn if it has one
-    Cancel { id: TaskId },
-    /// Run a failed, cancelled or stuck task again
+    /// Cancel tasks, stopping their turns
+    Cancel {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<TaskId>,
+    },
+    /// Run failed, cancelled or stuck tasks again
+    #[command(
+        override_usage = "reveille retry [OPTIONS] <ID>... [NOTE]\n       reveille retry --queue <QUEUE>"
+    )]
     Retry {
-        #[arg(required_unless_present = "queue")]
-        id: Option<TaskId>,
+        /// The tasks, and then any note for their agents
+        #[arg(required_unless_present = "queue", value_name = "ID")]
+        words: Vec<String>,
+        /// The model that they have from now on
+        #[arg(long)]
+        model: Option<String>,
         /// Every failed task of this queue; it also ends the queue's hold
-        #[arg(long, conflicts_with = "id")]
+        #[arg(long, conflicts_with_all = ["words", "model"])]
         queue: Option<String>,
+        /// The project of that queue [default: that of this directory]
+        #[arg(long, requires = "queue")]
+        project: Option<String>,
     },
     /// List all that waits for you
     Inbox {
@@ -125,8 +205,10 @@ pub(crate) enum Command {
         /// Reject every proposal that is listed
         #[arg(long, conflicts_with = "approve_proposals")]
         reject_proposals: bool,
+        #[command(flatten)]
+        only: Only,
     },
-    /// Allow what tasks or workers ask for, pass their review, or accept proposals
+    /// Allow what tasks or workers ask for, pass their review, or accept proposals and plans
     Approve {
         #[arg(value_name = "ID|WORKER", required = true)]
         subjects: Vec<String>,
@@ -134,27 +216,40 @@ pub(crate) enum Command {
         #[arg(long, value_name = "SHA")]
         commit: Option<String>,
     },
-    /// Refuse what a task or worker asks for, or drop a proposal
+    /// Refuse what tasks or a worker ask for, or drop proposals and plans
+    #[command(override_usage = "reveille reject [OPTIONS] <ID...|WORKER> [REASON]")]
     Reject {
         #[arg(value_name = "ID|WORKER")]
         subject: String,
         /// What to tell the agent
         #[arg(allow_hyphen_values = true)]
         reason: Option<String>,
+        /// For more tasks, their ids come before the text
+        #[arg(hide = true)]
+        more: Vec<String>,
     },
-    /// Answer the question of a task or worker
+    /// Answer the question of tasks or of a worker
+    #[command(override_usage = "reveille answer [OPTIONS] <ID...|WORKER> <TEXT>")]
     Answer {
         #[arg(value_name = "ID|WORKER")]
         subject: String,
         #[arg(allow_hyphen_values = true)]
         text: String,
+        /// For more tasks, their ids come before the text
+        #[arg(hide = true)]
+        more: Vec<String>,
     },
 
-    /// Send a worker a message, without interrupting it
+    /// Send a message to tasks or to a worker, without interrupting a turn
+    #[command(override_usage = "reveille tell [OPTIONS] <ID...|WORKER> <TEXT>")]
     Tell {
-        worker: String,
+        #[arg(value_name = "ID|WORKER")]
+        subject: String,
         #[arg(allow_hyphen_values = true)]
         text: String,
+        /// For more tasks, their ids come before the text
+        #[arg(hide = true)]
+        more: Vec<String>,
     },
     /// Write to the shared log
     Post {
@@ -174,20 +269,28 @@ pub(crate) enum Command {
         #[arg(value_name = "GROUP|WORKER")]
         name: String,
     },
-    /// Let a worker finish its task and take no more
-    Pause { worker: String },
-    /// End a pause, or make a held worker try again now
-    Resume { worker: String },
-    /// Replace a worker's agent once its turn has ended
+    /// Let workers finish their tasks and take no more
+    Pause {
+        #[arg(required = true, value_name = "WORKER")]
+        names: Vec<String>,
+    },
+    /// End a pause, or make held workers try again now
+    Resume {
+        #[arg(required = true, value_name = "WORKER")]
+        names: Vec<String>,
+    },
+    /// Replace workers' agents once their turns have ended
     Restart {
-        worker: String,
+        #[arg(required = true, value_name = "WORKER")]
+        names: Vec<String>,
         /// End the turn; the new agent resumes its conversation
         #[arg(long)]
         now: bool,
     },
-    /// Show what a worker and its agent have said
+    /// Show what has been said in a task, or by a worker and its agent
     Logs {
-        worker: String,
+        #[arg(required = true, value_name = "ID|WORKER")]
+        subjects: Vec<String>,
         /// Keep printing
         #[arg(short, long)]
         follow: bool,
@@ -196,14 +299,20 @@ pub(crate) enum Command {
         last: usize,
     },
 
-    /// Open a worker's pane; or, if it has none, follow its transcript and send it typed lines
-    Attach { worker: String },
+    /// Open the pane of a task or a worker; or, with none, follow its transcript and send it typed lines
+    Attach {
+        #[arg(value_name = "ID|WORKER")]
+        subject: String,
+    },
     /// Look at or type into any tmux pane; needs no daemon
     #[command(subcommand, after_help = PANE_STATUS)]
     Pane(PaneAction),
 
     /// Show each worker, queue and account
-    Status,
+    Status {
+        #[command(flatten)]
+        only: Only,
+    },
     /// Watch and steer the fleet in the terminal
     Top,
     /// Serve the web page, its API and metrics; the first line printed is its URL
@@ -217,8 +326,8 @@ pub(crate) enum Command {
     },
     /// Explain what a task or worker is waiting for
     Why {
-        #[arg(value_name = "ID|WORKER")]
-        subject: String,
+        #[arg(required = true, value_name = "ID|WORKER")]
+        subjects: Vec<String>,
     },
     /// Judge whether work is finishing; exits 0 only when healthy
     Doctor {
@@ -233,9 +342,11 @@ pub(crate) enum Command {
     Events(EventArgs),
     /// Sum up what finished, what it cost, and what needs you
     Report {
-        /// How far back to look
-        #[arg(long, value_parser = parse_span, default_value = "24h", value_name = "DURATION")]
-        since: Duration,
+        /// How far back to look, such as 12h; or from when, such as 22:00 or 2026-03-01
+        #[arg(long, value_parser = parse_since, default_value = "24h", value_name = "WHEN")]
+        since: Timestamp,
+        #[command(flatten)]
+        only: Only,
     },
 
     /// For an agent: its task is done
@@ -259,6 +370,12 @@ pub(crate) enum Command {
         /// What is worth doing; - reads it from stdin
         #[arg(allow_hyphen_values = true)]
         text: String,
+        /// A task that must be done first; may be repeated
+        #[arg(long, value_name = "ID", value_delimiter = ',')]
+        after: Vec<TaskId>,
+        /// In a plan: a shell command that passes once the task is done
+        #[arg(long, value_name = "CMD")]
+        verify: Option<String>,
     },
     /// Serve MCP tools on stdio: to a worker, its reports; to your own agent, the fleet
     Mcp,
@@ -358,10 +475,65 @@ pub(crate) enum ServiceAction {
         #[arg(long)]
         print: bool,
     },
+    /// Remove this state directory's unit or agent
+    Uninstall {
+        /// systemd or launchd
+        #[arg(long, default_value_t = Manager::NATIVE)]
+        manager: Manager,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum ProjectAction {
+    /// Serve the queues, sources and schedules of a directory's config too
+    Add {
+        /// [default: the one that you are in]
+        dir: Option<PathBuf>,
+        /// [default: that of the directory]. With the name of a project that has moved, this is where it now is
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// List the projects that the fleet serves
+    List,
+    /// Stop serving a project that has no unfinished task
+    Remove {
+        /// Its name or directory [default: the one that you are in]
+        project: Option<String>,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Only {
+    /// Only what is in this project
+    #[arg(long)]
+    pub(crate) project: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ChangeArgs {
+    /// - reads it from stdin
+    #[arg(long, allow_hyphen_values = true)]
+    pub(crate) text: Option<String>,
+    #[arg(long, allow_negative_numbers = true, value_name = "N")]
+    pub(crate) priority: Option<i32>,
+    /// All that it comes after from now on; may be repeated, and with no id it comes after none
+    #[arg(long, value_name = "ID", value_delimiter = ',', num_args = 0..=1)]
+    pub(crate) after: Option<Vec<TaskId>>,
+    #[arg(long)]
+    pub(crate) queue: Option<String>,
+    /// "" takes its own model away
+    #[arg(long)]
+    pub(crate) model: Option<String>,
+    /// "" takes its own verify away
+    #[arg(long, value_name = "CMD")]
+    pub(crate) verify: Option<String>,
 }
 
 #[derive(Debug, Args)]
 pub(crate) struct Terms {
+    /// [default: the one that you are in]
+    #[arg(long)]
+    pub(crate) project: Option<String>,
     #[arg(long)]
     pub(crate) queue: Option<String>,
     /// Adding again with the same key gives the same id, and no second task
@@ -379,6 +551,12 @@ pub(crate) struct Terms {
     /// A shell command that must pass too, as well as the queue's verify
     #[arg(long, value_name = "CMD")]
     pub(crate) verify: Option<String>,
+    /// The model, in place of its queue's or its worker's
+    #[arg(long)]
+    pub(crate) model: Option<String>,
+    /// The branch that it starts from and lands on, in place of its queue's
+    #[arg(long, value_name = "BRANCH")]
+    pub(crate) base: Option<String>,
 }
 
 #[derive(Debug, Args)]

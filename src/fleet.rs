@@ -1,13 +1,15 @@
 //! The fleet as a command sees it: through the daemon if there is one, else through the store.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use reveille_api::view::Pong;
 use reveille_api::{
-    Caller, Client, Command, Error, ErrorKind, Home, Order, Query, Reply, Request, Unreachable,
+    Caller, Client, Command, Error, ErrorKind, Home, Order, ProjectChange, Query, Reply, Request,
+    Unreachable,
 };
+use reveille_core::ProjectName;
 use reveille_daemon::offline;
 use reveille_os::{Lock, Signal};
 use serde::de::DeserializeOwned;
@@ -29,18 +31,29 @@ pub(crate) struct Fleet {
     pub(crate) home: Home,
     /// The config that the user names, or that is in a usual place.
     pub(crate) config: Option<PathBuf>,
+    /// Whether they name it, so that the current directory has no say.
+    pub(crate) is_config_named: bool,
     client: Option<Client>,
     seen: Option<(u64, Instant)>,
 }
 
 impl Fleet {
     pub(crate) fn new(home: Home, config: Option<PathBuf>) -> Self {
-        Self { home, config, client: None, seen: None }
+        Self { home, is_config_named: config.is_some(), config, client: None, seen: None }
+    }
+
+    /// As a person's command finds it. `flag` is the value of `--config`.
+    pub(crate) fn locate(home: Home, flag: Option<&Path>) -> Self {
+        let is_config_named = reveille_config::named_config(flag).is_some();
+        Self { is_config_named, ..Self::new(home, reveille_config::locate(flag)) }
     }
 
     /// Another connection to the same fleet.
     pub(crate) fn again(&self) -> Self {
-        Self::new(self.home.clone(), self.config.clone())
+        Self {
+            is_config_named: self.is_config_named,
+            ..Self::new(self.home.clone(), self.config.clone())
+        }
     }
 
     /// An agent of another fleet, such as one that is testing this program, is a person here.
@@ -124,13 +137,32 @@ impl Fleet {
 
     /// Sends one order under one id until something has answered it, so that it happens once.
     pub(crate) fn order<T: DeserializeOwned>(&mut self, command: Command) -> Result<T> {
-        let (order, started) = (Order::new(self.caller(), command), Instant::now());
-        let request = Request::Command(order.clone());
+        let order = Order::new(self.caller(), command);
+        self.insist(&Request::Command(order.clone()), |home, config| {
+            offline::order(home, config, order.clone())
+        })
+    }
+
+    /// Returns the project's name.
+    pub(crate) fn change_projects(&mut self, change: ProjectChange) -> Result<ProjectName> {
+        let (caller, offline_change) = (self.caller(), change.clone());
+        let is_person = matches!(caller, Caller::Person { .. });
+        self.insist(&Request::ChangeProjects { caller, change }, |home, config| match is_person {
+            true => offline::change_projects(home, config, offline_change.clone()),
+            false => Some(Err(Error::refused("only a person may change the fleet's projects"))),
+        })
+    }
+
+    /// Asks the daemon, or else `offline`, until one of them answers.
+    fn insist<T: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        offline: impl Fn(&Home, Option<&Path>) -> Option<Reply>,
+    ) -> Result<T> {
+        let started = Instant::now();
         while started.elapsed() < ORDER_WITHIN {
-            let reply = self.call(&request, ORDER_WITHIN.saturating_sub(started.elapsed())).ok();
-            match reply
-                .or_else(|| offline::order(&self.home, self.config.as_deref(), order.clone()))
-            {
+            let reply = self.call(request, ORDER_WITHIN.saturating_sub(started.elapsed())).ok();
+            match reply.or_else(|| offline(&self.home, self.config.as_deref())) {
                 Some(reply) => return decode(reply),
                 None => std::thread::sleep(PAUSE),
             }
@@ -139,6 +171,11 @@ impl Fleet {
             "the daemon does not answer, so this may or may not have been stored; see {}",
             self.home.log().display()
         )))
+    }
+
+    /// Has the next [`Self::await_change`] return at once.
+    pub(crate) fn forget_changes(&mut self) {
+        self.seen = None;
     }
 
     /// Returns once something may have changed since the last call, or after `patience`.

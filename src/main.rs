@@ -2,12 +2,14 @@
 
 mod cli;
 mod commands;
+mod completion;
 mod demo;
 mod exit;
 mod fleet;
 mod identity;
 mod print;
 mod progress;
+mod since;
 mod top;
 mod web;
 
@@ -38,6 +40,7 @@ fn run() -> exit::Result {
 /// Inlined, its stack frame would be touched by every holder too.
 #[inline(never)]
 fn run_command(args: &[OsString]) -> exit::Result {
+    completion::answer();
     let cli = cli::Cli::try_parse().map_err(|error| {
         // Scripts read the `pane` commands' status as a state, and must read a mistake as "cannot tell".
         let about_a_pane =

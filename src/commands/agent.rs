@@ -54,11 +54,16 @@ pub(crate) fn report(report: &Report) -> Result<&'static str> {
     }
 }
 
-pub(super) fn propose(fleet: &mut Fleet, text: String) -> Result<TaskId> {
+pub(super) fn propose(
+    fleet: &mut Fleet,
+    text: String,
+    after: Vec<TaskId>,
+    verify: Option<String>,
+) -> Result<TaskId> {
     if matches!(fleet.caller(), Caller::Person { .. }) {
         return Err(Exit::usage(
             "`propose` is for an agent that Reveille runs; a person has `add`",
         ));
     }
-    super::add::submit(fleet, NewTask { text, ..NewTask::default() })
+    Ok(super::add::submit(fleet, NewTask { text, after, verify, ..NewTask::default() })?.0)
 }

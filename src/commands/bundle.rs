@@ -23,7 +23,7 @@ const LOG_LINES: usize = 1000;
 const KEPT: &str = "account accounts added_at after agent agent_age_secs agent_pid at attempts by_order canary cause \
     check cost_today_usd cost_usd daemon down escalates_at events expected findings from_since guardian_pid healthy \
     heard_at hold hosts id in_pane kind landed lease messages_waiting name near_limit outcome paused pid priority \
-    question queue queued_since queues resets_at restarting route seq severity silent since state task tasks try_at \
+    project question queue queued_since queues resets_at restarting route seq severity silent since state task tasks try_at \
     unrecognised_messages used_percent version wakes_at warrant work worker workers";
 
 pub(super) fn write(fleet: &mut Fleet, file: Option<&Path>) -> Result {

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use reveille_api::view::{Doctor, Report, Task, Why};
+use reveille_api::view::{Doctor, ProjectReport, Report, Task, Why};
 use reveille_api::{Query, Subject};
 use reveille_core::health::Finding;
 use reveille_core::text::counted;
 use reveille_core::time::span_in_words;
+use reveille_core::{Timestamp, Usd};
 
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
@@ -62,50 +63,78 @@ fn in_words(Finding { subject, problem, fix, .. }: &Finding) -> String {
     format!("{subject}: {}\n    fix: {fix}", hanging(problem, 4))
 }
 
-pub(super) fn report(fleet: &mut Fleet, span: Duration, json: bool) -> Result {
-    super::present(
-        &fleet.query(Query::Report { since: print::now() - span })?,
-        json,
-        |report: &Report| {
-            let Report { done, failed, open, cost_usd, reviews, .. } = report;
-            let reviews = Some(counted(*reviews, "review")).filter(|_| *reviews > 0);
-            let among = reviews.map_or(String::new(), |reviews| format!(" ({reviews} among them)"));
-            say(format!(
-                "Since {}: {done} done{among}, {failed} failed, {open} still to do. Cost: {cost_usd}.",
-                print::clock(report.since)
-            ));
-            if !report.needs_person.is_empty() {
-                say("\nNeeds you");
-                report
-                    .needs_person
-                    .iter()
-                    .for_each(|finding| say(format!("  {}", in_words(finding))));
-            }
-            tasks("Failed", &report.failed_tasks, *failed);
-            concerns(&report.done_with_concerns);
-            tasks(
-                "Done",
-                &report.done_tasks[report.done_tasks.len().saturating_sub(LISTED)..],
-                *done,
-            );
+pub(super) fn report_query(
+    fleet: &mut Fleet,
+    since: Timestamp,
+    project: Option<&str>,
+) -> Result<Query> {
+    let project = super::place::filter(fleet, project)?;
+    Ok(project.map_or(Query::Report { since }, |project| Query::ProjectReport { since, project }))
+}
 
-            say(format!("\nWorker time ({})", counted(report.heals, "heal")));
-            let row = |label: String, secs: f64| {
-                [
-                    format!("  {label}"),
-                    span_in_words(Duration::try_from_secs_f64(secs).unwrap_or_default()),
-                ]
-            };
-            let used = [
-                row("working".to_owned(), report.working_secs),
-                row("idle".to_owned(), report.idle_secs),
-            ];
-            let lost =
-                report.lost_secs.iter().map(|(state, secs)| row(format!("lost: {state}"), *secs));
-            print::table(&used.into_iter().chain(lost).collect::<Vec<_>>());
-        },
-    );
+pub(super) fn report(
+    fleet: &mut Fleet,
+    since: Timestamp,
+    project: Option<&str>,
+    json: bool,
+) -> Result {
+    let query = report_query(fleet, since, project)?;
+    super::present(&fleet.query(query)?, json, |report: &Report| {
+        let Report { done, failed, open, reviews, .. } = report;
+        let reviews = Some(counted(*reviews, "review")).filter(|_| *reviews > 0);
+        let among = reviews.map_or(String::new(), |reviews| format!(" ({reviews} among them)"));
+        say(format!(
+            "Since {}: {done} done{among}, {failed} failed, {open} still to do. Cost: {}.",
+            print::clock(report.since),
+            cost(report)
+        ));
+        let has_many = report.projects.len() > 1;
+        let row = |ProjectReport { name, done, failed, open, cost_usd }: &ProjectReport| {
+            let cost = if *cost_usd > Usd::ZERO { cost_usd.to_string() } else { String::new() };
+            [format!("  {name}"), format!("{done} done, {failed} failed, {open} still to do"), cost]
+        };
+        print::table(&report.projects.iter().filter(|_| has_many).map(row).collect::<Vec<_>>());
+        if !report.needs_person.is_empty() {
+            say("\nNeeds you");
+            report.needs_person.iter().for_each(|finding| say(format!("  {}", in_words(finding))));
+        }
+        tasks("Failed", &report.failed_tasks, *failed, has_many);
+        concerns(&report.done_with_concerns);
+        tasks(
+            "Done",
+            &report.done_tasks[report.done_tasks.len().saturating_sub(LISTED)..],
+            *done,
+            has_many,
+        );
+
+        say(format!("\nWorker time ({})", counted(report.heals, "heal")));
+        let row = |label: String, secs: f64| {
+            [
+                format!("  {label}"),
+                span_in_words(Duration::try_from_secs_f64(secs).unwrap_or_default()),
+            ]
+        };
+        let used = [
+            row("working".to_owned(), report.working_secs),
+            row("idle".to_owned(), report.idle_secs),
+        ];
+        let lost =
+            report.lost_secs.iter().map(|(state, secs)| row(format!("lost: {state}"), *secs));
+        print::table(&used.into_iter().chain(lost).collect::<Vec<_>>());
+    });
     Ok(())
+}
+
+fn cost(Report { cost_usd, unpriced_turns, .. }: &Report) -> String {
+    let unpriced = format!(
+        "{} with no reported cost; a worker's `price` gives one",
+        counted(*unpriced_turns, "turn")
+    );
+    match (*unpriced_turns, *cost_usd > Usd::ZERO) {
+        (0, _) => cost_usd.to_string(),
+        (_, true) => format!("{cost_usd}, and {unpriced}"),
+        (_, false) => format!("unknown, for {unpriced}"),
+    }
 }
 
 /// These come before the rest of what was done, so that a long night cannot hide one.
@@ -121,7 +150,7 @@ fn concerns(done: &[Task]) {
     }
 }
 
-fn tasks(title: &str, tasks: &[Task], count: u64) {
+fn tasks(title: &str, tasks: &[Task], count: u64, with_project: bool) {
     if tasks.is_empty() {
         return;
     }
@@ -133,8 +162,12 @@ fn tasks(title: &str, tasks: &[Task], count: u64) {
     let row = |task: &Task| {
         let result = print::one_line(task.result.as_deref().unwrap_or_default(), 60);
         [
-            format!("  {}", task.id),
-            task.cost_usd.to_string(),
+            if with_project {
+                format!("  {}  {}", task.id, task.project)
+            } else {
+                format!("  {}", task.id)
+            },
+            super::show::cost(task),
             super::tasks::marked(task, 36),
             result,
         ]

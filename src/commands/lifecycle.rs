@@ -4,15 +4,16 @@ use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::time::{Duration, Instant};
 
-use reveille_api::view::{Pong, Status};
+use reveille_api::view::{Pong, Project, Status};
 use reveille_api::{Command, ErrorKind, Query, Request};
-use reveille_config::{Config, MissingPaths};
+use reveille_config::{Config, MissingPaths, defects};
 use reveille_core::WorkerState;
-use reveille_core::text::counted;
+use reveille_core::text::{counted, shell_word};
 use reveille_daemon::{Ending, Options, Supervisor, guardian, recorded_config};
 use reveille_os::{Lock, Process};
 use serde_json::json;
 
+use super::place::{self, Place, Surroundings};
 use super::wait::Pace;
 use crate::exit::{Exit, Result};
 use crate::fleet::{Fleet, decode};
@@ -24,9 +25,12 @@ const GLANCE: Duration = Duration::from_millis(5);
 /// `EX_TEMPFAIL`, which asks the guardian for another daemon.
 const REPLACE_ME: u8 = 75;
 
-/// The config that the user means, or failing that the one that last ran here.
-pub(super) fn config_path(fleet: &Fleet) -> Result<PathBuf> {
-    let path = fleet.config.clone().or_else(|| recorded_config(&fleet.home));
+/// The config of the fleet that the user means, or failing that the one that last ran here.
+pub(super) fn config_path(fleet: &mut Fleet) -> Result<PathBuf> {
+    let path = match fleet.is_config_named {
+        true => fleet.config.clone(),
+        false => Surroundings::of(fleet).fleet_config(fleet),
+    };
     path.ok_or_else(|| {
         Exit::usage(
             "there is no reveille.toml here; `reveille init` writes one, or name one with --config",
@@ -34,11 +38,15 @@ pub(super) fn config_path(fleet: &Fleet) -> Result<PathBuf> {
     })
 }
 
-pub(super) fn options(fleet: &Fleet, supervisor: Supervisor, replacing: bool) -> Result<Options> {
+pub(super) fn options(
+    fleet: &mut Fleet,
+    supervisor: Supervisor,
+    replacing: bool,
+) -> Result<Options> {
     Ok(Options { home: fleet.home.clone(), config: config_path(fleet)?, supervisor, replacing })
 }
 
-pub(super) fn daemon(fleet: &Fleet, supervisor: Supervisor, replacing: bool) -> Result {
+pub(super) fn daemon(fleet: &mut Fleet, supervisor: Supervisor, replacing: bool) -> Result {
     let options = options(fleet, supervisor, replacing)?;
     if supervisor == Supervisor::None && !replacing {
         aside(format!("running {}; Ctrl-C stops the fleet", options.config.display()));
@@ -51,8 +59,9 @@ pub(super) fn daemon(fleet: &Fleet, supervisor: Supervisor, replacing: bool) -> 
     }
 }
 
-pub(super) fn preflight(fleet: &Fleet) -> Result {
-    reveille_daemon::preflight(&fleet.home, &config_path(fleet)?)?;
+pub(super) fn preflight(fleet: &mut Fleet) -> Result {
+    let config = config_path(fleet)?;
+    reveille_daemon::preflight(&fleet.home, &config)?;
     say("ready");
     Ok(())
 }
@@ -66,6 +75,7 @@ pub(super) fn up(fleet: &mut Fleet, json: bool) -> Result {
             if started { "up" } else { "already up" },
             counted(status.workers.len(), "worker")
         ));
+        mention_held(&status.projects);
         for worker in status.workers.iter().filter(|worker| !worker.state.is_available()) {
             aside(format!(
                 "{} is {}: {}",
@@ -87,11 +97,12 @@ pub(crate) fn ensure_up(fleet: &mut Fleet) -> Result<bool> {
         Some(pong) => pong,
         None => {
             let config = Config::load(&options.config, MissingPaths::Refuse)?;
-            config.warnings.iter().for_each(|warning| aside(format!("warning: {warning}")));
+            let warnings = [defects::find(&config), config.warnings].concat();
+            warnings.iter().for_each(|warning| aside(format!("warning: {warning}")));
             start(fleet, &options)?
         }
     };
-    same_config(&pong, &options.config)?;
+    same_config(fleet, &pong, &options.config)?;
     if pong.going_down {
         return Err(Exit::failure(
             "the fleet is going down; `reveille down` waits for that, and then `up` will work",
@@ -104,15 +115,30 @@ pub(crate) fn ensure_up(fleet: &mut Fleet) -> Result<bool> {
     Ok(started)
 }
 
-fn same_config(pong: &Pong, wanted: &Path) -> Result {
-    match pong.daemon.config.as_deref().filter(|running| *running != wanted) {
-        None => Ok(()),
-        Some(running) => Err(Exit::usage(format!(
-            "the daemon is running {}, and not {}\nhelp: run `reveille down` first, or give each fleet a REVEILLE_HOME of its own",
-            running.display(),
-            wanted.display()
-        ))),
-    }
+/// Another file in the directory of the running config is no project, but another fleet's config.
+fn same_config(fleet: &mut Fleet, pong: &Pong, wanted: &Path) -> Result {
+    let Some(running) = pong.daemon.config.as_deref().filter(|running| *running != wanted) else {
+        return Ok(());
+    };
+    let help = match (Surroundings::of(fleet).place, wanted.parent()) {
+        (Place::Served(project), _)
+            if project.config.as_deref().is_none_or(|its| its == wanted) =>
+        {
+            return Ok(());
+        }
+        (Place::Unserved(_), Some(dir)) => {
+            format!(
+                "`reveille project add {}` has that fleet serve it too. Otherwise, ",
+                shell_word(&dir.to_string_lossy())
+            )
+        }
+        (Place::Served(_) | Place::Unserved(_) | Place::Nowhere, _) => String::new(),
+    };
+    Err(Exit::usage(format!(
+        "the daemon is running {}, and not {}\nhelp: {help}run `reveille down` first, or give each fleet a REVEILLE_HOME of its own",
+        running.display(),
+        wanted.display()
+    )))
 }
 
 pub(super) fn start(fleet: &mut Fleet, options: &Options) -> Result<Pong> {
@@ -237,18 +263,38 @@ fn ask_daemon<T: serde::de::DeserializeOwned>(fleet: &mut Fleet, request: &Reque
     }
 }
 
-/// Returns what changed, in words.
-pub(super) fn apply(fleet: &mut Fleet) -> Result<String> {
-    ask_daemon(fleet, &Request::Reload { caller: fleet.caller() })
+/// It fails if the config that the user is looking at is not one that has been applied.
+pub(super) fn reload(fleet: &mut Fleet, json: bool) -> Result {
+    let Surroundings { place, projects } = Surroundings::of(fleet);
+    if let Place::Unserved(config) = &place
+        && !projects.is_empty()
+        && fleet.is_up()
+    {
+        return Err(place::not_served(config));
+    }
+    let changes: String = ask_daemon(fleet, &Request::Reload { caller: fleet.caller() })?;
+    let path = recorded_config(&fleet.home).unwrap_or_default();
+    let mut held = Surroundings::of(fleet).projects;
+    held.retain(|project| project.hold.is_some() && (project.added || project.has_workers));
+    super::present(
+        &json!({"config": path, "message": changes, "held_projects": held}),
+        json,
+        |_| {
+            say(format!("{changes} ({})", path.display()));
+            mention_held(&held);
+        },
+    );
+    match place {
+        Place::Served(here) if held.iter().any(|project| project.name == here.name) => {
+            Err(Exit::usage(format!("the config of project {} was not applied", here.name)))
+        }
+        Place::Served(_) | Place::Unserved(_) | Place::Nowhere => Ok(()),
+    }
 }
 
-pub(super) fn reload(fleet: &mut Fleet, json: bool) -> Result {
-    let changes = apply(fleet)?;
-    let path = recorded_config(&fleet.home).unwrap_or_default();
-    super::present(&json!({"config": path, "message": changes}), json, |_| {
-        say(format!("{changes} ({})", path.display()))
-    });
-    Ok(())
+fn mention_held(projects: &[Project]) {
+    let holds = projects.iter().filter_map(|project| project.hold.as_ref());
+    holds.for_each(|hold| aside(format!("warning: {}", hold.reason)));
 }
 
 pub(super) fn restart(fleet: &mut Fleet, json: bool) -> Result {

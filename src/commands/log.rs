@@ -1,12 +1,16 @@
-//! The shared log, and a worker's transcript.
+//! The shared log, and the transcript of a worker or a task.
 
-use reveille_api::view::{Event, Events, TranscriptLine};
-use reveille_api::{EventQuery, Query};
-use reveille_core::{Kind, WorkerName};
+use std::sync::{Mutex, PoisonError};
 
+use reveille_api::view::{Event, Events, Progress, TranscriptLine};
+use reveille_api::{EventQuery, Query, Subject};
+use reveille_core::transcript::Line;
+use reveille_core::{Kind, TaskId, Timestamp, WorkerName};
+
+use super::several::for_each;
 use super::wait::Pace;
 use crate::cli::EventArgs;
-use crate::exit::Result;
+use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
 use crate::print::{self, say};
 
@@ -55,14 +59,96 @@ fn event_in_words(Event { event, .. }: &Event) {
     say(format!("{lead}{}", print::hanging(&event.message, 31)));
 }
 
+/// Those that are followed are followed together.
+pub(super) fn transcripts(
+    fleet: &Fleet,
+    subjects: Vec<Subject>,
+    last: usize,
+    follow: bool,
+    json: bool,
+) -> Result {
+    let show = |mut fleet: Fleet, subject| transcript(&mut fleet, subject, last, follow, json);
+    if !follow {
+        return for_each(subjects, |subject| show(fleet.again(), subject));
+    }
+    std::thread::scope(|scope| {
+        let start = |subject| {
+            let fleet = fleet.again();
+            scope.spawn(move || show(fleet, subject))
+        };
+        for_each(Vec::from_iter(subjects.into_iter().map(start)), |thread| {
+            thread.join().unwrap_or(Err(Exit::FAILED))
+        })
+    })
+}
+
+/// A task is followed until it has finished, and a worker for ever.
 pub(super) fn transcript(
+    fleet: &mut Fleet,
+    subject: Subject,
+    last: usize,
+    follow: bool,
+    json: bool,
+) -> Result {
+    match subject {
+        Subject::Task(id) => task_transcript(fleet, id, last, follow, json),
+        Subject::Worker(name) => worker_transcript(fleet, name, last, follow, json),
+    }
+}
+
+fn task_transcript(
+    fleet: &mut Fleet,
+    task: TaskId,
+    last: usize,
+    follow: bool,
+    json: bool,
+) -> Result {
+    // Lines of several workers have no numbers in common. So the place is a time, and how many lines of it were seen.
+    let (mut pace, mut place) = (Pace::new(None), None::<(Timestamp, usize)>);
+    while pace.next(fleet) {
+        let Some(states) = ask::<Progress>(fleet, Query::Progress { ids: vec![task] }, follow)?
+        else {
+            continue;
+        };
+        let (since, seen) = place.unwrap_or_default();
+        let query = Query::TaskLines {
+            task,
+            since,
+            last: if place.is_none() && !follow { last } else { usize::MAX },
+        };
+        let Some(lines) = ask::<Vec<Line>>(fleet, query, follow)? else { continue };
+        let skipped = if place.is_none() { lines.len().saturating_sub(last) } else { seen };
+        lines.iter().skip(skipped).for_each(|line| super::present(line, json, line_in_words));
+        let newest = lines.last().map_or(since, |line| line.at);
+        place = Some((newest, lines.iter().filter(|line| line.at == newest).count()));
+        if !follow || states.keys().all(|state| state.is_finished()) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// It begins with its task, if the line that was printed last was of another.
+fn line_in_words(line: &Line) {
+    static LAST_TASK: Mutex<Option<TaskId>> = Mutex::new(None);
+    let mut last_task = LAST_TASK.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(id) =
+        line.task.filter(|_| std::mem::replace(&mut *last_task, line.task) != line.task)
+    {
+        say(format!("── task {id} ──"));
+    }
+    let lead = format!("{}  {:<7}", print::clock(line.at), print::speaker(line.speaker));
+    say(format!("{lead}{}", print::hanging(&line.text, lead.len())));
+}
+
+fn worker_transcript(
     fleet: &mut Fleet,
     worker: WorkerName,
     last: usize,
     follow: bool,
     json: bool,
 ) -> Result {
-    let (mut pace, mut after, mut task) = (Pace::new(None), None, None);
+    let (mut pace, mut after) = (Pace::new(None), None);
     while pace.next(fleet) {
         while let Some(lines) = ask::<Vec<TranscriptLine>>(
             fleet,
@@ -71,16 +157,7 @@ pub(super) fn transcript(
         )? {
             // Even for none, the last is fetched, to know where following starts.
             for line in lines.iter().filter(|_| after.is_some() || last > 0) {
-                super::present(line, json, |TranscriptLine { line, .. }| {
-                    if let Some(id) =
-                        line.task.filter(|_| std::mem::replace(&mut task, line.task) != line.task)
-                    {
-                        say(format!("── task {id} ──"));
-                    }
-                    let speaker = print::speaker(line.speaker);
-                    let lead = format!("{}  {speaker:<7}", print::clock(line.at));
-                    say(format!("{lead}{}", print::hanging(&line.text, lead.len())));
-                });
+                super::present(line, json, |TranscriptLine { line, .. }| line_in_words(line));
             }
             after = lines.last().map(|line| line.seq).or(after).or(Some(0));
             if lines.is_empty() || !follow {

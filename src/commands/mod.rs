@@ -2,18 +2,27 @@
 
 mod add;
 mod agent;
+mod attach;
 mod bundle;
+mod edit;
 mod health;
 mod inbox;
+mod init;
 pub(crate) mod lifecycle;
 mod log;
 mod mcp;
 mod pane;
+pub(crate) mod place;
 mod probe;
+mod project;
 mod run;
+mod service;
 mod setup;
+mod several;
+mod show;
 pub(crate) mod status;
 mod store;
+mod takeover;
 mod tasks;
 pub(crate) mod wait;
 mod workers;
@@ -23,14 +32,18 @@ use std::io::{self, Read};
 pub(crate) use agent::report;
 use clap::CommandFactory;
 pub(crate) use pane::cannot_tell;
-use reveille_api::Command as Order;
+use reveille_api::{Command as Order, NewTask, Subject};
+use reveille_core::TaskId;
 use reveille_core::limits::TASK_BYTES;
 use reveille_core::observation::Report;
 use reveille_core::task::Decision;
 use reveille_daemon::Supervisor;
 use reveille_daemon::log::Destination;
 
-use crate::cli::{Cli, Command, DaemonAction, ImportAction, ServiceAction, StoreAction};
+use self::several::{for_each, subjects_and_text};
+use crate::cli::{
+    Cli, Command, DaemonAction, ImportAction, ProjectAction, ServiceAction, StoreAction,
+};
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
 use crate::{demo, print};
@@ -65,31 +78,24 @@ fn present_unrecorded(fleet: &Fleet, what: &str, json: bool) -> bool {
 }
 
 pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
-    let fleet = || {
-        Ok::<_, Exit>(Fleet::new(
-            crate::identity::home()?,
-            reveille_config::locate(config.as_deref()),
-        ))
-    };
+    let fleet = || Ok::<_, Exit>(Fleet::locate(crate::identity::home()?, config.as_deref()));
     start_log(&command);
-    let decide =
-        |subject: &str, decision| tasks::decide(&mut fleet()?, subject.into(), decision, json);
     match command {
         Command::Demo { stay } => demo::run(stay),
         Command::Top => crate::top::run(fleet()?),
         Command::Web { listen, allow_host } => crate::web::serve(fleet()?, listen, allow_host),
         Command::Backup { file } => store::backup(&fleet()?, &file, json),
-        Command::Store(StoreAction::Copy) => store::copy(&fleet()?, json),
+        Command::Store(StoreAction::Copy) => store::copy(&mut fleet()?, json),
         Command::Store(StoreAction::Forget { host }) => store::forget(&mut fleet()?, host, json),
         Command::Store(StoreAction::Restore { file }) => store::restore(&fleet()?, &file, json),
-        Command::Init { agent } => setup::init(config.as_deref(), agent.as_deref(), json),
-        Command::Check => setup::check(&fleet()?, json),
+        Command::Init { agent } => init::init(config.as_deref(), agent.as_deref(), json),
+        Command::Check => setup::check(&mut fleet()?, json),
         Command::Run { text, terms, timeout } => {
-            run::run(&mut fleet()?, add::new_task(or_stdin(text)?, &terms), timeout, json)
+            run::run(&mut fleet()?, add::new_task(or_stdin(text)?, terms), timeout, json)
         }
         Command::Up => lifecycle::up(&mut fleet()?, json),
         Command::Daemon { action: None, supervisor, replacing } => {
-            lifecycle::daemon(&fleet()?, supervisor, replacing)
+            lifecycle::daemon(&mut fleet()?, supervisor, replacing)
         }
         Command::Daemon { action: Some(DaemonAction::Restart), .. } => {
             lifecycle::restart(&mut fleet()?, json)
@@ -97,80 +103,136 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         Command::Down { now } => lifecycle::down(&mut fleet()?, now, json),
         Command::Reload => lifecycle::reload(&mut fleet()?, json),
         Command::Service(ServiceAction::Install { manager, print }) => {
-            setup::install_service(&fleet()?, manager, print, json)
+            service::install(&mut fleet()?, manager, print, json)
+        }
+        Command::Service(ServiceAction::Uninstall { manager }) => {
+            service::uninstall(&fleet()?, manager, json)
+        }
+        Command::Project(ProjectAction::Add { dir, name }) => {
+            project::add(&mut fleet()?, dir.as_deref(), name.as_deref(), json)
+        }
+        Command::Project(ProjectAction::List) => project::list(&mut fleet()?, json),
+        Command::Project(ProjectAction::Remove { project }) => {
+            project::remove(&mut fleet()?, project.as_deref(), json)
         }
 
-        Command::Add { from: Some(file), terms, .. } => {
-            add::many(&mut fleet()?, &file, &terms, json)
-        }
-        Command::Add { text, terms, .. } => add::one(
+        Command::Add { from: Some(file), terms, dry_run, .. } => add::list::from_file(
             &mut fleet()?,
-            add::new_task(or_stdin(text.unwrap_or_default())?, &terms),
+            &file,
+            &add::new_task(String::new(), terms),
+            dry_run,
             json,
         ),
-        Command::Tasks { state } => tasks::list(&mut fleet()?, state, json),
-        Command::Show { id } => tasks::show(&mut fleet()?, id, json),
+        Command::Add { text, file, terms, .. } => {
+            add::with_files(&mut fleet()?, text.map(or_stdin).transpose()?, &file, terms, json)
+        }
+        Command::Plan { text, wait, terms } => {
+            add::plan(&mut fleet()?, add::new_task(or_stdin(text)?, terms), wait, json)
+        }
+        Command::Followup { id, text, model, verify } => {
+            let (text, model) = (or_stdin(text)?, model.as_deref().map(Into::into));
+            add::one(
+                &mut fleet()?,
+                NewTask { text, follows: Some(id), model, verify, ..NewTask::default() },
+                json,
+            )
+        }
+        Command::Edit { ids, changes } => {
+            let changes = edit::changes(changes)?;
+            for_each(ids, |id| edit::edit(&mut fleet()?, id, &changes, json))
+        }
+        Command::Takeover { id, now, no_open } => {
+            takeover::takeover(&mut fleet()?, id, now, !no_open, json)
+        }
+        Command::Handback { words, agent } => takeover::handback(&mut fleet()?, words, agent, json),
+        Command::Tasks { state, only } => {
+            tasks::list(&mut fleet()?, state, only.project.as_deref(), json)
+        }
+        Command::Show { ids } => show::all(&mut fleet()?, ids, json),
         Command::Wait { ids, timeout, all: _ } => wait::wait(&mut fleet()?, ids, timeout, json),
-        Command::Cancel { id } => tasks::cancel(&mut fleet()?, id, json),
-        Command::Retry { id: Some(id), .. } => {
-            tasks::change(&mut fleet()?, id, Order::Retry(id), json)
+        Command::Cancel { ids } => for_each(ids, |id| tasks::cancel(&mut fleet()?, id, json)),
+        Command::Retry { queue: Some(queue), project, .. } => {
+            tasks::retry_queue(&mut fleet()?, &queue, project, json)
         }
-        Command::Retry { queue, .. } => {
-            tasks::retry_queue(&mut fleet()?, &queue.unwrap_or_default(), json)
+        Command::Retry { words, model, .. } => {
+            tasks::retry(&mut fleet()?, words, model.as_deref(), json)
         }
-        Command::Inbox { approve_proposals, reject_proposals } => {
+        Command::Inbox { approve_proposals, reject_proposals, only } => {
             let decision = approve_proposals
                 .then_some(Decision::Approve)
                 .or(reject_proposals.then(|| Decision::Reject(String::new())));
-            inbox::inbox(&mut fleet()?, decision, json)
+            inbox::inbox(&mut fleet()?, decision, only.project.as_deref(), json)
         }
         Command::Approve { subjects, commit: Some(commit) } => {
             tasks::approve_commit(&mut fleet()?, &subjects, commit, json)
         }
         Command::Approve { subjects, commit: None } => {
-            inbox::decide_all(&mut fleet()?, &subjects, &Decision::Approve, json)
+            tasks::decide_all(&mut fleet()?, as_subjects(&subjects), &Decision::Approve, json)
         }
         Command::Start { name, only } => workers::switch(&mut fleet()?, name, true, only, json),
         Command::Stop { name } => workers::switch(&mut fleet()?, name, false, false, json),
-        Command::Reject { subject, reason } => {
-            decide(&subject, Decision::Reject(reason.unwrap_or_default()))
+        Command::Reject { subject, reason, more } => {
+            let mut rest = Vec::from_iter(reason.into_iter().chain(more));
+            // After a task, a last word that is an id is one more task, and there is no reason.
+            let is_id = |word: &str| word.parse::<TaskId>().is_ok();
+            rest.extend(
+                (is_id(&subject) && rest.last().is_some_and(|last| is_id(last))).then(String::new),
+            );
+            let (subjects, reason) = subjects_and_text(&subject, rest)?;
+            tasks::decide_all(
+                &mut fleet()?,
+                subjects,
+                &Decision::Reject(reason.unwrap_or_default()),
+                json,
+            )
         }
-        Command::Answer { subject, text } => decide(&subject, Decision::Answer(or_stdin(text)?)),
+        Command::Answer { subject, text, more } => {
+            let (subjects, text) = subjects_and_text(&subject, [vec![text], more].concat())?;
+            let answer = Decision::Answer(or_stdin(text.unwrap_or_default())?);
+            tasks::decide_all(&mut fleet()?, subjects, &answer, json)
+        }
 
-        Command::Tell { worker, text } => {
-            workers::tell(&mut fleet()?, worker.as_str().into(), or_stdin(text)?, json)
+        Command::Tell { subject, text, more } => {
+            let (subjects, text) = subjects_and_text(&subject, [vec![text], more].concat())?;
+            let text = or_stdin(text.unwrap_or_default())?;
+            for_each(subjects, |subject| workers::tell(&mut fleet()?, subject, text.clone(), json))
         }
         Command::Post { text } => workers::post(&mut fleet()?, or_stdin(text)?, json),
-        Command::Pause { worker } => {
-            workers::order(&mut fleet()?, worker.as_str().into(), Order::Pause, json)
+        Command::Pause { names } => for_each(workers::named(&mut fleet()?, &names), |name| {
+            workers::order(&mut fleet()?, name, Order::Pause, json)
+        }),
+        Command::Resume { names } => for_each(workers::named(&mut fleet()?, &names), |name| {
+            workers::order(&mut fleet()?, name, Order::Resume, json)
+        }),
+        Command::Restart { names, now } => {
+            for_each(workers::named(&mut fleet()?, &names), |name| {
+                workers::restart(&mut fleet()?, name, now, json)
+            })
         }
-        Command::Resume { worker } => {
-            workers::order(&mut fleet()?, worker.as_str().into(), Order::Resume, json)
+        Command::Logs { subjects, follow, last } => {
+            log::transcripts(&fleet()?, as_subjects(&subjects), last, follow, json)
         }
-        Command::Restart { worker, now } => {
-            workers::restart(&mut fleet()?, worker.as_str().into(), now, json)
-        }
-        Command::Logs { worker, follow, last } => {
-            log::transcript(&mut fleet()?, worker.as_str().into(), last, follow, json)
-        }
-
-        Command::Attach { worker } => pane::attach(&mut fleet()?, worker.as_str().into(), json),
+        Command::Attach { subject } => attach::attach(&mut fleet()?, subject.as_str().into(), json),
         Command::Pane(action) => pane::dispatch(action, fleet, json),
 
-        Command::Status => status::status(&mut fleet()?, json),
-        Command::Why { subject } => health::why(&mut fleet()?, subject.as_str().into(), json),
+        Command::Status { only } => status::status(&mut fleet()?, only.project.as_deref(), json),
+        Command::Why { subjects } => {
+            for_each(as_subjects(&subjects), |subject| health::why(&mut fleet()?, subject, json))
+        }
         Command::Doctor { bundle: Some(file), .. } => bundle::write(&mut fleet()?, file.as_deref()),
         Command::Doctor { probe, bundle: None } => health::doctor(&mut fleet()?, probe, json),
         Command::Events(args) => log::events(&mut fleet()?, args, json),
-        Command::Report { since } => health::report(&mut fleet()?, since, json),
+        Command::Report { since, only } => {
+            health::report(&mut fleet()?, since, only.project.as_deref(), json)
+        }
 
         Command::Done { text } => {
             agent::command(Report::Done(or_stdin(text.unwrap_or_default())?), json)
         }
         Command::Fail { text } => agent::command(Report::Fail(or_stdin(text)?), json),
         Command::Ask { text } => agent::command(Report::Ask(or_stdin(text)?), json),
-        Command::Propose { text } => {
-            let id = agent::propose(&mut fleet()?, or_stdin(text)?)?;
+        Command::Propose { text, after, verify } => {
+            let id = agent::propose(&mut fleet()?, or_stdin(text)?, after, verify)?;
             present(&serde_json::json!({"id": id}), json, |_| print::say(id.to_string()));
             Ok(())
         }
@@ -188,19 +250,28 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
                 Exit::failure(format!("{} cannot be written: {error}", dir.display()))
             })
         }
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "reveille", &mut script);
-            print::emit(String::from_utf8_lossy(&script).trim_end());
-            Ok(())
-        }
-
+        Command::Completions { shell } => crate::completion::script(shell),
         Command::Guardian { replacing } => Ok(reveille_daemon::guardian::run(
-            &lifecycle::options(&fleet()?, Supervisor::Guardian, replacing)?,
+            &lifecycle::options(&mut fleet()?, Supervisor::Guardian, replacing)?,
         )?),
-        Command::Preflight { replacing: _ } => lifecycle::preflight(&fleet()?),
+        Command::Preflight { replacing: _ } => lifecycle::preflight(&mut fleet()?),
         Command::ScriptedAgent { args } => demo::agent::run(&args),
     }
+}
+
+fn as_subjects(words: &[String]) -> Vec<Subject> {
+    words.iter().map(|word| word.as_str().into()).collect()
+}
+
+/// Gives a program the terminal until it exits. A Ctrl-C meanwhile is for that program alone.
+fn run_in_foreground(command: &mut std::process::Command) -> Result<std::process::ExitStatus> {
+    let unread = std::sync::Arc::new(false.into());
+    let handler = signal_hook::flag::register(signal_hook::consts::SIGINT, unread)?;
+    let status = command.status();
+    signal_hook::low_level::unregister(handler);
+    status.map_err(|error| {
+        Exit::failure(format!("{} cannot be run: {error}", command.get_program().display()))
+    })
 }
 
 /// Reads no further than the largest limit, which is enough for the daemon to refuse.

@@ -1,23 +1,20 @@
-//! The `pane` commands, which need no daemon, and `attach`.
+//! The `pane` commands, which need no daemon.
 
-use std::io::{self, BufRead};
-use std::os::unix::process::CommandExt;
+use std::io;
 use std::path::PathBuf;
 
 use reveille_agents::screen::{ManifestError, Manifests, PaneState};
-use reveille_api::view::Status;
-use reveille_api::{Command, Query};
+use reveille_api::Command;
 use reveille_config::text_file;
-use reveille_core::WorkerName;
 use reveille_core::limits::{self, TASK_BYTES};
 use reveille_holder::protocol::{DIR_VARIABLE, TOKEN_VARIABLE};
-use reveille_panes::{Inspection, Inspector, LoadError, Location, Tmux, Undelivered, bridge};
+use reveille_panes::{Inspection, Inspector, LoadError, Tmux, Undelivered, bridge};
 use serde_json::json;
 
 use crate::cli::PaneAction;
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
-use crate::print::{self, aside, say};
+use crate::print::{aside, say};
 
 /// Why a `pane` command has no state to print.
 #[derive(Debug, thiserror::Error)]
@@ -140,36 +137,4 @@ fn refuse(
         code: state.exit_code(),
         message: Some(format!("not sent, because {target} is {state}: {why}")),
     })
-}
-
-pub(super) fn attach(fleet: &mut Fleet, name: WorkerName, json: bool) -> Result {
-    let in_pane = fleet
-        .query::<Status>(Query::Status)?
-        .workers
-        .iter()
-        .any(|worker| worker.name == name && worker.in_pane);
-    if in_pane {
-        let missing =
-            || Exit::failure(format!("{name} has no pane yet; `reveille why {name}` says why"));
-        let location = Location::load(&fleet.home.worker(&name)).ok_or_else(missing)?;
-        let error = location.tmux().command().args(["attach-session", "-t", &location.pane]).exec();
-        return Err(Exit::failure(format!("tmux cannot be run: {error}")));
-    }
-    fleet.query::<serde_json::Value>(Query::Transcript {
-        worker: name.clone(),
-        after: None,
-        last: 1,
-    })?;
-    aside(format!("Each line that you type is sent to {name}. Ctrl-D leaves, and it carries on."));
-    let (mut tracker, worker) = (Fleet::new(fleet.home.clone(), None), name.clone());
-    std::thread::spawn(move || super::log::transcript(&mut tracker, worker, 30, true, json));
-    for line in io::stdin().lock().lines() {
-        let text = line?;
-        if !text.trim().is_empty()
-            && let Err(error) = fleet.order::<()>(Command::Tell { worker: name.clone(), text })
-        {
-            print::aside(format!("error: {error}"));
-        }
-    }
-    Ok(())
 }

@@ -20,7 +20,7 @@ use crate::fleet::Fleet;
 
 const TURN_WITHIN: Duration = Duration::from_secs(120);
 
-pub(super) fn each_account(fleet: &Fleet) -> Result<Vec<Probe>> {
+pub(super) fn each_account(fleet: &mut Fleet) -> Result<Vec<Probe>> {
     let config =
         one_worker_each(Config::load(&lifecycle::config_path(fleet)?, MissingPaths::Refuse)?);
     // If this command is killed, its fleet is left with no relaunches and nothing to do.

@@ -4,12 +4,13 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use reveille_api::view::{Question, QuestionKind, Task, TranscriptLine, Why};
-use reveille_api::{Command, NewTask, Query, Subject};
-use reveille_config::{Config, MissingPaths, template};
+use reveille_api::{Command, NewTask, ProjectChange, Query, Subject};
+use reveille_config::template;
 use reveille_core::remedy::Reason;
 use reveille_core::task::Decision;
 use reveille_core::{TaskId, TaskState};
 
+use super::place::{Place, Surroundings};
 use super::wait::Pace;
 use super::{add, lifecycle};
 use crate::exit::{Exit, Result};
@@ -19,17 +20,35 @@ use crate::progress::Progress;
 
 pub(super) fn run(
     fleet: &mut Fleet,
-    task: NewTask,
+    mut task: NewTask,
     timeout: Option<Duration>,
     json: bool,
 ) -> Result {
-    if fleet.config.is_none() {
-        use_implicit_config(fleet)?;
+    let names_fleets_own = task.project.is_some() || task.queue.is_some() || task.worker.is_some();
+    let is_alone = fleet.config.is_none()
+        && match Surroundings::of(fleet).place {
+            Place::Served(project) => project.config.is_none(),
+            Place::Unserved(_) => false,
+            Place::Nowhere => true,
+        };
+    let is_up = fleet.ping().is_some();
+    if is_alone && !is_up && task.project.is_none() {
+        write_implicit_config(fleet)?;
     }
     if lifecycle::ensure_up(fleet)? {
         aside("started the fleet; `reveille down` stops it");
     }
-    let id = add::submit(fleet, task)?;
+    // Nothing but a name from the running fleet's config says that the task is meant for elsewhere.
+    if is_alone && !(is_up && names_fleets_own) && task.project.is_none() {
+        let dir = std::env::current_dir()?;
+        aside(format!(
+            "no config, so an agent works in {}, where it may edit files and run commands",
+            dir.display()
+        ));
+        task.project = Some(fleet.change_projects(ProjectChange::Visit { dir })?.to_string());
+    }
+    let (id, added) = add::submit(fleet, task)?;
+    added.notes.iter().for_each(|note| aside(format!("note: {note}")));
     let task = follow(fleet, id, timeout)?;
     let result = task.result.as_deref().unwrap_or_default().trim_end();
     super::present(&task, json, |task| {
@@ -45,45 +64,19 @@ pub(super) fn run(
     }
 }
 
-/// Joins a fleet that runs from a real config. Otherwise, one agent works in this directory.
-fn use_implicit_config(fleet: &mut Fleet) -> Result {
-    let (path, here) = (fleet.home.path().join("implicit.toml"), std::env::current_dir()?);
-    let running = fleet.ping().and_then(|pong| pong.daemon.config);
-    if running.as_ref().is_some_and(|running| running.file_name() != path.file_name()) {
-        fleet.config = running;
-        return Ok(());
-    }
-    let agent = super::setup::usual_agent();
-    let text = template::implicit(agent, &here);
-    let moved = running.is_some() && std::fs::read_to_string(&path).ok().as_ref() != Some(&text);
-    if moved || running.is_none() {
-        // Tasks that were queued for one directory must never be done in another.
-        let counts: reveille_api::view::Progress =
-            fleet.query(Query::Progress { ids: Vec::new() })?;
-        let earlier = reveille_daemon::recorded_config(&fleet.home)
-            .and_then(|path| Config::load(&path, MissingPaths::Allow).ok());
-        let elsewhere = earlier.and_then(|config| {
-            config.programs.into_values().map(|program| program.workdir).find(|dir| *dir != here)
-        });
-        if let Some(dir) = elsewhere.filter(|_| counts.keys().any(|state| !state.is_finished())) {
-            let (dir, here) = (dir.display(), here.display());
-            return Err(Exit::usage(format!(
-                "there are unfinished tasks for {dir}, and this is {here}; finish or cancel them, or set REVEILLE_HOME"
-            )));
-        }
-        fleet.home.create()?;
-        reveille_os::replace_file(&path, text.as_bytes())?;
-        aside(format!(
-            "no config, so {} works in {}, where it may edit files and run commands",
-            agent.name,
-            here.display()
-        ));
-    }
-    fleet.config = reveille_config::locate(Some(&path));
-    if moved { lifecycle::apply(fleet).map(drop) } else { Ok(()) }
+/// For a fleet of one worker, with the first agent that is installed.
+fn write_implicit_config(fleet: &mut Fleet) -> Result {
+    let (path, here) = (fleet.home.implicit_config(), std::env::current_dir()?);
+    fleet.home.create()?;
+    reveille_os::replace_file(
+        &path,
+        template::implicit(super::init::usual_agent(), &here).as_bytes(),
+    )?;
+    *fleet = Fleet::locate(fleet.home.clone(), Some(&path));
+    Ok(())
 }
 
-fn follow(fleet: &mut Fleet, id: TaskId, timeout: Option<Duration>) -> Result<Task> {
+pub(super) fn follow(fleet: &mut Fleet, id: TaskId, timeout: Option<Duration>) -> Result<Task> {
     let (mut pace, mut line) = (Pace::new(timeout), Progress::default());
     let (mut asked_at, mut printed_hold) = (None, None);
     while pace.next(fleet) {

@@ -1,79 +1,38 @@
-//! Writing and checking the files that a fleet runs from.
+//! Checking a config, and making one from another tool's.
 
-use std::fs;
-use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use reveille_agents::{AGENTS, Profile};
-use reveille_config::{Config, FILE_NAME, MissingPaths, template};
+use reveille_config::{Config, MissingPaths, defects};
 use reveille_core::text::counted;
-use reveille_daemon::service::{LAUNCHD_LABEL, Manager};
 use serde_json::json;
 
 use super::lifecycle::config_path;
+use super::place::{Place, Surroundings};
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
 use crate::print::{aside, say};
 
-const PERMISSIONS: &str = "\
-It has permissions fit for unattended work: it may read, edit files
-in its directory, and run any shell command as you. Any other tool call waits for your approval.
-The file says how to narrow that, and how to be notified.
-
-Next: reveille up, then reveille add \"a task\"";
-
-/// The first agent that is installed. If none is, the first that Reveille knows, so that the error
-/// for its missing program says how to install it.
-pub(super) fn usual_agent() -> &'static Profile {
-    template::installed().first().copied().unwrap_or(AGENTS[0])
-}
-
-pub(super) fn init(named: Option<&Path>, agent: Option<&str>, json: bool) -> Result {
-    let agent = match agent.map(reveille_agents::profile) {
-        None => usual_agent(),
-        Some(Ok(agent)) if agent.package.is_some() => agent,
-        Some(Ok(agent)) => {
-            return Err(Exit::usage(format!(
-                "{} needs a `command`; run `reveille init`, and edit the file",
-                agent.name
-            )));
-        }
-        Some(Err(unknown)) => return Err(Exit::usage(unknown)),
+/// The config of a project that has been added to a fleet is checked against that fleet's workers.
+pub(super) fn check(fleet: &mut Fleet, json: bool) -> Result {
+    let around = Surroundings::of(fleet);
+    let own = around
+        .projects
+        .iter()
+        .find(|project| project.has_workers)
+        .and_then(|own| own.config.clone());
+    let project: Option<PathBuf> = match around.place {
+        Place::Served(project) if project.added && !project.has_workers => project.config,
+        Place::Served(_) | Place::Unserved(_) | Place::Nowhere => None,
     };
-    let mut others = template::installed();
-    let installed: Vec<&str> = others.iter().map(|each| each.name).collect();
-    others.retain(|other| other.name != agent.name);
-    let from_env = std::env::var_os(reveille_config::VARIABLE).filter(|path| !path.is_empty());
-    let path = named.or(from_env.as_deref().map(Path::new)).unwrap_or(Path::new(FILE_NAME));
-    let written =
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::File::create_new(path));
-    written
-        .and_then(|mut file| file.write_all(template::starter(agent, &others).as_bytes()))
-        .map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => Exit::usage(format!(
-                "{} already exists; edit it, or move it away first",
-                path.display()
-            )),
-            _ => Exit::failure(format!("{} cannot be written: {error}", path.display())),
-        })?;
-    super::present(
-        &json!({"config": path, "agent": agent.name, "installed": installed}),
-        json,
-        |_| {
-            let found = if installed.is_empty() { "none".to_owned() } else { installed.join(", ") };
-            say(format!(
-                "Wrote {}, with one {} worker. Agents found: {found}.\n\n{PERMISSIONS}",
-                path.display(),
-                agent.name
-            ))
-        },
-    );
-    Ok(())
-}
-
-pub(super) fn check(fleet: &Fleet, json: bool) -> Result {
-    let Config { path, settings, warnings, .. } =
-        Config::load(&config_path(fleet)?, MissingPaths::Refuse)?;
+    let Config { path, settings, warnings, .. } = match project {
+        Some(path) => {
+            let applied = reveille_daemon::applied::load(&fleet.home);
+            let workers =
+                own.and_then(|own| Config::load(&own, MissingPaths::Allow).ok()).or(applied);
+            Config::load_as_project(&path, &workers.unwrap_or_default())?
+        }
+        None => refuse_defects(Config::load(&config_path(fleet)?, MissingPaths::Refuse)?)?,
+    };
     let (workers, queues, accounts) = (
         Vec::from_iter(settings.workers.keys()),
         Vec::from_iter(settings.queues.keys()),
@@ -92,35 +51,17 @@ pub(super) fn check(fleet: &Fleet, json: bool) -> Result {
     Ok(())
 }
 
-pub(super) fn install_service(fleet: &Fleet, manager: Manager, print: bool, json: bool) -> Result {
-    let config = Config::load(&config_path(fleet)?, MissingPaths::Refuse)?;
-    let (text, path) = (manager.render(&fleet.home, &config.path)?, manager.path()?);
-    if print {
-        super::present(&json!({"path": path, "text": text}), json, |_| say(text.trim_end()));
-        return Ok(());
+fn refuse_defects(config: Config) -> Result<Config> {
+    let mut found = defects::find(&config);
+    if config.programs.is_empty() && config.store.is_none() {
+        found.push("there is no worker; add [worker.NAME] with agent = \"claude\", or have a fleet's workers serve it with `reveille project add`".to_owned());
     }
-    fleet.home.create()?;
-    let written =
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
-    written
-        .map_err(|error| Exit::failure(format!("{} cannot be written: {error}", path.display())))?;
-    let start = match manager {
-        Manager::Systemd => "  systemctl --user daemon-reload\n  systemctl --user enable --now reveille\n  loginctl enable-linger\n\n\
-             Without lingering, systemd stops your services when you log out, and starts none at boot."
-            .to_owned(),
-        Manager::Launchd => format!(
-            "  launchctl bootstrap gui/$(id -u) ~/Library/LaunchAgents/{LAUNCHD_LABEL}.plist\n\n\
-             It runs while you are logged in, and starts again when you next log in."
-        ),
-    };
-    let stop = if fleet.is_up() { "  reveille down\n" } else { "" };
-    super::present(&json!({"path": path}), json, |_| {
-        say(format!("Wrote {}. To start it:\n\n{stop}{start}", path.display()));
-        say(
-            "A service gets your PATH but no other variable of this shell, so keep credentials in an env_file.",
-        );
-    });
-    Ok(())
+    match found.is_empty() {
+        true => Ok(config),
+        false => {
+            Err(Exit::usage(format!("{}\n  ┌─ {}", found.join("\nerror: "), config.path.display())))
+        }
+    }
 }
 
 pub(super) fn import_harness(file: &Path, json: bool) -> Result {

@@ -11,10 +11,17 @@ use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
 use crate::print::{self, say};
 
-pub(super) fn status(fleet: &mut Fleet, json: bool) -> Result {
-    let status: Status = fleet.query(Query::Status)?;
+/// The workers and the accounts are every project's.
+pub(super) fn status(fleet: &mut Fleet, project: Option<&str>, json: bool) -> Result {
+    let (only, mut status) =
+        (super::place::filter(fleet, project)?, fleet.query::<Status>(Query::Status)?);
+    let has_many = status.projects.len() > 1;
+    if let Some(only) = only {
+        status.queues.retain(|queue| queue.project == only);
+        status.projects.retain(|project| project.name == only);
+    }
     super::present(&status, json, |status| {
-        print::table(&status.workers.iter().map(worker).collect::<Vec<_>>());
+        print::table(&status.workers.iter().map(|each| worker(each, has_many)).collect::<Vec<_>>());
         if !status.workers.is_empty() {
             say("");
         }
@@ -31,7 +38,7 @@ pub(super) fn status(fleet: &mut Fleet, json: bool) -> Result {
     }
 }
 
-/// A row for each queue, and for each account and host of which there is something to say.
+/// A row for each queue, and for each project, account and host of which there is something to say.
 pub(crate) fn summary(status: &Status) -> Vec<[String; 2]> {
     let queues = status.queues.iter().map(|queue| {
         let tasks = super::wait::in_words(&queue.tasks);
@@ -43,7 +50,9 @@ pub(crate) fn summary(status: &Status) -> Vec<[String; 2]> {
                 print::clock(hold.wakes_at)
             )
         }));
-        [format!("queue {}", queue.name), notes.join("; ")]
+        let project =
+            if status.projects.len() > 1 { format!("{}/", queue.project) } else { String::new() };
+        [format!("queue {project}{}", queue.name), notes.join("; ")]
     });
     let accounts = status
         .accounts
@@ -61,13 +70,21 @@ pub(crate) fn summary(status: &Status) -> Vec<[String; 2]> {
         };
         [format!("host {name}"), format!("{state}; {workers}")]
     });
-    queues.chain(accounts).chain(hosts).collect()
+    let held = status.projects.iter().filter_map(|project| {
+        Some([
+            format!("project {}", project.name),
+            print::one_line(&project.hold.as_ref()?.reason, 400),
+        ])
+    });
+    held.chain(queues).chain(accounts).chain(hosts).collect()
 }
 
-pub(crate) fn worker(worker: &Worker) -> [String; 4] {
+pub(crate) fn worker(worker: &Worker, with_project: bool) -> [String; 4] {
     // A question names its task itself.
     let task = worker.task.filter(|_| worker.state != reveille_core::WorkerState::NeedsInput);
-    let mut notes: Vec<String> = task.iter().map(|id| format!("task {id}")).collect();
+    let project: String =
+        worker.project.iter().filter(|_| with_project).map(|name| format!(" of {name}")).collect();
+    let mut notes: Vec<String> = task.iter().map(|id| format!("task {id}{project}")).collect();
     notes.extend(worker.hold.iter().map(|hold| print::one_line(&hold.reason, 240)));
     notes.extend((worker.paused && worker.hold.is_none()).then(|| "then it pauses".to_owned()));
     notes.extend(

@@ -33,7 +33,7 @@ pub(super) fn restore(fleet: &Fleet, file: &Path, json: bool) -> Result {
     Ok(())
 }
 
-pub(super) fn copy(fleet: &Fleet, json: bool) -> Result {
+pub(super) fn copy(fleet: &mut Fleet, json: bool) -> Result {
     let config = Config::load(&super::lifecycle::config_path(fleet)?, MissingPaths::Refuse)?;
     store::copy(&fleet.home, &config)?;
     let host = &config.settings.host;

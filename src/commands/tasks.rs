@@ -1,29 +1,48 @@
-//! Looking at tasks, and deciding about them.
+//! Listing tasks, and deciding about them.
 
 use std::io;
 
-use reveille_api::view::{Check, Review, Task};
+use reveille_api::view::Task;
 use reveille_api::{Command, Error, Query, Subject};
-use reveille_core::delivery::CheckVerdict;
 use reveille_core::task::Decision;
 use reveille_core::text::counted;
-use reveille_core::{TaskId, TaskState, Usd};
+use reveille_core::{ModelName, TaskId, TaskState};
 use serde_json::json;
 
+use super::place;
+use super::several::{for_each, ids_and_text};
 use crate::exit::Result;
 use crate::fleet::Fleet;
 use crate::print::{self, say};
 
-pub(super) fn list(fleet: &mut Fleet, state: Option<TaskState>, json: bool) -> Result {
+pub(super) fn list(
+    fleet: &mut Fleet,
+    state: Option<TaskState>,
+    project: Option<&str>,
+    json: bool,
+) -> Result {
+    let (only, has_many) = (place::filter(fleet, project)?, !json && place::has_many(fleet));
     let room =
         print::columns(io::stdout()).map_or(100, |columns| columns.saturating_sub(50).max(24));
-    let mut rows = vec![["ID", "STATE", "QUEUE", "WORKER", "SINCE", "TEXT"].map(str::to_owned)];
+    let mut rows = vec![
+        [
+            "ID",
+            "STATE",
+            if has_many { "PROJECT/QUEUE" } else { "QUEUE" },
+            "WORKER",
+            "SINCE",
+            "TEXT",
+        ]
+        .map(str::to_owned),
+    ];
     let (mut after, mut opening) = (TaskId(0), '[');
     loop {
         let page: Vec<Task> = fleet.query(Query::Tasks { state, after, brief: !json })?;
         let Some(last) = page.last() else { break };
         after = last.id;
-        for task in page {
+        for task in
+            page.into_iter().filter(|task| only.as_ref().is_none_or(|only| *only == task.project))
+        {
             if json {
                 // A page at a time, so that a million tasks are never all in memory.
                 print::emit(&format!(
@@ -37,7 +56,11 @@ pub(super) fn list(fleet: &mut Fleet, state: Option<TaskState>, json: bool) -> R
                 rows.push([
                     task.id.to_string(),
                     task.state.to_string(),
-                    task.queue.to_string(),
+                    if has_many {
+                        format!("{}/{}", task.project, task.queue)
+                    } else {
+                        task.queue.to_string()
+                    },
                     worker,
                     age,
                     text,
@@ -45,11 +68,10 @@ pub(super) fn list(fleet: &mut Fleet, state: Option<TaskState>, json: bool) -> R
             }
         }
     }
-    match (json, after) {
-        (true, TaskId(0)) => say("[]"),
-        (true, _) => say("]"),
-        (false, TaskId(0)) => print::aside("no tasks"),
-        (false, _) => print::table(&rows),
+    match json {
+        true => say(if opening == '[' { "[]" } else { "]" }),
+        false if rows.len() == 1 => print::aside("no tasks"),
+        false => print::table(&rows),
     }
     Ok(())
 }
@@ -58,94 +80,9 @@ pub(super) fn list(fleet: &mut Fleet, state: Option<TaskState>, json: bool) -> R
 pub(super) fn marked(task: &Task, room: usize) -> String {
     let mut kinds: Vec<&str> = task.concerns.iter().map(|concern| concern.kind.as_str()).collect();
     kinds.dedup();
+    kinds.extend(task.plan.is_some().then_some("plan"));
     let mark = if kinds.is_empty() { String::new() } else { format!("[{}] ", kinds.join(", ")) };
     format!("{mark}{}", print::one_line(&task.text, room.saturating_sub(mark.len()).max(24)))
-}
-
-pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
-    super::present(&fleet.query(Query::Task(id))?, json, |task: &Task| {
-        let after: Vec<String> = task.after.iter().map(TaskId::to_string).collect();
-        let work = task.work.as_ref();
-        let is_empty =
-            task.state == TaskState::Done && work.is_some_and(|work| work.commit.is_none());
-        let unlanded = work.filter(|work| !work.landed && !is_empty);
-        let checks: Vec<String> = task.checks.iter().map(describe).collect();
-        let concerns: Vec<String> = task.concerns.iter().map(ToString::to_string).collect();
-        let review = task.review.as_ref().map(|Review { of, commit, approves }| {
-            let verdict =
-                approves.map_or("", |yes| if yes { "; it approves" } else { "; it objects" });
-            format!("of task {of}, at {commit:.12}{verdict}")
-        });
-        let fields = [
-            ("task", Some(task.id.to_string())),
-            ("state", Some(format!("{} for {}", task.state, print::age(task.since)))),
-            ("queue", Some(format!("{}, at priority {}", task.queue, task.priority))),
-            ("worker", task.worker.as_ref().or(task.pinned_to.as_ref()).map(ToString::to_string)),
-            ("attempts", Some(task.attempts.to_string())),
-            ("added", Some(print::clock(task.added_at))),
-            (
-                "proposer",
-                task.proposed_by.as_ref().map(|worker| {
-                    task.proposed_in
-                        .map_or(worker.to_string(), |id| format!("{worker}, during task {id}"))
-                }),
-            ),
-            ("item", task.item.as_ref().map(|item| format!("{} of {}", item.id, item.source))),
-            ("schedule", task.schedule.clone()),
-            ("branch", unlanded.map(|work| format!("{} in {}", work.branch, work.repo))),
-            ("commit", unlanded.and_then(|work| work.commit.clone())),
-            ("approved", work.and_then(|work| work.approved.clone())),
-            ("saved", work.and_then(|work| work.saved.clone())),
-            ("landed", work.filter(|work| work.landed).and_then(|work| work.commit.clone())),
-            ("landed", is_empty.then(|| "nothing, as it changed nothing on the base".to_owned())),
-            ("review", review.or(task.reviewed_in.map(|id| format!("approved in task {id}")))),
-            ("concerns", Some(concerns.join("\n")).filter(|lines| !lines.is_empty())),
-            ("explained", task.explanation.clone()),
-            ("verify", task.verify.clone()),
-            ("checks", Some(checks.join("\n")).filter(|lines| !lines.is_empty())),
-            ("after", Some(after.join(", ")).filter(|ids| !ids.is_empty())),
-            ("key", task.key.clone()),
-            (
-                "cost",
-                Some(task.cost_usd).filter(|cost| *cost > Usd::ZERO).map(|cost| cost.to_string()),
-            ),
-            (
-                "tokens",
-                (task.tokens != Default::default())
-                    .then(|| format!("{} in, {} out", task.tokens.input, task.tokens.output)),
-            ),
-            ("text", Some(task.text.clone())),
-            (
-                "waiting",
-                task.hold
-                    .as_ref()
-                    .filter(|_| task.question.is_none())
-                    .map(|hold| hold.reason.clone()),
-            ),
-            ("question", task.question.as_ref().map(|question| question.text.clone())),
-            ("settle", task.question.as_ref().map(|question| question.fix.clone())),
-            ("result", task.result.clone()),
-        ];
-        for (name, value) in fields {
-            value.iter().for_each(|value| say(format!("{name:<10}{}", print::hanging(value, 10))));
-        }
-    });
-    Ok(())
-}
-
-fn describe(check: &Check) -> String {
-    let verdict = match check.verdict {
-        CheckVerdict::Pass if check.flaky => "passed a rerun",
-        CheckVerdict::Pass => "passed",
-        CheckVerdict::Fail => "failed",
-    };
-    let commit = check.commit.as_ref().map_or(String::new(), |commit| format!(" {commit:.12}"));
-    format!(
-        "{} {}{commit} {verdict} in {:.1}s",
-        print::clock(check.time),
-        check.of,
-        check.took_secs
-    )
 }
 
 pub(super) fn cancel(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
@@ -156,8 +93,40 @@ pub(super) fn cancel(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
     present_state(fleet, id, json)
 }
 
-pub(super) fn retry_queue(fleet: &mut Fleet, queue: &str, json: bool) -> Result {
-    let ids: Vec<TaskId> = fleet.order(Command::RetryQueue(queue.into()))?;
+/// `words` are ids, and then any note.
+pub(super) fn retry(
+    fleet: &mut Fleet,
+    words: Vec<String>,
+    model: Option<&str>,
+    json: bool,
+) -> Result {
+    let ((ids, note), model) = (ids_and_text(words)?, model.map(ModelName::from));
+    if ids.is_empty() {
+        return Err(Error::invalid("give the id of a task; `reveille tasks` lists them").into());
+    }
+    for_each(ids, |task| {
+        let command = match (note.clone(), model.clone()) {
+            (None, None) => Command::Retry(task),
+            (note, model) => Command::RetryWith { task, note, model },
+        };
+        change(fleet, task, command, json)
+    })
+}
+
+pub(super) fn retry_queue(
+    fleet: &mut Fleet,
+    queue: &str,
+    project: Option<String>,
+    json: bool,
+) -> Result {
+    let full_name = match project {
+        _ if queue.contains('/') => queue.to_owned(),
+        Some(project) => format!("{project}/{queue}"),
+        None => {
+            place::current(fleet)?.map_or(queue.to_owned(), |project| format!("{project}/{queue}"))
+        }
+    };
+    let ids: Vec<TaskId> = fleet.order(Command::RetryQueue(full_name[..].into()))?;
     super::present(&json!({"queue": queue, "retried": ids}), json, |_| {
         say(format!("retried {} of queue {queue}", counted(ids.len(), "failed task")))
     });
@@ -182,22 +151,28 @@ pub(super) fn change(fleet: &mut Fleet, id: TaskId, command: Command, json: bool
     present_state(fleet, id, json)
 }
 
-fn present_state(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
+pub(super) fn present_state(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
     super::present(&fleet.query(Query::Task(id))?, json, |task: &Task| {
-        say(format!("task {id} is {}", task.state))
+        // What was decided about a plan that is done was decided about its tasks.
+        let planned = task.plan.iter().flatten().filter(|_| task.state == TaskState::Done);
+        for Task { id, state, .. } in [task].into_iter().chain(planned) {
+            say(format!("task {id} is {state}"));
+        }
     });
     Ok(())
 }
 
-pub(super) fn decide(
+pub(super) fn decide_all(
     fleet: &mut Fleet,
-    subject: Subject,
-    decision: Decision,
+    subjects: Vec<Subject>,
+    decision: &Decision,
     json: bool,
 ) -> Result {
-    let command = Command::Decide { subject: subject.clone(), decision };
-    match subject {
-        Subject::Task(id) => change(fleet, id, command, json),
-        Subject::Worker(name) => super::workers::order(fleet, name, |_| command, json),
-    }
+    for_each(subjects, |subject| {
+        let command = Command::Decide { subject: subject.clone(), decision: decision.clone() };
+        match subject {
+            Subject::Task(id) => change(fleet, id, command, json),
+            Subject::Worker(name) => super::workers::order(fleet, name, |_| command, json),
+        }
+    })
 }

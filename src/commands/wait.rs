@@ -65,7 +65,17 @@ pub(super) fn wait(
         line.show(|| format!("{} · {}{down}", pace.elapsed(), in_words(&counts)));
     }
     line.clear();
-    super::present(&counts, json, |counts| print::say(in_words(counts)));
+    super::present(&counts, json, |counts| {
+        // A count, as in "1 done", reads like an id to someone who has just given one.
+        let state = |id: &TaskId| Some(fleet.query::<view::Task>(Query::Task(*id)).ok()?.state);
+        match ids.iter().map(state).collect::<Option<Vec<_>>>().filter(|_| !ids.is_empty()) {
+            Some(states) => ids
+                .iter()
+                .zip(states)
+                .for_each(|(id, state)| print::say(format!("task {id} is {state}"))),
+            None => print::say(in_words(counts)),
+        }
+    });
     if !finished {
         return Err(Exit::timeout(
             "the time ran out; `reveille why ID` says what a task is waiting for",

@@ -1,7 +1,9 @@
 //! Orders and messages for workers.
 
-use reveille_api::view::{Status, Worker};
-use reveille_api::{Command, Query};
+use std::collections::BTreeSet;
+
+use reveille_api::view::{Status, Task, Worker};
+use reveille_api::{Command, Query, Subject};
 use reveille_core::{WorkerName, WorkerState};
 use serde_json::json;
 
@@ -54,14 +56,60 @@ pub(super) fn restart(fleet: &mut Fleet, name: WorkerName, now: bool, json: bool
     present(fleet, &name, json)
 }
 
-pub(super) fn tell(fleet: &mut Fleet, name: WorkerName, text: String, json: bool) -> Result {
-    let passed_on: Option<String> = fleet.order(Command::Tell { worker: name.clone(), text })?;
-    let waiting =
-        passed_on.is_some() || find(fleet, &name)?.is_none_or(|worker| worker.messages_waiting > 0);
-    super::present(&json!({"worker": name, "delivered": !waiting}), json, |_| {
-        if waiting {
-            aside(format!("stored; {name} gets it when it can take it"));
+/// The name of a table with `count` stands for all of its workers.
+pub(super) fn named(fleet: &mut Fleet, names: &[String]) -> Vec<WorkerName> {
+    // An order that stops work must get through even if the store cannot be read.
+    let known = reveille_daemon::applied::load(&fleet.home).unwrap_or_default().settings.workers;
+    let shown = fleet.poll::<Status>(Query::Status).ok().flatten().map(|status| status.workers);
+    let all = BTreeSet::from_iter(
+        known.into_keys().chain(shown.into_iter().flatten().map(|its| its.name)),
+    );
+    let meant = |name: &String| {
+        let numbered =
+            Vec::from_iter(all.iter().filter(|worker| worker.is_meant_by(name)).cloned());
+        if numbered.is_empty() || all.contains(name.as_str()) {
+            vec![name.as_str().into()]
+        } else {
+            numbered
         }
+    };
+    names.iter().flat_map(meant).collect()
+}
+
+pub(super) fn message(subject: Subject, text: String) -> Command {
+    match subject {
+        Subject::Task(task) => Command::TellTask { task, text },
+        Subject::Worker(worker) => Command::Tell { worker, text },
+    }
+}
+
+pub(super) fn tell(fleet: &mut Fleet, subject: Subject, text: String, json: bool) -> Result {
+    let passed_on: Option<String> = fleet.order(message(subject.clone(), text))?;
+    let (mut answer, waits) = match subject {
+        Subject::Task(id) => {
+            let is_waiting = fleet.query::<Task>(Query::Task(id))?.messages_waiting > 0;
+            (
+                json!({"task": id}),
+                is_waiting.then(|| format!("task {id} gets it when its agent can take it")),
+            )
+        }
+        Subject::Worker(name) => {
+            let worker = if passed_on.is_some() { None } else { find(fleet, &name)? };
+            let when = match &worker {
+                Some(worker) if worker.messages_waiting == 0 => None,
+                Some(worker) if worker.agent.as_str() == "command" && !worker.queues.is_empty() => {
+                    Some(
+                        "with its next task, whichever that is; `reveille tell ID` is for one task",
+                    )
+                }
+                Some(_) | None => Some("when it can take it"),
+            };
+            (json!({"worker": name}), when.map(|when| format!("{name} gets it {when}")))
+        }
+    };
+    answer["delivered"] = waits.is_none().into();
+    super::present(&answer, json, |_| {
+        waits.iter().for_each(|waits| aside(format!("stored; {waits}")))
     });
     Ok(())
 }

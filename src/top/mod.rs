@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
 use ratatui::crossterm::execute;
-use reveille_api::Query;
 use reveille_api::view::{Overview, TranscriptLine};
+use reveille_api::{Command, Query};
 use reveille_core::WorkerName;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -91,9 +91,8 @@ impl Top {
             match intent {
                 Some(Intent::Quit) => break,
                 Some(Intent::Order(command, done)) => {
-                    self.notice = fleet
-                        .order::<serde_json::Value>(command)
-                        .map_or_else(|error| error.message, |_| done)
+                    self.notice = order(fleet, command)
+                        .map_or_else(|exit| exit.message.unwrap_or_default(), |()| done)
                 }
                 Some(Intent::Attach(worker)) => *terminal = attach(fleet, &worker)?,
                 None => {}
@@ -139,4 +138,12 @@ fn take_terminal() -> io::Result<DefaultTerminal> {
 fn give_terminal_back() {
     execute!(io::stdout(), DisableBracketedPaste, ratatui::crossterm::cursor::Show).ok();
     ratatui::try_restore().ok();
+}
+
+fn order(fleet: &mut Fleet, mut command: Command) -> Result {
+    if let Command::Add(tasks) = &mut command {
+        crate::commands::place::assign(fleet, tasks)?;
+    }
+    fleet.order::<serde_json::Value>(command)?;
+    Ok(())
 }

@@ -50,7 +50,7 @@ pub(super) fn draw(top: &Top, frame: &mut Frame) {
         .unwrap_or(0);
     let room = width.saturating_sub(usize::from(longest) + FIXED_COLUMNS);
     let rows = reading.status.workers.iter().map(|worker| {
-        let [name, state, age, notes] = status::worker(worker);
+        let [name, state, age, notes] = status::worker(worker, reading.status.projects.len() > 1);
         Row::new([
             Cell::from(name),
             Cell::from(state).fg(colour(worker.state)),

@@ -32,7 +32,11 @@ pub(super) fn render(status: &Status, doctor: &Doctor, totals: &[Total]) -> Stri
     family("healthy", "What doctor says.", vec![(String::new(), flag(doctor.healthy))]);
     let (mut tasks, mut finished, mut ages) = (Vec::new(), Vec::new(), Vec::new());
     for queue in &status.queues {
-        let labels = |state: &str| format!("{{queue=\"{}\",state=\"{state}\"}}", queue.name);
+        // The first project has no label, so that its series are those that release 0.1.0 gave.
+        let project =
+            queue.full_name.prefix().map_or(String::new(), |name| format!("project=\"{name}\","));
+        let names = format!("{project}queue=\"{}\"", queue.name);
+        let labels = |state: &str| format!("{{{names},state=\"{state}\"}}");
         tasks.extend(
             queue.tasks.iter().map(|(state, count)| (labels(state.as_str()), *count as f64)),
         );
@@ -40,11 +44,11 @@ pub(super) fn render(status: &Status, doctor: &Doctor, totals: &[Total]) -> Stri
         finished.extend([Measure::Done, Measure::Failed, Measure::Cancelled].map(|measure| {
             let total = totals
                 .iter()
-                .find(|total| total.of == measure && total.label == queue.name.as_str());
+                .find(|total| total.of == measure && total.label == queue.full_name.as_str());
             (labels(measure.as_str()), total.map_or(0.0, |total| total.value))
         }));
         ages.push((
-            labelled("queue", &queue.name),
+            format!("{{{names}}}"),
             now.since(queue.queued_since.unwrap_or(now)).as_secs_f64(),
         ));
     }

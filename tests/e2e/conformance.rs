@@ -6,7 +6,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use reveille_testkit::{Fault, Signal, eventually, until};
+use reveille_testkit::{Fault, Signal, Terminal, eventually, until};
 
 use crate::*;
 
@@ -44,6 +44,9 @@ suite! {
     an_overload_is_retried_in_place: "Overload",
     a_full_context_is_got_past: "Full context",
     work_in_a_workspace_is_corrected_and_lands: "A workspace, a failed check and a landing",
+    each_task_has_its_own_model: "Another model for the next task",
+    a_follow_up_goes_on_in_the_conversation: "A follow-up",
+    a_takeover_opens_the_agents_own_program: "`takeover` opens",
 }
 
 fn check_cell(row: &str, agent: &str, seen: &str) {
@@ -351,4 +354,90 @@ fn work_in_a_workspace_is_corrected_and_lands(agent: &str) -> String {
     assert_eq!(in_repo(&fleet, "ls; git log -1 --format=%s main^"), "first\nsecond\nmoved");
     assert_eq!(fleet.events("task.sent-back").len(), 1);
     "yes".to_owned()
+}
+
+/// One that the agent does not choose by itself, as Reveille is given it and as the API then sees it.
+fn other_model(agent: &str) -> [&'static str; 2] {
+    match agent {
+        "claude" => ["claude-haiku-4-5"; 2],
+        "codex" => ["gpt-5.1-codex-mini"; 2],
+        "gemini" => ["gemini-2.5-flash-lite"; 2],
+        _ => ["anthropic/claude-opus-4-5", "claude-opus-4-5"],
+    }
+}
+
+/// The model of the last request that had these words.
+fn model_that_heard(fleet: &Sandbox, words: &str) -> String {
+    let is_work = |request: &&reveille_testkit::Request| !request.tools.is_empty();
+    let requests = fleet.model.requests();
+    requests
+        .iter()
+        .filter(is_work)
+        .rfind(|request| request.text.contains(words))
+        .unwrap()
+        .model
+        .clone()
+}
+
+fn each_task_has_its_own_model(agent: &str) -> String {
+    let (fleet, [named, seen]) = (start(agent, ""), other_model(agent));
+    fleet.done(&fleet.add("[[done first]]"));
+    let (process, usual) = (fleet.agent("w"), model_that_heard(&fleet, "done first"));
+
+    fleet.done(&fleet.ok(&["add", "[[done second]]", "--model", named]));
+    fleet.done(&fleet.add("[[done third]]"));
+
+    assert_ne!(usual, seen);
+    let later = ["done second", "done third"].map(|words| model_that_heard(&fleet, words));
+    assert_eq!(later, [seen, &usual]);
+    let is_same = fleet.agent("w") == process;
+
+    fleet.model.fail_when(|request| request.model.contains("nil").then_some(Fault::UnknownModel));
+    let unknown = fleet.finish(&fleet.ok(&["add", "[[done]]", "--model", "anthropic/nil"]));
+    assert_eq!((text(&unknown["state"]), &unknown["attempts"]), ("failed", &1.into()));
+    assert_says(text(&unknown["result"]), &["cannot use the model anthropic/nil", "--model"]);
+    fleet.done(&fleet.add("[[done fourth]]"));
+    assert_eq!(model_that_heard(&fleet, "done fourth"), usual);
+    assert_eq!(fleet.events("worker.fault"), Vec::<Value>::new());
+    if is_same { "in the same process" } else { "by a relaunch" }.to_owned()
+}
+
+fn a_follow_up_goes_on_in_the_conversation(agent: &str) -> String {
+    let fleet = with_repo(sandbox().with_agent(agent, true));
+    let queue = "[queue.default]\nrepo = 'repo'\nland = 'merge'";
+    fleet.up(&format!("{}{queue}", worker(&fleet, "w", agent)));
+    let first = fleet.add("[[sh echo $((6 * 7))-seen; echo one | tee made]] [[done]]");
+    fleet.done(&first);
+    fleet.done(&fleet.add("[[sh echo between | tee other]] [[done]]"));
+
+    let next = fleet.ok(&["followup", &first, "[[sh cat made other | tee both]] [[done more]]"]);
+
+    assert_eq!(fleet.done(&next), "more");
+    assert_eq!(in_repo(&fleet, "git show main:both"), "one\nbetween");
+    let requests = fleet.model.requests();
+    let last = requests.iter().rfind(|request| request.text.contains("done more")).unwrap();
+    assert!(!last.text.contains("tee other"));
+    // Only the conversation has what the first task's tool printed.
+    let has_history = last.text.contains("42-seen");
+    assert_eq!(fleet.json(&["show", &next])["follows"]["resumed"], has_history);
+    if has_history { "has the history" } else { "gets the task, result and diff" }.to_owned()
+}
+
+fn a_takeover_opens_the_agents_own_program(agent: &str) -> String {
+    let fleet = with_repo(sandbox().with_agent(agent, true));
+    let queue = "[queue.default]\nrepo = 'repo'\nland = 'merge'";
+    fleet.up(&format!("{}{queue}", worker(&fleet, "w", agent)));
+    let id = fleet.add("[[sh echo $((6 * 7))-seen | tee made]] [[ask Now what?]]");
+    fleet.await_task(&id, "needs-human");
+
+    let terminal = Terminal::run(&fleet, &["takeover", &id]);
+    talk_to_agent(&fleet, &terminal, "[[sh cat made | tee by-hand]] [[say Changed.]]");
+
+    let asked = eventually("the model hears the person", || {
+        let mut requests = fleet.model.requests().into_iter();
+        requests.find(|request| request.text.contains("tee by-hand") && !request.tools.is_empty())
+    });
+    let dir = fleet.ok(&["takeover", &id, "--no-open"]);
+    assert_eq!(fleet.await_file(&format!("{dir}/by-hand")), "42-seen");
+    if asked.text.contains("42-seen") { "its conversation" } else { "afresh" }.to_owned()
 }

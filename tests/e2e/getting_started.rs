@@ -59,10 +59,6 @@ fn run_needs_no_config_and_works_where_it_is_run() {
     };
     assert_eq!(elsewhere("[[sh echo > there]] [[done 43]]").out, "43\n");
     assert!(fleet.path("here").exists() && fleet.path("other/there").exists());
-
-    let asking = fleet.add("[[ask Well?]]");
-    fleet.await_task(&asking, "needs-human");
-    fleet.run(&["run", "x"]).fails(2, &["unfinished tasks for", "other"]);
 }
 
 #[test]
@@ -115,12 +111,82 @@ fn wait_shows_progress_on_a_terminal_and_not_in_a_pipe() {
 }
 
 #[test]
-fn completions_load_in_a_shell() {
-    let fleet = sandbox();
+fn a_shell_completes_commands_ids_and_names_and_nothing_that_is_hidden() {
+    let fleet = shell("count = 2");
+    fleet.done(&fleet.add("true"));
     fleet.write("completions", fleet.ok(&["completions", "bash"]));
-    let script = ". ./completions; COMP_WORDS=(reveille doc); COMP_CWORD=1; _reveille reveille doc reveille; echo $COMPREPLY";
-    assert_eq!(
-        reveille_testkit::Ran::of(fleet.program_command("bash").args(["-c", script]), b"").out,
-        "doctor\n"
+    let complete = |words: &str| {
+        let set_up =
+            format!("COMP_WORDS=(reveille {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))");
+        let function = "$(complete -p reveille | grep -o '_[a-z_]*reveille')";
+        let call = format!("{function} reveille \"${{COMP_WORDS[-1]}}\"");
+        let without_flags = "printf '%s\\n' ${COMPREPLY[@]} | grep -v ^- | xargs";
+        sh(
+            &fleet,
+            &format!("set +e; . ./completions; {set_up}; {call} 2> /dev/null; {without_flags}"),
+        )
+    };
+
+    assert_eq!(complete("doc"), "doctor");
+    assert_eq!(["hold", "guard"].map(complete), ["", ""]);
+    assert_eq!(complete("cancel ''"), "1");
+    assert_eq!(complete("logs ''"), "1 w-1 w-2");
+    assert_eq!(complete("tasks --project ''"), "work");
+}
+
+#[test]
+fn init_writes_a_config_that_lands_only_what_passes_the_repositorys_own_tests() {
+    let fleet = with_repo(with_api_key());
+    fleet.write("repo/Makefile", "test:\n\ttest ! -e bug\n");
+    in_repo(&fleet, "git branch -m trunk; git add .; git commit -qm tests");
+
+    assert_says(&fleet.ok_in("repo", &["init"]), &["merged into trunk", "verify  make test"]);
+
+    fleet.ok_in(
+        "repo",
+        &["run", "[[sh echo > bug; echo > feature]] [[done]] [[sh rm bug]] [[done]]"],
     );
+    assert_eq!(files(&fleet, "repo", "trunk"), "Makefile feature shared");
+    let idle = fleet.ok_in("repo", &["add", "[[done I did it all.]]"]);
+    assert_eq!(fleet.await_task(&idle, "needs-human")["concerns"][0]["kind"], "no-change");
+}
+
+#[test]
+fn check_refuses_a_config_that_could_not_do_its_work() {
+    let fleet = sandbox().with_agent("codex", false);
+    sh(&fleet, "rm ~/.codex/config.toml");
+    let check = |config: &str| {
+        fleet.write("reveille.toml", config);
+        fleet.run(&["check"])
+    };
+
+    check(&format!("{SHELL}[notify]\ncommand = ['./page.sh']"))
+        .fails(2, &["./page.sh", "nobody would be told"]);
+    check("[queue.default]").fails(2, &["there is no worker"]);
+    check("[worker.w]\nagent = 'codex'").fails(2, &["could only read", "sandbox_mode"]);
+    check("[worker.w]\nagent = 'codex'\nargs = ['-c', 'sandbox_mode=read-only']").ok();
+}
+
+#[test]
+fn each_state_directory_has_a_service_of_its_own_which_can_be_removed() {
+    let mut fleet = sandbox();
+    fleet.write("reveille.toml", SHELL);
+    let service = |fleet: &Sandbox, action| {
+        std::path::PathBuf::from(text(
+            &fleet.json(&["service", action, "--manager", "systemd"])["path"],
+        ))
+    };
+    let first = service(&fleet, "install");
+    let written = std::fs::read(&first).unwrap();
+
+    fleet.state.set_file_name("second");
+    let second = service(&fleet, "install");
+
+    assert_says(&std::fs::read_to_string(&second).unwrap(), &["/second"]);
+    assert_eq!([service(&fleet, "install"), service(&fleet, "uninstall")], [&*second, &*second]);
+    assert_says(
+        &fleet.ok(&["service", "uninstall", "--manager", "systemd"]),
+        &["no service is installed"],
+    );
+    assert_eq!((second.exists(), std::fs::read(&first).unwrap()), (false, written));
 }

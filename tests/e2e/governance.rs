@@ -1,10 +1,5 @@
 //! A person is in charge of what gets built.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
-
-use serde_json::json;
-
 use crate::*;
 
 #[test]
@@ -67,44 +62,4 @@ fn proposals_cannot_breed_past_their_depth() {
     let child = fleet.done(&fleet.add("reveille propose - < child"));
     fleet.ok(&["approve", child.trim()]);
     assert_says(&fleet.done(child.trim()), &["max_depth"]);
-}
-
-#[test]
-fn a_persons_own_agent_adds_and_watches_through_mcp() {
-    let fleet = shell("");
-    let mut server =
-        fleet.command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) =
-        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
-    let mut call = |method: &str, params: Value| {
-        writeln!(
-            input,
-            "{}",
-            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        )
-        .unwrap();
-        serde_json::from_str::<Value>(&output.next().unwrap().unwrap()).unwrap()["result"].take()
-    };
-    call(
-        "initialize",
-        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}),
-    );
-    let tools: Vec<Value> = call("tools/list", json!({}))["tools"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|tool| tool["name"].clone())
-        .collect();
-    assert_eq!(tools, ["add", "list", "status", "why"]);
-    let mut tool = |name: &str, arguments: Value| {
-        text(&call("tools/call", json!({"name": name, "arguments": arguments}))["content"][0]["text"]).to_owned()
-    };
-
-    assert_eq!(fleet.done(&tool("add", json!({"text": "echo hello"}))), "hello\n");
-    assert_says(&tool("list", json!({"state": "done"})), &["echo hello"]);
-    assert_says(&tool("status", json!({})), &["\"name\":\"w\""]);
-    assert_says(&tool("why", json!({"subject": "1"})), &["waits for nothing"]);
-    assert_says(&tool("add", json!({"text": "x", "queue": "defualt"})), &["did you mean"]);
-    drop(input);
-    server.wait().unwrap();
 }

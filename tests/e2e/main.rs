@@ -16,6 +16,7 @@ mod delivery;
 mod doctor;
 mod faults;
 mod finishing;
+mod followups;
 mod frozen;
 mod frozen_client;
 mod frozen_fleet;
@@ -29,20 +30,25 @@ mod landing;
 mod limits;
 mod logins;
 mod loops;
+mod mcp;
 mod messages;
 mod migration;
 mod notifications;
 mod outages;
 mod pane_commands;
 mod pane_workers;
+mod plans;
+mod projects;
 mod queue;
 mod restores;
 mod retention;
 mod schedules;
 mod stalls;
-mod takeover;
+mod steering;
+mod takeovers;
 mod trackers;
 mod turns;
+mod upgrades;
 mod vendors;
 mod wakes;
 mod worktrees;
@@ -213,15 +219,39 @@ fn in_repo(sandbox: &Sandbox, script: &str) -> String {
 
 /// Makes the repository `repo`, with one file on `main`.
 fn with_repo(sandbox: Sandbox) -> Sandbox {
-    sh(
-        &sandbox,
-        "git init -qb main repo; cd repo; git config user.name tester; git config user.email t@localhost",
-    );
-    in_repo(&sandbox, "echo first > shared; git add .; git commit -qm first");
+    make_repo(&sandbox, "repo");
     sandbox
+}
+
+#[track_caller]
+fn make_repo(sandbox: &Sandbox, name: &str) {
+    let identity = "git config user.name tester; git config user.email t@localhost";
+    let commit = "echo first > shared; git add .; git commit -qm first";
+    sh(sandbox, &format!("git init -qb main {name}; cd {name}; {identity}; {commit}"));
+}
+
+/// The files of a commit, in order and with spaces between them.
+#[track_caller]
+fn files(sandbox: &Sandbox, repo: &str, commit: &str) -> String {
+    sh(sandbox, &format!("git -C {repo} ls-tree -r --name-only {commit}")).replace('\n', " ")
 }
 
 /// [`WAITS`], for a command that runs in another directory.
 fn waits_here(sandbox: &Sandbox) -> String {
     format!("(cd {}; {WAITS})", sandbox.path("").display())
+}
+
+/// Has a person say something to the agent that is starting in a terminal, having trusted its folder if it asks.
+#[track_caller]
+fn talk_to_agent(sandbox: &Sandbox, terminal: &reveille_testkit::Terminal, words: &str) {
+    let pane = |args: &[&str]| sandbox.run(&[&["pane"], args, &["--tmux-socket", "test"]].concat());
+    reveille_testkit::until("the agent takes the words", || {
+        let screen = terminal.screen();
+        if screen.contains("❯ No, exit") {
+            terminal.press("Down");
+        } else if screen.contains("Trust this folder?") {
+            terminal.press("Enter");
+        }
+        pane(&["tell", &terminal.name, words]).code == 0
+    });
 }

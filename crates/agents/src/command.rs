@@ -30,7 +30,7 @@ impl Codec for Command {
         if let Some(Speech { prompt, task, .. }) = launch.speech {
             if let Some((task, text)) = task {
                 env.push(("REVEILLE_TASK", task.id.to_string()));
-                env.push(("REVEILLE_QUEUE", task.terms.queue.to_string()));
+                env.push(("REVEILLE_QUEUE", task.terms.queue.short().to_string()));
                 env.push(("REVEILLE_ATTEMPT", task.attempts.to_string()));
                 out.written.push_str(text);
                 out.show(Speaker::Prompt, text);
@@ -40,9 +40,18 @@ impl Codec for Command {
                 .iter()
                 .rev()
                 .find_map(|note| if let Note::Answer(text) = note { Some(text) } else { None });
-            let notes: Vec<String> = prompt.notes.iter().map(prompt::note).collect();
+            let mut notes: Vec<String> = prompt.notes.iter().map(prompt::note).collect();
+            if let Some((task, _)) = task {
+                notes.extend(task.terms.is_plan.then(|| prompt::PLANNING.to_owned()));
+                notes.extend(prompt::follow_up(task, prompt));
+            }
+            let for_task = prompt.notes.iter().filter_map(|note| {
+                if let Note::Message { from, text } = note { Some((from, text)) } else { None }
+            });
+            let for_worker = prompt.messages.iter().map(|message| (&message.from, &message.text));
             let messages: Vec<String> =
-                prompt.messages.iter().map(|m| format!("{}: {}", m.from, m.text)).collect();
+                for_task.chain(for_worker).map(|(from, text)| format!("{from}: {text}")).collect();
+            env.extend(launch.model.map(|model| ("REVEILLE_MODEL", model.to_string())));
             env.push(("REVEILLE_ANSWER", answer.cloned().unwrap_or_default()));
             env.push(("REVEILLE_NOTES", notes.join("\n\n")));
             env.push(("REVEILLE_MESSAGES", messages.join("\n")));

@@ -11,6 +11,7 @@ mod claude;
 mod codex;
 mod command;
 mod ended_call;
+mod model_choice;
 pub mod pane;
 mod prompt;
 mod registry;
@@ -20,13 +21,13 @@ pub mod screen;
 
 pub use claude::records;
 pub use prompt::{PROBE, states_task};
-pub use registry::{AGENTS, Profile, Session, UnknownAgent, profile};
+pub use registry::{AGENTS, Profile, Reopening, Session, UnknownAgent, profile};
 use reveille_core::action::Prompt;
 use reveille_core::observation::{Exit, Outcome};
 use reveille_core::settings::WorkerSpec;
 use reveille_core::text::{clip, tail};
 use reveille_core::transcript::{LINE_BYTES, Line, Speaker};
-use reveille_core::{ConversationId, Observation, Task, Warrant, WorkerName};
+use reveille_core::{ConversationId, ModelName, Observation, Task, Warrant, WorkerName};
 use serde::{Deserialize, Serialize};
 
 /// The most tool calls, requests or background jobs that a codec tracks at once.
@@ -64,6 +65,7 @@ pub struct Launch<'a> {
     /// What those tools report under.
     pub token: &'a str,
     pub resume: Option<&'a ConversationId>,
+    pub model: Option<&'a ModelName>,
     /// All the input that a one-shot agent gets.
     pub speech: Option<Speech<'a>>,
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use reveille_core::action::Grounds;
 use reveille_core::observation::{Exit, Outcome};
 use reveille_core::settings::PaneSpec;
+use reveille_core::text::shell_word;
 use reveille_core::transcript::Speaker;
 use reveille_core::{AgentName, ConversationId, Observation, WorkerName};
 use serde::{Deserialize, Serialize};
@@ -44,7 +45,7 @@ pub struct Setup {
     pub role: String,
     /// The same role, for an agent that can only be told it, and has our tools only as commands.
     pub spoken_role: String,
-    /// What gives an agent our tools, and takes away those of its own that are harmful.
+    /// What gives an agent our tools and its model, and takes away those of its own tools that are harmful.
     pub tool_args: Vec<String>,
     #[serde(default)]
     pub tool_env: Vec<(String, String)>,
@@ -90,13 +91,6 @@ pub struct Pane {
     stderr: Tail,
 }
 
-/// `word` as one word of a POSIX shell's command.
-pub fn shell_word(word: &str) -> String {
-    let plain =
-        !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
-    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
 fn send_to_bridge(message: &ToBridge, out: &mut Out) {
     out.written.extend(serde_json::to_string(message));
     out.written.push('\n');
@@ -105,7 +99,7 @@ fn send_to_bridge(message: &ToBridge, out: &mut Out) {
 impl Codec for Pane {
     fn launch(
         &mut self,
-        &Launch { worker, spec, reveille, resume, .. }: &Launch,
+        &Launch { worker, spec, reveille, resume, model, .. }: &Launch,
         out: &mut Out,
     ) -> Invocation {
         let role = prompt::role(worker, spec);
@@ -118,7 +112,11 @@ impl Codec for Pane {
             resume: resume.cloned(),
             confirm_after: spec.heal.confirm_after,
             reveille: reveille.to_owned(),
-            tool_args: tools.args,
+            tool_args: tools
+                .args
+                .into_iter()
+                .chain(model.map(|name| format!("--model={name}")))
+                .collect(),
             tool_env: tools.env,
             flags: agent
                 .iter()

@@ -3,11 +3,13 @@
 //! A message always opens with words of ours. An agent runs text that begins with `/` as a command,
 //! and a user's text must stay text.
 
+use reveille_core::Task;
 use reveille_core::WorkerName;
+use reveille_core::action::Prompt;
 use reveille_core::concern::ConcernKind;
 use reveille_core::errand::Feedback;
 use reveille_core::settings::{Finish, WorkerSpec};
-use reveille_core::task::Note;
+use reveille_core::task::{Note, Recap};
 use reveille_core::text::clip;
 use reveille_core::transcript::{Line, Speaker};
 use reveille_core::worker::Message;
@@ -26,6 +28,17 @@ const REPEATED_MESSAGE: &str = "The next message is repeated in case this conver
                                 again what you have already done about it.\n";
 const REMOVING_A_SECRET: &str = " A secret must be taken out of every commit that has it, so rewrite those \
                                  commits, and do not repeat it in anything that you say.";
+
+pub(crate) const PLANNING: &str = "\
+That is a goal to plan for, and not to carry out. Read the repository, and change nothing. Split the goal into \
+tasks that can each be finished and landed alone, by an agent that has nothing but the repository and that task's \
+text. File each with the reveille `propose` tool, or with `reveille propose TEXT --verify COMMAND --after ID`, \
+which gives you its id. Give each a `verify`: a shell command that fails now, and passes once that task is done. \
+Give it an `after` only for the tasks whose work it needs, so that the rest can run at once. Then report `done`, \
+with the plan's outline. A person will approve the tasks as one.";
+
+const REPLANNING: &str = " The tasks that you propose now replace all those of the earlier plan that have not \
+been approved, so propose again any that should stay.";
 
 /// Whether a prompt states the task. An agent that is only told its role is told it again then,
 /// since it may have compacted its conversation unasked.
@@ -63,13 +76,15 @@ pub(crate) fn render(Speech { prompt, task, trail }: Speech) -> String {
     if let Some((task, text)) = task.filter(|_| prompt.brief || prompt.reminder) {
         let reminder = if prompt.brief { "" } else { REMINDER };
         parts.push(format!("{TASK_OPENING}{}.{reminder}\n\n<task>\n{text}\n</task>", task.id));
-        parts.extend(task.work.as_ref().filter(|_| !task.is_review()).map(|work| {
+        parts.extend(task.work.as_ref().filter(|_| !task.only_reads()).map(|work| {
             let branch = work.site.branch.name();
             format!("You are on branch {branch} in a clone of your own. Commit there. Do not switch branches or push: Reveille lands your work.")
         }));
         parts.extend(task.terms.verify.as_ref().map(|command| {
             format!("The task is done only if this command passes. Do not change what it runs.\n\n<verify>\n{command}\n</verify>")
         }));
+        parts.extend(task.terms.is_plan.then(|| PLANNING.to_owned()));
+        parts.extend(follow_up(task, prompt));
     }
     parts.extend(prompt.notes.iter().map(note));
     parts.extend(prompt.loop_seen.as_deref().map(loop_warning));
@@ -79,6 +94,27 @@ pub(crate) fn render(Speech { prompt, task, trail }: Speech) -> String {
         parts.push("Carry on with your task from where you stopped.".to_owned());
     }
     parts.join("\n\n")
+}
+
+/// What a follow-up is told of the task that it follows.
+pub(crate) fn follow_up(task: &Task, prompt: &Prompt) -> Option<String> {
+    let earlier = task.follow_up.as_ref()?.of();
+    let work =
+        if task.terms.is_plan { REPLANNING } else { " That work is already in your directory." };
+    let Some(Recap { text, result, diff, .. }) = &prompt.recap else {
+        return Some(format!("This follows up task {earlier}, which you did above.{work}"));
+    };
+    let material = [("earlier-task", text), ("earlier-result", result), ("earlier-diff", diff)];
+    let tagged = material.iter().filter_map(|(tag, content)| tagged(tag, content));
+    let opening =
+        format!("This follows up task {earlier}, whose conversation you do not have.{work}");
+    Some(Vec::from_iter([opening].into_iter().chain(tagged)).join("\n\n"))
+}
+
+/// Someone else's words, which must not be able to speak from outside their tag. `None` if there are none.
+pub(crate) fn tagged(tag: &str, content: &str) -> Option<String> {
+    let content = content.trim_end().replace(&format!("</{tag}>"), &format!("<\\/{tag}>"));
+    (!content.is_empty()).then(|| format!("<{tag}>\n{content}\n</{tag}>"))
 }
 
 fn loop_warning(calls: &str) -> String {
@@ -131,6 +167,7 @@ pub(crate) fn note(note: &Note) -> String {
                         Then call the reveille `done`, `fail` or `ask` tool."
             .to_owned(),
         Note::Answer(answer) => format!("A person answered:\n\n<answer>\n{answer}\n</answer>\n\nContinue the task."),
+        Note::Message { from, text } => message(&Message::new(from, text)),
         Note::Approved(call) => {
             format!("A person has approved the tool call that was declined. Make it again, exactly, and continue:\n{call}")
         }

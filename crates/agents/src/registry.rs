@@ -43,6 +43,8 @@ pub struct Profile {
     pub login_file: Option<[&'static str; 3]>,
     pub(crate) login_advice: Option<&'static str>,
     pub reports_cost: bool,
+    /// `None` if it has no interactive program.
+    pub reopening: Option<Reopening>,
     /// What sets up its tools, headless or in a pane, given the path of this program.
     pub(crate) tool_invocation: fn(&WorkerSpec, &str) -> Invocation,
     pub(crate) pane_flags: &'static [&'static str],
@@ -50,6 +52,17 @@ pub struct Profile {
     pub(crate) exit_within: Duration,
     /// Takes a seed that makes this launch's message ids differ from any other's.
     pub(crate) session: fn(u64) -> Session,
+}
+
+/// How a person opens one of an agent's conversations in its interactive program, in another directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reopening {
+    /// With these arguments, and then its id.
+    ById(&'static [&'static str]),
+    /// With this flag, and then the file that Gemini CLI keeps it in.
+    ByFile(&'static str),
+    /// A conversation would go on working in the directory where it began.
+    Never,
 }
 
 impl Profile {
@@ -62,6 +75,7 @@ impl Profile {
             login_file: None,
             login_advice: None,
             reports_cost: false,
+            reopening: None,
             tool_invocation: |_, _| Invocation::default(),
             pane_flags: &[],
             one_shot: false,

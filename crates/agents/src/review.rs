@@ -47,11 +47,7 @@ pub fn text(Submission { task, text, checks, diff }: &Submission) -> String {
         ("diff", if diff.is_empty() { "The work changes nothing." } else { diff }),
     ];
     let mut parts = vec![format!("Review task {}: {title}", task.id), INSTRUCTIONS.to_owned()];
-    for (tag, content) in material.iter().filter(|(_, content)| !content.is_empty()) {
-        // The author wrote most of this, and must not be able to speak from outside its tag.
-        let content = content.trim_end().replace(&format!("</{tag}>"), &format!("<\\/{tag}>"));
-        parts.push(format!("<{tag}>\n{content}\n</{tag}>"));
-    }
+    parts.extend(material.iter().filter_map(|(tag, content)| crate::prompt::tagged(tag, content)));
     parts.join("\n\n")
 }
 

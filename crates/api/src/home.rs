@@ -75,6 +75,21 @@ impl Home {
         self.0.join("applied.json")
     }
 
+    /// The config that `run` writes where there is none.
+    pub fn implicit_config(&self) -> PathBuf {
+        self.0.join("implicit.toml")
+    }
+
+    /// Texts that a person is editing, and those that came too late for their task.
+    pub fn drafts(&self) -> PathBuf {
+        self.0.join("drafts")
+    }
+
+    /// Copies of the files that were given with tasks.
+    pub fn files(&self) -> PathBuf {
+        self.0.join("files")
+    }
+
     /// Its time is when a daemon was last known to be running.
     pub fn last_seen(&self) -> PathBuf {
         self.0.join("daemon.seen")
@@ -121,6 +136,7 @@ impl Home {
         match runner {
             Runner::Worker(name) => self.worker(name),
             Runner::Checker(number) => self.checkers().join(number.to_string()),
+            Runner::Person(task) => self.0.join("takeovers").join(task.to_string()),
         }
     }
 

@@ -11,11 +11,16 @@ mod home;
 mod newer_kinds;
 pub mod view;
 
+use std::path::{Path, PathBuf};
+
 pub use client::{Client, Unreachable};
 pub use home::Home;
 pub use newer_kinds::hide_newer_kinds;
-use reveille_core::task::Decision;
-use reveille_core::{Kind, QueueName, TaskId, TaskState, Timestamp, WorkerName};
+use reveille_core::task::{Committed, Decision};
+use reveille_core::text::shell_word;
+use reveille_core::{
+    Kind, ModelName, ProjectName, QueueName, TaskId, TaskState, Timestamp, WorkerName,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +43,26 @@ pub enum Request {
     Restart {
         caller: Caller,
     },
+    /// Replies with the project's name.
+    ChangeProjects {
+        caller: Caller,
+        change: ProjectChange,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProjectChange {
+    /// With the name of a project whose directory has gone, this is where that one now is.
+    Add {
+        config: PathBuf,
+        name: Option<ProjectName>,
+    },
+    /// Serves a directory that has no config, for as long as it has tasks.
+    Visit {
+        dir: PathBuf,
+    },
+    Remove(ProjectName),
 }
 
 /// A command, under an id that makes it safe to send again.
@@ -71,9 +96,41 @@ pub enum Caller {
 pub enum Command {
     /// All or nothing. Replies with the ids.
     Add(Vec<NewTask>),
+    /// Refuses what [`Self::Add`] would, and adds nothing. Replies with the entries' positions, in
+    /// the order in which they would be added.
+    CheckAdd(Vec<NewTask>),
+    /// Only for a task that has not started.
+    Edit {
+        task: TaskId,
+        changes: Changes,
+    },
     Cancel(TaskId),
     Retry(TaskId),
+    RetryWith {
+        task: TaskId,
+        note: Option<String>,
+        model: Option<ModelName>,
+    },
+    /// A running task is taken when its agent's turn has ended, or `now`. [`Query::Takeover`] says when it has been.
+    TakeOver {
+        task: TaskId,
+        now: bool,
+    },
+    /// Sends work that was taken over on through delivery. Unless it is `committed`, a worker does that.
+    HandBack {
+        task: TaskId,
+        committed: Option<Committed>,
+    },
+    HandBackToAgent {
+        task: TaskId,
+        note: Option<String>,
+    },
+    TellTask {
+        task: TaskId,
+        text: String,
+    },
     /// Retries each task of a queue that has failed, and ends the hold of its breaker. Replies with the ids.
+    /// Its name may begin with its project's, as in `shop/default`.
     RetryQueue(QueueName),
     Decide {
         subject: Subject,
@@ -128,6 +185,13 @@ impl Command {
             | Self::Decide { subject: Subject::Worker(worker), .. } => Some(worker.clone()),
             Self::Switch { name, .. } => Some(name.as_str().into()),
             Self::Add(_)
+            | Self::CheckAdd(_)
+            | Self::Edit { .. }
+            | Self::RetryWith { .. }
+            | Self::TakeOver { .. }
+            | Self::HandBack { .. }
+            | Self::HandBackToAgent { .. }
+            | Self::TellTask { .. }
             | Self::Cancel(_)
             | Self::Retry(_)
             | Self::RetryQueue(_)
@@ -153,6 +217,37 @@ pub struct NewTask {
     pub worker: Option<WorkerName>,
     /// A shell command that must pass as well as its queue's `verify`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
+    /// Its name, or the absolute path of the directory that has its config. By default, that of the fleet's own config.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelName>,
+    /// The branch that it starts from and lands on, in place of its queue's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    /// The positions, from 0, of the other tasks in the same request that it comes after.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after_entries: Vec<usize>,
+    /// The finished task whose conversation, work and terms it goes on from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows: Option<TaskId>,
+    /// Whether `text` is a goal, for which its agent is to propose tasks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_plan: bool,
+}
+
+/// What is left out stays as it is. An empty `model` or `verify` takes that away.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Changes {
+    pub text: Option<String>,
+    pub priority: Option<i32>,
+    /// All that it comes after from now on.
+    pub after: Option<Vec<TaskId>>,
+    /// One of the same project.
+    pub queue: Option<QueueName>,
+    pub model: Option<ModelName>,
     pub verify: Option<String>,
 }
 
@@ -196,6 +291,14 @@ pub enum Query {
         count: usize,
     },
     TaskTranscript(TaskId),
+    /// The last lines of a task's transcript that are from `since` or later.
+    TaskLines {
+        task: TaskId,
+        since: Timestamp,
+        last: usize,
+    },
+    Takeover(TaskId),
+    Projects,
     Diff(TaskId),
     Timeline {
         since: Timestamp,
@@ -211,6 +314,11 @@ pub enum Query {
     Overview,
     Report {
         since: Timestamp,
+    },
+    /// A [`view::Report`] of one project's tasks. Worker time is still the whole fleet's.
+    ProjectReport {
+        since: Timestamp,
+        project: ProjectName,
     },
 }
 
@@ -250,6 +358,15 @@ pub enum ErrorKind {
 impl Error {
     pub fn invalid(message: impl ToString) -> Self {
         Self { kind: ErrorKind::Invalid, message: message.to_string(), item: None }
+    }
+
+    /// For a directory that has a config.
+    pub fn not_served(dir: &Path) -> Self {
+        let dir = dir.display().to_string();
+        Self::invalid(format!(
+            "{dir} has a config that this fleet does not serve\nhelp: run `reveille project add {}`, or give it a fleet of its own with REVEILLE_HOME",
+            shell_word(&dir)
+        ))
     }
 
     pub fn refused(message: impl ToString) -> Self {

@@ -9,6 +9,8 @@ use serde_json::{Map, Value};
 const NEWER_KIND: &str = "newer_kind";
 const STAND_INS: &[(Reason, Reason)] = &[
     (Reason::Looping, Reason::NeedsHuman),
+    (Reason::TakenOver, Reason::NeedsHuman),
+    (Reason::Project, Reason::Queued),
     (Reason::Check, Reason::Queued),
     (Reason::MergeQueue, Reason::Queued),
     (Reason::Reviewer, Reason::Queued),

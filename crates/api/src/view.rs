@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 pub use reveille_core::concern::{Concern, ConcernKind};
 use reveille_core::delivery::CheckVerdict;
-use reveille_core::errand::Checked;
+use reveille_core::errand::{Brief, Checked, Site};
 use reveille_core::health::Finding;
 use reveille_core::remedy::Reason;
 use reveille_core::transcript::Line;
 use reveille_core::{
-    AccountName, AgentName, QueueName, TaskId, TaskState, Timestamp, Tokens, Usd, WorkerName,
-    WorkerState,
+    AccountName, AgentName, ConversationId, ModelName, ProjectName, QueueName, TaskId, TaskState,
+    Timestamp, Tokens, Usd, WorkerName, WorkerState,
 };
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,26 @@ pub struct Status {
     pub accounts: Vec<Account>,
     /// Empty unless the store is shared.
     pub hosts: Vec<Host>,
+    /// Those that are served or have unfinished tasks, with that of the fleet's own config first.
+    #[serde(default)]
+    pub projects: Vec<Project>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Project {
+    pub name: ProjectName,
+    pub dir: PathBuf,
+    pub config: Option<PathBuf>,
+    /// Those of its queues.
+    pub repos: Vec<PathBuf>,
+    /// Whether its config is the one that has the fleet's workers.
+    pub has_workers: bool,
+    /// Whether a person has added it. If not, it is served only for the tasks that it has.
+    pub added: bool,
+    pub served: bool,
+    /// Why its tasks cannot start.
+    pub hold: Option<Hold>,
+    pub tasks: Progress,
 }
 
 /// Every field is null while no daemon runs.
@@ -54,6 +74,9 @@ pub struct Worker {
     pub messages_waiting: usize,
     /// How many messages of unknown kinds its agents have sent. They are ignored.
     pub unrecognised_messages: u64,
+    /// That of its task.
+    #[serde(default)]
+    pub project: Option<ProjectName>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -92,6 +115,11 @@ pub struct Queue {
     /// That of its breaker.
     #[serde(default)]
     pub hold: Option<Hold>,
+    #[serde(default)]
+    pub project: ProjectName,
+    /// Its name among those of all projects, which is the label of its [`Total`]s.
+    #[serde(default)]
+    pub full_name: QueueName,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -150,6 +178,55 @@ pub struct Task {
     /// Set if it is itself a review.
     #[serde(default)]
     pub review: Option<Review>,
+    #[serde(default)]
+    pub project: ProjectName,
+    /// The one that it last ran on, or is to run on. Null if that is left to the agent.
+    #[serde(default)]
+    pub model: Option<ModelName>,
+    /// Its agent's own id for it.
+    #[serde(default)]
+    pub conversation: Option<ConversationId>,
+    /// The branch that it names in place of its queue's.
+    #[serde(default)]
+    pub base: Option<String>,
+    #[serde(default)]
+    pub follows: Option<Follows>,
+    /// Set if it is a plan, to the tasks that it has proposed. A listing leaves those out.
+    #[serde(default)]
+    pub plan: Option<Vec<Task>>,
+    #[serde(default)]
+    pub messages_waiting: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Follows {
+    pub task: TaskId,
+    /// Whether it got that task's conversation, and not only its text, result and diff. Null until that is known.
+    pub resumed: Option<bool>,
+}
+
+/// How far a person has got with taking a task over.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Takeover {
+    Unasked,
+    AwaitingTurn,
+    /// Its worker has yet to stop, or to save the work.
+    Saving,
+    Ready(Box<TakenWork>),
+}
+
+/// All that it takes to put a task's work and its conversation in a person's hands.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TakenWork {
+    /// For work in git. Any other is in `workdir`.
+    pub site: Option<Site>,
+    pub workdir: Option<PathBuf>,
+    pub brief: Brief,
+    pub timeout: std::time::Duration,
+    pub worker: Option<WorkerName>,
+    pub conversation: Option<ConversationId>,
+    pub model: Option<ModelName>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -203,6 +280,9 @@ pub struct InboxItem {
     pub subject: String,
     pub text: String,
     pub fix: String,
+    /// Null for what concerns the whole fleet.
+    #[serde(default)]
+    pub project: Option<ProjectName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -313,6 +393,21 @@ pub struct Report {
     pub idle_secs: f64,
     pub lost_secs: BTreeMap<WorkerState, f64>,
     pub heals: u64,
+    /// How many turns are missing from the cost, as their agents report none and have no `price`.
+    #[serde(default)]
+    pub unpriced_turns: u64,
+    /// Those that anything has happened in.
+    #[serde(default)]
+    pub projects: Vec<ProjectReport>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ProjectReport {
+    pub name: ProjectName,
+    pub done: u64,
+    pub failed: u64,
+    pub open: u64,
+    pub cost_usd: Usd,
 }
 
 /// The answer to a ping or a pulse.

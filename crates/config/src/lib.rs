@@ -16,6 +16,7 @@
 //! [`schema`] and the errors for a wrong or misspelt one all follow from that field.
 
 mod decode;
+pub mod defects;
 mod document;
 mod env_file;
 mod error;
@@ -23,6 +24,7 @@ pub mod harness;
 mod notify;
 mod paths;
 mod program;
+mod projects;
 pub mod schema;
 pub mod stop_hook;
 mod store;
@@ -31,6 +33,7 @@ pub mod template;
 #[cfg(test)]
 mod tests;
 pub mod text_file;
+pub mod toolchain;
 mod tracker;
 mod value;
 mod warnings;
@@ -45,8 +48,11 @@ use crate::document::Document;
 pub use crate::error::Error;
 use crate::error::Result;
 pub use crate::notify::{Notify, WebhookFormat};
-pub use crate::paths::{FILE_NAME, VARIABLE, config_home, locate, user_dir};
+pub use crate::paths::{
+    FILE_NAME, VARIABLE, config_home, config_in, locate, named_config, user_dir,
+};
 pub use crate::program::{Program, ProgramError};
+pub use crate::projects::ProjectError;
 pub use crate::store::SharedStore;
 use crate::tables::ConfigFile;
 pub use crate::tracker::{Tracker, TrackerKind};
@@ -75,10 +81,16 @@ pub enum MissingPaths {
 }
 
 impl Config {
+    /// The file by itself. [`Self::serving`] adds the fleet's projects.
     pub fn load(path: &Path, missing: MissingPaths) -> Result<Self> {
-        let help = "name another with --config, or write one with `reveille init`";
-        let text = text_file::read(path).map_err(|error| Error::unreadable(path, error, help))?;
-        Self::parse(&paths::normalize(path), &text, missing)
+        Self::parse(&paths::normalize(path), &read(path)?, missing)
+    }
+
+    /// A config whose queues, sources and schedules are for the workers of `fleet`.
+    pub fn load_as_project(path: &Path, fleet: &Self) -> Result<Self> {
+        let (path, text) = (paths::normalize(path), read(path)?);
+        let document = Document::parse(&path, &text)?;
+        decode::decode::<ConfigFile>(&document)?.build_project(&document, fleet)
     }
 
     fn parse(path: &Path, text: &str, missing: MissingPaths) -> Result<Self> {
@@ -90,4 +102,9 @@ impl Config {
     pub fn dir(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new("/"))
     }
+}
+
+fn read(path: &Path) -> Result<String> {
+    let help = "name another with --config, or write one with `reveille init`";
+    text_file::read(path).map_err(|error| Error::unreadable(path, error, help))
 }

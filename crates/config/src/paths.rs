@@ -1,19 +1,32 @@
 //! Where a config is, and what the paths in it refer to.
 
 use std::env;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub const FILE_NAME: &str = "reveille.toml";
 pub const VARIABLE: &str = "REVEILLE_CONFIG";
 
-/// The config that the user means: the one named, or else the first usual one that exists.
+/// The config that the user means: the one named, or else the nearest, or else their own.
 pub fn locate(named: Option<&Path>) -> Option<PathBuf> {
-    let usual = [Some(PathBuf::from(FILE_NAME)), user_dir().map(|dir| dir.join(FILE_NAME))];
-    let found = named
-        .map(Path::to_owned)
-        .or_else(|| path_in(VARIABLE))
-        .or_else(|| usual.into_iter().flatten().find(|path| path.exists()));
-    found.map(|path| normalize(&path))
+    let here = || Some(PathBuf::from(FILE_NAME)).filter(|path| path.exists());
+    let above = || env::current_dir().ok()?.ancestors().find_map(config_in);
+    let users = || Some(user_dir()?.join(FILE_NAME)).filter(|path| path.exists());
+    named_config(named).or_else(|| Some(normalize(&here().or_else(above).or_else(users)?)))
+}
+
+/// By a flag, or else by the environment.
+pub fn named_config(flag: Option<&Path>) -> Option<PathBuf> {
+    flag.map(Path::to_owned).or_else(|| path_in(VARIABLE)).map(|path| normalize(&path))
+}
+
+/// A config runs commands as the user, and anyone can put one in a directory such as `/tmp`. So one
+/// that is come across counts only if it is theirs, or has the same owner as the current directory.
+pub fn config_in(dir: &Path) -> Option<PathBuf> {
+    let path = dir.join(FILE_NAME);
+    let owner = |path: &Path| path.symlink_metadata().ok().map(|file| file.uid());
+    let found = owner(&path)?;
+    (found == reveille_os::user_id() || Some(found) == owner(Path::new("."))).then_some(path)
 }
 
 /// Reveille's own directory among the user's configs.

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use reveille_core::time::{parse_span, span_in_words};
-use reveille_core::{Usd, Words};
+use reveille_core::{ModelName, Usd, Words};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
@@ -176,6 +176,25 @@ impl TryFrom<String> for Name {
             return Err(Invalid::new("holds something that is not a name", Self::RULE));
         }
         Ok(Self(name))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct Model(String);
+
+impl Model {
+    pub(crate) fn name(&self) -> ModelName {
+        self.0.as_str().into()
+    }
+}
+
+impl TryFrom<String> for Model {
+    type Error = Invalid;
+
+    fn try_from(name: String) -> Result<Self, Invalid> {
+        let model = Some(Self(name)).filter(|model| model.name().is_valid());
+        model.ok_or_else(|| Invalid::new("does not name a model", ModelName::RULE))
     }
 }
 

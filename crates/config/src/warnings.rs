@@ -4,21 +4,44 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use reveille_core::settings::WorkerSpec;
-use reveille_core::{Settings, WorkerName};
+use reveille_core::{QueueName, Settings, WorkerName};
 
 use crate::{Config, Program};
 
-pub(crate) fn find(config: &Config) -> Vec<String> {
+pub(crate) fn find(config: &Config, has_table: impl Fn(&str) -> bool) -> Vec<String> {
     let no_worker = config
         .programs
         .is_empty()
         .then(|| "there is no worker; add [worker.NAME] with agent = \"claude\"".to_owned());
     ignored_prompts(config)
+        .chain(queues_outside_git(&config.settings, has_table))
         .chain(shared_workdirs(config))
         .chain(unknown_cost(&config.settings))
         .chain(unpushed_queues(config))
         .chain(no_worker)
         .collect()
+}
+
+/// A queue takes nothing from `default`, so one with no table has no repository and no check.
+fn queues_outside_git(settings: &Settings, has_table: impl Fn(&str) -> bool) -> Vec<String> {
+    let Some((model, _)) = settings.queues.iter().find(|(_, queue)| queue.repo.is_some()) else {
+        return Vec::new();
+    };
+    let is_for_reviews = |name: &QueueName| {
+        settings.queues.values().any(|queue| queue.reviewer.as_ref() == Some(name))
+    };
+    let bare =
+        settings.queues.keys().filter(|name| !has_table(name.as_str()) && !is_for_reviews(name));
+    let warn = |name: &QueueName| {
+        let (worker, spec) =
+            settings.workers.iter().find(|(_, spec)| spec.queues.contains(name))?;
+        Some(format!(
+            "queue {name} has no table, so {worker} does its tasks in {}, with no branch and no verify. \
+             Give [queue.{name}] the keys of [queue.{model}], or none if that is meant",
+            spec.workdir
+        ))
+    };
+    bare.filter_map(warn).collect()
 }
 
 /// An adopted agent has the arguments and the directory that its user gave it.

@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::errand::Errand;
-use crate::task::Note;
+use crate::task::{Note, Recap};
 use crate::worker::Message;
-use crate::{ConversationId, LaunchId, Lease, words};
+use crate::{ConversationId, LaunchId, Lease, ModelName, words};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -17,6 +17,8 @@ pub enum Action {
         /// Where, if not in its worker's own directory.
         place: Option<String>,
         resume: Option<ConversationId>,
+        /// For an agent that can be given one only as it starts.
+        model: Option<ModelName>,
         prompt: Option<Prompt>,
         lease: Option<Lease>,
     },
@@ -68,6 +70,12 @@ pub struct Prompt {
     /// Whether to repeat that text. An agent saves its conversation a moment late, so one that has
     /// been resumed may have lost the task that it was given.
     pub reminder: bool,
+    /// For a follow-up that is not in the conversation of the task that it follows.
+    pub recap: Option<Recap>,
+    /// For a prompt that opens a turn. With none, the agent's own choice stands.
+    pub model: Option<ModelName>,
+    /// Whether it joins a turn that is under way.
+    pub joins_turn: bool,
     pub notes: Vec<Note>,
     pub messages: Vec<Message>,
     /// The calls that the agent keeps repeating, if it is to be warned of that.
@@ -134,7 +142,7 @@ impl Grounds {
             Self::WouldNotExit => "it did not exit when its input was closed",
             Self::TimeLimit => "its task ran past max_time",
             Self::CostLimit => "its task cost more than max_cost",
-            Self::Cancelled => "its task was cancelled, or has gone to another host",
+            Self::Cancelled => "its task was cancelled or taken over, or has gone to another host",
             Self::RestartNow => "a person ordered `restart --now`",
             Self::DownNow => "a person ordered `down --now`",
             Self::RestartObstructed => "a person ordered a restart, and its turn could not go on",

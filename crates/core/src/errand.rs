@@ -22,14 +22,17 @@ pub enum Runner {
     Worker(WorkerName),
     /// One of a host's runners that have no agent. They are numbered from 1.
     Checker(usize),
+    /// The person who has taken over this task.
+    Person(TaskId),
 }
 
-/// The name of its directories. A worker's name begins with a letter, so the two kinds never meet.
+/// The name of its directories. A worker's name begins with a letter, so the kinds never meet.
 impl fmt::Display for Runner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Worker(name) => name.fmt(f),
             Self::Checker(number) => write!(f, "_check-{number}"),
+            Self::Person(task) => write!(f, "_task-{task}"),
         }
     }
 }
@@ -59,6 +62,9 @@ pub struct Site {
     /// For a review, the branch under review. The workspace is then a throwaway checkout of `start`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review_of: Option<Branch>,
+    /// For a plan, the workspace is a throwaway checkout of the base.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_for_plan: bool,
 }
 
 /// A task's branch. Its name has nothing of the task's text in it.
@@ -260,6 +266,9 @@ pub enum Outcome {
         /// The refs in which changes that belong to no task have just been kept.
         #[serde(default)]
         strays: Vec<String>,
+        /// That of [`Brief::followed`].
+        #[serde(default)]
+        followed_diff: Option<String>,
     },
     Committed {
         start: Revision,
@@ -304,6 +313,8 @@ pub enum Outcome {
     Refused(Feedback),
     /// It could not be done, through no fault of the work.
     Hindered(String),
+    /// It cannot be done for this task, though it could for any other.
+    Impossible(String),
     Stopped,
 
     /// Only a process of release 0.1.0 leaves these three.
@@ -334,4 +345,10 @@ pub struct Brief {
     /// Whether its work is to be moved onto the base's tip, if that can be done cleanly, so that its
     /// agent can see a failure that arose there.
     pub is_behind: bool,
+    /// Whether its base is one that it names itself, and not its queue's.
+    pub has_own_base: bool,
+    /// For a follow-up, the commits of the task that it follows, if their diff is wanted.
+    pub followed: Option<Landing>,
+    /// As [`QueueSpec::workdir`](crate::settings::QueueSpec::workdir).
+    pub workdir: Option<String>,
 }

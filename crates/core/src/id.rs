@@ -45,8 +45,16 @@ name!(
     /// Outlives every process, and owns its claims.
     WorkerName
 );
-name!(QueueName);
+name!(ProjectName);
+name!(
+    /// With the prefix of its [project](crate::project), if that has one.
+    QueueName
+);
 name!(SourceName);
+name!(
+    /// A model, as its agent names it.
+    ModelName
+);
 name!(
 /// A kind of agent, as the config names it.
 AgentName
@@ -68,6 +76,31 @@ name!(
     /// The full id of a tree in git. Commits that have the same files have the same tree.
     TreeId
 );
+
+impl Default for ProjectName {
+    fn default() -> Self {
+        "".into()
+    }
+}
+
+impl WorkerName {
+    /// Whether `name` is its own, or that of the table whose `count` made it.
+    pub fn is_meant_by(&self, name: &str) -> bool {
+        let is_numbered =
+            |(stem, number): (&str, &str)| stem == name && number.parse::<u32>().is_ok();
+        *self.0 == *name || self.0.rsplit_once('-').is_some_and(is_numbered)
+    }
+}
+
+impl ModelName {
+    pub const RULE: &str = "a model's name is one word of up to 200 characters, such as sonnet";
+
+    /// It becomes an argument of an agent's program, so it must not pass for a flag.
+    pub fn is_valid(&self) -> bool {
+        let is_odd = |c: char| c.is_whitespace() || c.is_control();
+        (1..=200).contains(&self.0.len()) && !self.0.starts_with('-') && !self.0.contains(is_odd)
+    }
+}
 
 impl Default for QueueName {
     fn default() -> Self {

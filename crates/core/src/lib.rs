@@ -17,6 +17,7 @@
 //! |---|---|
 //! | order | What a person or an agent asks of the fleet. It is obeyed, or gets a [`Refusal`]. |
 //! | action | What a worker has its caller do, to its agent or as an errand. |
+//! | project | A directory with queues of its own. A task stays in the one that it was added to. |
 //! | turn | One stretch of an agent's work. |
 //! | launch | One run of a worker's agent. |
 //! | lease | One claim of a task by a worker. An attempt at a task may span many. |
@@ -44,6 +45,7 @@ pub mod limits;
 mod merge_queue;
 pub mod money;
 pub mod observation;
+pub mod project;
 pub mod proposal;
 pub mod record;
 pub mod refusal;
@@ -61,8 +63,8 @@ pub use account::Account;
 pub use action::{Action, Warrant};
 pub use event::{Event, Kind, Log};
 pub use id::{
-    AccountName, AgentName, CommitId, ConversationId, LaunchId, Lease, QueueName, SourceName,
-    TaskId, TreeId, WorkerName,
+    AccountName, AgentName, CommitId, ConversationId, LaunchId, Lease, ModelName, ProjectName,
+    QueueName, SourceName, TaskId, TreeId, WorkerName,
 };
 pub use money::{Tokens, Usd};
 pub use observation::Observation;

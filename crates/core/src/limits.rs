@@ -15,6 +15,10 @@ pub const COMMAND_BYTES: usize = 16 * KIB;
 pub const REVIEWED_DIFF_BYTES: usize = 128 * KIB;
 /// The tasks that one task waits for.
 pub const DEPENDENCIES: usize = 1000;
+/// The tasks that one plan proposes.
+pub const PLAN_TASKS: usize = 100;
+/// Each of the text, the result and the diff of a task, as its follow-up is told of them.
+pub const RECAP_BYTES: usize = 32 * KIB;
 /// One message or post.
 pub const MESSAGE_BYTES: usize = 64 * KIB;
 /// All that waits for one worker. It must fit in one environment variable for `command` agents.

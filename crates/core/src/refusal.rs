@@ -25,6 +25,22 @@ pub enum Refusal {
     NoCommitInReview { task: TaskId, state: TaskState },
     #[error("the work of task {task} is at commit {found}; read that, and approve it")]
     OtherCommitInReview { task: TaskId, found: CommitId },
+    #[error("task {task} has started, and is {state}; {}", what_is_left(*task, *state))]
+    AlreadyStarted { task: TaskId, state: TaskState },
+    #[error("task {task} is {state}, so no agent will read that; {}", what_is_left(*task, *state))]
+    NobodyToTell { task: TaskId, state: TaskState },
+    #[error("task {task} has too many unread messages; `reveille why {task}` says why it waits")]
+    TooManyMessages { task: TaskId },
+    #[error("task {task} is {state}, and only a finished task can be followed up; {}", what_is_left(*task, *state))]
+    Unfinished { task: TaskId, state: TaskState },
+    #[error("task {task} is a review of task {of}; name that one instead")]
+    OnlyAReview { task: TaskId, of: TaskId },
+    #[error("task {task} cannot be taken over, because {why}")]
+    CannotTakeOver { task: TaskId, why: &'static str },
+    #[error("task {task} has been taken over; `reveille handback {task}` gives it back")]
+    TakenOver { task: TaskId },
+    #[error("task {task} is {state}, and has not been taken over")]
+    NotTakenOver { task: TaskId, state: TaskState },
     #[error("{worker} asks nothing")]
     WorkerAsksNothing { worker: WorkerName },
     #[error("{worker}'s inbox is full; `reveille why {worker}` says why it is not reading")]
@@ -34,4 +50,19 @@ pub enum Refusal {
         renews_at.in_words()
     )]
     MessageBudgetSpent { worker: WorkerName, budget: u32, renews_at: Timestamp },
+}
+
+/// How a person can still have a say in a task.
+fn what_is_left(task: TaskId, state: TaskState) -> String {
+    match state {
+        TaskState::Proposed | TaskState::Blocked | TaskState::Queued | TaskState::Running => {
+            format!("`reveille tell {task} TEXT` reaches its agent")
+        }
+        TaskState::NeedsHuman => format!("`reveille answer {task} TEXT` reaches its agent"),
+        TaskState::Verifying => format!("once it is done, use `reveille followup {task} TEXT`"),
+        TaskState::Done => format!("`reveille followup {task} TEXT` asks for more"),
+        TaskState::Failed | TaskState::Cancelled => {
+            format!("`reveille retry {task} TEXT` runs it again with a note")
+        }
+    }
 }

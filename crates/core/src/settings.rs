@@ -1,6 +1,6 @@
 //! What the user asked for, as far as decisions depend on it. There are no secrets here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::concern::ConcernKind;
 use crate::money::Price;
+use crate::project::{Project, Projects};
 use crate::schedule::ScheduleSpec;
 use crate::time::{DAY, HOUR, MINUTE, SECOND};
-use crate::{AccountName, AgentName, QueueName, SourceName, Usd, WorkerName, words};
+use crate::{AccountName, AgentName, ModelName, QueueName, SourceName, Usd, WorkerName, words};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,6 +20,7 @@ pub struct Settings {
     /// Who is named when only a person can help.
     pub owner: String,
     pub routes: Vec<Route>,
+    pub projects: Projects,
     pub workers: BTreeMap<WorkerName, WorkerSpec>,
     /// Every queue that is declared or served, and always `default`.
     pub queues: BTreeMap<QueueName, QueueSpec>,
@@ -38,6 +40,7 @@ impl Default for Settings {
             host: String::new(),
             owner: "you".to_owned(),
             routes: Vec::new(),
+            projects: Projects::default(),
             workers: BTreeMap::new(),
             queues: [(QueueName::default(), QueueSpec::default())].into(),
             accounts: BTreeMap::new(),
@@ -55,6 +58,7 @@ impl Settings {
     /// Adds what another host has, for a view of the whole fleet.
     pub fn join(mut self, other: Self) -> Self {
         self.routes.extend(other.routes);
+        self.projects.join(other.projects.all);
         self.workers.extend(other.workers);
         self.queues.extend(other.queues);
         self.accounts.extend(other.accounts);
@@ -70,6 +74,12 @@ impl Settings {
     pub fn queue_or_default(&self, name: &QueueName) -> &QueueSpec {
         static DEFAULT: LazyLock<QueueSpec> = LazyLock::new(QueueSpec::default);
         self.queues.get(name).unwrap_or(&DEFAULT)
+    }
+
+    /// The paths of the repositories of a project's queues.
+    pub fn repos_of(&self, project: &Project) -> BTreeSet<&str> {
+        let own = self.queues.iter().filter(|(name, _)| project.has(name.as_str()));
+        own.filter_map(|(_, queue)| Some(queue.repo.as_ref()?.path.as_str())).collect()
     }
 
     /// The shortest `probe_every` among the workers of a queue.
@@ -146,6 +156,9 @@ pub struct WorkerSpec {
     pub login_advice: String,
     /// For an agent that reports tokens and no cost.
     pub price: Option<Price>,
+    /// For each turn that neither a task nor a queue has a model for.
+    #[serde(default)]
+    pub model: Option<ModelName>,
     pub account: AccountName,
     pub queues: Vec<QueueName>,
     pub workdir: String,
@@ -171,6 +184,7 @@ impl WorkerSpec {
             exit_within: SECOND * 10,
             login_advice: "log the agent in again. For a lasting fix, put an API key".to_owned(),
             price: None,
+            model: None,
             account: agent.into(),
             queues: vec![QueueName::default()],
             workdir: String::new(),
@@ -186,8 +200,19 @@ impl WorkerSpec {
         }
     }
 
+    /// As its own table names them. It serves the queues of those names in every project.
+    pub fn short_queues(&self) -> Vec<QueueName> {
+        let mut seen = BTreeSet::new();
+        self.queues.iter().map(QueueName::short).filter(|name| seen.insert(name.clone())).collect()
+    }
+
     pub fn is_resident(&self) -> bool {
         self.queues.is_empty()
+    }
+
+    /// Such an agent stays in the directory, and with the model, that its user gave it.
+    pub fn is_adopted(&self) -> bool {
+        self.pane.as_ref().is_some_and(|pane| pane.target.is_some())
     }
 
     pub fn keeps_context(&self) -> bool {
@@ -279,6 +304,12 @@ pub struct QueueSpec {
     pub max_objections: u32,
     /// How many tasks must fail alike for the queue to be held. With 0 it never is.
     pub hold_after_failures: u32,
+    /// For tasks that have none of their own.
+    pub model: Option<ModelName>,
+    /// The same, for attempts after the first.
+    pub retry_model: Option<ModelName>,
+    /// Where work is done if there is no `repo`, unless that is each worker's own directory.
+    pub workdir: Option<String>,
 }
 
 impl Default for QueueSpec {
@@ -309,6 +340,9 @@ impl Default for QueueSpec {
             reviewer: None,
             max_objections: 2,
             hold_after_failures: 5,
+            model: None,
+            retry_model: None,
+            workdir: None,
         }
     }
 }
@@ -325,6 +359,11 @@ impl QueueSpec {
     /// Whether anything stands between an agent's `done` and the task's.
     pub(crate) fn has_delivery(&self) -> bool {
         self.repo.is_some() || self.verify.is_some() || self.on_done.is_some() || self.review
+    }
+
+    /// Where a worker with this directory of its own does the work, unless that is in a workspace.
+    pub(crate) fn workdir_for(&self, own: &str) -> Option<String> {
+        self.repo.is_none().then(|| self.workdir.as_deref().unwrap_or(own).to_owned())
     }
 
     /// Whether a concern of this kind waits for a person. No verdict is never an approval, so work
@@ -408,4 +447,10 @@ impl Default for Retention {
     fn default() -> Self {
         Self { events: DAY * 30, max_events: 2_000_000, transcripts: DAY * 14, tasks: DAY * 30 }
     }
+}
+
+/// Whether this can name a branch or a remote, and git cannot take it for an option or an expression.
+pub fn is_git_name(name: &str) -> bool {
+    let is_special = |c: char| c.is_whitespace() || c.is_control() || "~^:?*[\\".contains(c);
+    !name.is_empty() && !name.starts_with('-') && !name.contains(is_special)
 }

@@ -8,8 +8,14 @@ use std::path::PathBuf;
 use reveille_api::{Error, Home};
 use reveille_config::Config;
 
-pub(crate) fn load(home: &Home) -> Option<Config> {
-    serde_json::from_slice(&std::fs::read(home.applied_config()).ok()?).ok()
+use crate::projects;
+
+pub fn load(home: &Home) -> Option<Config> {
+    let config: Config =
+        serde_json::from_slice(&std::fs::read(home.applied_config()).ok()?).ok()?;
+    // Release 0.1.0 knew no projects. Its tasks are in that of the config which it last ran.
+    let is_alone = config.settings.projects.all.is_empty();
+    Some(if is_alone { projects::serve(home, config, Default::default()) } else { config })
 }
 
 pub fn save(home: &Home, config: &Config) -> Result<(), Error> {

@@ -86,7 +86,8 @@ pub(crate) fn plan(
         None
     };
     let program = worker.and_then(|worker| config.programs.get(worker));
-    let workdir = program.map_or(config.dir(), |program| &program.workdir).to_owned();
+    let own = program.map_or(config.dir(), |program| &program.workdir);
+    let workdir = brief.workdir.as_ref().map_or(own.to_owned(), Into::into);
     Plan { errand, brief, runner, workdir, worktrees: home.worktrees(), tracker }
 }
 
@@ -105,7 +106,11 @@ pub(crate) fn remove_workspaces(
     let worktrees = home.worktrees();
     std::thread::spawn(move || {
         for repo in config.settings.queues.values().filter_map(|queue| queue.repo.as_ref()) {
-            let message = match reveille_errands::remove_workspace(repo, &worker, &worktrees) {
+            let message = match reveille_errands::remove_workspace(
+                repo,
+                &Runner::Worker(worker.clone()),
+                &worktrees,
+            ) {
                 Ok(strays) if strays.is_empty() => continue,
                 Ok(strays) => {
                     format!("what {worker} left, of no task, is in {}", strays.join(", "))

@@ -8,8 +8,8 @@ use reveille_api::{Error, Home, Query, Reply, view};
 use reveille_config::{Config, MissingPaths};
 use reveille_core::delivery::Work;
 use reveille_core::health::{Host, StoreError, Survey};
-use reveille_engine::RequestError;
 use reveille_engine::view::{Context, answer, doctor};
+use reveille_engine::{RequestError, recorded_projects};
 use reveille_store::{Database, Store, Unreadable};
 
 use crate::Supervisor;
@@ -58,13 +58,23 @@ impl Observer {
             reveille_errands::diff(&work.site, commit, landed_on, &self.home.worktrees())
                 .map_err(Error::refused)
         };
-        let context = Context { now: crate::now(), daemon, host: &|| self.look(), diff: &diff };
+        let now = crate::now();
         let (is_doctor, mut unreadable) = (matches!(query, Query::Doctor), Vec::new());
         let ask = || {
-            let open =
-                || Ok::<_, RequestError>(Location::of(&self.home, &self.config)?.open_to_read()?);
+            let location = || Location::of(&self.home, &self.config);
+            let open = || Ok::<_, RequestError>(location()?.open_to_read()?);
             let database = store.take().map_or_else(open, Ok)?;
             let read = store.insert(database).read()?;
+            // With no daemon, they may have changed since its config was applied.
+            let mut projects = &self.config.settings.projects;
+            let recorded = match self.supervisor {
+                Some(_) => Default::default(),
+                None => recorded_projects(&*read, &location()?.membership().host)?,
+            };
+            if !recorded.all.is_empty() {
+                projects = &recorded;
+            }
+            let context = Context { now, daemon, projects, host: &|| self.look(), diff: &diff };
             let answered = answer(query, &*read, &context);
             unreadable = read.take_unreadable();
             answered
@@ -81,7 +91,7 @@ impl Observer {
                 };
                 let survey =
                     Survey { settings: self.config.settings.clone(), host, ..Survey::default() };
-                (reveille_api::reply(doctor(&survey, context.now)), Some(error))
+                (reveille_api::reply(doctor(&survey, now)), Some(error))
             }
             Err(RequestError::Store(error)) => (Err(crate::store::failure(&error)), Some(error)),
         };
@@ -108,19 +118,19 @@ impl Observer {
     }
 
     fn drift(&self) -> Option<String> {
-        let path = self.config.path.display();
-        let file = match Config::load(&self.config.path, MissingPaths::Allow) {
-            Ok(file) if file == *self.config => return None,
+        let file = match crate::projects::read_again(&self.home, &self.config, MissingPaths::Allow)
+        {
             Ok(file) => file,
             Err(error) => return Some(format!("the config on disk cannot be applied: {error}")),
         };
+        let path = self.config.first_difference(&file)?;
         let (declared, running) = (file.programs.len(), self.config.programs.len());
         let workers = if declared == running {
             String::new()
         } else {
             format!(": it declares {declared} workers, and {running} run")
         };
-        Some(format!("{path} has changed since it was applied{workers}"))
+        Some(format!("{} has changed since it was applied{workers}", path.display()))
     }
 
     fn missing(&self) -> Vec<String> {
@@ -137,7 +147,11 @@ impl Observer {
             .queues
             .iter()
             .filter_map(|(name, queue)| Some((name, &queue.repo.as_ref()?.path)));
-        let gone = repos.filter(|(_, path)| !std::path::Path::new(path).is_dir());
+        // A project that is held for this has a finding of its own.
+        let gone = repos.filter(|(name, path)| {
+            !std::path::Path::new(path).is_dir()
+                && !self.config.settings.projects.holds(name.as_str())
+        });
         failing
             .chain(gone.map(|(name, path)| {
                 format!("the repository of queue {name}, {path}, does not exist")

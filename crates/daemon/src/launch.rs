@@ -40,6 +40,11 @@ pub(crate) enum Error {
 /// The path of a worker's program, and the variables that the config gives it.
 pub(crate) fn find(program: &Program) -> Result<(PathBuf, BTreeMap<String, String>), Error> {
     program.check_workdir()?;
+    find_for_anywhere(program)
+}
+
+/// The same for an agent that is not to run in its worker's own directory.
+fn find_for_anywhere(program: &Program) -> Result<(PathBuf, BTreeMap<String, String>), Error> {
     let variables = program.variables()?;
     Ok((program.find(&variables)?, variables))
 }
@@ -76,11 +81,17 @@ pub(crate) fn translate(
             linger,
         } => {
             let program = config.programs.get(worker).ok_or(Error::NotConfigured)?;
-            if program.creates_workdir {
+            // Its directory may have gone with the fleet's own project, and it can still serve the others.
+            let is_homeless =
+                config.settings.projects.own().is_some_and(|own| own.problem.is_some());
+            let place =
+                place.map(PathBuf::from).or_else(|| is_homeless.then(|| home.worker(worker)));
+            if program.creates_workdir && !is_homeless {
                 std::fs::create_dir_all(&program.workdir)
                     .map_err(|source| Error::Workdir { path: program.workdir.clone(), source })?;
             }
-            let (mut path, variables) = find(program)?;
+            let (mut path, variables) =
+                if is_homeless { find_for_anywhere(program)? } else { find(program)? };
             let mut args = [program.args.clone(), args].concat();
             let in_pane =
                 config.settings.workers.get(worker).is_some_and(|spec| spec.pane.is_some());
@@ -106,7 +117,7 @@ pub(crate) fn translate(
                     config,
                     home,
                 ),
-                workdir: place.map_or(program.workdir.clone(), PathBuf::from),
+                workdir: place.unwrap_or(program.workdir.clone()),
                 token,
                 lease: stamp(lease),
                 linger_ms: millis(linger),

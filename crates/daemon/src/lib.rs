@@ -19,11 +19,13 @@ pub mod log;
 mod notify;
 pub mod offline;
 mod ports;
+mod projects;
 mod run;
 mod server;
 pub mod service;
 pub mod stops;
 pub mod store;
+pub mod takeover;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};

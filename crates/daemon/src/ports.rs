@@ -18,6 +18,10 @@ const RANGES: u64 = 1_100;
 
 /// `REVEILLE_PORT` and `REVEILLE_PORTS`. Nothing, if no range is left or the disk is full.
 pub(crate) fn variables(runner: &Runner, home: &Home) -> Vec<(String, String)> {
+    // A range is never given back, and there is no bound on how many tasks are taken over.
+    if let Runner::Person(_) = runner {
+        return Vec::new();
+    }
     let Some(first) = claim(runner, home).map(|range| FIRST + range * EACH) else {
         tracing::warn!(%runner, "no range of ports could be claimed");
         return Vec::new();

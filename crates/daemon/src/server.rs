@@ -137,9 +137,11 @@ impl Server {
                 Some(reply(*self.changes.clone().wait_for(|now| Some(*now) != seen).await.ok()?))
             }
             Request::Command(order) => submit(order, &self.inbox, &self.brake).await,
-            Request::Ping | Request::Pulse | Request::Reload { .. } | Request::Restart { .. } => {
-                ask_loop(request, &self.inbox).await
-            }
+            Request::Ping
+            | Request::Pulse
+            | Request::Reload { .. }
+            | Request::Restart { .. }
+            | Request::ChangeProjects { .. } => ask_loop(request, &self.inbox).await,
         }
     }
 

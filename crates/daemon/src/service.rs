@@ -4,8 +4,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use reveille_api::{Error, Home};
+use reveille_core::text::digest;
 
-pub const LAUNCHD_LABEL: &str = "dev.reveille.daemon";
+const LAUNCHD_LABEL: &str = "dev.reveille.daemon";
 
 reveille_core::words! {
     pub enum Manager {
@@ -17,15 +18,42 @@ reveille_core::words! {
 impl Manager {
     pub const NATIVE: Self = if cfg!(target_os = "macos") { Self::Launchd } else { Self::Systemd };
 
-    pub fn path(self) -> Result<PathBuf, Error> {
+    /// The file of this state directory's service. The first to be installed has the plain name, and
+    /// any other has a digest of its path too, so that none overwrites another.
+    pub fn path(self, state: &Home) -> Result<PathBuf, Error> {
         let (home, config) = env::home_dir()
             .zip(reveille_config::config_home())
             .ok_or_else(|| Error::invalid("there is no home directory; set HOME"))?;
+        let named = |suffix: &str| match self {
+            Self::Systemd => config.join(format!("systemd/user/reveille{suffix}.service")),
+            Self::Launchd => {
+                home.join(format!("Library/LaunchAgents/{LAUNCHD_LABEL}{suffix}.plist"))
+            }
+        };
+        let suffix = format!("-{:06x}", digest(state.path().as_os_str().as_encoded_bytes()) >> 40);
+        let (plain, own) = (named(""), named(&suffix));
+        let is_free = !plain.exists() || self.is_for(&plain, state);
+        Ok(if is_free && !own.exists() { plain } else { own })
+    }
 
+    /// What the manager's own commands call the service.
+    pub fn name(self, state: &Home) -> Result<String, Error> {
+        Ok(self.path(state)?.file_stem().unwrap_or_default().to_string_lossy().into_owned())
+    }
+
+    /// What has the manager start the service with the machine.
+    pub fn enabling_path(self, state: &Home) -> Result<PathBuf, Error> {
+        let path = self.path(state)?;
         Ok(match self {
-            Self::Systemd => config.join("systemd/user/reveille.service"),
-            Self::Launchd => home.join(format!("Library/LaunchAgents/{LAUNCHD_LABEL}.plist")),
+            Self::Systemd => path
+                .with_file_name("default.target.wants")
+                .join(path.file_name().unwrap_or_default()),
+            Self::Launchd => path,
         })
+    }
+
+    fn is_for(self, file: &Path, state: &Home) -> bool {
+        std::fs::read_to_string(file).is_ok_and(|text| text.contains(&self.home_line(state)))
     }
 
     pub fn render(self, home: &Home, config: &Path) -> Result<String, Error> {
@@ -49,7 +77,7 @@ impl Manager {
                 let command = words.map(|word| format!("<string>{}</string>", xml(word))).join("");
                 format!(
                     include_str!("service/agent.plist"),
-                    label = LAUNCHD_LABEL,
+                    label = self.name(home)?,
                     command = command,
                     state = state,
                     path = path,
@@ -73,13 +101,7 @@ impl Manager {
 
 /// Whether a service for this state directory starts with the machine.
 pub(crate) fn is_installed(home: &Home) -> bool {
-    let Ok(path) = Manager::NATIVE.path() else { return false };
-    let enabled = match Manager::NATIVE {
-        Manager::Systemd => path.with_file_name("default.target.wants").join("reveille.service"),
-        Manager::Launchd => path,
-    };
-    std::fs::read_to_string(enabled)
-        .is_ok_and(|text| text.contains(&Manager::NATIVE.home_line(home)))
+    Manager::NATIVE.enabling_path(home).is_ok_and(|path| Manager::NATIVE.is_for(&path, home))
 }
 
 fn quoted(word: &str) -> String {

@@ -7,6 +7,7 @@ use reveille_core::action::Grounds;
 use reveille_core::errand::{Outcome, Runner};
 use reveille_core::health::Host;
 use reveille_core::observation::Fingerprint;
+use reveille_core::project::Projects;
 use reveille_core::source::{Listing, Outage};
 use reveille_core::{AccountName, Kind, LaunchId, Settings, SourceName, Timestamp, WorkerName};
 use reveille_holder::protocol::{Position, Record};
@@ -34,6 +35,8 @@ pub enum Input {
         ticket: Ticket,
         order: Order,
     },
+    /// With no daemon, a person has changed which projects the next one is to serve.
+    Projects(Projects),
     /// The daemon ended this worker's agent by itself, because no step could be stored.
     Halted {
         worker: WorkerName,
@@ -130,6 +133,7 @@ impl Fallback {
             | Input::Fingerprinted { .. }
             | Input::Synced { .. }
             | Input::News
+            | Input::Projects(_)
             | Input::Unreadable(_) => None,
         }
     }

@@ -37,7 +37,7 @@ pub use effect::{Assignment, Effect};
 pub use engine::Engine;
 pub use error::RequestError;
 pub use fleet::Instruction;
-pub use hosts::{Membership, allow_migration, rename_host};
+pub use hosts::{Membership, allow_migration, recorded_projects, rename_host};
 pub use input::{Failure, Input, Ticket};
 pub use outage::Outage;
 pub use repair::audit;

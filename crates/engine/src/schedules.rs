@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use reveille_core::record::{Record, Upgrade};
 use reveille_core::schedule::ScheduleSpec;
-use reveille_core::{Alarm, Kind, TaskId, Timestamp};
+use reveille_core::{Alarm, Kind, Settings, TaskId, Timestamp};
 use reveille_store::Result;
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +47,7 @@ impl Schedules {
 
     pub(crate) fn run(
         &mut self,
-        specs: &BTreeMap<String, ScheduleSpec>,
+        settings: &Settings,
         queue: &mut Queue,
         tx: &mut Transaction,
     ) -> Result<()> {
@@ -56,7 +56,8 @@ impl Schedules {
         }
         let mut alarm = Alarm::at(tx.now());
         tx.update_fact(fact::SCHEDULES, |all: &mut AllProgress, tx| {
-            for (name, spec) in specs {
+            let specs = settings.schedules.iter();
+            for (name, spec) in specs.filter(|(name, _)| !settings.projects.holds(name)) {
                 let timing = (spec.cron.clone(), spec.zone.clone());
                 let fresh = || Progress { timing: timing.clone(), seen_to: tx.now(), task: None };
                 let progress = all.schedules.entry(name.clone()).or_insert_with(fresh);

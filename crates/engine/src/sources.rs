@@ -12,7 +12,7 @@ use reveille_core::source::{Claim, Condition, Item, Listing, Outage, Ready, Sett
 use reveille_core::task::Terms;
 use reveille_core::text::{clip, quote};
 use reveille_core::time::HOUR;
-use reveille_core::{Kind, SourceName, Task, TaskState, Timestamp};
+use reveille_core::{Kind, Settings, SourceName, Task, TaskState, Timestamp};
 use reveille_store::{Read, Result};
 use serde::{Deserialize, Serialize};
 
@@ -60,9 +60,10 @@ impl Sources {
         self.polls.values_mut().for_each(|poll| poll.next = now);
     }
 
-    pub(crate) fn poll(&mut self, specs: &BTreeMap<SourceName, SourceSpec>, tx: &mut Transaction) {
-        self.polls.retain(|name, _| specs.contains_key(name));
-        for (name, spec) in specs {
+    pub(crate) fn poll(&mut self, settings: &Settings, tx: &mut Transaction) {
+        let is_served = |name: &SourceName| !settings.projects.holds(name.as_str());
+        self.polls.retain(|name, _| settings.sources.contains_key(name) && is_served(name));
+        for (name, spec) in settings.sources.iter().filter(|(name, _)| is_served(name)) {
             let poll = self.polls.entry(name.clone()).or_default();
             if poll.due().is_some_and(|due| due <= tx.now()) {
                 (poll.began, poll.next) = (Some(tx.now()), tx.now() + spec.every);

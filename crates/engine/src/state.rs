@@ -115,6 +115,7 @@ impl State {
                 let reply = Orders::new(fleet, draft, tx).take(order)?;
                 tx.emit(Effect::Reply { ticket, reply });
             }
+            Input::Projects(projects) => fleet.config.set_projects(projects),
             Input::Halted { worker, grounds } => journal::expect_halt(fleet, &worker, grounds),
             Input::Attached { worker, end } => journal::attached(fleet, &worker, end, tx)?,
             Input::Record { worker, record } => journal::read(fleet, &worker, record, tx)?,
@@ -169,7 +170,7 @@ impl State {
             return Ok(Err(refusal));
         }
         lifecycle::start(&mut self.fleet, up, tx);
-        self.configure(settings, tx);
+        self.configure(settings, tx)?;
         Ok(reply(()))
     }
 
@@ -178,17 +179,18 @@ impl State {
             tx.log.record(Kind::ConfigRefused, &refusal.message);
             return Ok(Err(refusal));
         }
-        let changes = self.configure(settings, tx);
+        let changes = self.configure(settings, tx)?;
         self.fleet.queue.try_now();
         tx.log.record(Kind::ConfigApplied, &changes);
         Ok(reply(changes))
     }
 
     /// Returns what changed, in words.
-    fn configure(&mut self, settings: Settings, tx: &mut Transaction) -> String {
+    fn configure(&mut self, mut settings: Settings, tx: &mut Transaction) -> Result<String> {
+        lifecycle::keep_projects_with_tasks(&self.fleet, &mut settings, tx)?;
         self.notifications.reroute(&settings.routes, tx.now());
         self.restart_timers(tx.now());
-        lifecycle::configure(&mut self.fleet, settings, tx)
+        Ok(lifecycle::configure(&mut self.fleet, settings, tx))
     }
 
     fn restart_timers(&mut self, now: Timestamp) {
@@ -214,7 +216,7 @@ impl State {
         self.review.take_note_of(tx.log.events(), tx.now());
         self.pruning.prune(self.fleet.config.settings().retention, &mut tx)?;
         self.save(&mut tallies, &mut tx)?;
-        self.sources.poll(&self.fleet.config.settings().sources, &mut tx);
+        self.sources.poll(self.fleet.config.settings(), &mut tx);
         if self.fleet.is_down() {
             hosts::sign_off(&mut tx)?;
         }
@@ -236,7 +238,7 @@ impl State {
         if self.fleet.config.is_down() {
             self.schedules.suspend();
         }
-        self.schedules.run(&settings.schedules, &mut self.fleet.queue, tx)?;
+        self.schedules.run(&settings, &mut self.fleet.queue, tx)?;
         self.fleet.settle(tx)?;
         while self.repair(role, tx)? {
             self.fleet.settle(tx)?;

@@ -154,6 +154,7 @@ impl Replay {
             token: 1,
             start: Some(start.clone()),
             review_of: None,
+            is_for_plan: false,
         };
         let (id, timeout) = (LaunchId(self.errands), Duration::from_secs(300));
         let plan = Plan {

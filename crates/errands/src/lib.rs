@@ -13,6 +13,7 @@
 //!
 //! This crate is internal to Reveille. It is not offered as a library, and any release may change it.
 
+mod checkouts;
 mod diff;
 mod disk;
 mod error;
@@ -27,12 +28,13 @@ mod workspace;
 
 use std::path::PathBuf;
 
+pub use checkouts::{default_branch_of, in_main_checkout, top_of};
 pub use diff::diff;
 pub use error::Error;
 pub use removal::remove_workspace;
 use reveille_config::Tracker;
 use reveille_core::WorkerName;
-use reveille_core::errand::{Brief, Errand, Outcome, Purpose, Runner};
+use reveille_core::errand::{Brief, Errand, Outcome, Purpose, Runner, Site};
 use reveille_core::source::Item;
 pub use runner::{ErrandDir, serve};
 use serde::{Deserialize, Serialize};
@@ -40,7 +42,7 @@ pub use shell::CommandFailure;
 
 use crate::error::Result;
 use crate::steps::{
-    Job, announce, check, combine, commit, inspect, move_base, prepare, review, shelve,
+    Job, announce, check, combine, commit, inspect, move_base, prepare, review, shelve, throwaway,
 };
 
 /// All that an errand's process is given. It may hold secrets, and is never written down.
@@ -58,6 +60,10 @@ pub struct Plan {
 fn carry_out(plan: &Plan) -> Outcome {
     let error = match dispatch(plan) {
         Ok(outcome) => return outcome,
+        // Tasks on the queue's own base can still be done, so this must hold no worker.
+        Err(error @ Error::NoBase { .. }) if plan.brief.has_own_base => {
+            return Outcome::Impossible(error.to_string());
+        }
         Err(error) => error,
     };
     // A full disk or an old git makes git fail in many ways, none of which names the cause.
@@ -74,9 +80,12 @@ fn dispatch(plan: &Plan) -> Result<Outcome> {
     let job = || Job::new(plan, site.as_ref().ok_or(Error::NoRepo)?);
     match purpose {
         Purpose::Claim { item, claimants } => claim(plan, item, claimants),
-        Purpose::Prepare => match site.as_ref().and_then(|site| site.review_of.as_ref()) {
-            Some(reviewed) => review::check_out(&job()?, reviewed),
-            None => prepare::run(&job()?),
+        Purpose::Prepare => match site {
+            Some(Site { review_of: Some(reviewed), .. }) => {
+                throwaway::for_review(&job()?, reviewed)
+            }
+            Some(Site { is_for_plan: true, .. }) => throwaway::for_plan(&job()?),
+            Some(_) | None => prepare::run(&job()?),
         },
         Purpose::Diff { tip } => review::diff(&job()?, tip),
         Purpose::Commit => commit::run(&job()?),

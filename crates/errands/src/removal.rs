@@ -1,8 +1,7 @@
-//! Deleting the workspaces of a worker that has left the config.
+//! Deleting the workspaces of a worker that has left the config, or of a person who has handed a task back.
 
 use std::path::Path;
 
-use reveille_core::WorkerName;
 use reveille_core::errand::Runner;
 use reveille_core::settings::Repo;
 
@@ -11,15 +10,15 @@ use crate::error::Result;
 use crate::repository::Repository;
 use crate::workspace::{self, Workspace, save};
 
-/// Saves what the worker's workspace of `repo` holds, and deletes it. Returns where changes that
+/// Saves what the runner's workspace of `repo` holds, and deletes it. Returns where changes that
 /// belong to no task were kept.
-pub fn remove_workspace(repo: &Repo, worker: &WorkerName, worktrees: &Path) -> Result<Vec<String>> {
-    let (runner, own) = (Runner::Worker(worker.clone()), worktrees.join(worker.as_str()));
+pub fn remove_workspace(repo: &Repo, runner: &Runner, worktrees: &Path) -> Result<Vec<String>> {
+    let own = worktrees.join(runner.to_string());
     if !disk::is_dir(&own) {
         return Ok(Vec::new());
     }
     let repository = Repository::open(repo, worktrees)?;
-    let dir = workspace::dir_of(&repository, &runner);
+    let dir = workspace::dir_of(&repository, runner);
     let mut workspace = Workspace::open(&repository, &dir)?;
     save::keep_work(&mut workspace, None)?;
     disk::remove(&dir)?;

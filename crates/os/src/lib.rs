@@ -31,6 +31,10 @@ pub use run::{Finished, RunError, run, run_bytes};
 pub use table::adopt_orphans;
 pub use tree::{Table, end_all};
 
+pub fn user_id() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

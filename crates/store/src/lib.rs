@@ -24,6 +24,7 @@ pub use migration::{FORMAT, backup_path};
 use reveille_core::delivery::Check;
 use reveille_core::health::SetAside;
 use reveille_core::record;
+use reveille_core::task::Terms;
 use reveille_core::transcript::Line;
 use reveille_core::{
     Account, AccountName, Event, Kind, QueueName, Task, TaskId, TaskState, Timestamp, TreeId,
@@ -121,7 +122,7 @@ pub trait Read {
     fn last_event(&self) -> Result<u64>;
     fn first_event_since(&self, time: Timestamp) -> Result<Option<u64>>;
     fn transcript(&self, worker: &WorkerName, page: Page) -> Result<Vec<(u64, Line)>>;
-    fn task_transcript(&self, id: TaskId, last: usize) -> Result<Vec<Line>>;
+    fn task_transcript(&self, id: TaskId, since: Timestamp, last: usize) -> Result<Vec<Line>>;
 
     /// What has been tallied for all time.
     fn totals(&self) -> Result<BTreeMap<String, u64>>;
@@ -147,6 +148,8 @@ pub trait Write: Read {
     /// No id up to this one will be given.
     fn skip_ids(&mut self, up_to: TaskId) -> Result<()>;
     fn save_task(&mut self, task: &Task) -> Result<Saved>;
+    /// Gives a stored task these terms, and with `text` another text. Nothing else may change them.
+    fn edit_task(&mut self, task: &Task, terms: &Terms, text: Option<&str>) -> Result<()>;
     /// The newest task must be kept, or its id would be given again.
     fn delete_task(&mut self, task: &Task) -> Result<()>;
     /// It is kept for as long as the task is.

@@ -63,3 +63,8 @@ pub(crate) fn answer(
     respond(stream, 200, if streaming { "text/event-stream" } else { "application/json" }, &[])?;
     if streaming { write!(stream, "data: {response}\n\n") } else { write!(stream, "{response}") }
 }
+
+/// This API names the model in the path, and not in the body.
+pub(crate) fn model_in(path: &str) -> Option<&str> {
+    Some(path.strip_prefix("/v1beta/models/")?.split_once(':')?.0)
+}

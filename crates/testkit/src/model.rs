@@ -202,7 +202,7 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         at,
         key: key.to_owned(),
         path: path.clone(),
-        model: body["model"].as_str().unwrap_or_default().to_owned(),
+        model: body["model"].as_str().or(gemini::model_in(&path)).unwrap_or_default().to_owned(),
         system: [&body["system"], &body["instructions"], &body["systemInstruction"]["parts"]]
             .map(anthropic::flatten)
             .concat(),

@@ -148,6 +148,15 @@ impl Sandbox {
         Ran::of(&mut self.command(args), b"")
     }
 
+    pub fn run_in(&self, dir: &str, args: &[&str]) -> Ran {
+        Ran::of(self.command(args).current_dir(self.path(dir)), b"")
+    }
+
+    #[track_caller]
+    pub fn ok_in(&self, dir: &str, args: &[&str]) -> String {
+        self.run_in(dir, args).ok().trim_end().to_owned()
+    }
+
     /// Runs a command that must succeed, and returns what it printed.
     #[track_caller]
     pub fn ok(&self, args: &[&str]) -> String {

@@ -1,110 +1,143 @@
-//! A list of tasks, as `add --from` takes it: one JSON object on each line.
+//! `add --from`: all of a list of tasks, or none.
 
-use reveille_api::NewTask;
-use reveille_core::text::suggest;
+use std::io;
+use std::path::Path;
+
+use reveille_api::{Command, NewTask};
+use reveille_config::text_file;
+use reveille_core::TaskId;
+use reveille_core::text::counted;
+use reveille_lists::{Entry, List};
 use serde_json::{Value, json};
 
-/// Each field of a task, and what its value must be.
-const FIELDS: [(&str, &str); 7] = [
-    ("text", "a string"),
-    ("queue", "a string"),
-    ("key", "a string"),
-    ("priority", "a whole number"),
-    ("after", "a list of ids, each a string"),
-    ("worker", "a string"),
-    ("verify", "a string"),
-];
+use crate::commands::{place, present};
+use crate::exit::{Exit, Result};
+use crate::fleet::Fleet;
+use crate::print::{self, aside, say};
 
-const SHAPE: &str = r#"write each task on one line, like {"text": "…"}"#;
-
-#[derive(Debug, thiserror::Error)]
-pub(super) enum LineError {
-    #[error("this is not JSON, at column {}; {SHAPE}", .0.column())]
-    NotJson(#[source] serde_json::Error),
-    #[error("this is not an object; {SHAPE}")]
-    NotAnObject,
-    #[error("this is a JSON array, and not an object; {SHAPE}, as `jq -c '.[]'` does")]
-    Array,
-    #[error("unknown field {0:?}; {help}", help = suggest(.0, FIELDS.map(|(field, _)| field)))]
-    UnknownField(String),
-    #[error("`{field}` must be {wanted}")]
-    WrongType { field: &'static str, wanted: &'static str, source: serde_json::Error },
-    #[error("there is no `text`; {SHAPE}")]
-    NoText(#[source] serde_json::Error),
+/// A list that has been read, with what the flags give where it is silent.
+pub(in crate::commands) struct Batch {
+    /// What to call it in an error.
+    source: String,
+    lines: Vec<usize>,
+    tasks: Vec<NewTask>,
+    ticked: usize,
 }
 
-/// The task on each line that is not blank, with that line's number.
-pub(super) fn parse(text: &str) -> impl Iterator<Item = (usize, Result<NewTask, LineError>)> {
-    // Files that were joined end to end each bring their own byte order mark.
-    let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}').trim());
-    (1..).zip(lines).filter(|(_, line)| !line.is_empty()).map(|(number, line)| (number, task(line)))
-}
-
-fn task(line: &str) -> Result<NewTask, LineError> {
-    // The first line of an array that runs over several is not JSON by itself.
-    if line.starts_with('[') {
-        return Err(LineError::Array);
+impl Batch {
+    pub(in crate::commands) fn parse(
+        fleet: &mut Fleet,
+        source: &str,
+        text: &str,
+        flags: &NewTask,
+    ) -> Result<Self> {
+        let List { entries, ticked } = reveille_lists::parse(text)
+            .map_err(|error| bad_line(source, error.line, &error.problem))?;
+        let (lines, mut tasks): (_, Vec<_>) = entries
+            .into_iter()
+            .map(|Entry { line, task }| (line, with_flags(task, flags.clone())))
+            .unzip();
+        place::assign(fleet, &mut tasks)?;
+        Ok(Self { source: source.to_owned(), lines, tasks, ticked })
     }
-    let value: Value = serde_json::from_str(line).map_err(LineError::NotJson)?;
-    for (name, value) in value.as_object().ok_or(LineError::NotAnObject)? {
-        check_field(name, value)?;
+
+    pub(in crate::commands) fn add(&self, fleet: &mut Fleet) -> Result<super::Added> {
+        super::submit_all(fleet, &self.tasks).map_err(|error| self.locate(error))
     }
-    serde_json::from_value(value).map_err(LineError::NoText)
-}
 
-/// serde does not say which field it refuses, so each is tried alone.
-fn check_field(name: &str, value: &Value) -> Result<(), LineError> {
-    let known = FIELDS.into_iter().find(|(field, _)| *field == name);
-    let (field, wanted) = known.ok_or_else(|| LineError::UnknownField(name.to_owned()))?;
-    let mut alone = json!({"text": ""});
-    alone[field] = value.clone();
-    serde_json::from_value::<NewTask>(alone).map(drop).map_err(|source| LineError::WrongType {
-        field,
-        wanted,
-        source,
-    })
-}
+    /// The tasks in the order in which they would be added. Each names by their lines those that it comes after.
+    pub(in crate::commands) fn try_out(&self, fleet: &mut Fleet) -> Result<Vec<Value>> {
+        let order: Vec<usize> = fleet
+            .order(Command::CheckAdd(self.tasks.clone()))
+            .map_err(|error| self.locate(error))?;
+        let show = |at: usize| {
+            let task = &self.tasks[at];
+            let mut shown = json!(NewTask { after_entries: Vec::new(), ..task.clone() });
+            shown["line"] = self.lines[at].into();
+            shown["after_lines"] =
+                task.after_entries.iter().map(|entry| self.lines[*entry]).collect();
+            shown
+        };
+        Ok(order.into_iter().map(show).collect())
+    }
 
-#[cfg(test)]
-mod tests {
-    use reveille_config::text_file;
-
-    use super::*;
-
-    #[test]
-    fn a_bad_line_has_its_number_and_says_what_is_wrong() {
-        for (line, complaint) in [
-            ("not json", "not JSON, at column 2"),
-            ("1", "not an object"),
-            ("[1]", "not an object"),
-            ("[", "a JSON array"),
-            (r#"{"txet": "x"}"#, "did you mean \"text\"?"),
-            (r#"{"key": "x"}"#, "no `text`"),
-            (r#"{"text": 1}"#, "`text` must be a string"),
-            (r#"{"text": "x", "priority": "high"}"#, "`priority` must be a whole number"),
-        ] {
-            let text = format!("{{\"text\": \"good\"}}\n\n{line}\n");
-            let (number, task) = parse(&text).last().unwrap();
-            let error = task.unwrap_err().to_string();
-            assert!(number == 3 && error.contains(complaint), "{number}: {error}");
+    fn locate(&self, error: reveille_api::Error) -> Exit {
+        match error.item.and_then(|item| self.lines.get(item)) {
+            Some(line) => bad_line(&self.source, *line, &error.message),
+            None => error.into(),
         }
     }
+}
 
-    #[test]
-    fn a_list_reads_the_same_however_it_is_saved() {
-        let text =
-            "\u{feff}{\"text\": \"café\"}\r\n\r\n\u{feff}{\"text\": \"b\", \"priority\": 2}\r\n";
-        let forms: [Vec<u8>; 3] = [
-            text.into(),
-            text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        ];
-        for bytes in forms {
-            let tasks: Vec<_> = parse(&text_file::read_from(&bytes[..]).unwrap())
-                .map(|(number, task)| (number, task.unwrap()))
-                .map(|(number, task)| (number, task.text, task.priority))
-                .collect();
-            assert_eq!(tasks, [(1, "café".to_owned(), None), (3, "b".to_owned(), Some(2))]);
-        }
+fn bad_line(source: &str, line: usize, why: &dyn std::fmt::Display) -> Exit {
+    Exit::usage(format!("{source}:{line}: line {line}: {why}\nNothing was added."))
+}
+
+fn with_flags(task: NewTask, flags: NewTask) -> NewTask {
+    NewTask {
+        project: task.project.or(flags.project),
+        queue: task.queue.or(flags.queue),
+        priority: task.priority.or(flags.priority),
+        worker: task.worker.or(flags.worker),
+        verify: task.verify.or(flags.verify),
+        model: task.model.or(flags.model),
+        base: task.base.or(flags.base),
+        after: [task.after, flags.after].concat(),
+        ..task
     }
+}
+
+pub(in crate::commands) fn from_file(
+    fleet: &mut Fleet,
+    file: &Path,
+    flags: &NewTask,
+    dry_run: bool,
+    json: bool,
+) -> Result {
+    let text = if file == Path::new("-") {
+        text_file::read_from(io::stdin())
+    } else {
+        text_file::read(file)
+    };
+    let text = text.map_err(|error| Exit::usage(format!("{}: {error}", file.display())))?;
+    let batch = Batch::parse(fleet, &file.display().to_string(), &text, flags)?;
+    let left_out = format!("{} left out", counted(batch.ticked, "ticked item"));
+    if dry_run {
+        present(&batch.try_out(fleet)?, json, |tasks| {
+            tasks.iter().for_each(describe);
+            say(format!(
+                "{} to add, and {left_out}. Nothing was added.",
+                counted(tasks.len(), "task")
+            ));
+        });
+        return Ok(());
+    }
+    let added = batch.add(fleet)?;
+    let objects: Vec<Value> = added.ids.iter().map(|id| json!({"id": id})).collect();
+    present(&objects, json, |_| added.ids.iter().map(TaskId::to_string).for_each(say));
+    if added.ids.is_empty() && batch.ticked > 0 {
+        aside(format!("note: nothing was added, and {left_out}"));
+    }
+    added.mention(fleet);
+    Ok(())
+}
+
+fn describe(task: &Value) {
+    let list = |field: &str| task[field].as_array().into_iter().flatten();
+    let after = list("after").map(|id| format!("task {}", id.as_str().unwrap_or_default()));
+    let after: Vec<String> =
+        after.chain(list("after_lines").map(|line| format!("line {line}"))).collect();
+    let mut heading = vec![format!("line {}", task["line"])];
+    heading.extend((!after.is_empty()).then(|| format!("after {}", after.join(" and "))));
+    for field in ["queue", "priority", "model", "base", "verify"] {
+        let value = Some(&task[field]).filter(|value| !value.is_null());
+        heading.extend(value.map(|value| {
+            format!("{field} {}", value.as_str().map_or(value.to_string(), str::to_owned))
+        }));
+    }
+    say(format!(
+        "{}\n    {}\n",
+        heading.join(", "),
+        print::hanging(task["text"].as_str().unwrap_or_default(), 4)
+    ));
 }

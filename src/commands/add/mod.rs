@@ -1,94 +1,128 @@
-//! `add`: one task, or a list of them.
+//! The commands that add tasks: `add`, `plan` and `followup`.
 
-mod list;
+mod files;
+pub(super) mod list;
 
-use std::fmt::Display;
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 
-use reveille_api::{Command, NewTask};
-use reveille_config::text_file;
-use reveille_core::TaskId;
-use serde_json::{Value, json};
+use reveille_api::view::Task;
+use reveille_api::{Command, Error, NewTask, Query};
+use reveille_core::{TaskId, TaskState};
+use serde_json::json;
 
+use super::place;
 use crate::cli::Terms;
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
-use crate::print;
+use crate::print::{self, aside};
 
-pub(super) fn new_task(text: String, terms: &Terms) -> NewTask {
-    let (queue, worker) =
-        (terms.queue.as_deref().map(Into::into), terms.worker.as_deref().map(Into::into));
+pub(super) fn new_task(text: String, terms: Terms) -> NewTask {
+    let Terms { project, queue, key, priority, after, worker, verify, model, base } = terms;
+    let (queue, worker, model) = (
+        queue.as_deref().map(Into::into),
+        worker.as_deref().map(Into::into),
+        model.as_deref().map(Into::into),
+    );
     NewTask {
         text,
+        project,
         queue,
-        key: terms.key.clone(),
-        priority: terms.priority,
-        after: terms.after.clone(),
+        key,
+        priority,
+        after,
         worker,
-        verify: terms.verify.clone(),
+        verify,
+        model,
+        base,
+        ..NewTask::default()
     }
 }
 
-pub(super) fn submit(fleet: &mut Fleet, task: NewTask) -> Result<TaskId> {
-    let [id] = fleet.order(Command::Add(vec![task]))?;
-    Ok(id)
+pub(super) struct Added {
+    pub(super) ids: Vec<TaskId>,
+    /// What was not done as it was asked.
+    pub(super) notes: Vec<String>,
+}
+
+impl Added {
+    fn mention(&self, fleet: &Fleet) {
+        self.notes.iter().for_each(|note| aside(format!("note: {note}")));
+        // Only on a terminal, because a script may treat anything on stderr as a failure.
+        if print::columns(io::stderr()).is_some() && !fleet.is_up() {
+            aside("note: the daemon is not running; `reveille up` starts the work");
+        }
+    }
+}
+
+fn submit_all(fleet: &mut Fleet, tasks: &[NewTask]) -> std::result::Result<Added, Error> {
+    let has_keys = tasks.iter().any(|task| task.key.is_some());
+    let latest =
+        has_keys.then(|| fleet.query::<Vec<Task>>(Query::Latest { count: 1 }).ok()).flatten();
+    let mut newest = latest.and_then(|mut tasks| tasks.pop()).map(|task| task.id);
+    let (ids, mut notes): (Vec<TaskId>, _) =
+        (fleet.order(Command::Add(tasks.to_vec()))?, Vec::new());
+    for (task, &id) in tasks.iter().zip(&ids) {
+        let may_be_old = newest.is_some_and(|newest| id <= newest);
+        if task.key.is_some() && may_be_old || task.follows.is_some() {
+            // The tasks are stored, so a failure here must not be taken for a refusal.
+            notes.extend(
+                fleet.query(Query::Task(id)).ok().and_then(|stored| surprise(task, &stored)),
+            );
+        }
+        newest = newest.max(Some(id));
+    }
+    Ok(Added { ids, notes })
+}
+
+fn surprise(asked: &NewTask, stored: &Task) -> Option<String> {
+    let id = stored.id;
+    if stored.text != asked.text {
+        return Some(format!(
+            "task {id} has that key already, so the new text was ignored; `reveille edit {id}` changes a task that has not started"
+        ));
+    }
+    let earlier = stored.follows.as_ref().filter(|follows| follows.resumed == Some(false))?.task;
+    Some(format!(
+        "task {earlier} has no conversation that can be resumed, so the agent will be given its text, its result and its diff"
+    ))
+}
+
+/// A task that names no project is for that of the current directory.
+pub(super) fn submit(fleet: &mut Fleet, task: NewTask) -> Result<(TaskId, Added)> {
+    let mut tasks = [task];
+    place::assign(fleet, &mut tasks)?;
+    let added = submit_all(fleet, &tasks)?;
+    Ok((*added.ids.first().ok_or(Exit::failure("the daemon gave no id"))?, added))
 }
 
 pub(super) fn one(fleet: &mut Fleet, task: NewTask, json: bool) -> Result {
-    let id = submit(fleet, task)?;
+    let (id, added) = submit(fleet, task)?;
     super::present(&json!({"id": id}), json, |_| print::say(id.to_string()));
-    mention_if_down(fleet);
+    added.mention(fleet);
     Ok(())
 }
 
-/// Adds every task of a list, or none.
-pub(super) fn many(fleet: &mut Fleet, file: &Path, terms: &Terms, json: bool) -> Result {
-    let text = if file == Path::new("-") {
-        text_file::read_from(io::stdin())
-    } else {
-        text_file::read(file)
-    };
-    let text = text.map_err(|error| Exit::usage(format!("{}: {error}", file.display())))?;
-    let bad_line = |number: usize, why: &dyn Display| {
-        Exit::usage(format!(
-            "{}:{number}: line {number}: {why}\nNothing was added.",
-            file.display()
-        ))
-    };
-    let (mut numbers, mut tasks) = (Vec::new(), Vec::new());
-    for (number, task) in list::parse(&text) {
-        tasks.push(with_flags(task.map_err(|error| bad_line(number, &error))?, terms));
-        numbers.push(number);
-    }
-    let ids: Vec<TaskId> = fleet.order(Command::Add(tasks)).map_err(|error| {
-        match error.item.and_then(|item| numbers.get(item)) {
-            Some(number) => bad_line(*number, &error.message),
-            None => error.into(),
-        }
-    })?;
-    let objects: Vec<Value> = ids.iter().map(|id| json!({"id": id})).collect();
-    super::present(&objects, json, |_| ids.iter().for_each(|id| print::say(id.to_string())));
-    mention_if_down(fleet);
-    Ok(())
+pub(super) fn with_files(
+    fleet: &mut Fleet,
+    text: Option<String>,
+    files: &[PathBuf],
+    terms: Terms,
+    json: bool,
+) -> Result {
+    let text = files::with_files(text, files, &fleet.home)?;
+    one(fleet, new_task(text, terms), json)
 }
 
-/// Flags give what a line leaves out.
-fn with_flags(task: NewTask, terms: &Terms) -> NewTask {
-    let flags = new_task(String::new(), terms);
-    NewTask {
-        queue: task.queue.or(flags.queue),
-        priority: task.priority.or(flags.priority),
-        worker: task.worker.or(flags.worker),
-        verify: task.verify.or(flags.verify),
-        after: [task.after, flags.after].concat(),
-        ..task
+/// With `wait`, it shows the plan once that is done.
+pub(super) fn plan(fleet: &mut Fleet, goal: NewTask, wait: bool, json: bool) -> Result {
+    let goal = NewTask { is_plan: true, ..goal };
+    if !wait {
+        return one(fleet, goal, json);
     }
-}
-
-/// Only on a terminal, because a script may treat anything on stderr as a failure.
-fn mention_if_down(fleet: &Fleet) {
-    if print::columns(io::stderr()).is_some() && !fleet.is_up() {
-        print::aside("note: the daemon is not running; `reveille up` starts the work");
-    }
+    let (id, added) = submit(fleet, goal)?;
+    added.mention(fleet);
+    let is_done = super::run::follow(fleet, id, None)?.state == TaskState::Done;
+    super::show::show(fleet, id, json)?;
+    if is_done { Ok(()) } else { Err(Exit::FAILED) }
 }

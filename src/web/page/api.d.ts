@@ -2,10 +2,10 @@
 
 interface Hold { reason: string; ended_by: string }
 interface FleetWorker { name: string; state: string; since: string; task: string | null; hold: Hold | null; paused: boolean }
-interface Queue { name: string; tasks: Record<string, number> }
+interface Queue { name: string; project: string; tasks: Record<string, number> }
 interface Account { name: string; hold: Hold | null; resets_at: string | null; used_percent: number | null; cost_today_usd: number }
 interface Host { name: string; silent: boolean; down: boolean }
-interface Status { workers: FleetWorker[]; queues: Queue[]; accounts: Account[]; hosts: Host[] }
+interface Status { workers: FleetWorker[]; queues: Queue[]; accounts: Account[]; hosts: Host[]; projects: { name: string }[] }
 interface Finding { severity: string; subject: string; problem: string; fix: string }
 interface Doctor { healthy: boolean; findings: Finding[] }
 interface InboxItem { kind: string; subject: string; text: string; fix: string }

@@ -62,21 +62,23 @@ function decisions(item, isTask) {
  */
 function drawTasks(status, tasks) {
   const counts = (/** @type {Queue} */ queue) => Object.entries(queue.tasks).filter(([, count]) => count).map(([state, count]) => `${count} ${state}`);
+  const named = (/** @type {Queue} */ queue) => (status.projects.length > 1 ? `${queue.project}/${queue.name}` : queue.name);
   const account = (/** @type {Account} */ each) => [
-    `${dollars(each.cost_today_usd)} today`,
+    each.cost_today_usd ? `${dollars(each.cost_today_usd)} today` : "no cost reported today",
     ...(each.hold ? ["held"] : []),
     ...(each.used_percent ? [`${each.used_percent}% used`] : []),
     ...(each.resets_at ? [`resets in ${lasting(Date.parse(each.resets_at) - Date.now())}`] : []),
   ];
   const summary = [
-    ...status.queues.map((queue) => `queue ${queue.name}: ${counts(queue).join(", ") || "empty"}`),
+    ...status.queues.map((queue) => `queue ${named(queue)}: ${counts(queue).join(", ") || "empty"}`),
     ...status.accounts.map((each) => `account ${each.name}: ${account(each).join(", ")}`),
     ...status.hosts.map((host) => `host ${host.name}: ${host.silent ? "silent" : host.down ? "down" : "up"}`),
   ];
   byId("summary").replaceChildren(...summary.map((line) => el("li", "", line)));
 
-  const [select, names] = [byId("queue"), status.queues.map((queue) => queue.name)];
-  if (select.textContent !== names.join("")) select.replaceChildren(...names.map((name) => new Option(name, name, false, name === "default")));
+  const [select, names] = [byId("queue"), status.queues.map(named)];
+  const usual = names.find((name) => name.split("/").at(-1) === "default");
+  if (select.textContent !== names.join("")) select.replaceChildren(...names.map((name) => new Option(name, name, false, name === usual)));
   select.hidden = names.length < 2;
 
   byId("tasks").replaceChildren(...tasks.reverse().map((task) => {
@@ -134,6 +136,7 @@ byId("more").addEventListener("click", () => {
 });
 byId("add").addEventListener("submit", async (event) => {
   event.preventDefault();
-  if (await act("tasks", { text: byId("text").value, queue: byId("queue").value })) byId("text").value = "";
+  const [queue, project] = byId("queue").value.split("/").reverse();
+  if (await act("tasks", { text: byId("text").value, queue, project })) byId("text").value = "";
 });
 follow();

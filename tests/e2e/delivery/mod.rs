@@ -136,12 +136,6 @@ fn resolve(fleet: &Sandbox, repo: &str, name: &str) -> String {
     sh(fleet, &format!("git -C {repo} rev-parse --verify '{name}'"))
 }
 
-/// The files of a commit, in order and with spaces between them.
-#[track_caller]
-fn files(fleet: &Sandbox, repo: &str, commit: &str) -> String {
-    sh(fleet, &format!("git -C {repo} ls-tree -r --name-only {commit}")).replace('\n', " ")
-}
-
 /// The commits that the base has stood at, the newest first.
 #[track_caller]
 fn positions_of_the_base(fleet: &Sandbox, repo: &str) -> Vec<String> {

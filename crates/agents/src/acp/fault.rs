@@ -43,7 +43,10 @@ const WORDINGS: [(Fault, &[&str]); 7] = [
         Fault::UsageLimit { resets_at: None },
         &["rate limit", "usage limit", "too many requests", "quota"],
     ),
-    (Fault::UnknownModel, &["model: ", "model not found", "modelnotfound"]),
+    (
+        Fault::UnknownModel,
+        &["model: ", "model not found", "modelnotfound", "is not found for api version"],
+    ),
     (
         Fault::Overloaded,
         &[
@@ -66,9 +69,10 @@ pub(super) fn classify(error: &Value) -> Fault {
     match (by_status, by_wording(&format!("{} {}", text(&error["message"]), error["data"]))) {
         // Gemini CLI gives 500 for whatever has no status of its own.
         (Fault::Other, by_wording)
-        | (Fault::Overloaded, by_wording @ (Fault::ContextFull | Fault::UsageLimit { .. })) => {
-            by_wording
-        }
+        | (
+            Fault::Overloaded,
+            by_wording @ (Fault::ContextFull | Fault::UsageLimit { .. } | Fault::UnknownModel),
+        ) => by_wording,
         (by_status, _) => by_status,
     }
 }

@@ -21,8 +21,11 @@ use reveille_core::time::SECOND;
 use reveille_core::transcript::Speaker;
 use reveille_core::{Observation, Usd};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use self::calls::ToolCalls;
+use crate::Reopening;
+use crate::model_choice::ModelChoice;
 use crate::rpc::{self, Calls, Pending};
 use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Tail, prompt};
 
@@ -38,6 +41,7 @@ pub(crate) const GEMINI: Profile = Profile {
     ),
     // While it has an MCP server, it does not exit at all.
     exit_within: SECOND,
+    reopening: Some(Reopening::ByFile("--session-file")),
     ..Profile::new("gemini", |_| Preset::Gemini.session())
 };
 
@@ -49,6 +53,7 @@ pub(crate) const OPENCODE: Profile = Profile {
         "log in again (opencode auth login). For a lasting fix, put your provider's API key",
     ),
     reports_cost: true,
+    reopening: Some(Reopening::Never),
     ..Profile::new("opencode", |_| Preset::Opencode.session())
 };
 
@@ -109,6 +114,9 @@ pub struct Acp {
     requests: BTreeMap<String, [Option<String>; 2]>,
     /// The session's cost as last reported, which is unknown for a while after it is loaded.
     cost: Option<Usd>,
+    model: ModelChoice,
+    /// The id of the option that sets the model. An agent with none may have the older `session/set_model`.
+    model_option: Option<String>,
     stderr: Tail,
 }
 
@@ -136,6 +144,7 @@ struct Turn {
 enum Call {
     Initialize,
     Open,
+    SetModel,
     Prompt,
     /// Stands for something that the agent cannot do. Any response brings that news back.
     Impossible,
@@ -150,8 +159,20 @@ impl Acp {
 
     fn send_pending(&mut self, out: &mut Out) {
         let Some(session) = self.session.clone() else { return self.open(out) };
-        if self.turn.is_some() {
+        if self.turn.is_some() || self.calls.any(|call| *call == Call::SetModel) {
             return;
+        }
+        if self.pending.iter().any(|input| matches!(input, Pending::Say(_)))
+            && let Some(model) = self.model.target().filter(|_| self.model.must_change())
+        {
+            let (method, params) = match &self.model_option {
+                Some(id) => (
+                    "session/set_config_option",
+                    json!({"sessionId": session, "configId": id, "value": model}),
+                ),
+                None => ("session/set_model", json!({"sessionId": session, "modelId": model})),
+            };
+            return self.calls.make(Call::SetModel, method, params, out);
         }
         let (mut parts, mut compacting) = (Vec::new(), false);
         for input in std::mem::take(&mut self.pending) {
@@ -211,6 +232,9 @@ impl Acp {
     }
 
     fn cancel(&mut self, out: &mut Out) {
+        if self.calls.any(|call| *call == Call::SetModel) {
+            self.pending.clear();
+        }
         if let (Some(turn), Some(session)) = (&mut self.turn, &self.session) {
             turn.cancelled = true;
             rpc::notify("session/cancel", CancelNotification::new(session.clone()), out);
@@ -258,6 +282,7 @@ impl Codec for Acp {
             Input::Say(speech) => {
                 let text = prompt::render(speech);
                 out.show(Speaker::Prompt, &text);
+                self.model.follow(speech.prompt);
                 self.enqueue(Pending::Say(text), out);
             }
             Input::Allow { request } => self

@@ -60,6 +60,7 @@ impl Acp {
                 self.open(out);
             }
             Call::Open => self.opened(result, out),
+            Call::SetModel => self.model_set(result, out),
             Call::Prompt => self.end_turn(result, out),
             Call::Impossible => {
                 let outcome = Outcome::Failed { reason: "this agent cannot do that".to_owned() };
@@ -69,7 +70,36 @@ impl Acp {
         }
     }
 
+    fn read_models(&mut self, opened: &Value) {
+        let options = crate::list(&opened["configOptions"]);
+        let option = options.iter().find(|option| option["category"] == "model");
+        let current =
+            option.map_or(&opened["models"]["currentModelId"], |its| &its["currentValue"]);
+        self.model.begin(current.as_str());
+        self.model_option = option.map(|option| text(&option["id"]).to_owned());
+    }
+
+    /// No model is called for this, so a refusal means that the agent cannot have that one.
+    fn model_set(&mut self, result: Result<Value, Value>, out: &mut Out) {
+        let outcome = match result {
+            Ok(_) => {
+                self.model.changed();
+                if !self.pending.is_empty() {
+                    return self.send_pending(out);
+                }
+                Outcome::Interrupted
+            }
+            Err(error) => Outcome::Fault {
+                fault: Fault::UnknownModel,
+                detail: quote(text(&error["message"])),
+            },
+        };
+        self.pending.clear();
+        out.observe(Observation::TurnEnded { outcome, more: false });
+    }
+
     fn opened(&mut self, result: Result<Value, Value>, out: &mut Out) {
+        result.iter().for_each(|opened| self.read_models(opened));
         let named = |opened: Value| {
             from_value::<NewSessionResponse>(opened.clone())
                 .map(|new| new.session_id.to_string())

@@ -36,3 +36,14 @@ pub(super) fn resets_at(rate_limit_info: &Value) -> Option<Timestamp> {
         .as_f64()
         .map(|seconds| Timestamp::from_millis((seconds * 1000.0) as i64))
 }
+
+/// Why `set_model` failed. It tries the model with a call of its own, which can meet any fault.
+pub(super) fn of_model_change(error_code: &str) -> Fault {
+    match error_code {
+        "not_found" => Fault::UnknownModel,
+        "rate_limit" => Fault::UsageLimit { resets_at: None },
+        "auth_failed" => Fault::StaleLogin,
+        "check_server_error" | "check_unreachable" => Fault::Overloaded,
+        _ => Fault::Other,
+    }
+}

@@ -17,7 +17,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::calls::OpenCalls;
-use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Tail, prompt};
+use crate::model_choice::ModelChoice;
+use crate::{Codec, Input, Invocation, Launch, Out, Profile, Reopening, Session, Tail, prompt};
 
 pub(crate) const PROFILE: Profile = Profile {
     package: Some("@anthropic-ai/claude-code"),
@@ -29,9 +30,13 @@ pub(crate) const PROFILE: Profile = Profile {
          CLAUDE_CODE_OAUTH_TOKEN) or an API key (ANTHROPIC_API_KEY)",
     ),
     reports_cost: true,
+    reopening: Some(Reopening::ById(&["--append-system-prompt", TAKEN_OVER, "--resume"])),
     tool_invocation: tools::invocation,
     ..Profile::new("claude", |seed| Session::Claude(Claude::new(seed)))
 };
+
+const TAKEN_OVER: &str = "A person has taken this task over, and is talking to you. The work has moved to the \
+    current directory, so use no path of the earlier one. The reveille tools are gone, and no report is needed.";
 
 /// What Claude Code sets for the tools that it runs, as against what a user sets for it.
 pub(crate) const PARENT_VARIABLES: &[&str] = &[
@@ -73,6 +78,9 @@ pub struct Claude {
     /// The conversation's cost as last reported. It is cumulative, and `/clear` resets it.
     cost: Usd,
     metered: bool,
+    model: ModelChoice,
+    /// What is to be said once the model has been changed. It is `Some` while that is under way.
+    held_back: Option<Vec<String>>,
     stderr: Tail,
 }
 
@@ -91,6 +99,8 @@ struct Turn {
 const INITIALIZE: &str = "initialize";
 const COST_SO_FAR: &str = "baseline";
 const COST: &str = "cost";
+const SETTINGS: &str = "settings";
+const SET_MODEL: &str = "model";
 
 impl Claude {
     pub(crate) fn new(seed: u64) -> Self {
@@ -111,6 +121,19 @@ impl Claude {
         self.unread = Some(id.clone());
         self.unanswered.insert(id);
         out.write(&message);
+    }
+
+    /// The agent tries a model before it changes to it, and would run a prompt on the old one if that failed.
+    fn say(&mut self, text: String, out: &mut Out) {
+        if self.held_back.is_none() && self.model.must_change() {
+            self.held_back = Some(Vec::new());
+            let request = json!({"subtype": "set_model", "model": self.model.target()});
+            self.control(SET_MODEL, request, out);
+        }
+        match &mut self.held_back {
+            Some(texts) => texts.push(text),
+            None => self.user(&text, out),
+        }
     }
 
     fn slash(&mut self, name: &str, out: &mut Out) {
@@ -145,6 +168,7 @@ impl Codec for Claude {
         let role = prompt::role(launch.worker, launch.spec);
         self.control(INITIALIZE, json!({"subtype": "initialize", "appendSystemPrompt": role, "systemPromptSnapshot": false}), out);
         self.control("version", json!({"subtype": "get_binary_version"}), out);
+        self.control(SETTINGS, json!({"subtype": "get_settings"}), out);
         if launch.resume.is_some() {
             self.ask_cost(COST_SO_FAR, out);
         }
@@ -158,7 +182,8 @@ impl Codec for Claude {
                 let text = prompt::render(speech);
                 self.metered = speech.prompt.metered || self.metered && !self.unanswered.is_empty();
                 out.show(Speaker::Prompt, &text);
-                self.user(&text, out);
+                self.model.follow(speech.prompt);
+                self.say(text, out);
             }
             Input::Allow { request } => {
                 let input = self.requests.remove(request).unwrap_or_default();
@@ -172,7 +197,10 @@ impl Codec for Claude {
                     out,
                 );
             }
-            Input::Interrupt => self.control("interrupt", json!({"subtype": "interrupt"}), out),
+            Input::Interrupt => match &mut self.held_back {
+                Some(texts) => texts.clear(),
+                None => self.control("interrupt", json!({"subtype": "interrupt"}), out),
+            },
             Input::Clear => self.slash("clear", out),
             Input::Compact => self.slash("compact", out),
             Input::StopBackground => {

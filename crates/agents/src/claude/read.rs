@@ -7,7 +7,7 @@ use reveille_core::transcript::Speaker;
 use reveille_core::{Observation, Tokens, Usd};
 use serde_json::{Value, json};
 
-use super::{COST, COST_SO_FAR, Claude, INITIALIZE, fault, respond};
+use super::{COST, COST_SO_FAR, Claude, INITIALIZE, SET_MODEL, SETTINGS, fault, respond};
 use crate::{Out, TRACKED, list, text};
 
 /// These run a model of their own, whose silence is no different from the agent's.
@@ -210,11 +210,28 @@ impl Claude {
         match text(&response["request_id"]).split(':').next() {
             Some(INITIALIZE) => out.observe(Observation::Ready),
             Some(COST_SO_FAR) => self.cost = total.unwrap_or(self.cost),
+            Some(SETTINGS) => self.model.begin(body["applied"]["model"].as_str()),
+            Some(SET_MODEL) => self.model_set(response, out),
             Some(COST) => self.count_cost(total, out),
             _ => out.observations.extend(
                 body["version"].as_str().map(|version| Observation::Version(version.to_owned())),
             ),
         }
+    }
+
+    fn model_set(&mut self, response: &Value, out: &mut Out) {
+        let Some(texts) = self.held_back.take() else { return };
+        let outcome = if response["subtype"] != "success" {
+            let fault = fault::of_model_change(text(&response["error_code"]));
+            Outcome::Fault { fault, detail: quote(text(&response["error"])) }
+        } else {
+            self.model.changed();
+            if !texts.is_empty() {
+                return texts.iter().for_each(|text| self.user(text, out));
+            }
+            Outcome::Interrupted
+        };
+        out.observe(Observation::TurnEnded { outcome, more: false });
     }
 
     fn count_cost(&mut self, total: Option<Usd>, out: &mut Out) {

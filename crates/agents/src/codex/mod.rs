@@ -14,6 +14,8 @@ use reveille_core::{Observation, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::Reopening;
+use crate::model_choice::ModelChoice;
 use crate::rpc::{self, Calls, Pending};
 use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Tail, prompt};
 
@@ -29,6 +31,8 @@ pub(crate) const PROFILE: Profile = Profile {
         args: DENY_TOOLS.map(str::to_owned).into(),
         env: Vec::new(),
     },
+    // With no `--cd`, it would offer to go back to the directory that the conversation began in.
+    reopening: Some(Reopening::ById(&["resume", "--cd", "."])),
     // Its shared background server has one set of features for all clients, and outlives the pane.
     pane_flags: &["--no-daemon"],
     ..Profile::new("codex", |_| Session::Codex(Codex::default()))
@@ -61,6 +65,7 @@ pub struct Codex {
     /// Whether the turn is to be interrupted as soon as it has an id.
     stopping: bool,
     compacting: bool,
+    model: ModelChoice,
     /// What to answer each open request with: to allow it, and to deny it.
     requests: BTreeMap<String, [Value; 2]>,
     /// The commands that have outlived their turn.
@@ -107,10 +112,15 @@ impl Codex {
         let Some(thread) = self.thread.clone() else { return self.open(out) };
         for input in std::mem::take(&mut self.pending) {
             let (method, params) = match input {
-                Pending::Say(text) => (
-                    "turn/start",
-                    json!({"threadId": thread, "input": [{"type": "text", "text": text}]}),
-                ),
+                Pending::Say(text) => {
+                    let input = json!([{"type": "text", "text": text}]);
+                    let mut params = json!({"threadId": thread, "input": input});
+                    // The thread keeps a model for its later turns too.
+                    if self.model.must_change() {
+                        params["model"] = self.model.target().into();
+                    }
+                    ("turn/start", params)
+                }
                 Pending::Compact => {
                     self.compacting = true;
                     ("thread/compact/start", json!({"threadId": thread}))
@@ -196,6 +206,7 @@ impl Codec for Codex {
             Input::Say(speech) => {
                 let text = prompt::render(speech);
                 out.show(Speaker::Prompt, &text);
+                self.model.follow(speech.prompt);
                 self.enqueue(Pending::Say(text), out);
             }
             Input::Allow { request } => self.answer_request(request, true, out),

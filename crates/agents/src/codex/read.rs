@@ -52,6 +52,7 @@ impl Codex {
             }
             (Call::Open, Ok(opened)) => {
                 self.thread = Some(text(&opened["thread"]["id"]).to_owned());
+                self.model.begin(opened["model"].as_str());
                 out.observe(Observation::Ready);
                 self.send_pending(out);
             }
@@ -67,6 +68,7 @@ impl Codex {
                 self.refused(&error, out);
             }
             (Call::Turn, Ok(started)) if started["turn"].is_object() => {
+                self.model.changed();
                 self.begin_turn(&started["turn"], out)
             }
             (Call::Turn, Err(error)) if self.turn.is_none() => self.refused(&error, out),

@@ -79,6 +79,37 @@ impl ConfigFile {
         self.store.add(&root.at("store"), &mut config)?;
         self.notify.add(&root.at("notify"), &mut config);
 
+        self.add_workers(&root, missing, &mut config)?;
+        self.add_work(&root, missing, &mut config)?;
+        group::add_all(&named(&root.at("group"), &self.group)?, &mut config.settings)?;
+        config.warnings = warnings::find(&config, |queue| self.queue.contains_key(queue));
+        Ok(config)
+    }
+
+    /// Its own workers are never run, and are only there for its other tables to name.
+    pub(crate) fn build_project(&self, document: &Document, fleet: &Config) -> Result<Config> {
+        let (root, path) = (document.root(), document.path.to_owned());
+        let mut config = Config { path, store: fleet.store.clone(), ..Config::default() };
+        self.add_workers(&root, MissingPaths::Allow, &mut config)?;
+        config.programs.retain(|_, program| !program.adopted);
+        for (name, spec) in fleet.settings.workers.iter().filter(|(_, spec)| !spec.is_adopted()) {
+            let known = config.settings.workers.entry(name.clone()).or_insert(spec.clone());
+            known.queues.extend(spec.short_queues());
+        }
+        self.add_work(&root, MissingPaths::Refuse, &mut config)?;
+        let queues = &mut config.settings.queues;
+        for reviews in Vec::from_iter(queues.values().filter_map(|queue| queue.reviewer.clone())) {
+            queues.entry(reviews).or_default();
+        }
+        Ok(config)
+    }
+
+    fn add_workers<'a>(
+        &'a self,
+        root: &Place<'a>,
+        missing: MissingPaths,
+        config: &mut Config,
+    ) -> Result<()> {
         let mut inherited =
             worker::Inherited { heal: self.heal.over(Heal::default()), accounts: BTreeMap::new() };
         for (place, account) in named(&root.at("account"), &self.account)? {
@@ -87,13 +118,22 @@ impl ConfigFile {
             inherited.accounts.insert(place.key().into(), variables);
         }
         for (place, worker) in named(&root.at("worker"), &self.worker)? {
-            worker.add(&place, &inherited, missing, &mut config)?;
+            worker.add(&place, &inherited, missing, config)?;
         }
+        Ok(())
+    }
+
+    /// The tables that each project has for itself.
+    fn add_work<'a>(
+        &'a self,
+        root: &Place<'a>,
+        missing: MissingPaths,
+        config: &mut Config,
+    ) -> Result<()> {
         for (place, queue) in named(&root.at("queue"), &self.queue)? {
-            let spec = queue.build(&place, &config, missing)?;
+            let spec = queue.build(&place, config, missing)?;
             config.settings.queues.insert(place.key().into(), spec);
         }
-        group::add_all(&named(&root.at("group"), &self.group)?, &mut config.settings)?;
         for (place, source) in named(&root.at("source"), &self.source)? {
             let (spec, tracker) = source.build(&place, &config.settings, missing)?;
             config.settings.sources.insert(place.key().into(), spec);
@@ -103,8 +143,7 @@ impl ConfigFile {
             let spec = schedule.build(&place, &config.settings)?;
             config.settings.schedules.insert(place.key().to_owned(), spec);
         }
-        config.warnings = warnings::find(&config);
-        Ok(config)
+        Ok(())
     }
 }
 

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::references;
 use crate::document::Place;
-use crate::value::{Dollars, Invalid, OneOf, Span, SpanOrZero};
+use crate::value::{Dollars, Invalid, Model, OneOf, Span, SpanOrZero};
 use crate::{Config, MissingPaths, Result};
 
 const ADD_REPO: &str = "add repo = \".\"";
@@ -93,6 +93,10 @@ pub(super) struct QueueTable {
     /// How many tasks must fail alike for the queue to be held. With 0 it never is.
     #[schemars(range(max = MOST_FAILURES))]
     hold_after_failures: Option<u32>,
+    /// The model for tasks that name none. It wins over a worker's.
+    model: Option<Model>,
+    /// The same, for attempts after the first.
+    retry_model: Option<Model>,
 }
 
 impl QueueTable {
@@ -137,6 +141,9 @@ impl QueueTable {
             reviewer: self.reviewer.as_deref().map(Into::into),
             max_objections: self.max_objections.unwrap_or(base.max_objections),
             hold_after_failures: self.hold_after_failures.unwrap_or(base.hold_after_failures),
+            model: self.model.as_ref().map(Model::name),
+            retry_model: self.retry_model.as_ref().map(Model::name),
+            workdir: None,
         };
         if let Some(reviews) = &spec.reviewer {
             check_reviewers(reviews, &table.at("reviewer"), config)?;
@@ -259,8 +266,7 @@ impl TryFrom<String> for GitName {
     type Error = Invalid;
 
     fn try_from(name: String) -> Result<Self, Invalid> {
-        let is_special = |c: char| c.is_whitespace() || "~^:?*[\\".contains(c);
-        if name.is_empty() || name.starts_with('-') || name.contains(is_special) {
+        if !reveille_core::settings::is_git_name(&name) {
             // It is not quoted, since `push` may have been given a URL with a token in it.
             return Err(Invalid::new(
                 "is not a name that git allows",

@@ -20,7 +20,7 @@ pub(super) fn workers(
         || settings.workers.iter().filter(|(_, spec)| eligible(spec)).map(|(worker, _)| worker);
     let mut found = Vec::new();
     for name in names {
-        let mut meant = candidates().filter(|worker| stands_for(name, worker.as_str())).peekable();
+        let mut meant = candidates().filter(|worker| worker.is_meant_by(name)).peekable();
         if meant.peek().is_none() {
             let error = place.error(format!("no worker named {name:?} {condition}"));
             return Err(error.help(suggest(name, candidates().map(WorkerName::as_str))));
@@ -28,11 +28,6 @@ pub(super) fn workers(
         found.extend(meant.cloned());
     }
     Ok(found)
-}
-
-fn stands_for(name: &str, worker: &str) -> bool {
-    let is_numbered = |(stem, number): (&str, &str)| stem == name && number.parse::<u32>().is_ok();
-    worker == name || worker.rsplit_once('-').is_some_and(is_numbered)
 }
 
 /// The queue of this name, or with none the default one.

@@ -53,8 +53,8 @@ fn what_is_probably_not_meant_gets_a_warning() {
         ("worker.w = { agent = 'claude', args = ['--append-system-prompt'] }", "has no effect"),
         ("worker.w.agent = 'codex'\nqueue.default.max_cost = 1", "give the worker a `price`"),
         (
-            "worker.w.agent = 'claude'\nqueue.q.repo = '.'\nstore.url = 'postgres://h/d'",
-            "queue q has no `push`",
+            "worker.w.agent = 'claude'\nqueue.default.repo = '.'\nstore.url = 'postgres://h/d'",
+            "queue default has no `push`",
         ),
     ] {
         let warnings = parse(text).unwrap().warnings;
@@ -71,7 +71,7 @@ fn the_starter_is_valid_with_every_option_switched_on() {
             .filter(|rest| rest.contains(" = ") || rest.starts_with('['))
             .unwrap_or(line)
     }
-    let starter = template::starter(AGENTS[0], &AGENTS[1..4]);
+    let starter = template::starter(AGENTS[0], &AGENTS[1..4], None);
     let config = parse(&starter.lines().map(switched_on).collect::<Vec<_>>().join("\n")).unwrap();
     assert_eq!((config.programs.len(), config.settings.routes.len()), (6, 3));
 }

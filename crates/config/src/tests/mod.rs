@@ -4,7 +4,9 @@ mod file_forms;
 mod harness;
 mod meaning;
 mod mistakes;
+mod projects;
 mod released;
+mod starters;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -136,6 +136,11 @@ impl Assessment {
         })
     }
 
+    /// The work is a person's, so a concern goes straight to them, and no agent is asked to undo it.
+    pub(crate) fn bypass_agent(&mut self) {
+        (self.told, self.explanation) = (ConcernKind::ALL.to_vec(), Response::Unasked);
+    }
+
     /// Returns whether the objection may go back to the agent, as `most` may in one attempt.
     pub(super) fn object(&mut self, objection: &str, most: u32) -> bool {
         let rounds = self.dispute.as_ref().map_or(0, |dispute| dispute.rounds);

@@ -40,7 +40,7 @@ use crate::errand::{Checked, Feedback, Landing, Outcome, Purpose};
 use crate::record::{delivery as stored, mirror};
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::{Land, QueueSpec};
-use crate::task::Question;
+use crate::task::{Committed, Question};
 use crate::text::quote;
 use crate::{CommitId, TaskId, Timestamp};
 
@@ -145,14 +145,11 @@ impl Delivery {
     /// Takes in the outcome of an errand. One that the present gate did not ask for is ignored.
     pub(crate) fn hear(&mut self, purpose: &Purpose, outcome: Outcome, case: &mut Case) -> Verdict {
         match (&mut self.gate, outcome) {
-            (_, Outcome::Hindered(why)) => Verdict::Hindered(why),
+            (_, Outcome::Hindered(why) | Outcome::Impossible(why)) => Verdict::Hindered(why),
             (_, Outcome::Refused(feedback)) => Verdict::Feedback(feedback),
             (Gate::Commit, Outcome::Committed { start, tip, is_shared }) => {
                 let Some(work) = &mut case.work else { return Verdict::Wait };
-                work.committed(start.commit.clone(), tip.commit.clone(), is_shared);
-                case.assessment.follow(tip.commit.clone(), Some(tip.tree.clone()));
-                let trial = Trial::new(Checked::Work, tip, start);
-                self.enter(Gate::Verify(Verifying::of(trial)));
+                self.committed(Committed { start, tip, is_shared }, work, case.assessment);
                 Verdict::Wait
             }
             (Gate::Verify(verifying), outcome) => {
@@ -176,6 +173,18 @@ impl Delivery {
             }
             (Gate::Commit | Gate::Review | Gate::Land(_) | Gate::Announce, _) => Verdict::Wait,
         }
+    }
+
+    /// Passes the first gate.
+    pub(crate) fn committed(
+        &mut self,
+        Committed { start, tip, is_shared }: Committed,
+        work: &mut Work,
+        assessment: &mut Assessment,
+    ) {
+        work.committed(start.commit.clone(), tip.commit.clone(), is_shared);
+        assessment.follow(tip.commit.clone(), Some(tip.tree.clone()));
+        self.enter(Gate::Verify(Verifying::of(Trial::new(Checked::Work, tip, start))));
     }
 
     /// What exists only on the host that made it is made again on another.

@@ -18,7 +18,7 @@ pub(super) fn choose(queue: &mut MergeQueue, base: &Base, mode: Mode, round: &mu
     }
     let chosen = next_batch(queue, base, mode, round);
     let entries: Vec<Entry> =
-        chosen.iter().filter_map(|at| round.tasks[*at].entry(round.rules(*at))).collect();
+        chosen.iter().filter_map(|at| round.tasks[*at].entry(&round.rules(*at))).collect();
     if !entries.is_empty() {
         chosen.into_iter().for_each(|index| round.tasks[index].move_to(round.host));
         queue.begin(entries);

@@ -104,7 +104,7 @@ impl Dispatcher {
             let mut rulings = Vec::new();
             if let Some(task) = queue.entries().first().and_then(|entry| round.find(entry.task)) {
                 let purpose =
-                    queue.advance(round.rules(task), round.precedents(task), &mut rulings);
+                    queue.advance(&round.rules(task), round.precedents(task), &mut rulings);
                 let client = Client::Queue(base.clone());
                 wanted.extend(purpose.map(|purpose| Wanted { client, purpose, task }));
             }

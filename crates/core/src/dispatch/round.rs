@@ -1,5 +1,6 @@
 //! What the caller gives the dispatcher for one step.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::Base;
@@ -82,7 +83,7 @@ impl Round<'_> {
         }
     }
 
-    pub(super) fn rules(&self, index: usize) -> &QueueSpec {
+    pub(super) fn rules(&self, index: usize) -> Cow<'_, QueueSpec> {
         let task = &self.tasks[index];
         task.rules(self.settings.queue_or_default(&task.terms.queue))
     }
@@ -102,12 +103,13 @@ impl Round<'_> {
 
     pub(super) fn precedents(&self, index: usize) -> Precedents<'_> {
         let (rules, heal, now) = (self.rules(index), self.heal(index), self.alarm.now());
-        let trusted_since = self.tasks[index].trusts_base_since(rules, &heal, now);
+        let trusted_since = self.tasks[index].trusts_base_since(&rules, &heal, now);
         Precedents { history: self.history, red_base: None, trusted_since }
     }
 
     pub(super) fn base(&self, index: usize) -> Option<Base> {
-        let repo = self.rules(index).repo.as_ref()?;
+        let rules = self.rules(index);
+        let repo = rules.repo.as_ref()?;
         Some(Base { repo: repo.path.clone(), branch: repo.base.clone(), remote: repo.push.clone() })
     }
 
@@ -124,7 +126,7 @@ impl Round<'_> {
         index: usize,
         change: impl FnOnce(&mut Task, Conditions, &mut Log) -> T,
     ) -> T {
-        let (rules, heal) = (&self.rules(index).clone(), &self.heal(index));
+        let (rules, heal) = (&self.rules(index).into_owned(), &self.heal(index));
         let breaker = self.breakers.of(&self.tasks[index].terms.queue);
         let conditions =
             Conditions { rules, history: self.history, breaker, heal, noise: self.noise };

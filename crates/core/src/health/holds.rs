@@ -192,6 +192,8 @@ fn fix(
         | Reason::Queued
         | Reason::NeedsHuman
         | Reason::Breaker
+        | Reason::Project
+        | Reason::TakenOver
         | Reason::Looping
         | Reason::Check
         | Reason::Reviewer
@@ -212,7 +214,7 @@ fn fix(
             "none is needed if it passes; check the network and the vendor's status page".to_owned()
         }
         Reason::GaveUp if worker.and_then(Worker::gave_up_on) == Some(Cause::Model) => {
-            "name a model that the account can use in the worker's args, then run reveille reload"
+            "name a model that the account can use in the worker's model or args, then run reveille reload"
                 .to_owned()
         }
         Reason::GaveUp => format!(
@@ -269,7 +271,7 @@ fn waiting_for_people(survey: &Survey) -> Vec<Finding> {
             found.push(
                 Finding { arose_at: Some(task.since), ..finding }
                     .fix(question.fix(task.id))
-                    .alert(Alert::Once),
+                    .alert(if task.is_taken_over() { Alert::None } else { Alert::Once }),
             );
         }
     }

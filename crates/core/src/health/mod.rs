@@ -4,6 +4,7 @@ mod deliveries;
 mod holds;
 mod host;
 mod progress;
+mod projects;
 mod recurrence;
 mod sources;
 mod store;
@@ -171,6 +172,7 @@ pub fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
     if survey.host.daemon_running {
         findings.extend(holds::examine(survey, alarm));
         findings.extend(deliveries::examine(survey, alarm));
+        findings.extend(projects::examine(survey));
         findings.extend(progress::examine(survey, alarm));
         findings.extend(sources::examine(survey, alarm));
     }

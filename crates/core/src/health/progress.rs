@@ -11,7 +11,9 @@ use crate::{Alarm, TaskState, Worker, WorkerState};
 
 pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
     let mut found = Vec::new();
-    for queue in &survey.queues {
+    // A project that is held has a finding of its own, which is why its queues do not move.
+    let projects = &survey.settings.projects;
+    for queue in survey.queues.iter().filter(|queue| !projects.holds(queue.name.as_str())) {
         match &queue.trip {
             // That is why nothing finishes, and why tasks have failed.
             Some(trip) => found.push(tripped(queue, trip)),
@@ -74,7 +76,8 @@ fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Find
             worker.lease().is_some() && serving.iter().any(|(each, _)| each.name() == worker.name())
         });
     if serving.is_empty() && needs_workers {
-        let fix = format!("add {:?} to a worker's queues and run reveille reload", name.as_str());
+        let fix =
+            format!("add {:?} to a worker's queues and run reveille reload", name.short().as_str());
         return Some(
             finding("unserved", format!("no worker serves it, and it has {work}"))
                 .fix(fix)

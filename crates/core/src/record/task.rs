@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::delivery::{Assessment, Delivery, Work};
 use super::{Record, Upgrade, v1, v2};
-use crate::errand::{Feedback, Site};
+use crate::errand::{Feedback, Landing, Site};
 use crate::observation::Call;
 use crate::settings::QueueSpec;
 use crate::source::Item;
 use crate::{
-    AccountName, CommitId, ConversationId, QueueName, TaskId, Timestamp, Tokens, Usd, WorkerName,
+    AccountName, CommitId, ConversationId, ModelName, QueueName, TaskId, Timestamp, Tokens, Usd,
+    WorkerName,
 };
 
 impl Record for Task {
@@ -46,6 +47,28 @@ pub(crate) struct Task {
     pub assessment: Assessment,
     pub rules: Option<Box<QueueSpec>>,
     pub claimants: Vec<WorkerName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follow_up: Option<FollowUp>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_wanted_by_person: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FollowUp {
+    pub recap: Recap,
+    pub conversation: Option<ConversationId>,
+    pub unread_commits: Option<Landing>,
+    pub resumed: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Recap {
+    pub task: TaskId,
+    pub text: String,
+    pub result: String,
+    pub diff: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,6 +86,12 @@ pub(crate) struct Terms {
     pub verify: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review_of: Option<ReviewOf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_plan: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,6 +136,7 @@ pub(crate) enum Question {
     Review(String),
     Unannounced(String),
     Looping(String),
+    TakenOver,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -154,6 +184,7 @@ pub(crate) enum Note {
     Interrupted { by: String },
     Nudge,
     Answer(String),
+    Message { from: String, text: String },
     Approved(Call),
     Rejected { call: Call, why: String },
     Caveat(String),
@@ -168,5 +199,7 @@ pub(crate) enum Note {
 pub(crate) enum Progress {
     Unsent,
     Sent,
+    Joined,
     Answered,
+    Read,
 }

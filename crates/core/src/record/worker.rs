@@ -12,7 +12,8 @@ use crate::observation::{EndedCall, Fingerprint, Obstacle, Remains, Request};
 use crate::remedy::Reason;
 use crate::worker::Cause;
 use crate::{
-    AccountName, ConversationId, LaunchId, Lease, TaskId, Timestamp, Usd, WorkerName, WorkerState,
+    AccountName, ConversationId, LaunchId, Lease, ModelName, TaskId, Timestamp, Usd, WorkerName,
+    WorkerState,
 };
 
 impl Record for Worker {
@@ -91,6 +92,8 @@ pub(crate) struct Launch {
     pub shared: bool,
     pub digest: u64,
     pub credentials: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelName>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use crate::observation::Call;
 use crate::settings::QueueSpec;
 use crate::text::{counted, quote};
 use crate::time::{MINUTE, backoff};
-use crate::{AccountName, ConversationId, Kind, Lease, Log, Usd, WorkerName};
+use crate::{AccountName, ConversationId, Kind, Lease, Log, ModelName, Usd, WorkerName};
 
 const LONGEST_BACKOFF: Duration = MINUTE.saturating_mul(10);
 
@@ -27,7 +27,7 @@ impl Task {
     }
 
     /// Whether its conversation has been given the task's text.
-    pub(crate) fn is_briefed(&self) -> bool {
+    pub fn is_briefed(&self) -> bool {
         self.conversation.as_ref().is_some_and(|conversation| conversation.briefed)
     }
 
@@ -99,7 +99,7 @@ impl Task {
         let moved = other_worker && earlier != host;
         // A conversation cannot be resumed on another host. Nor is it resumed when work in git moves
         // to another worker, because it would go on naming the old workspace.
-        let workdir = queue.repo.is_none().then(|| workdir.to_owned());
+        let workdir = queue.workdir_for(workdir);
         if moved || other_worker && workdir.is_none() {
             self.restart_conversation();
         } else if self.has_begun() && self.workdir != workdir {
@@ -115,12 +115,13 @@ impl Task {
         if self.terms.item.is_some() && !self.claimants.contains(worker) {
             self.claimants.push(worker.clone());
         }
-        let has_delivery = queue.has_delivery() || self.terms.verify.is_some();
-        self.rules = has_delivery.then(|| Box::new(queue.clone()));
-        self.attempts = self.attempts.saturating_add(self.attempt.is_none().into());
+        // A follow-up has an attempt from the start, by which it waits for the worker of its conversation.
+        let is_new_attempt = self.attempt.is_none() || self.attempts == 0;
+        self.attempts = self.attempts.saturating_add(is_new_attempt.into());
         self.attempt.get_or_insert_default().reserved = false;
-        self.token = self.token.saturating_add(1);
-        self.find_site(queue);
+        // A conversation that is resumed goes on with its model, whatever the config now leaves out.
+        self.model = self.model_under(queue).or(self.model.take().filter(|_| !is_new_attempt));
+        self.change_hands(queue);
         self.worker = Some(worker.clone());
         self.workdir = workdir;
         let stage = if self.delivery.is_some() { Stage::Verifying } else { Stage::Running };
@@ -128,13 +129,28 @@ impl Task {
         Lease { task: self.id, token: self.token }
     }
 
+    /// The model that it or its queue chooses for its present attempt, or for its first.
+    pub fn model_under(&self, queue: &QueueSpec) -> Option<ModelName> {
+        let for_retry = queue.retry_model.as_ref().filter(|_| self.attempts > 1);
+        self.terms.model.as_ref().or(for_retry).or(queue.model.as_ref()).cloned()
+    }
+
+    /// Someone else has it from now on, whose copy of the work is the newest.
+    pub(super) fn change_hands(&mut self, queue: &QueueSpec) {
+        let has_delivery = queue.has_delivery() || self.terms.verify.is_some();
+        self.rules = has_delivery.then(|| Box::new(queue.clone()));
+        self.token = self.token.saturating_add(1);
+        self.find_site(queue);
+    }
+
     /// Gives up the lease at no cost to the task. With `reserve`, work in progress waits for its worker.
     pub(crate) fn release(&mut self, why: &str, reserve: bool, log: &mut Log) {
         if self.can_leave_its_worker() {
             return self.hand_off(log);
         }
-        self.set_reserved(reserve && self.has_begun());
-        if !self.has_begun() {
+        let is_under_way = self.has_begun() || self.is_in_followed_conversation();
+        self.set_reserved(reserve && is_under_way);
+        if !is_under_way {
             self.conversation = None;
         }
         if let Stage::NeedsHuman { parked, .. } = &mut self.stage {
@@ -167,6 +183,7 @@ impl Task {
 
     pub(super) fn finish(&mut self, result: String, log: &mut Log) {
         (self.delivery, self.rules) = (None, None);
+        self.log_unread_messages(log);
         let message = quote(&result);
         self.enter(Stage::Done { result }, Kind::TaskDone, message, log);
     }

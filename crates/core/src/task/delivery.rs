@@ -3,6 +3,8 @@
 //! The worker keeps the lease only while the work needs its workspace. From then on the task is
 //! with its host's [dispatcher](crate::dispatch), and waiting holds no worker.
 
+use std::borrow::Cow;
+
 use super::{Question, Stage, Task, TaskState, summary};
 use crate::breaker::Breaker;
 use crate::concern::Concern;
@@ -11,7 +13,7 @@ use crate::errand::{Branch, Checked, Landing, Outcome, Purpose, Site};
 use crate::remedy::Hold;
 use crate::settings::{Heal, QueueSpec};
 use crate::text::quote;
-use crate::{CommitId, Kind, Log, Timestamp};
+use crate::{CommitId, Kind, Log, Settings, Timestamp};
 
 /// What a step of a delivery may read, besides the task.
 #[derive(Clone, Copy)]
@@ -38,12 +40,27 @@ pub(crate) enum AtHand {
 impl Task {
     /// The rules that it is under. A queue that is renamed or removed does not take them from a task
     /// that has begun. Any other change to the queue applies to it.
-    pub fn rules<'a>(&'a self, configured: &'a QueueSpec) -> &'a QueueSpec {
+    pub fn rules<'a>(&'a self, configured: &'a QueueSpec) -> Cow<'a, QueueSpec> {
         let has_gone = |kept: &&QueueSpec| match kept.repo {
             Some(_) => configured.repo.is_none(),
             None => kept.has_delivery() && !configured.has_delivery(),
         };
-        self.rules.as_deref().filter(has_gone).unwrap_or(configured)
+        let mut rules = Cow::Borrowed(self.rules.as_deref().filter(has_gone).unwrap_or(configured));
+        if self.terms.base.is_some() {
+            rules.to_mut().repo.iter_mut().for_each(|repo| repo.base.clone_from(&self.terms.base));
+        }
+        rules
+    }
+
+    /// All that applies to it in a worker's hands.
+    pub fn rules_under<'a>(&'a self, settings: &'a Settings) -> Cow<'a, QueueSpec> {
+        let of_queue = || self.rules(settings.queue_or_default(&self.terms.queue));
+        self.rules_of_review(settings).map_or_else(of_queue, Cow::Owned)
+    }
+
+    /// Whether it is a review or a plan, whose workspace is thrown away and whose result is its words.
+    pub fn only_reads(&self) -> bool {
+        self.is_review() || self.terms.is_plan
     }
 
     pub(crate) fn has_landed(&self) -> bool {
@@ -95,8 +112,9 @@ impl Task {
                 let subject = self.terms.review_of.as_ref();
                 let start = subject.map(|subject| subject.commit.clone());
                 let review_of = subject.map(|subject| subject.site.branch.clone());
-                self.work =
-                    Some(Work::at(Site { repo, branch, token: self.token, start, review_of }));
+                let (token, is_for_plan) = (self.token, self.terms.is_plan);
+                let site = Site { repo, branch, token, start, review_of, is_for_plan };
+                self.work = Some(Work::at(site));
             }
         }
     }
@@ -112,7 +130,7 @@ impl Task {
     pub(crate) fn submit(&mut self, result: String, log: &mut Log) {
         self.assessment.hear_agent(&result);
         let result = summary::join(std::mem::take(&mut self.earlier_summaries), result);
-        if self.rules.is_none() || self.is_review() {
+        if self.rules.is_none() || self.only_reads() {
             return self.finish(result, log);
         }
         self.delivery = Some(Delivery::new(result));

@@ -3,7 +3,10 @@
 mod attempt;
 mod delivery;
 mod dispatched;
+mod edit;
+mod followup;
 mod lost;
+mod messages;
 mod note;
 mod person;
 mod question;
@@ -11,6 +14,7 @@ mod review;
 mod rut;
 mod storage;
 pub(crate) mod summary;
+mod takeover;
 mod way_back;
 
 use std::time::Duration;
@@ -19,10 +23,12 @@ use serde::{Deserialize, Serialize};
 
 use attempt::Attempt;
 pub(crate) use delivery::{AtHand, Conditions};
+pub use followup::{FollowUp, Recap};
 pub use note::Note;
 use note::Notes;
 pub use question::{Decision, Question};
 pub use review::ReviewOf;
+pub use takeover::Committed;
 
 use crate::delivery::{Assessment, Delivery, Work};
 use crate::observation::Call;
@@ -31,8 +37,8 @@ use crate::settings::QueueSpec;
 use crate::source::Item;
 use crate::text::quote;
 use crate::{
-    AccountName, ConversationId, Kind, Lease, Log, QueueName, TaskId, Timestamp, Tokens, Usd,
-    WorkerName, words,
+    AccountName, ConversationId, Kind, Lease, Log, ModelName, QueueName, TaskId, Timestamp, Tokens,
+    Usd, WorkerName, words,
 };
 
 words! {
@@ -110,7 +116,7 @@ enum Failure {
     Dependency { by_order: bool },
 }
 
-/// What is fixed when a task is added. Its text stays in the store, as no decision reads it.
+/// What a task is given as it is added, and can be [edited](Task::edit) until it starts. Its text stays in the store, as no decision reads it.
 ///
 /// It can be serialized because a schedule in [`Settings`](crate::Settings) has one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -131,9 +137,18 @@ pub struct Terms {
     /// Its own test of done, which must pass as well as its queue's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<String>,
-    /// No schedule makes a review.
+    /// No schedule sets this, or any that follows.
     #[serde(skip)]
     pub review_of: Option<ReviewOf>,
+    /// It wins over those of its queue and its worker.
+    #[serde(skip)]
+    pub model: Option<ModelName>,
+    /// The branch that it starts from and lands on, in place of its queue's.
+    #[serde(skip)]
+    pub base: Option<String>,
+    /// Whether its text is a goal, for which its agent is to propose tasks and change nothing.
+    #[serde(skip)]
+    pub is_plan: bool,
 }
 
 /// How far the tasks that a task comes after have got.
@@ -194,6 +209,11 @@ pub struct Task {
     rules: Option<Box<QueueSpec>>,
     /// The workers under whose names its item may be claimed.
     pub claimants: Vec<WorkerName>,
+    /// What it or its queue chose when it was last claimed. With none, it has its worker's.
+    pub model: Option<ModelName>,
+    pub follow_up: Option<FollowUp>,
+    /// Whether a person waits to take it over when its agent's turn ends.
+    is_wanted_by_person: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -246,6 +266,9 @@ impl Task {
             assessment: Assessment::default(),
             rules: None,
             claimants: Vec::new(),
+            model: None,
+            follow_up: None,
+            is_wanted_by_person: false,
         };
         task.record(Kind::TaskAdded, message, log);
         task.follow(dependencies, log);
@@ -428,7 +451,8 @@ impl Task {
         self.attempt = None;
         self.conversation = None;
         self.approved = None;
-        self.notes = Notes::default();
+        self.is_wanted_by_person = false;
+        self.notes.keep_only_messages();
         (self.used.fixes, self.used.conflicts) = (0, 0);
         self.assessment.close_attempt();
         // What has landed is not done again.

@@ -4,6 +4,7 @@ use std::mem::discriminant;
 
 use crate::WorkerName;
 use crate::errand::Feedback;
+use crate::limits::INBOX_BYTES;
 use crate::observation::Call;
 use crate::record::{mirror, task as stored};
 
@@ -27,6 +28,11 @@ pub enum Note {
     /// The last turn ended without a report.
     Nudge,
     Answer(String),
+    /// It was sent to this task, and not to its worker.
+    Message {
+        from: String,
+        text: String,
+    },
     Approved(Call),
     Rejected {
         call: Call,
@@ -51,6 +57,7 @@ impl Note {
             Self::Retry { .. }
             | Self::HandOver { .. }
             | Self::Answer(_)
+            | Self::Message { .. }
             | Self::Approved(_)
             | Self::Rejected { .. }
             | Self::Caveat(_)
@@ -63,7 +70,7 @@ impl Note {
     fn replaces(&self, earlier: &Self) -> bool {
         match self {
             // A person who says "yes" twice has answered two questions.
-            Self::Answer(_) => false,
+            Self::Answer(_) | Self::Message { .. } => false,
             Self::Rejected { .. } | Self::Caveat(_) | Self::Feedback(_) => self == earlier,
             // Each of these says how things stand now. Only the latest approval is in force.
             Self::Retry { .. }
@@ -90,7 +97,11 @@ pub(crate) struct Notes(Vec<(Note, Progress)>);
 enum Progress {
     Unsent,
     Sent,
+    /// It was sent in mid-turn, so only a good end of that turn shows that it was read.
+    Joined,
     Answered,
+    /// The conversation has this message. It is kept for any that starts afresh.
+    Read,
 }
 
 impl Notes {
@@ -109,10 +120,72 @@ impl Notes {
         }
     }
 
-    /// All of them, for the prompt that opens a turn.
-    pub(crate) fn send(&mut self) -> Vec<Note> {
-        self.0.iter_mut().for_each(|(_, progress)| *progress = Progress::Sent);
-        self.0.iter().map(|(note, _)| note.clone()).collect()
+    /// For the prompt that opens a turn: all but those that its conversation has for good.
+    pub(super) fn send(&mut self, is_fresh: bool) -> Vec<Note> {
+        let due = self.0.iter_mut().filter(|(_, progress)| is_fresh || *progress != Progress::Read);
+        let send = |(note, progress): &mut (Note, Progress)| {
+            *progress = Progress::Sent;
+            note.clone()
+        };
+        due.map(send).collect()
+    }
+
+    /// Messages have only half of the places, so that they never push out the rest.
+    pub(super) fn has_room_for_message(&self, text: &str) -> bool {
+        let unread = self.messages().filter(|(_, _, progress)| *progress != Progress::Read);
+        Self::fit(unread.map(|(_, text, _)| text).chain([text]))
+    }
+
+    fn fit<'a>(texts: impl Iterator<Item = &'a str>) -> bool {
+        let sizes: Vec<usize> = texts.map(str::len).collect();
+        sizes.len() <= Self::MOST / 2 && sizes.iter().sum::<usize>() <= INBOX_BYTES
+    }
+
+    /// The oldest that have been read make way for it.
+    pub(super) fn add_message(&mut self, from: String, text: String) {
+        while !Self::fit(self.messages().map(|(_, text, _)| text).chain([&*text]))
+            && let Some(oldest) =
+                self.0.iter().position(|(_, progress)| *progress == Progress::Read)
+        {
+            self.0.remove(oldest);
+        }
+        self.add(Note::Message { from, text });
+    }
+
+    fn messages(&self) -> impl Iterator<Item = (&str, &str, Progress)> {
+        self.0.iter().filter_map(|(note, progress)| {
+            let Note::Message { from, text } = note else { return None };
+            Some((from.as_str(), text.as_str(), *progress))
+        })
+    }
+
+    /// Each one's sender and text.
+    pub(super) fn unsent_messages(&self) -> impl Iterator<Item = (&str, &str)> {
+        let unsent = self.messages().filter(|(_, _, progress)| *progress == Progress::Unsent);
+        unsent.map(|(from, text, _)| (from, text))
+    }
+
+    /// The unsent messages, to join the turn under way.
+    pub(super) fn send_messages(&mut self) -> Vec<Note> {
+        let mut sent = Vec::new();
+        for (note, progress) in &mut self.0 {
+            if matches!((&note, *progress), (Note::Message { .. }, Progress::Unsent)) {
+                *progress = Progress::Joined;
+                sent.push(note.clone());
+            }
+        }
+        sent
+    }
+
+    /// The turn has ended well, with no input left waiting.
+    pub(crate) fn confirm_messages(&mut self) {
+        self.put_away(Progress::Joined);
+    }
+
+    /// A message is for the task, whichever attempt reads it.
+    pub(super) fn keep_only_messages(&mut self) {
+        self.0.retain(|(note, _)| matches!(note, Note::Message { .. }));
+        self.mark_unsent();
     }
 
     /// The model has answered the prompt.
@@ -125,12 +198,20 @@ impl Notes {
 
     /// The agent has saved what its model answered.
     pub(crate) fn mark_saved(&mut self) {
-        self.0.retain(|(_, progress)| *progress != Progress::Answered);
+        self.put_away(Progress::Answered);
+    }
+
+    fn put_away(&mut self, these: Progress) {
+        self.0
+            .retain(|(note, progress)| *progress != these || matches!(note, Note::Message { .. }));
+        let kept = self.0.iter_mut().filter(|(_, progress)| *progress == these);
+        kept.for_each(|(_, progress)| *progress = Progress::Read);
     }
 
     /// The agent has gone, and what it had not saved with it.
     pub(crate) fn mark_unsent(&mut self) {
-        self.0.iter_mut().for_each(|(_, progress)| *progress = Progress::Unsent);
+        let unsaved = self.0.iter_mut().filter(|(_, progress)| *progress != Progress::Read);
+        unsaved.for_each(|(_, progress)| *progress = Progress::Unsent);
     }
 
     /// The approved call has been made.
@@ -177,4 +258,4 @@ impl From<Vec<stored::PendingNote>> for Notes {
     }
 }
 
-mirror!(enum Progress = stored::Progress { Unsent, Sent, Answered });
+mirror!(enum Progress = stored::Progress { Unsent, Sent, Joined, Answered, Read });

@@ -4,7 +4,8 @@ use super::{Decision, Dependencies, Failure, Note, Question, Stage, Task, TaskSt
 use crate::delivery::{Gate, Progress};
 use crate::errand::Feedback;
 use crate::text::quote;
-use crate::{Kind, Log, Refusal};
+use crate::worker::Message;
+use crate::{Kind, Log, ModelName, Refusal};
 
 impl Task {
     pub fn cancel(&mut self, log: &mut Log) -> Result<(), Refusal> {
@@ -33,6 +34,9 @@ impl Task {
         let id = self.id;
         if let Some(subject) = &self.terms.review_of {
             return Err(Refusal::RetryOfReview { task: id, of: subject.task });
+        }
+        if self.is_taken_over() {
+            return Err(Refusal::TakenOver { task: id });
         }
         if self.review_again(log) {
             return Ok(());
@@ -77,6 +81,28 @@ impl Task {
         // Work in git keeps its rules, or a queue that has since been renamed would drop it.
         self.rules.take_if(|_| self.work.is_none());
         Ok(())
+    }
+
+    /// As [`Self::retry`], with a note for its agent, and a model that is its own from now on.
+    pub fn retry_with(
+        &mut self,
+        note: Option<Message>,
+        model: Option<ModelName>,
+        dependencies: Dependencies,
+        log: &mut Log,
+    ) -> Result<(), Refusal> {
+        if note.as_ref().is_some_and(|note| !self.notes.has_room_for_message(&note.text)) {
+            return Err(Refusal::TooManyMessages { task: self.id });
+        }
+        self.retry(dependencies, log)?;
+        self.terms.model = model.or(self.terms.model.take());
+        note.into_iter().for_each(|note| self.keep_message(note, log));
+        Ok(())
+    }
+
+    /// Drops a proposal whose plan has ended without it, or has been replaced.
+    pub fn drop_from_plan(&mut self, why: &str, log: &mut Log) {
+        self.enter(Stage::Cancelled, Kind::TaskCancelled, why, log);
     }
 
     /// Approves its review, if the work is at the commit that begins with `commit`.
@@ -148,6 +174,10 @@ impl Task {
                 self.approve_review(log);
                 return Ok(());
             }
+            (Question::TakenOver, Decision::Approve) => return self.hand_back(None, log),
+            (Question::TakenOver, Decision::Answer(text)) => {
+                return self.hand_back_to_agent(Some(Message::new("a person", text)), log);
+            }
             (Question::Unannounced(_), Decision::Approve) => {
                 self.resume_delivery(Kind::TaskSettled, "approved by a person", log);
                 return Ok(());
@@ -165,7 +195,10 @@ impl Task {
                 return Ok(());
             }
             (
-                Question::Unreported(_) | Question::Review(_) | Question::Looping(_),
+                Question::Unreported(_)
+                | Question::Review(_)
+                | Question::Looping(_)
+                | Question::TakenOver,
                 Decision::Reject(why),
             ) => {
                 let reason = format!("rejected by a person. {why}").trim_end().to_owned();

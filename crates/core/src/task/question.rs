@@ -20,6 +20,8 @@ pub enum Question {
     Unannounced(String),
     /// The agent kept repeating itself. The text shows the loop.
     Looping(String),
+    /// They have the work themselves, and the task waits for them to hand it back.
+    TakenOver,
 }
 
 impl Question {
@@ -27,6 +29,7 @@ impl Question {
     pub(super) fn reason(&self) -> Reason {
         match self {
             Self::Looping(_) => Reason::Looping,
+            Self::TakenOver => Reason::TakenOver,
             Self::Asked(_)
             | Self::Permission(_)
             | Self::Unreported(_)
@@ -51,6 +54,9 @@ impl Question {
             Self::Looping(_) => format!(
                 "reveille answer {subject} \"what to do instead\", reveille approve {subject} to let it go on, or reveille reject {subject}"
             ),
+            Self::TakenOver => format!(
+                "reveille handback {subject} to deliver it, or reveille handback {subject} \"what is left\" for an agent to go on"
+            ),
             Self::Unreported(_) => {
                 format!(
                     "reveille answer {subject} \"…\", or reveille approve {subject} to call it done"
@@ -68,6 +74,9 @@ impl fmt::Display for Question {
             Self::Review(summary) => write!(f, "has work for review: {summary}"),
             Self::Unannounced(output) => write!(f, "has finished, but on_done failed: {output}"),
             Self::Looping(shown) => write!(f, "is in a loop: {shown}"),
+            Self::TakenOver => {
+                f.write_str("has given way to a person, who has taken the task over")
+            }
             Self::Unreported(last_words) => {
                 write!(f, "stopped without reporting; its last words: {last_words}")
             }

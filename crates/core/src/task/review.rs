@@ -6,7 +6,7 @@ use super::{Stage, Task, Terms};
 use crate::concern::ConcernKind;
 use crate::delivery::{Gate, Opinion, Reviewing};
 use crate::errand::Site;
-use crate::settings::{Land, QueueSpec};
+use crate::settings::{Land, QueueSpec, Repo};
 use crate::text::quote;
 use crate::{CommitId, Kind, Log, QueueName, Settings, TaskId};
 
@@ -103,7 +103,7 @@ impl Task {
         // Each host may have its own path to the repository.
         let repo = settings.queue_or_default(queue).repo.as_ref().unwrap_or(&site.repo);
         Some(QueueSpec {
-            repo: Some(repo.clone()),
+            repo: Some(Repo { base: site.repo.base.clone(), ..repo.clone() }),
             verify: None,
             on_done: None,
             review: false,

@@ -25,11 +25,11 @@ impl Task {
 mirror!(struct Task = stored::Task {
     id, terms, added_at, stage, since, due_since, worker, workdir, host, token, attempts, attempt?,
     used, cost, tokens, conversation?, notes, approved, last_words, earlier_summaries, work?,
-    delivery?, assessment, rules, claimants
+    delivery?, assessment, rules, claimants, model, follow_up?, is_wanted_by_person
 });
 mirror!(struct Terms = stored::Terms {
     queue, priority, after, pinned_to, proposed_by, proposed_in, depth, item, schedule, verify,
-    review_of?
+    review_of?, model, base, is_plan
 });
 mirror!(struct ReviewOf = stored::ReviewOf { task, queue, site, commit });
 mirror!(enum Stage = stored::Stage {
@@ -39,13 +39,13 @@ mirror!(enum Stage = stored::Stage {
 });
 mirror!(enum Failure = stored::Failure { Own, Rejected, Dependency { by_order } });
 mirror!(enum Question = stored::Question {
-    Asked(text), Permission(call), Unreported(text), Review(text), Unannounced(text), Looping(text)
+    Asked(text), Permission(call), Unreported(text), Review(text), Unannounced(text), Looping(text), TakenOver
 });
 mirror!(struct Attempt = stored::Attempt { begun, reserved });
 mirror!(struct Used = stored::Used { failures, deaths, fixes, conflicts, rut?, time, cost });
 mirror!(struct Conversation = stored::Conversation { id, account, briefed });
 mirror!(enum Note = stored::Note {
     Retry { reason, workdir }, HandOver { from, last_words, workdir }, Interrupted { by }, Nudge,
-    Answer(text), Approved(call), Rejected { call, why }, Caveat(text), Feedback(feedback),
+    Answer(text), Message { from, text }, Approved(call), Rejected { call, why }, Caveat(text), Feedback(feedback),
     SameFailure, Continue, Probe
 });

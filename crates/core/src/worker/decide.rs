@@ -13,7 +13,7 @@ use crate::remedy::{Hold, Reason, Subject, Wake};
 use crate::settings::Permissions;
 use crate::task::{Note, Question};
 use crate::text::quote;
-use crate::{Action, ConversationId, Kind};
+use crate::{Action, ConversationId, Kind, ModelName};
 
 impl Worker {
     /// Does whatever the facts now call for.
@@ -53,6 +53,7 @@ impl Worker {
         self.check_phase(step)?;
 
         // From here on the agent is idle, or there is none.
+        self.give_way_to_person(step);
         self.conclude(step);
         self.ask_about_loop(step);
         if self.slot.agent().is_some_and(|agent| !agent.background().is_calm(&mut step.alarm)) {
@@ -62,6 +63,9 @@ impl Worker {
         self.await_person(step)?;
         if !self.orders.is_serving() && !self.is_delivering(step) {
             self.park("its worker is stopping", step);
+        }
+        if step.is_project_held && self.errand().is_none() && !self.is_delivering(step) {
+            self.park("its project is held", step);
         }
         self.tidy(step)?;
         self.run_errands(step)?;
@@ -74,7 +78,10 @@ impl Worker {
         }
         // A worker that has given up proves itself on a probe, which costs no task anything.
         let must_probe = self.gave_up_on().is_some() && !self.slot.is_one_shot(step.spec);
-        if step.spec.is_resident() || must_probe || self.chat.interrupted_by().is_some() {
+        // A message may be about the last task, so it has a turn of its own and never opens the next.
+        let must_chat = self.chat.interrupted_by().is_some()
+            || self.inbox.has_unsent() && !self.slot.is_one_shot(step.spec);
+        if step.spec.is_resident() || must_probe || must_chat {
             return Break(self.speak_without_task(step));
         }
         // The agent starts first, as a task is better left in the queue than held by one that fails to.
@@ -252,16 +259,26 @@ impl Worker {
                 self.kill(grounds, step);
                 return self.slot.await_exit(step.now());
             }
-        } else if self.inbox.has_unsent()
+        } else if self.has_messages(step)
             && matches!(turn.purpose(), Purpose::Task | Purpose::Chat)
             && !self.slot.is_one_shot(step.spec)
             && !step.account.is_closed()
             && self.orders.is_serving()
         {
             let messages = self.inbox.send(&self.owner(), step.log);
-            step.actions.push(Action::Say(Prompt { messages, ..Prompt::default() }));
+            let notes = self.leased(&mut step.task).map(|task| task.send_notes(true, step.log));
+            let notes = notes.unwrap_or_default();
+            let prompt = Prompt { messages, notes, joins_turn: true, ..Prompt::default() };
+            step.actions.push(Action::Say(prompt));
         }
         Status::Working
+    }
+
+    /// Whether any has yet to be sent, for the worker or for the task that its agent has been given.
+    fn has_messages(&self, step: &mut Step) -> bool {
+        let is_on_task = self.slot.turn().is_none_or(|turn| turn.purpose() == Purpose::Task);
+        let task = self.leased(&mut step.task).filter(|task| is_on_task && task.delivery.is_none());
+        self.inbox.has_unsent() || task.is_some_and(|task| task.messages_waiting() > 0)
     }
 
     /// Passes once every request for permission has been answered.
@@ -330,6 +347,10 @@ impl Worker {
         let lease = task.claim(&self.name, &self.host, &step.spec.workdir, step.queue, step.log);
         self.job = Some(Job::new(lease));
         self.healing.task_claimed();
+        if let Some(model) = task.model.take_if(|_| step.spec.is_adopted()) {
+            let message = format!("an adopted agent keeps the model that it has, and not {model}");
+            step.log.record(Kind::ModelFallback, message).worker(&self.name).task(task.id);
+        }
         let keeps_context = step.spec.keeps_context();
         if !keeps_context {
             self.chat.forget_conversation();
@@ -342,6 +363,16 @@ impl Worker {
         });
         if !can_resume {
             task.restart_conversation();
+        }
+    }
+
+    /// This comes before the agent's report takes effect, or the work could land under the person.
+    fn give_way_to_person(&mut self, step: &mut Step) {
+        if let (Some(job), Some(task)) = (&self.job, &mut step.task)
+            && task.is_wanted_by_person()
+        {
+            task.hand_to_person(job.pending_summary(), step.queue, step.log);
+            self.drop_job(step);
         }
     }
 
@@ -407,7 +438,7 @@ impl Worker {
     /// Follows up a turn that ended without a report. If the agent has background jobs, it is
     /// probably waiting for them, and will go on by itself.
     fn await_report(&mut self, step: &mut Step) -> Check {
-        let owner = self.owner();
+        let (owner, has_messages) = (self.owner(), self.has_messages(step));
         let (Some(agent), Some(job)) = (self.slot.agent(), &mut self.job) else {
             return Continue(());
         };
@@ -415,7 +446,7 @@ impl Worker {
         if agent.background().has_jobs()
             && !step.alarm.reached(since + step.spec.heal.background_for)
         {
-            return if self.inbox.has_unsent() { Continue(()) } else { Break(Status::Working) };
+            return if has_messages { Continue(()) } else { Break(Status::Working) };
         }
         if job.nudge(&owner, step) {
             self.await_person(step)?;
@@ -472,10 +503,10 @@ impl Worker {
             brief,
             reminder: !brief
                 && !self.slot.agent().is_some_and(|agent| agent.memory().knows(task.id)),
-            notes: task.notes.send(),
-            messages: Vec::new(),
-            loop_seen: None,
+            recap: if brief { task.recap(step.log) } else { None },
+            notes: task.send_notes(false, step.log),
             metered: step.queue.max_cost.is_some() || step.account_spec.max_daily_cost.is_some(),
+            ..Prompt::default()
         };
         self.say(Purpose::Task, prompt, step)
     }
@@ -531,6 +562,11 @@ impl Worker {
         }
     }
 
+    fn wanted_model(&self, step: &mut Step) -> Option<ModelName> {
+        let of_task = self.leased(&mut step.task).and_then(|task| task.model.clone());
+        of_task.or_else(|| step.spec.model.clone())
+    }
+
     /// Passes once there is an agent in the right directory, with the wanted conversation in memory.
     pub(super) fn load_conversation(&mut self, step: &mut Step) -> Check {
         if self.slot.is_one_shot(step.spec) {
@@ -544,6 +580,9 @@ impl Worker {
         if !self.errands.is_place(agent.launch().place.as_deref()) {
             return Break(self.retire("its task is in another directory", step));
         }
+        if !agent.launch().can_use(self.wanted_model(step).as_ref()) {
+            return Break(self.retire("another model is wanted", step));
+        }
         match agent.memory().to_load(wanted.as_ref()) {
             Load::Nothing => Continue(()),
             Load::Clear => Break(self.begin_turn(Purpose::Clear, [Action::Clear], step)),
@@ -553,6 +592,7 @@ impl Worker {
 
     fn say(&mut self, purpose: Purpose, mut prompt: Prompt, step: &mut Step) -> Status {
         prompt.messages = self.inbox.send_opening(&self.owner(), step.log);
+        prompt.model = self.wanted_model(step);
         prompt.loop_seen = self.carry_loop_into_turn(&prompt);
         if self.slot.is_one_shot(step.spec) {
             self.start_agent(None, Some(prompt), step);
@@ -568,10 +608,10 @@ impl Worker {
         step: &mut Step,
     ) {
         let launch = self.last_launch.advance(step.now());
-        let place = self.errands.enter_place();
-        self.slot.fill(Agent::new(launch, place.clone(), resume.clone(), step));
+        let (place, model) = (self.errands.enter_place(), self.wanted_model(step));
+        self.slot.fill(Agent::new(launch, place.clone(), resume.clone(), model.clone(), step));
         self.orders.mark_restarted();
         let lease = self.lease().filter(|_| prompt.is_some());
-        step.actions.push(Action::Launch { launch, place, resume, prompt, lease });
+        step.actions.push(Action::Launch { launch, place, resume, model, prompt, lease });
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct Errands {
     claimed: bool,
     /// Whether the task's workspace has been made ready, under the present lease.
     prepared: bool,
-    /// The workspace that was last prepared, unless a task since has needed none.
+    /// Where the last task was done, unless that was in the worker's own directory.
     place: Option<String>,
     /// Whether that directory was made after the agent was started, which is then in a deleted one.
     place_is_new: bool,
@@ -132,7 +132,7 @@ impl Errands {
             return Break(self.status(step));
         }
         if task.work.is_none() {
-            self.place = None;
+            self.place = step.queue.workdir.clone().filter(|dir| *dir != step.spec.workdir);
         }
         let purpose = if let Some(item) = task.terms.item.clone().filter(|_| !self.claimed) {
             Purpose::Claim { item, claimants: task.claimants.clone() }
@@ -211,7 +211,7 @@ impl Errands {
             // Work that is finished is delivered, whatever has become of its item.
             Outcome::Withdrawn(_) if task.delivery.is_some() => self.claimed = true,
             Outcome::Withdrawn(why) => task.withdraw(&why, log),
-            Outcome::Prepared { dir, caveats, start, is_new, strays } => {
+            Outcome::Prepared { dir, caveats, start, is_new, strays, followed_diff } => {
                 owner.record(Kind::TaskPrepared, format!("its branch is in {dir}"), log);
                 if !strays.is_empty() {
                     let message =
@@ -221,6 +221,9 @@ impl Errands {
                 if !caveats.is_empty() {
                     task.notes.add(Note::Caveat(caveats.join("\n\n")));
                 }
+                if let Some((follow_up, diff)) = task.follow_up.as_mut().zip(followed_diff) {
+                    follow_up.set_diff(diff);
+                }
                 task.prepared(start);
                 (self.prepared, self.place) = (true, Some(dir));
                 self.place_is_new |= is_new;
@@ -228,6 +231,7 @@ impl Errands {
             Outcome::Refused(Feedback::WorkLost) if task.is_review() => {
                 task.fail("the commit that it was to review is not on this host".to_owned(), log);
             }
+            Outcome::Impossible(why) => task.fail(why, log),
             Outcome::AlreadyLanded(landing) => task.found_landed(landing, log),
             // A delivery that can do without this workspace does not wait for it to be mended.
             Outcome::Hindered(_) if task.can_leave_its_worker() => task.hand_off(log),

@@ -63,6 +63,11 @@ impl Job {
         })
     }
 
+    /// What the agent has reported as done, if that has yet to take effect.
+    pub(super) fn pending_summary(&self) -> Option<String> {
+        if let Ending::Done(summary) = self.report.as_ref()? { Some(summary.clone()) } else { None }
+    }
+
     /// A later report takes the place of an earlier one, except that a second `done` adds to the first.
     pub(super) fn set_report(&mut self, report: Report) {
         self.report = Some(match (self.report.take(), report) {

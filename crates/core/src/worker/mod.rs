@@ -222,6 +222,14 @@ impl Worker {
         !self.is_out_of_touch() && self.errands.unsaved_task() == Some(task)
     }
 
+    /// Whether it may still change this task's work, or has yet to save it.
+    pub fn is_busy_with(&self, task: TaskId) -> bool {
+        let is_winding_down = self.slot.is_tidying() && self.lease().is_none();
+        self.lease().is_some_and(|lease| lease.task == task)
+            || self.has_unsaved(task)
+            || is_winding_down
+    }
+
     /// What it asks of a person outside any task.
     pub fn question(&self) -> Option<&Question> {
         self.chat.question().map(|(question, _)| question)
@@ -355,7 +363,8 @@ impl Worker {
                 | Question::Unreported(_)
                 | Question::Review(_)
                 | Question::Unannounced(_)
-                | Question::Looping(_),
+                | Question::Looping(_)
+                | Question::TakenOver,
             ) => self.tell(Message::new(from, decision.into_answer()), log),
         }
     }

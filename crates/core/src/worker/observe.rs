@@ -312,6 +312,7 @@ impl Worker {
         // With `more`, messages that were sent during the turn may not have been read yet.
         if !more {
             self.inbox.confirm_all();
+            self.leased(&mut step.task).into_iter().for_each(|task| task.notes.confirm_messages());
         }
         step.account.replied(&self.name, step.log);
         self.healing.good_turn(&self.owner(), step);

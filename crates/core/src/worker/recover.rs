@@ -86,10 +86,7 @@ impl Worker {
                     step.close_gate(Barrier::LoginLost, detail, &self.name);
                 }
             }
-            Fault::UnknownModel => {
-                self.worker_fault(Cause::Model, detail, step);
-                self.healing.give_up(&self.owner(), step);
-            }
+            Fault::UnknownModel => self.unknown_model(detail, step),
             Fault::Other => {
                 self.worker_fault(Cause::Error, detail, step);
                 // The conversation, the agent or the task may be what is broken. The first two are
@@ -102,6 +99,20 @@ impl Worker {
                 }
             }
         }
+    }
+
+    /// A model that a task or its queue chose fails that task. Any other would fail every task.
+    fn unknown_model(&mut self, detail: &str, step: &mut Step) {
+        if let Some(task) = self.leased(&mut step.task)
+            && let Some(model) = task.model.clone().filter(|_| task.model != step.spec.model)
+        {
+            let problem = format!("{} cannot use the model {model}", step.spec.agent);
+            let fix = format!("`reveille retry {} --model NAME` runs it with another", task.id);
+            task.fail(format!("{problem} ({}); {fix}", quote(detail)), step.log);
+            return self.drop_job(step);
+        }
+        self.worker_fault(Cause::Model, detail, step);
+        self.healing.give_up(&self.owner(), step);
     }
 
     fn account_fault(&mut self, barrier: Barrier, detail: &str, step: &mut Step) {

@@ -68,6 +68,8 @@ impl WorkerState {
             | Reason::Queued
             | Reason::NeedsHuman
             | Reason::Breaker
+            | Reason::Project
+            | Reason::TakenOver
             | Reason::Looping
             | Reason::Check
             | Reason::Reviewer

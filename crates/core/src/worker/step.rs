@@ -18,6 +18,8 @@ pub struct Step<'a> {
     pub queue: &'a QueueSpec,
     /// That queue's breaker.
     pub breaker: &'a Breaker,
+    /// Whether that task must wait, because of its project.
+    pub is_project_held: bool,
     /// Whether an idle worker on another account could take that task over.
     pub relief: bool,
     /// Whether the queue's `checks` lets another run of `verify` start.

@@ -494,6 +494,7 @@ impl Run<'_> {
             may_check,
             history: &fleet.repository.passed,
             awaits_push: false,
+            is_project_held: false,
             log: &mut self.log,
             alarm: Alarm::at(fleet.now),
             noise: 0,

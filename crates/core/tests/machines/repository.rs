@@ -184,6 +184,7 @@ impl Repository {
                     start: Some(self.base.as_str().into()),
                     is_new: false,
                     strays: Vec::new(),
+                    followed_diff: None,
                 }
             }
             (Purpose::Commit, _) => {

@@ -224,6 +224,7 @@ impl Solo {
             may_check: self.may_check,
             history: &Passed::default(),
             awaits_push: self.awaits_push,
+            is_project_held: false,
             log: &mut log,
             alarm: Alarm::at(self.now),
             noise: 0,
@@ -244,8 +245,8 @@ pub(crate) fn completed() -> Outcome {
 }
 
 pub(crate) fn prepared() -> errand::Outcome {
-    let (caveats, strays) = Default::default();
-    errand::Outcome::Prepared { dir: "tree".into(), caveats, start: None, is_new: false, strays }
+    let (dir, (caveats, start, strays, followed_diff)) = ("tree".into(), Default::default());
+    errand::Outcome::Prepared { dir, caveats, start, is_new: false, strays, followed_diff }
 }
 
 pub(crate) fn committed(tip: &str) -> errand::Outcome {

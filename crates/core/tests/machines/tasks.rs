@@ -136,8 +136,8 @@ fn a_workspace_waits_for_another_hosts_push_and_a_check_with_no_room_frees_its_w
 fn a_task_keeps_its_rules_only_if_its_queue_has_lost_them() {
     let solo = in_a_repository();
     let edited = QueueSpec { verify: Some("new".into()), ..solo.queue.clone() };
-    assert_eq!(solo.task().rules(&edited), &edited);
-    assert_eq!(solo.task().rules(&QueueSpec::default()), &solo.queue);
+    assert_eq!(*solo.task().rules(&edited), edited);
+    assert_eq!(*solo.task().rules(&QueueSpec::default()), solo.queue);
 }
 
 #[test]

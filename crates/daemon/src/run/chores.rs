@@ -92,6 +92,7 @@ impl Daemon<'_> {
         if self.chores.guardian_check.take_if(|time| *time <= steady).is_some() {
             self.tend_guardian();
         }
+        self.watch_projects();
         self.watch_credentials();
         self.send_heartbeat();
     }

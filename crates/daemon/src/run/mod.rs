@@ -28,6 +28,7 @@ use crate::brake::Brake;
 use crate::errands::{self, Errands};
 use crate::holders::Holders;
 use crate::host::Observer;
+use crate::projects::{self, Record};
 use crate::server::{self, Listener, Server};
 use crate::store::{self, Location, Writer, last_id};
 use crate::{Ending, Options, Supervisor, applied, fingerprint, launch, limits, notify, now};
@@ -73,6 +74,8 @@ struct Daemon<'a> {
     changes: watch::Sender<u64>,
     observer: watch::Sender<Observer>,
     listener: Option<Listener>,
+    /// The newest config that the engine has been given, if it has yet to answer.
+    next_config: Option<Arc<Config>>,
     chores: chores::Chores,
     outage_notices: OutageNotices,
     ending: Option<Ending>,
@@ -125,7 +128,8 @@ pub(crate) async fn run(options: &Options, lock: &Lock) -> Result<Ending, Error>
 impl<'a> Daemon<'a> {
     fn start(options: &'a Options, inbox: Inbox) -> Result<Self, Error> {
         let home = &options.home;
-        let (config, refusal) = choose_config(options)?;
+        let applied = applied::load(home);
+        let (config, refusal) = choose_config(options, applied.clone())?;
         limits::allow_files_for(config.programs.len()).map_err(Error::refused)?;
         store::check_nothing_left_behind(home, &config)?;
         let location = Location::of(home, &config)?;
@@ -133,9 +137,15 @@ impl<'a> Daemon<'a> {
         let waits_for_store = options.replacing || options.supervisor == Supervisor::Service;
         let is_fatal = |error: &Error| !waits_for_store || error.kind != ErrorKind::Unavailable;
         let mut writer = Writer::new(location.clone(), !options.replacing);
-        if let Some(error) = writer.open().err().map(store::failure).filter(is_fatal) {
-            return Err(error);
-        }
+        let record = match writer.open().map_err(store::failure) {
+            Ok(store) => Record::read(store, &location.membership().host, applied.as_ref()),
+            Err(error) if is_fatal(&error) => return Err(error),
+            Err(_) => Record::of(applied.as_ref()),
+        };
+        let config = match config.settings.projects.own {
+            Some(_) => config,
+            None => projects::serve(home, config, record.without_idle()),
+        };
         let program = launch::link_program(home)
             .map_err(|error| Error::unavailable(format!("{}: {error}", home.bin().display())))?;
         applied::save(home, &config)?;
@@ -198,6 +208,7 @@ impl<'a> Daemon<'a> {
             chores: chores::Chores::new(observer.look()),
             observer: watch::Sender::new(observer),
             listener: None,
+            next_config: None,
             outage_notices: OutageNotices::default(),
             ending: None,
         }
@@ -366,9 +377,12 @@ impl<'a> Daemon<'a> {
     }
 }
 
-/// Returns the config to run, and why the file was passed over if it was.
-fn choose_config(options: &Options) -> Result<(Config, Option<String>), Error> {
-    let applied = applied::load(&options.home).filter(|applied| applied.path == options.config);
+/// Returns the config to run, which has its projects only if it is the applied one, and why the file was passed over if it was.
+fn choose_config(
+    options: &Options,
+    applied: Option<Config>,
+) -> Result<(Config, Option<String>), Error> {
+    let applied = applied.filter(|applied| applied.path == options.config);
     match (applied, Config::load(&options.config, MissingPaths::Refuse)) {
         (Some(applied), _) if options.replacing => Ok((applied, None)),
         (_, Ok(file)) => Ok((file, None)),

@@ -10,14 +10,17 @@ use reveille_engine::{Input, Ticket};
 use tokio::sync::oneshot::Sender;
 
 use super::{Daemon, Message};
+use crate::projects::{self, Record};
 use crate::{Ending, Options, applied, limits, server, store};
 
 const PREFLIGHT_WITHIN: Duration = Duration::from_secs(20);
 
 pub(super) struct Waiting {
     sender: Sender<Reply>,
+    /// What to reply in place of the engine's words, if it accepts the config.
+    answer: Option<serde_json::Value>,
     /// A config that takes effect if the engine accepts it.
-    config: Option<Config>,
+    config: Option<Arc<Config>>,
 }
 
 impl Daemon<'_> {
@@ -29,25 +32,32 @@ impl Daemon<'_> {
             }
             Request::Pulse => self.pulses.push(sender),
             Request::Reload { caller: Caller::Agent { .. } }
-            | Request::Restart { caller: Caller::Agent { .. } } => {
+            | Request::Restart { caller: Caller::Agent { .. } }
+            | Request::ChangeProjects { caller: Caller::Agent { .. }, .. } => {
                 self.refuse(
                     Kind::RequestRefused,
-                    Error::refused("only a person may reload or restart the daemon"),
+                    Error::refused(
+                        "only a person may reload or restart the daemon, or change its projects",
+                    ),
                     sender,
                 );
             }
             Request::Reload { .. } => match self.read_config_again() {
-                Ok(config) => {
-                    let settings = Box::new(config.settings.clone());
-                    let ticket = self.ticket(sender, Some(config));
-                    self.inputs.push(Input::Reload { ticket, settings });
-                }
+                Ok(config) => self.apply(config, sender, None),
                 Err(error) => self.refuse(
                     Kind::ConfigRefused,
                     Error::invalid(format!("{error}\nThe fleet is unchanged.")),
                     sender,
                 ),
             },
+            Request::ChangeProjects { change, .. } => {
+                let mut config = self.newest_config().clone();
+                let host = self.config.store.as_ref().map_or("", |_| &self.config.settings.host);
+                match Record::read(self.engine.store(), host, None).change(&mut config, change) {
+                    Ok(name) => self.apply(config, sender, Some(name.as_str().into())),
+                    Err(error) => self.refuse(Kind::ConfigRefused, error, sender),
+                }
+            }
             Request::Restart { .. } => {
                 let (options, inbox) = (self.options.clone(), self.inbox.clone());
                 tokio::spawn(async move {
@@ -67,8 +77,32 @@ impl Daemon<'_> {
         }
     }
 
+    /// Two changes can come before one step, and the second must not undo the first.
+    fn newest_config(&self) -> &Config {
+        self.next_config.as_ref().unwrap_or(&self.config)
+    }
+
+    fn apply(&mut self, config: Config, sender: Sender<Reply>, answer: Option<serde_json::Value>) {
+        let (settings, config) = (Box::new(config.settings.clone()), Arc::new(config));
+        self.next_config = Some(config.clone());
+        let ticket = self.ticket(sender, Some(config));
+        self.waiting.entry(ticket).and_modify(|waiting| waiting.answer = answer);
+        self.inputs.push(Input::Reload { ticket, settings });
+    }
+
+    /// This comes before each step, so that no worker takes a task whose directory has gone.
+    pub(super) fn watch_projects(&mut self) {
+        if let Some(config) =
+            self.newest_config().following_paths().filter(|_| self.engine.outage().is_none())
+        {
+            self.apply(config, tokio::sync::oneshot::channel().0, None);
+        }
+    }
+
     fn read_config_again(&self) -> Result<Config, Error> {
-        let new = Config::load(&self.config.path, MissingPaths::Refuse).map_err(Error::invalid)?;
+        let new =
+            projects::read_again(&self.options.home, self.newest_config(), MissingPaths::Refuse);
+        let new = new.map_err(Error::invalid)?;
         store::check_unchanged(&self.config, &new)?;
         limits::allow_files_for(new.programs.len()).map_err(Error::invalid)?;
         Ok(new)
@@ -76,7 +110,7 @@ impl Daemon<'_> {
 
     /// The next daemon starts from the applied copy, so the file as it is now becomes that.
     pub(super) fn replace(&mut self, sender: Sender<Reply>) {
-        let file = Config::load(&self.config.path, MissingPaths::Refuse);
+        let file = projects::read_again(&self.options.home, &self.config, MissingPaths::Refuse);
         // If only the new program can read the file, it must be left no copy to prefer.
         let prepared = match file {
             Ok(config) => applied::save(&self.options.home, &config),
@@ -89,10 +123,12 @@ impl Daemon<'_> {
     }
 
     pub(super) fn reply(&mut self, ticket: Ticket, mut reply: Reply) {
-        let Some(Waiting { sender, config }) = self.waiting.remove(&ticket) else { return };
+        let Some(Waiting { sender, answer, config }) = self.waiting.remove(&ticket) else { return };
+        self.next_config.take_if(|next| config.as_ref().is_some_and(|its| Arc::ptr_eq(its, next)));
+        reply = reply.map(|said| answer.unwrap_or(said));
         if let Some(config) = config.filter(|_| reply.is_ok()) {
             reply = applied::save(&self.options.home, &config).and(reply);
-            self.config = Arc::new(config);
+            self.config = config;
             self.observer.send_modify(|observer| observer.config = self.config.clone());
             self.look_at_host();
         }
@@ -110,9 +146,9 @@ impl Daemon<'_> {
         reply(view::Pong { daemon, going_down: self.engine.is_going_down(), down: self.is_down() })
     }
 
-    pub(super) fn ticket(&mut self, sender: Sender<Reply>, config: Option<Config>) -> Ticket {
+    pub(super) fn ticket(&mut self, sender: Sender<Reply>, config: Option<Arc<Config>>) -> Ticket {
         self.last_ticket += 1;
-        self.waiting.insert(self.last_ticket, Waiting { sender, config });
+        self.waiting.insert(self.last_ticket, Waiting { sender, answer: None, config });
         self.last_ticket
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use reveille_core::project::{Project, Projects, Served};
 use reveille_core::record::Record;
 use reveille_core::{Settings, Timestamp, WorkerName};
 use reveille_store::Result;
@@ -41,6 +42,26 @@ impl Config {
 
     pub(super) fn set_settings(&mut self, settings: Settings) {
         *self.settings = Arc::new(settings);
+    }
+
+    /// With no daemon, a task can be added to a project that none has yet served.
+    pub(crate) fn remember_project(&mut self, project: &Project) {
+        if self
+            .settings
+            .projects
+            .named(project.name.as_str())
+            .is_none_or(|its| its.served == Served::No)
+        {
+            let Projects { all, own } = &mut Arc::make_mut(&mut self.settings).projects;
+            all.retain(|known| known.name != project.name);
+            all.push(project.clone());
+            own.get_or_insert(project.name.clone());
+        }
+    }
+
+    /// For a change that is made with no daemon. The next one reads each project's config.
+    pub(crate) fn set_projects(&mut self, projects: Projects) {
+        Arc::make_mut(&mut self.settings).projects = projects;
     }
 
     pub(super) fn forget_worker(&mut self, name: &WorkerName) {

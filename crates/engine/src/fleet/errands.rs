@@ -3,7 +3,7 @@
 use reveille_core::delivery::Check;
 use reveille_core::errand::{Brief, Errand, Outcome, Purpose, Runner};
 use reveille_core::{LaunchId, Settings, Task, Worker, WorkerName};
-use reveille_store::{News, Result};
+use reveille_store::{News, Read, Result};
 
 use super::{Fleet, deliveries};
 use crate::Effect;
@@ -32,6 +32,7 @@ fn errand_of<'a>(
             let assignment = fleet.deliveries.dispatcher.assignment(runner)?;
             Some((&assignment.errand, assignment.worker.as_ref()))
         }
+        Runner::Person(_) => None,
     }
 }
 
@@ -46,7 +47,7 @@ pub(super) fn send(fleet: &Fleet, runner: &Runner, tx: &mut Transaction) -> Resu
                 && (lease.is_none() || lease != task.lease())
         }
         // Its other errands change nothing outside its own workspace.
-        Runner::Checker(_) => {
+        Runner::Checker(_) | Runner::Person(_) => {
             matches!(errand.purpose, Purpose::MoveBase { .. } | Purpose::Announce { .. })
                 && task.delivering_host() != Some(tx.host())
         }
@@ -54,7 +55,7 @@ pub(super) fn send(fleet: &Fleet, runner: &Runner, tx: &mut Transaction) -> Resu
     if task.as_ref().is_some_and(is_stale) {
         return Ok(());
     }
-    let brief = task.map(|task| brief(task, fleet.config.settings(), tx)).transpose()?;
+    let brief = task.map(|task| brief(task, fleet.config.settings(), tx.read())).transpose()?;
     tx.emit(Effect::Errand {
         runner: runner.clone(),
         environment_of: worker.cloned(),
@@ -64,12 +65,12 @@ pub(super) fn send(fleet: &Fleet, runner: &Runner, tx: &mut Transaction) -> Resu
     Ok(())
 }
 
-fn brief(task: Task, settings: &Settings, tx: &Transaction) -> Result<Brief> {
-    let text = tx.store.task_text(task.id, TITLE_CHARS)?;
+pub(crate) fn brief(task: Task, settings: &Settings, store: &dyn Read) -> Result<Brief> {
+    let text = store.task_text(task.id, TITLE_CHARS)?;
     let mut dependencies = Vec::new();
     for id in &task.terms.after {
         let earlier =
-            tx.store.task(*id)?.filter(|earlier| share_a_repository(settings, &task, earlier));
+            store.task(*id)?.filter(|earlier| share_a_repository(settings, &task, earlier));
         dependencies
             .extend(earlier.and_then(|earlier| earlier.work.filter(|work| !work.landed)?.commit));
     }
@@ -81,6 +82,9 @@ fn brief(task: Task, settings: &Settings, tx: &Transaction) -> Result<Brief> {
         commit: work.and_then(|work| work.commit.clone()),
         landed: work.is_some_and(|work| work.landed),
         is_behind: work.is_some_and(|work| work.is_behind),
+        has_own_base: task.terms.base.is_some(),
+        followed: task.follow_up.as_ref().and_then(|its| its.unread_commits()).cloned(),
+        workdir: task.rules_under(settings).workdir.clone(),
         result: task.delivery.map(|delivery| delivery.result).unwrap_or_default(),
     })
 }

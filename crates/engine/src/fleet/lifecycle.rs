@@ -2,6 +2,7 @@
 
 use std::collections::btree_map::Entry;
 
+use reveille_core::project::{Project, Served};
 use reveille_core::settings::WorkerSpec;
 use reveille_core::time::span_in_words;
 use reveille_core::worker::Duty;
@@ -77,6 +78,21 @@ pub(crate) fn configure(fleet: &mut Fleet, mut settings: Settings, tx: &mut Tran
     let changes =
         if groups.is_empty() { "no worker changed".to_owned() } else { groups.join("; ") };
     format!("config applied: {changes}")
+}
+
+/// A project that has tasks is never forgotten, or its name could be given to another directory.
+pub(crate) fn keep_projects_with_tasks(
+    fleet: &Fleet,
+    settings: &mut Settings,
+    tx: &Transaction,
+) -> Result<()> {
+    let counts = tx.store.counts()?;
+    let known = fleet.config.settings().projects.all.iter();
+    let with_tasks = known.filter(|project| counts.keys().any(|queue| project.has(queue.as_str())));
+    settings
+        .projects
+        .join(with_tasks.map(|project| Project { served: Served::No, ..project.clone() }));
+    Ok(())
 }
 
 pub(crate) fn go_down(fleet: &mut Fleet, now: bool, tx: &mut Transaction) {

@@ -12,6 +12,7 @@ pub(crate) mod errands;
 pub(crate) mod journal;
 pub(crate) mod lifecycle;
 mod link;
+pub(crate) mod plans;
 mod queue;
 pub(crate) mod reviews;
 mod speech;
@@ -164,13 +165,15 @@ impl Fleet {
         let unlisted = QueueSpec::default();
         let queue = stored.as_ref().map(|task| &task.terms.queue).or(spec.queues.first());
         let breaker = queue.map(|queue| self.queue.breakers.of(queue).clone()).unwrap_or_default();
-        let mut queue = queue.map_or(&unlisted, |queue| settings.queue_or_default(queue));
-        let of_review = stored.as_ref().and_then(|task| task.rules_of_review(&settings));
+        let is_project_held =
+            stored.as_ref().is_some_and(|task| settings.projects.holds(task.terms.queue.as_str()));
+        let of_task = stored.as_ref().map(|task| task.rules_under(&settings));
+        let queue = of_task.as_deref().or(queue.map(|queue| settings.queue_or_default(queue)));
+        let queue = queue.unwrap_or(&unlisted);
         let (mut relief, mut may_check, mut awaits_push) = (false, true, false);
         if let Some(task) = &stored {
             relief = self.workers.agenda.is_waiting(Waiting::Relief, name)
                 && self.has_relief(task, &account_name);
-            queue = of_review.as_ref().unwrap_or(task.rules(queue));
             may_check = queue.checks.is_none() || queue.allows_check(self.checks_running());
             awaits_push = !worker.is_prepared() && errands::awaits_push(task, tx)?;
         }
@@ -185,6 +188,7 @@ impl Fleet {
             account_spec: &settings.account(&account_name),
             queue,
             breaker: &breaker,
+            is_project_held,
             relief,
             may_check,
             history: &StoredChecks(&*tx.store),

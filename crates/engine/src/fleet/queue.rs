@@ -1,7 +1,7 @@
 //! The tasks: saving one with all that follows from that, and finding the next for a worker.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use reveille_core::breaker::Breakers;
 use reveille_core::task::{Dependencies, Terms};
@@ -10,7 +10,7 @@ use reveille_core::{
 };
 use reveille_store::{News, Read, Result};
 
-use super::breakers;
+use super::{breakers, plans};
 use crate::fact::{self, OwnFact};
 use crate::transaction::Transaction;
 
@@ -25,6 +25,9 @@ pub(crate) struct Queue {
     pub(crate) breakers: OwnFact<Breakers>,
     /// When a held queue may next try a task that a worker has asked for.
     next_try_at: Option<Timestamp>,
+    /// How many claims there have been, and which of those was each project's last.
+    claims: u64,
+    last_claims: BTreeMap<String, u64>,
 }
 
 /// What this step has learnt about claimable work, so that idle workers cost one look between them.
@@ -54,6 +57,8 @@ impl Queue {
             changes: Vec::new(),
             breakers: OwnFact::load_named(fact::BREAKERS.to_owned(), tx)?,
             next_try_at: None,
+            claims: 0,
+            last_claims: BTreeMap::new(),
         })
     }
 
@@ -81,18 +86,39 @@ impl Queue {
         terms: Terms,
         tx: &mut Transaction,
     ) -> Result<TaskId> {
+        self.add_following(None, text, key, terms, tx)
+    }
+
+    /// With `earlier`, it is that task's follow-up.
+    pub(crate) fn add_following(
+        &mut self,
+        earlier: Option<&Task>,
+        text: &str,
+        key: Option<&str>,
+        terms: Terms,
+        tx: &mut Transaction,
+    ) -> Result<TaskId> {
         if let Some(id) = key.map(|key| tx.store.task_with_key(key)).transpose()?.flatten() {
             return Ok(id);
         }
         self.last_id = tx.store.new_task(text, key, &terms.after)?;
         let dependencies = dependencies(tx.read(), &terms.after)?;
-        let task = Task::add(self.last_id, terms, dependencies, &mut tx.log);
+        let mut task = Task::add(self.last_id, terms, dependencies, &mut tx.log);
+        if let Some(earlier) = earlier {
+            task.go_on_from(earlier, &tx.store.task_text(earlier.id, usize::MAX)?);
+        }
         self.save(&task, tx).map(|()| task.id)
     }
 
     /// Saves a task, and brings the tasks that come after it into line.
     pub(crate) fn save(&mut self, task: &Task, tx: &mut Transaction) -> Result<()> {
         let mut affected = VecDeque::from(self.save_one(task, tx)?);
+        if let Some((plan, why)) = plans::outdated_by(task) {
+            for mut proposal in plans::proposals_of(plan, tx.read())? {
+                proposal.drop_from_plan(why, &mut tx.log);
+                affected.extend(self.save_one(&proposal, tx)?);
+            }
+        }
         while let Some(id) = affected.pop_front() {
             let Some(mut task) = tx.store.task(id)? else { continue };
             let was = task.state();
@@ -129,6 +155,10 @@ impl Queue {
             && breakers::observe(&mut self.breakers, task, was, tx)?
         {
             self.reconsider();
+        }
+        if saved.was == Some(TaskState::Queued) && task.lease().is_some() {
+            self.claims += 1;
+            self.last_claims.insert(project_of(task).to_owned(), self.claims);
         }
         match task.not_before() {
             Some(time) => self.check_backoffs_at(time),
@@ -170,8 +200,9 @@ impl Queue {
         std::mem::take(&mut self.delivery_moved)
     }
 
-    /// The best task that a worker may take: the highest priority, and then the oldest. Those that
-    /// are for it alone are its own whatever `may_serve` says of their queue.
+    /// The best task that a worker may take. Projects take turns, so that none can starve another.
+    /// Within one it is the highest priority, and then the oldest. Tasks that are for this worker
+    /// alone are its own whatever `may_serve` says of their queue.
     pub(super) fn best_for(
         &mut self,
         name: &WorkerName,
@@ -181,7 +212,8 @@ impl Queue {
     ) -> Result<Option<Task>> {
         let is_awaited = self.awaited_workers(tx.read())?.contains(name);
         let mut candidates = Vec::new();
-        for queue in settings.workers.get(name).map_or(&[][..], |spec| &spec.queues) {
+        let served = settings.workers.get(name).map_or(&[][..], |spec| &spec.queues);
+        for queue in served.iter().filter(|queue| !settings.projects.holds(queue.as_str())) {
             let mut best = if is_awaited { tx.store.next_task(queue, Some(name))? } else { None };
             if !self.offers.empty.contains(queue) && may_serve(queue) {
                 match tx.store.next_task(queue, None)? {
@@ -200,7 +232,8 @@ impl Queue {
             }
             candidates.extend(breakers::let_through(&trip, best, name, may_try, tx.read())?);
         }
-        Ok(candidates.into_iter().min_by_key(rank))
+        let last_claim = |task: &Task| self.last_claims.get(project_of(task)).copied();
+        Ok(candidates.into_iter().min_by_key(|task| (last_claim(task), rank(task))))
     }
 
     /// The workers that some queued task must have.
@@ -218,6 +251,10 @@ impl Queue {
     pub(super) fn wake_at(&self) -> Option<Timestamp> {
         self.check_backoffs_at.into_iter().chain(self.next_try_at).min()
     }
+}
+
+fn project_of(task: &Task) -> &str {
+    task.terms.queue.prefix().unwrap_or_default()
 }
 
 fn rank(task: &Task) -> (Reverse<i32>, TaskId) {

@@ -22,7 +22,7 @@ pub(super) fn pass_on_verdict(task: &mut Task, tx: &mut Transaction) -> Result<(
 /// Adds the review that the task wants, if it wants one.
 pub(super) fn add(fleet: &mut Fleet, task: &mut Task, tx: &mut Transaction) -> Result<()> {
     let rules = task.rules(fleet.config.settings().queue_or_default(&task.terms.queue));
-    let Some((terms, diff)) = task.wanted_review(rules) else { return Ok(()) };
+    let Some((terms, diff)) = task.wanted_review(&rules) else { return Ok(()) };
     let (text, checks) = (tx.store.task_text(task.id, usize::MAX)?, tx.store.checks(task.id)?);
     let text = review::text(&Submission { task, text: &text, checks: &checks, diff });
     let review = fleet.queue.add(&text, None, terms, tx)?;

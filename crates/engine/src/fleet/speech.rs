@@ -49,7 +49,7 @@ impl Translator {
             |prompt| Speech { prompt, task: task.map(|task| (task, &*text)), trail: &trail };
         let mut out = Out::default();
         let (input, instruction) = match action {
-            Action::Launch { launch, place, resume, prompt, lease } => {
+            Action::Launch { launch, place, resume, model, prompt, lease } => {
                 let mut session = Session::new(spec, self.rng.u64(..));
                 let token = format!("{:032x}", self.rng.u128(..));
                 let invocation = session.codec().launch(
@@ -60,6 +60,7 @@ impl Translator {
                         reveille: &self.program,
                         token: &token,
                         resume: resume.as_ref(),
+                        model: model.as_ref(),
                         speech: prompt.as_ref().map(speech),
                     },
                     &mut out,

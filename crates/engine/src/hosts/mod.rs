@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use reveille_api::Error;
 use reveille_core::dispatch::HostState;
+use reveille_core::project::Projects;
 use reveille_core::text::{clip, counted, suggest};
 use reveille_core::{Kind, Settings, WorkerState};
 use reveille_store::{Read, Result, Write};
@@ -33,6 +34,11 @@ pub struct Membership {
 pub(crate) fn whole_fleet(store: &dyn Read) -> Result<Settings> {
     let each = fact::of_all_hosts(store, fact::SETTINGS)?.into_iter().map(|(_, settings)| settings);
     Ok(each.reduce(Settings::join).unwrap_or_default())
+}
+
+/// Those that this host last served, or has been given tasks for since.
+pub fn recorded_projects(store: &dyn Read, host: &str) -> Result<Projects> {
+    Ok(fact::read::<Settings>(store, &of_host(fact::SETTINGS, host))?.projects)
 }
 
 /// The other hosts, but for those that have been given up.

@@ -1,20 +1,41 @@
-//! Checking new tasks, and settling their terms.
+//! Checking a request's new tasks, and adding all of them or none.
 
 use reveille_api::{Error, NewTask};
-use reveille_core::limits::{COMMAND_BYTES, DEPENDENCIES, KEY_BYTES, TASK_BYTES};
+use reveille_core::project::{Served, stored_key};
 use reveille_core::task::Terms;
-use reveille_core::{QueueName, Settings, Task, TaskId, WorkerName};
-use reveille_store::Read;
+use reveille_core::{Task, TaskId, WorkerName};
 
 use super::configs::Configs;
-use super::{Result, check_size, proposals};
+use super::{Result, plans, proposals, terms};
 use crate::RequestError;
 use crate::fleet::Fleet;
-use crate::hosts::whole_fleet;
 use crate::transaction::Transaction;
-use crate::view::no_task;
 
-/// Adds all of them or none. `proposer` is the worker whose agent files them, if a person does not.
+/// A request that has passed every check which any sender must.
+pub(super) struct Admitted {
+    terms: Vec<Terms>,
+    /// Each entry comes after those that it needs, and is otherwise where it was given.
+    pub(super) order: Vec<usize>,
+}
+
+/// `origin` is the task during which an agent files them.
+pub(super) fn check(
+    tasks: &[NewTask],
+    origin: Option<&Task>,
+    configs: &Configs,
+    tx: &Transaction,
+) -> Result<Admitted> {
+    let settle = |(index, task)| {
+        terms::of(task, origin, configs, tx.read()).map_err(|error| match error {
+            RequestError::Refused(error) => Error { item: Some(index), ..error }.into(),
+            RequestError::Store(_) => error,
+        })
+    };
+    let terms = tasks.iter().enumerate().map(settle).collect::<Result<_>>()?;
+    Ok(Admitted { terms, order: order(tasks)? })
+}
+
+/// `proposer` is the worker whose agent files them, if a person does not.
 pub(super) fn add(
     tasks: &[NewTask],
     proposer: Option<&WorkerName>,
@@ -22,98 +43,72 @@ pub(super) fn add(
     fleet: &mut Fleet,
     tx: &mut Transaction,
 ) -> Result<Vec<TaskId>> {
-    if proposer.is_some() && tasks.iter().any(|task| task.verify.is_some()) {
-        return Err(
-            Error::refused("only a person may set a task's verify; propose it without").into()
-        );
-    }
     let lease = proposer.and_then(|name| fleet.workers.get(name)?.lease());
     let origin = lease.map(|lease| tx.store.task(lease.task)).transpose()?.flatten();
-    let mut all_terms = Vec::new();
-    for (index, task) in tasks.iter().enumerate() {
-        let terms =
-            terms(task, origin.as_ref(), configs, tx.read()).map_err(|error| match error {
-                RequestError::Refused(error) => Error { item: Some(index), ..error }.into(),
-                RequestError::Store(_) => error,
-            })?;
-        all_terms.push(Terms { proposed_by: proposer.cloned(), ..terms });
-    }
+    let plan = origin.as_ref().filter(|task| task.terms.is_plan);
     if proposer.is_some() {
-        let depth =
-            proposals::admit(tasks, origin.as_ref(), fleet.config.settings().proposals, tx)?;
-        for terms in &mut all_terms {
-            (terms.depth, terms.proposed_in) = (depth, origin.as_ref().map(|task| task.id));
+        tasks.iter().try_for_each(|task| proposals::check_powers(task, plan.is_some()))?;
+    }
+    let Admitted { mut terms, order } = check(tasks, origin.as_ref(), configs, tx)?;
+    let (mut ids, depth) = match (proposer, plan) {
+        (_, Some(plan)) => (plans::admit(tasks, plan, tx.read())?, plan.terms.depth),
+        (Some(_), None) => {
+            let limits = fleet.config.settings().proposals;
+            (vec![None; tasks.len()], proposals::admit(tasks, origin.as_ref(), limits, tx)?)
+        }
+        (None, None) => (vec![None; tasks.len()], 0),
+    };
+    for index in order {
+        if ids[index].is_some() {
+            continue;
+        }
+        let (task, mut terms) = (&tasks[index], std::mem::take(&mut terms[index]));
+        terms.after.extend(task.after_entries.iter().filter_map(|entry| ids[*entry]));
+        (terms.proposed_by, terms.depth) = (proposer.cloned(), depth);
+        terms.proposed_in = origin.as_ref().map(|task| task.id);
+        let project =
+            configs.projects().of(terms.queue.as_str()).filter(|its| its.served != Served::No);
+        project.into_iter().for_each(|project| fleet.config.remember_project(project));
+        let key = task.key.as_ref().map(|key| stored_key(key, &terms.queue));
+        let earlier = task.follows.map(|id| tx.store.task(id)).transpose()?.flatten();
+        let id =
+            fleet.queue.add_following(earlier.as_ref(), &task.text, key.as_deref(), terms, tx)?;
+        ids[index] = Some(id);
+    }
+    Ok(ids.into_iter().flatten().collect())
+}
+
+fn order(tasks: &[NewTask]) -> std::result::Result<Vec<usize>, Error> {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Mark {
+        Unseen,
+        OnPath,
+        Placed,
+    }
+    let refuse = |item, why| Err(Error { item: Some(item), ..Error::invalid(why) });
+    let (mut marks, mut order) = (vec![Mark::Unseen; tasks.len()], Vec::new());
+    for first in 0..tasks.len() {
+        let mut path = Vec::from_iter((marks[first] == Mark::Unseen).then_some(first));
+        while let Some(&entry) = path.last() {
+            marks[entry] = Mark::OnPath;
+            let mut needs = tasks[entry].after_entries.iter().map(|at| (*at, marks.get(*at)));
+            match needs.find(|(_, mark)| *mark != Some(&Mark::Placed)) {
+                Some((_, None)) => {
+                    return refuse(entry, "it comes after an entry that is not there");
+                }
+                Some((needed, Some(Mark::Unseen))) => path.push(needed),
+                Some((_, Some(Mark::OnPath | Mark::Placed))) => {
+                    return refuse(
+                        entry,
+                        "it comes after a task that comes after it; break that cycle",
+                    );
+                }
+                None => {
+                    marks[entry] = Mark::Placed;
+                    order.extend(path.pop());
+                }
+            }
         }
     }
-    let add = |(task, terms): (&NewTask, Terms)| {
-        fleet.queue.add(&task.text, task.key.as_deref(), terms, tx)
-    };
-    Ok(tasks.iter().zip(all_terms).map(add).collect::<reveille_store::Result<_>>()?)
-}
-
-/// `origin` is the task during which an agent files it.
-fn terms(
-    task: &NewTask,
-    origin: Option<&Task>,
-    configs: &Configs,
-    store: &dyn Read,
-) -> Result<Terms> {
-    check_size("task's text", &task.text, TASK_BYTES)?;
-    task.key.iter().try_for_each(|key| check_size("key", key, KEY_BYTES))?;
-    task.verify.iter().try_for_each(|command| check_command(command))?;
-    if task.after.len() > DEPENDENCIES {
-        return Err(
-            Error::invalid(format!("a task can come after at most {DEPENDENCIES} others")).into()
-        );
-    }
-    for id in &task.after {
-        store.task_state(*id)?.ok_or_else(|| no_task(*id))?;
-    }
-    let is_all_local = task.worker.as_ref().is_none_or(|name| configs.worker(name).is_ok())
-        && task.queue.as_ref().is_none_or(|queue| configs.has_queue(queue));
-    let elsewhere = if is_all_local { Settings::default() } else { whole_fleet(store)? };
-    Ok(Terms {
-        queue: queue(task, origin, configs, &elsewhere)?,
-        priority: task.priority.unwrap_or(0),
-        after: task.after.clone(),
-        pinned_to: task.worker.clone(),
-        verify: task.verify.clone(),
-        ..Terms::default()
-    })
-}
-
-fn check_command(command: &str) -> std::result::Result<(), Error> {
-    if command.contains('\0') {
-        return Err(Error::invalid("the verify command has a NUL byte, which no shell can run"));
-    }
-    check_size("verify command", command, COMMAND_BYTES)
-}
-
-/// The queue that is named, or else its worker's own, or else that of `origin`, where what an agent
-/// comes across most likely belongs. `elsewhere` has the names of other hosts.
-fn queue(
-    task: &NewTask,
-    origin: Option<&Task>,
-    configs: &Configs,
-    elsewhere: &Settings,
-) -> std::result::Result<QueueName, Error> {
-    let spec = |name| elsewhere.workers.get(name).map_or_else(|| configs.worker(name), Ok);
-    let served =
-        task.worker.as_ref().map(|name| spec(name).map(|spec| (name, &spec.queues))).transpose()?;
-    let workers_own = served
-        .and_then(|(_, queues)| queues.first().filter(|_| !queues.contains(&QueueName::default())));
-    let origins = origin.map(|Task { terms, .. }| {
-        terms.review_of.as_ref().map_or(&terms.queue, |work| &work.queue)
-    });
-    let queue = task.queue.as_ref().or(workers_own).or(origins).cloned().unwrap_or_default();
-    if !configs.has_queue(&queue) && !elsewhere.queues.contains_key(&queue) {
-        let unknown = configs.no_queue(&queue);
-        return Err(Error::invalid(format!("{unknown} A new one goes in the config first.")));
-    }
-    match served.filter(|(_, queues)| !queues.contains(&queue)) {
-        Some((name, _)) => Err(Error::invalid(format!(
-            "{name} does not serve queue {queue}; to have it act now, use `reveille tell`"
-        ))),
-        None => Ok(queue),
-    }
+    Ok(order)
 }

@@ -1,14 +1,16 @@
 //! The names that an order may use. With no daemon, the config file counts as well as what was
 //! last applied, so that work can be queued for a worker that has yet to run.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use reveille_api::Error;
+use reveille_core::project::{Project, Projects, Served, split};
 use reveille_core::settings::WorkerSpec;
 use reveille_core::text::{clip, suggest};
 use reveille_core::{QueueName, Settings, WorkerName};
 
-use crate::view::no_worker;
+use crate::view::{no_project, no_worker};
 
 pub(super) struct Configs<'a> {
     applied: Arc<Settings>,
@@ -34,26 +36,55 @@ impl<'a> Configs<'a> {
             .ok_or_else(|| no_worker(name, self.newest()))
     }
 
+    pub(super) fn projects(&self) -> &Projects {
+        &self.newest().projects
+    }
+
+    /// By its name, or by the directory of its config.
+    pub(super) fn project(&self, wanted: &str) -> Result<&Project, Error> {
+        let projects = self.projects();
+        let with_config = projects.at(wanted).filter(|project| project.config.is_some());
+        let found = projects.named(wanted).or(with_config);
+        match found {
+            Some(project) if project.served != Served::No => Ok(project),
+            Some(project) => Err(Error::not_served(Path::new(&project.dir))),
+            None if wanted.starts_with('/') => Err(Error::not_served(Path::new(wanted))),
+            None => Err(no_project(wanted, projects)),
+        }
+    }
+
     pub(super) fn no_queue(&self, name: &QueueName) -> Error {
-        let hint = suggest(name.as_str(), self.newest().queues.keys().map(QueueName::as_str));
-        Error::invalid(format!("there is no queue {:?}; {hint}", clip(name.as_str(), 64)))
+        let siblings = self.newest().queues.keys().filter(|queue| queue.prefix() == name.prefix());
+        let (short, known) =
+            (split(name.as_str()).1, siblings.map(|queue| split(queue.as_str()).1));
+        let place = match self.projects().served().count() {
+            ..=1 => String::new(),
+            _ => format!(" in project {}", self.projects().name_of(name)),
+        };
+        let hint = suggest(short, known);
+        Error::invalid(format!("there is no queue {:?}{place}; {hint}", clip(short, 64)))
     }
 
     pub(super) fn has_queue(&self, name: &QueueName) -> bool {
-        self.all().any(|settings| settings.queues.contains_key(name))
+        // A project whose config cannot be read has no queues, and is no reason to turn work away.
+        name.short() == QueueName::default() && self.projects().holds(name.as_str())
+            || self.all().any(|settings| settings.queues.contains_key(name))
     }
 
-    /// A group's name wins over a worker's.
+    /// A group's name wins over a worker's, and that over the name of a table with `count`.
     pub(super) fn group_or_worker(&self, name: &str) -> Result<Vec<WorkerName>, Error> {
+        let Settings { groups, workers, .. } = self.newest();
         let group = self.all().find_map(|settings| settings.groups.get(name)).cloned();
-        group.or_else(|| self.worker(&name.into()).ok().map(|_| vec![name.into()])).ok_or_else(
-            || {
-                let Settings { groups, workers, .. } = self.newest();
-                let known =
-                    groups.keys().map(String::as_str).chain(workers.keys().map(WorkerName::as_str));
-                let hint = suggest(name, known);
-                Error::invalid(format!("there is no group or worker {:?}; {hint}", clip(name, 64)))
-            },
-        )
+        let worker = || self.worker(&name.into()).ok().map(|_| vec![name.into()]);
+        let numbered = || {
+            let found = workers.keys().filter(|worker| worker.is_meant_by(name));
+            Some(Vec::from_iter(found.cloned())).filter(|found| !found.is_empty())
+        };
+        group.or_else(worker).or_else(numbered).ok_or_else(|| {
+            let known =
+                groups.keys().map(String::as_str).chain(workers.keys().map(WorkerName::as_str));
+            let hint = suggest(name, known);
+            Error::invalid(format!("there is no group or worker {:?}; {hint}", clip(name, 64)))
+        })
     }
 }

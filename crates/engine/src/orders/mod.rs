@@ -4,15 +4,19 @@
 
 mod admission;
 mod configs;
+mod edits;
+mod plans;
 mod proposals;
 mod retries;
+mod terms;
 
 use reveille_api::{Caller, Command, Error, Order, Reply, Subject, reply};
 use reveille_core::limits::{MESSAGE_BYTES, RESULT_BYTES};
+use reveille_core::project::Project;
 use reveille_core::task::{Decision, Dependencies};
 use reveille_core::text::{clip, quote};
 use reveille_core::worker::Message;
-use reveille_core::{Kind, Log, Refusal, Settings, Task, TaskId, Worker, WorkerName};
+use reveille_core::{Kind, Log, Refusal, Settings, Task, TaskId, TaskState, Worker, WorkerName};
 use serde_json::Value;
 
 use self::configs::Configs;
@@ -29,6 +33,12 @@ struct Sender {
     name: String,
     /// `None` for a person.
     worker: Option<WorkerName>,
+}
+
+impl Sender {
+    fn message(&self, text: String) -> std::result::Result<Message, Error> {
+        check_size("message", &text, MESSAGE_BYTES).map(|()| Message::new(&self.name, text))
+    }
 }
 
 pub(crate) struct Orders<'a, 'tx> {
@@ -106,6 +116,7 @@ impl<'a, 'tx> Orders<'a, 'tx> {
             command,
             Command::Add(_)
                 | Command::Tell { .. }
+                | Command::TellTask { .. }
                 | Command::Post { .. }
                 | Command::NoteRefusal { .. }
         );
@@ -128,6 +139,28 @@ impl<'a, 'tx> Orders<'a, 'tx> {
                     self.tx,
                 )?;
                 return Ok(reply(ids)?);
+            }
+            Command::CheckAdd(tasks) => {
+                return Ok(reply(admission::check(&tasks, None, &self.configs, self.tx)?.order)?);
+            }
+            Command::Edit { task, changes } => {
+                edits::edit(task, changes, &self.configs, self.fleet, self.tx)?
+            }
+            Command::TellTask { task, text } => self.tell_task(task, text, sender)?,
+            Command::RetryWith { task, note, model } => {
+                terms::check_model(model.as_ref())?;
+                let note = note.map(|text| sender.message(text)).transpose()?;
+                self.change_task(task, |task, dependencies, log| {
+                    task.retry_with(note, model, dependencies, log)
+                })?
+            }
+            Command::TakeOver { task, now } => self.take_over(task, now)?,
+            Command::HandBack { task, committed } => {
+                self.change_task(task, |task, _, log| task.hand_back(committed, log))?
+            }
+            Command::HandBackToAgent { task, note } => {
+                let note = note.map(|text| sender.message(text)).transpose()?;
+                self.change_task(task, |task, _, log| task.hand_back_to_agent(note, log))?
             }
             Command::Switch { name, on, only } => return Ok(reply(self.switch(&name, on, only)?)?),
             Command::Tell { worker, text } => self.tell(&worker, text, sender)?,
@@ -205,12 +238,39 @@ impl<'a, 'tx> Orders<'a, 'tx> {
     }
 
     fn tell(&mut self, name: &WorkerName, text: String, sender: &Sender) -> Result<()> {
-        check_size("message", &text, MESSAGE_BYTES)?;
+        let message = sender.message(text)?;
         self.configs.worker(name)?;
-        let message = Message::new(&sender.name, text);
         self.fleet.workers.get(name).map_or(Ok(()), |worker| worker.can_tell(&message))?;
         self.spend_budget(sender)?;
         Ok(self.change_worker(name, |worker, log| worker.tell(message, log))??)
+    }
+
+    fn tell_task(&mut self, id: TaskId, text: String, sender: &Sender) -> Result<()> {
+        let (message, task) = (sender.message(text)?, self.find(id)?);
+        task.can_tell(&message)?;
+        let spec = task.worker.as_ref().and_then(|name| self.configs.worker(name).ok());
+        if task.state() == TaskState::Running && spec.is_some_and(|spec| spec.one_shot) {
+            let why = format!(
+                "task {id} is being run by a command, which reads nothing once it has started; `reveille followup {id} TEXT` asks for more when it has finished"
+            );
+            return Err(Error::refused(why).into());
+        }
+        self.spend_budget(sender)?;
+        self.change_task(id, |task, _, log| task.tell(message, log))
+    }
+
+    fn take_over(&mut self, id: TaskId, now: bool) -> Result<()> {
+        let (task, host) = (self.find(id)?, self.tx.host());
+        let queue = &task.terms.queue;
+        if let Some((why, fix)) =
+            self.configs.projects().of(queue.as_str()).and_then(Project::obstacle)
+        {
+            return Err(Error::refused(format!("{why}; {fix}")).into());
+        }
+        let rules = task.rules_under(self.configs.newest()).into_owned();
+        self.change_task(id, |task, dependencies, log| {
+            task.take_over(now, host, &rules, dependencies, log)
+        })
     }
 
     /// Counts a message against the hourly budget of the agent that sends it.
@@ -240,6 +300,10 @@ impl<'a, 'tx> Orders<'a, 'tx> {
                 }
             },
         };
+        let task = self.find(id)?;
+        if task.terms.is_plan && task.state() == TaskState::Done {
+            return plans::decide(id, decision, self.fleet, self.tx);
+        }
         self.change_task(id, |task, dependencies, log| task.decide(decision, dependencies, log))
     }
 
@@ -260,12 +324,16 @@ impl<'a, 'tx> Orders<'a, 'tx> {
         Ok(named)
     }
 
+    fn find(&self, id: TaskId) -> Result<Task> {
+        Ok(self.tx.store.task(id)?.ok_or_else(|| no_task(id))?)
+    }
+
     fn change_task(
         &mut self,
         id: TaskId,
         change: impl FnOnce(&mut Task, Dependencies, &mut Log) -> std::result::Result<(), Refusal>,
     ) -> Result<()> {
-        let mut task = self.tx.store.task(id)?.ok_or_else(|| no_task(id))?;
+        let mut task = self.find(id)?;
         let dependencies = dependencies(self.tx.read(), &task.terms.after)?;
         let review = task.awaited_review();
         change(&mut task, dependencies, &mut self.tx.log)?;

@@ -27,6 +27,17 @@ struct Proposed {
 
 impl Record for Proposed {}
 
+/// A `verify` runs as the user, so an agent may set one only in a plan, which a person asked for and reads whole.
+pub(super) fn check_powers(task: &NewTask, is_in_plan: bool) -> std::result::Result<(), Error> {
+    if task.verify.is_some() && !is_in_plan {
+        Err(Error::refused("only a person may set a task's verify; propose it without"))
+    } else if task.is_plan || task.follows.is_some() {
+        Err(Error::refused("only a person may ask for a plan or a follow-up; propose a task"))
+    } else {
+        Ok(())
+    }
+}
+
 /// Charges them to the budget, and returns their depth. `origin` is the task that they were filed in.
 pub(super) fn admit(
     tasks: &[NewTask],

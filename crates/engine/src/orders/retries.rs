@@ -1,5 +1,6 @@
 //! Retrying all that has failed in one queue.
 
+use reveille_core::project::split;
 use reveille_core::{QueueName, Task, TaskId, TaskState};
 use reveille_store::News;
 
@@ -16,6 +17,10 @@ pub(super) fn whole_queue(
     fleet: &mut Fleet,
     tx: &mut Transaction,
 ) -> Result<Vec<TaskId>> {
+    let (prefix, short) = split(queue.as_str());
+    let project =
+        prefix.map(|name| configs.project(name)).transpose()?.or(configs.projects().own());
+    let queue = &project.map_or(queue.clone(), |project| project.queue(&short.into()));
     if !tx.store.counts()?.contains_key(queue) && !configs.has_queue(queue) {
         return Err(configs.no_queue(queue).into());
     }
@@ -24,18 +29,18 @@ pub(super) fn whole_queue(
     tx.announce(News::Urgent);
     let mut failed = tx.store.latest_finished(queue, TaskState::Failed, usize::MAX)?;
     failed.retain(|task| !task.ended_by_order());
-    // A task comes only after older ones, and retrying one of those brings it back.
     failed.sort_by_key(|task| task.id);
+    for Task { id, .. } in &failed {
+        // Retrying one that it comes after may have brought it back.
+        let still_failed = tx.store.task(*id)?.filter(|task| task.state() == TaskState::Failed);
+        let Some(mut task) = still_failed else { continue };
+        if task.retry(dependencies(tx.read(), &task.terms.after)?, &mut tx.log).is_ok() {
+            fleet.queue.save(&task, tx)?;
+        }
+    }
     let mut retried = Vec::new();
     for Task { id, .. } in failed {
-        let Some(mut task) = tx.store.task(id)? else { continue };
-        let dependencies = dependencies(tx.read(), &task.terms.after)?;
-        if task.state() != TaskState::Failed {
-            retried.push(id);
-        } else if task.retry(dependencies, &mut tx.log).is_ok() {
-            fleet.queue.save(&task, tx)?;
-            retried.push(id);
-        }
+        retried.extend((tx.store.task_state(id)? != Some(TaskState::Failed)).then_some(id));
     }
     Ok(retried)
 }

@@ -1,5 +1,7 @@
 //! All that waits for a person.
 
+use std::collections::BTreeSet;
+
 use reveille_api::view::{self, InboxItem, QuestionKind};
 use reveille_core::health::{Alert, FAILURE_WINDOW, Finding};
 use reveille_core::limits::QUOTE_BYTES;
@@ -9,6 +11,8 @@ use reveille_core::{Task, TaskId, TaskState, Worker};
 
 use super::survey::latest_failures;
 use super::{Reader, Result};
+use crate::RequestError;
+use crate::fleet::plans::proposals_of;
 
 pub(super) fn question(
     question: &Question,
@@ -22,50 +26,84 @@ pub(super) fn question(
         Question::Review(summary) => (QuestionKind::Review, summary),
         Question::Unannounced(output) => (QuestionKind::OnDone, output),
         // A released client cannot decode a new kind, so the text says what this one is.
-        Question::Looping(_) => (QuestionKind::Question, &format!("The agent {question}")),
+        Question::Looping(_) | Question::TakenOver => {
+            (QuestionKind::Question, &format!("The agent {question}"))
+        }
     };
     view::Question { kind, text: clip(text, chars).into_owned(), fix: question.fix(subject) }
 }
 
 impl Reader<'_> {
     pub(super) fn inbox(&self, workers: &[Worker], findings: &[Finding]) -> Result<Vec<InboxItem>> {
-        let incidents = findings.iter().filter(|finding| finding.alert == Alert::Incident).cloned();
-        let mut items: Vec<_> = incidents
-            .map(|found| InboxItem {
-                kind: QuestionKind::Incident,
-                subject: found.subject,
-                text: found.problem,
-                fix: found.fix,
-            })
-            .collect();
-
+        let mut items = Vec::new();
+        for found in findings.iter().filter(|finding| finding.alert == Alert::Incident) {
+            let Finding { subject, problem: text, fix, .. } = found.clone();
+            let project = self.project_of_finding(found)?;
+            items.push(InboxItem { kind: QuestionKind::Incident, subject, text, fix, project });
+        }
+        let item = |asked, subject: String, project| {
+            let view::Question { kind, text, fix } = question(asked, &subject, QUOTE_BYTES);
+            InboxItem { kind, subject, text, fix, project }
+        };
+        for worker in workers {
+            items.extend(
+                worker.question().map(|asked| item(asked, worker.name().to_string(), None)),
+            );
+        }
         let tasks = self.store.tasks(Some(TaskState::NeedsHuman), TaskId(0), usize::MAX)?;
-        let of_tasks = tasks.iter().map(|task| (task.id.to_string(), task.question()));
-        for (subject, asked) in workers
-            .iter()
-            .map(|worker| (worker.name().to_string(), worker.question()))
-            .chain(of_tasks)
-        {
-            let asked = asked.map(|asked| question(asked, &subject, QUOTE_BYTES));
-            items.extend(asked.map(|view::Question { kind, text, fix }| InboxItem {
-                kind,
-                subject,
-                text,
-                fix,
-            }));
+        for task in &tasks {
+            let project = Some(self.project_of(task)?);
+            items.extend(task.question().map(|asked| item(asked, task.id.to_string(), project)));
         }
         items.extend(self.failures()?);
+        items.extend(self.proposals()?);
+        Ok(items)
+    }
+
+    /// Those of one plan are one item, once the plan is done.
+    fn proposals(&self) -> Result<Vec<InboxItem>> {
+        let (mut items, mut plans) = (Vec::new(), BTreeSet::new());
         for task in self.store.tasks(Some(TaskState::Proposed), TaskId(0), usize::MAX)? {
-            let (id, text) = (task.id, self.store.task_text(task.id, QUOTE_BYTES)?);
-            let fix = format!("reveille approve {id}, or reveille reject {id}");
+            let origin =
+                task.terms.proposed_in.map(|id| self.store.task(id)).transpose()?.flatten();
+            let (id, text) = match origin.filter(|origin| origin.terms.is_plan) {
+                Some(plan) if plan.state() == TaskState::Done && plans.insert(plan.id) => {
+                    (plan.id, self.outline(plan.id)?)
+                }
+                Some(_) => continue,
+                None => (task.id, self.store.task_text(task.id, QUOTE_BYTES)?),
+            };
             items.push(InboxItem {
                 kind: QuestionKind::Proposal,
                 subject: id.to_string(),
                 text,
-                fix,
+                fix: format!("reveille approve {id}, or reveille reject {id}"),
+                project: Some(self.project_of(&task)?),
             });
         }
         Ok(items)
+    }
+
+    /// Each `verify` is shown whole, because to approve the plan is to have it run.
+    fn outline(&self, plan: TaskId) -> Result<String> {
+        let title = |id| {
+            let text = self.store.task_text(id, QUOTE_BYTES)?;
+            Ok::<_, RequestError>(
+                clip(text.trim().lines().next().unwrap_or_default(), 200).into_owned(),
+            )
+        };
+        let mut lines = vec![format!("A plan for: {}", title(plan)?)];
+        for Task { id, terms, .. } in proposals_of(plan, self.store)? {
+            let after: Vec<String> = terms.after.iter().map(TaskId::to_string).collect();
+            let after = if after.is_empty() {
+                String::new()
+            } else {
+                format!(" (after {})", after.join(", "))
+            };
+            lines.push(format!("{id}{after}: {}", title(id)?));
+            lines.extend(terms.verify.map(|command| format!("    verify: {command}")));
+        }
+        Ok(lines.join("\n"))
     }
 
     /// A failed task stays until it is retried, or is as old as the [`FAILURE_WINDOW`].
@@ -77,12 +115,15 @@ impl Reader<'_> {
         // The work that a failed review was of is in the inbox in its place.
         failed.retain(|task| self.now < task.since + FAILURE_WINDOW && !task.is_review());
         failed.sort_by_key(|task| task.id);
-        let item = |task: &Task| InboxItem {
-            kind: QuestionKind::Incident,
-            subject: format!("task {}", task.id),
-            text: format!("failed: {}", quote(task.result().unwrap_or_default())),
-            fix: format!("reveille retry {}", task.id),
+        let item = |task: &Task| {
+            Ok(InboxItem {
+                kind: QuestionKind::Incident,
+                subject: format!("task {}", task.id),
+                text: format!("failed: {}", quote(task.result().unwrap_or_default())),
+                fix: format!("reveille retry {}", task.id),
+                project: Some(self.project_of(task)?),
+            })
         };
-        Ok(failed.iter().map(item).collect())
+        failed.iter().map(item).collect()
     }
 }

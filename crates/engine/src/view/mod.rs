@@ -4,9 +4,11 @@
 mod absences;
 mod history;
 mod inbox;
+mod projects;
 mod report;
 mod status;
 mod survey;
+mod takeover;
 mod tasks;
 mod why;
 
@@ -17,12 +19,15 @@ use reveille_api::{Error, EventQuery, Query, reply};
 use reveille_core::breaker::{Breakers, Trip};
 use reveille_core::delivery::Work;
 use reveille_core::health::{self, Host, Survey};
+use reveille_core::project::Projects;
 use reveille_core::text::{clip, suggest};
 use reveille_core::{
-    Alarm, Hold, QueueName, Settings, Task, TaskId, Timestamp, Worker, WorkerName,
+    Alarm, Hold, ProjectName, QueueName, Settings, Task, TaskId, TaskState, Timestamp, Worker,
+    WorkerName,
 };
 use reveille_store::{EventFilter, Page, Read};
 
+pub(crate) use self::projects::no_project;
 pub(crate) use self::survey::survey;
 use crate::hosts::whole_fleet;
 use crate::{RequestError, fact};
@@ -35,6 +40,8 @@ const PAGE: usize = 1000;
 pub struct Context<'a> {
     pub now: Timestamp,
     pub daemon: view::Daemon,
+    /// As this host has them. A store that release 0.1.0 left has none.
+    pub projects: &'a Projects,
     pub host: &'a dyn Fn() -> Host,
     pub diff: &'a dyn Fn(&Work) -> std::result::Result<String, reveille_api::Error>,
 }
@@ -50,7 +57,9 @@ pub(crate) fn no_worker(name: &WorkerName, settings: &Settings) -> Error {
 
 pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Result<serde_json::Value> {
     let now = context.now;
-    let reader = Reader { store, now, settings: OnceCell::new(), breakers: OnceCell::new() };
+    let projects = context.projects;
+    let reader =
+        Reader { store, now, projects, settings: OnceCell::new(), breakers: OnceCell::new() };
     Ok(match query {
         Query::Status => reply(reader.status(context.daemon.clone(), &reader.workers()?)?),
         Query::Task(id) => reply(reader.task_with_checks(id)?),
@@ -77,6 +86,11 @@ pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Result<serde
         }
         Query::Latest { count } => reply(reader.latest(count)?),
         Query::TaskTranscript(id) => reply(reader.transcript_of(id)?),
+        Query::TaskLines { task, since, last } => {
+            reply(store.task_transcript(reader.find(task)?.id, since, last)?)
+        }
+        Query::Takeover(id) => reply(reader.takeover(id)?),
+        Query::Projects => reply(reader.projects()?),
         Query::Diff(id) => reply(reader.find(id)?.work.as_ref().map(context.diff).transpose()?),
         Query::Timeline { since, workers } => {
             reply(history::timeline(store, since, now, &workers)?)
@@ -90,7 +104,10 @@ pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Result<serde
             reply(reader.inbox(&survey.workers, &doctor(&survey, now).findings)?)
         }
         Query::Overview => reply(reader.overview(context)?),
-        Query::Report { since } => reply(reader.report(since, (context.host)())?),
+        Query::Report { since } => reply(reader.report(since, None, (context.host)())?),
+        Query::ProjectReport { since, project } => {
+            reply(reader.report(since, Some(&project), (context.host)())?)
+        }
     }?)
 }
 
@@ -102,19 +119,26 @@ pub fn doctor(survey: &Survey, now: Timestamp) -> view::Doctor {
 struct Reader<'a> {
     store: &'a dyn Read,
     now: Timestamp,
+    projects: &'a Projects,
     settings: OnceCell<Settings>,
     breakers: OnceCell<Breakers>,
 }
 
 impl Reader<'_> {
     fn settings(&self) -> Result<&Settings> {
-        match self.settings.get() {
-            Some(settings) => Ok(settings),
-            None => {
-                Ok(whole_fleet(self.store)
-                    .map(|settings| self.settings.get_or_init(|| settings))?)
-            }
+        if let Some(settings) = self.settings.get() {
+            return Ok(settings);
         }
+        let mut settings = whole_fleet(self.store)?;
+        // Each host has its own path to a project, and this one's is what its user means.
+        let stored = std::mem::replace(&mut settings.projects, self.projects.clone());
+        settings.projects.join(stored.all);
+        settings.projects.own = settings.projects.own.or(stored.own);
+        Ok(self.settings.get_or_init(|| settings))
+    }
+
+    fn project_of(&self, task: &Task) -> Result<ProjectName> {
+        Ok(self.settings()?.projects.name_of(&task.terms.queue))
     }
 
     fn trip(&self, queue: &QueueName) -> Result<Option<Trip>> {
@@ -126,11 +150,15 @@ impl Reader<'_> {
         Ok(breakers.trip(queue, self.settings()?))
     }
 
-    /// Why a task is waiting, which may be because of its whole queue.
+    /// Why a task is waiting, which may be because of its whole project or queue.
     fn hold_of(&self, task: &Task) -> Result<Option<Hold>> {
         let trip = self.trip(&task.terms.queue)?.filter(|trip| trip.holds(task));
-        let rules = self.settings()?.queue_or_default(&task.terms.queue);
-        Ok(trip.map(|trip| trip.hold).or_else(|| task.hold(rules)))
+        let (settings, queue) = (self.settings()?, &task.terms.queue);
+        let of_project =
+            settings.projects.hold(queue, task.since).filter(|_| task.state() == TaskState::Queued);
+        Ok(of_project
+            .or(trip.map(|trip| trip.hold))
+            .or_else(|| task.hold(settings.queue_or_default(queue))))
     }
 
     fn overview(&self, context: &Context) -> Result<view::Overview> {

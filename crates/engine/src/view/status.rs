@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use reveille_api::view;
-use reveille_core::{Account, Settings, TaskState, Worker};
+use reveille_core::{Account, QueueName, Settings, TaskState, Worker};
 
 use super::{Reader, Result};
 use crate::fact;
@@ -13,8 +13,12 @@ use crate::hosts::Presence;
 impl Reader<'_> {
     pub(super) fn status(&self, daemon: view::Daemon, workers: &[Worker]) -> Result<view::Status> {
         let settings = self.settings()?;
-        let mut workers: Vec<view::Worker> =
-            workers.iter().filter_map(|worker| self.worker(worker, settings)).collect();
+        let serving = |queue: &QueueName| {
+            let specs = workers.iter().filter_map(|worker| settings.workers.get(worker.name()));
+            specs.filter(|spec| spec.queues.contains(queue)).count()
+        };
+        let shown = workers.iter().filter_map(|worker| self.worker(worker, settings).transpose());
+        let mut workers: Vec<view::Worker> = shown.collect::<Result<_>>()?;
         // builder-2 comes before builder-10.
         workers.sort_by_cached_key(|worker| {
             let stem = worker.name.as_str().trim_end_matches(|c: char| c.is_ascii_digit());
@@ -22,6 +26,18 @@ impl Reader<'_> {
         });
         let mut counts = self.store.counts()?;
         let names: BTreeSet<_> = settings.queues.keys().chain(counts.keys()).cloned().collect();
+        let (listed, idle): (Vec<_>, Vec<_>) = self.projects()?.into_iter().partition(|project| {
+            project.has_workers
+                || project.added
+                || project.tasks.keys().any(|state| !state.is_finished())
+        });
+        let place = |queue: &QueueName, among: &[view::Project]| {
+            let name = settings.projects.name_of(queue);
+            among.iter().position(|project| project.name == name)
+        };
+        let mut names: Vec<_> =
+            names.into_iter().filter(|name| place(name, &idle).is_none()).collect();
+        names.sort_by_key(|name| place(name, &listed));
         let queues = names.into_iter().map(|name| {
             let counts = counts.remove(&name).unwrap_or_default();
             let tasks = TaskState::ALL
@@ -32,8 +48,10 @@ impl Reader<'_> {
             Ok(view::Queue {
                 hold: self.hold(trip.map(|trip| trip.hold).as_ref()),
                 queued_since: self.store.due_since(&name, TaskState::Queued)?,
-                workers: workers.iter().filter(|worker| worker.queues.contains(&name)).count(),
-                name,
+                workers: serving(&name),
+                project: settings.projects.name_of(&name),
+                name: name.short(),
+                full_name: name,
                 tasks,
             })
         });
@@ -59,27 +77,30 @@ impl Reader<'_> {
             down,
         };
         let hosts = fact::of_all_hosts(self.store, fact::PRESENCE)?.into_iter().map(host).collect();
-        Ok(view::Status { daemon, workers, queues, accounts, hosts })
+        Ok(view::Status { daemon, workers, queues, accounts, hosts, projects: listed })
     }
 
-    fn worker(&self, worker: &Worker, settings: &Settings) -> Option<view::Worker> {
-        let spec = settings.workers.get(worker.name())?;
-        Some(view::Worker {
+    fn worker(&self, worker: &Worker, settings: &Settings) -> Result<Option<view::Worker>> {
+        let Some(spec) = settings.workers.get(worker.name()) else { return Ok(None) };
+        let task = worker.lease().filter(|_| !worker.is_out_of_touch()).map(|lease| lease.task);
+        let in_hand = task.map(|id| self.store.task(id)).transpose()?.flatten();
+        Ok(Some(view::Worker {
+            project: in_hand.map(|task| self.project_of(&task)).transpose()?,
             name: worker.name().clone(),
             state: worker.state(),
             since: worker.since(),
-            task: worker.lease().filter(|_| !worker.is_out_of_touch()).map(|lease| lease.task),
+            task,
             host: if worker.host.is_empty() { &settings.host } else { &worker.host }.clone(),
             agent_pid: worker.agent_pid(),
             account: worker.account(spec).clone(),
             hold: self.hold(worker.hold()),
             agent: spec.agent.clone(),
             in_pane: spec.pane.is_some(),
-            queues: spec.queues.clone(),
+            queues: spec.short_queues(),
             paused: worker.is_paused(),
             restarting: worker.is_restarting(),
             messages_waiting: worker.messages_waiting(),
             unrecognised_messages: worker.unrecognised(),
-        })
+        }))
     }
 }

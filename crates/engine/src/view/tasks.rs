@@ -3,9 +3,11 @@
 use reveille_api::view;
 use reveille_core::concern::Concern;
 use reveille_core::delivery::{Check, Opinion};
+use reveille_core::project::{given_key, split};
+use reveille_core::source::Item;
 use reveille_core::text::clip;
 use reveille_core::transcript::{Line, Speaker};
-use reveille_core::{CommitId, Task, TaskId, TaskState};
+use reveille_core::{CommitId, ModelName, Task, TaskId, TaskState};
 
 use super::{PAGE, Reader, Result, inbox};
 
@@ -18,8 +20,8 @@ impl Reader<'_> {
     pub(super) fn task(&self, task: &Task, brief: bool) -> Result<view::Task> {
         let chars = if brief { BRIEF_CHARS } else { usize::MAX };
         let question = task.question().map(|question| inbox::question(question, task.id, chars));
-        // The checkout of a review is thrown away, and no branch comes of it.
-        let work = task.work.as_ref().filter(|_| !task.is_review()).map(|work| view::Work {
+        // The checkout of a review or a plan is thrown away, and no branch comes of it.
+        let work = task.work.as_ref().filter(|_| !task.only_reads()).map(|work| view::Work {
             repo: work.site.repo.path.clone(),
             branch: work.site.branch.name(),
             commit: work.commit.as_ref().map(CommitId::to_string),
@@ -42,17 +44,24 @@ impl Reader<'_> {
             id: task.id,
             state: task.state(),
             text: self.store.task_text(task.id, chars)?,
-            queue: task.terms.queue.clone(),
+            queue: task.terms.queue.short(),
             worker: task.worker.clone(),
             attempts: task.attempts,
             result: task.result().map(|result| clip(result, chars).into_owned()),
             priority: task.terms.priority,
-            key: self.store.task_key(task.id)?,
+            key: self
+                .store
+                .task_key(task.id)?
+                .map(|key| given_key(&key, &task.terms.queue).to_owned()),
             after: task.terms.after.clone(),
             pinned_to: task.terms.pinned_to.clone(),
             proposed_by: task.terms.proposed_by.clone(),
             proposed_in: task.terms.proposed_in,
-            item: task.terms.item.clone(),
+            item: task
+                .terms
+                .item
+                .clone()
+                .map(|item| Item { source: split(item.source.as_str()).1.into(), ..item }),
             schedule: task.terms.schedule.clone(),
             work,
             question,
@@ -67,7 +76,50 @@ impl Reader<'_> {
             explanation: task.assessment.explanation().map(|text| clip(text, chars).into_owned()),
             reviewed_in: task.assessment.approved_in(),
             review,
+            project: self.project_of(task)?,
+            model: self.model_of(task)?,
+            conversation: task.conversation.as_ref().map(|conversation| conversation.id.clone()),
+            base: task.terms.base.clone(),
+            follows: task
+                .follow_up
+                .as_ref()
+                .map(|its| view::Follows { task: its.of(), resumed: its.resumed() }),
+            plan: task.terms.is_plan.then(Vec::new),
+            messages_waiting: task.messages_waiting(),
         })
+    }
+
+    pub(super) fn model_of(&self, task: &Task) -> Result<Option<ModelName>> {
+        let settings = self.settings()?;
+        let chosen = match task.state() {
+            TaskState::Proposed | TaskState::Blocked | TaskState::Queued => {
+                task.model_under(settings.queue_or_default(&task.terms.queue))
+            }
+            TaskState::Running
+            | TaskState::NeedsHuman
+            | TaskState::Verifying
+            | TaskState::Done
+            | TaskState::Failed
+            | TaskState::Cancelled => task.model.clone(),
+        };
+        Ok(chosen.or_else(|| settings.workers.get(task.worker.as_ref()?)?.model.clone()))
+    }
+
+    /// All that it has proposed, whatever has become of them.
+    fn tasks_of_plan(&self, plan: &Task) -> Result<Vec<view::Task>> {
+        let (mut found, mut after) = (Vec::new(), plan.id);
+        loop {
+            let page = self.store.tasks(None, after, PAGE)?;
+            for task in page.iter().filter(|task| task.terms.proposed_in == Some(plan.id)) {
+                found.push(self.task(task, false)?);
+            }
+            match page.last() {
+                Some(last) if !plan.state().is_finished() || last.added_at <= plan.since => {
+                    after = last.id
+                }
+                Some(_) | None => return Ok(found),
+            }
+        }
     }
 
     pub(super) fn task_with_checks(&self, id: TaskId) -> Result<view::Task> {
@@ -83,7 +135,9 @@ impl Reader<'_> {
             output: check.output,
         };
         let checks = self.store.checks(id)?.into_iter().map(show).collect();
-        Ok(view::Task { checks, ..self.task(&self.find(id)?, false)? })
+        let task = self.find(id)?;
+        let plan = task.terms.is_plan.then(|| self.tasks_of_plan(&task)).transpose()?;
+        Ok(view::Task { checks, plan, ..self.task(&task, false)? })
     }
 
     pub(super) fn tasks(
@@ -110,10 +164,12 @@ impl Reader<'_> {
 
     /// Its last lines. If there are more, the first line says so.
     pub(super) fn transcript_of(&self, id: TaskId) -> Result<Vec<Line>> {
-        let mut lines = self.store.task_transcript(self.find(id)?.id, PAGE + 1)?;
+        let mut lines =
+            self.store.task_transcript(self.find(id)?.id, Default::default(), PAGE + 1)?;
         if lines.len() > PAGE {
-            let notice =
-                format!("(only the last {PAGE} lines are shown; `reveille logs WORKER` has more)");
+            let notice = format!(
+                "(only the last {PAGE} lines are shown; `reveille logs {id} -n N` has more)"
+            );
             lines[0] = Line::new(lines[0].at, Some(id), Speaker::System, &notice);
         }
         Ok(lines)

@@ -33,7 +33,7 @@ impl Reader<'_> {
         let unshown = involved.len().saturating_sub(SHOWN);
         for worker in involved.into_iter().take(SHOWN) {
             let Some(spec) = self.settings()?.workers.get(worker.name()) else { continue };
-            let queues: Vec<&str> = spec.queues.iter().map(|queue| queue.as_str()).collect();
+            let queues: Vec<String> = spec.short_queues().iter().map(ToString::to_string).collect();
             let explanation = match (worker.hold(), worker.lease()) {
                 (Some(hold), _) => hold.detail.clone(),
                 (None, Some(lease)) => format!("it is working on task {}", lease.task),
@@ -138,7 +138,7 @@ impl Reader<'_> {
                     return Ok(workers.iter().filter(holding).collect());
                 }
             }
-            // A task can only come after older ones, so this ends.
+            // No task can come after one that comes after it, so this ends.
             let mut earlier = task.terms.after.iter().map(|id| self.find(*id));
             match earlier
                 .find(|found| !found.as_ref().is_ok_and(|task| task.state() == TaskState::Done))

@@ -298,6 +298,7 @@ impl Rig {
         let context = reveille_engine::view::Context {
             now,
             daemon,
+            projects: &self.settings.projects,
             host: &machine,
             diff: &|_| Ok(String::new()),
         };

@@ -46,8 +46,15 @@ impl Rig {
     #[track_caller]
     pub(crate) fn prepare(&mut self) {
         assert_eq!(self.errand(), Purpose::Prepare);
-        let (dir, caveats, strays) = Default::default();
-        self.finish_errand(Outcome::Prepared { dir, caveats, start: None, is_new: true, strays });
+        let (dir, caveats, start, strays, followed_diff) = Default::default();
+        self.finish_errand(Outcome::Prepared {
+            dir,
+            caveats,
+            start,
+            is_new: true,
+            strays,
+            followed_diff,
+        });
     }
 
     /// Worker `w` reports, and its work is committed. The tree is named for the commit.

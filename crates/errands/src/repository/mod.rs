@@ -136,7 +136,7 @@ impl Repository {
 }
 
 /// The branch that happens to be checked out is the last resort.
-fn default_branch(git: &Git) -> Result<String> {
+pub(crate) fn default_branch(git: &Git) -> Result<String> {
     const ORIGIN_HEAD: &str = "refs/remotes/origin/HEAD";
     let refs = git.refs(&[ORIGIN_HEAD, "refs/heads"])?;
     let origins = refs.target(ORIGIN_HEAD).and_then(|to| to.strip_prefix("refs/remotes/origin/"));

@@ -9,6 +9,7 @@ pub(crate) mod move_base;
 pub(crate) mod prepare;
 pub(crate) mod review;
 pub(crate) mod shelve;
+pub(crate) mod throwaway;
 
 use std::path::PathBuf;
 

@@ -1,7 +1,7 @@
 //! Putting a task's work so far in its worker's workspace.
 
 use reveille_core::CommitId;
-use reveille_core::errand::Outcome;
+use reveille_core::errand::{Outcome, Runner};
 
 use super::Job;
 use crate::disk;
@@ -37,6 +37,7 @@ pub(crate) fn run(job: &Job) -> Result<Outcome> {
     }
     let refs = TaskRefs::read(repository, branch)?;
     let newer = share::fetch_newer(repository, branch, &refs, &base.listing)?;
+    let followed_diff = super::review::followed_diff(job)?;
     let mut workspace = job.workspace()?;
     let mut preparation = Preparation { job, base: base.tip, caveats: Vec::new() };
     let resumed = if newer.is_none() { preparation.resume(&mut workspace)? } else { None };
@@ -53,7 +54,7 @@ pub(crate) fn run(job: &Job) -> Result<Outcome> {
         workspace.hold(held)?;
     }
     let (dir, caveats) = (workspace.dir().display().to_string(), preparation.caveats);
-    Ok(Outcome::Prepared { dir, caveats, start: Some(start), is_new, strays })
+    Ok(Outcome::Prepared { dir, caveats, start: Some(start), is_new, strays, followed_diff })
 }
 
 struct Preparation<'a> {
@@ -135,7 +136,9 @@ impl Preparation<'_> {
         }));
         if let Err(failure) = self.job.set_up()? {
             disk::check_space(&plan.worktrees)?;
-            if position.tip == self.base && position.saved.is_none() {
+            // A person can do without it, or mend it.
+            let is_for_agent = !matches!(plan.runner, Runner::Person(_));
+            if is_for_agent && position.tip == self.base && position.saved.is_none() {
                 return Err(Error::SetupFailsOnBase(failure));
             }
             self.caveats.push(format!(

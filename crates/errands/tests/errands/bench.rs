@@ -175,6 +175,7 @@ impl Bench {
             token: 1,
             start: None,
             review_of: None,
+            is_for_plan: false,
         };
         let brief = Brief { title: format!("Task {number}"), added_at, ..Brief::default() };
         Task { id, worker: Runner::Worker("w".into()), site, brief }

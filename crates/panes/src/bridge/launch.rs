@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use reveille_agents::pane::shell_word;
 use reveille_agents::screen::PaneState;
 use reveille_core::Observation;
 use reveille_core::observation::Exit;
+use reveille_core::text::shell_word;
 use serde::{Deserialize, Serialize};
 
 use super::settings::Settings;

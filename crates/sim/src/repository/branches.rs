@@ -62,7 +62,7 @@ impl Branches {
         self.copies.insert((Some(job.host), task), branch.clone());
         let is_new = self.workspaces.insert(job.runner.clone(), (task, branch)).is_none();
         let (dir, caveats, strays) = (job.runner.to_string(), Vec::new(), Vec::new());
-        Outcome::Prepared { dir, caveats, start, is_new, strays }
+        Outcome::Prepared { dir, caveats, start, is_new, strays, followed_diff: None }
     }
 
     /// For a review. Its workspace holds no task's work.
@@ -73,7 +73,7 @@ impl Branches {
         }
         let is_new = self.workspaces.remove(&job.runner).is_none();
         let (dir, caveats, strays) = (job.runner.to_string(), Vec::new(), Vec::new());
-        Outcome::Prepared { dir, caveats, start, is_new, strays }
+        Outcome::Prepared { dir, caveats, start, is_new, strays, followed_diff: None }
     }
 
     /// What an agent did is decided here. After each report its work may be new, and else is the same.

@@ -330,9 +330,9 @@ impl Read for Transaction<'_> {
         )
     }
 
-    fn task_transcript(&self, id: TaskId, last: usize) -> Result<Vec<Line>> {
-        let sql = "SELECT seq, record, at FROM transcripts INDEXED BY transcripts_by_task WHERE task = ? ORDER BY at DESC, seq DESC LIMIT ?";
-        Ok(self.session.query(sql, values![id, last])?.iter().rev().map(line).collect())
+    fn task_transcript(&self, id: TaskId, since: Timestamp, last: usize) -> Result<Vec<Line>> {
+        let sql = "SELECT seq, record, at FROM transcripts INDEXED BY transcripts_by_task WHERE task = ? AND at >= ? ORDER BY at DESC, seq DESC LIMIT ?";
+        Ok(self.session.query(sql, values![id, since, last])?.iter().rev().map(line).collect())
     }
 
     fn totals(&self) -> Result<BTreeMap<String, u64>> {

@@ -195,6 +195,13 @@ impl Transaction<'_> {
     }
 
     pub(super) fn remove_task(&mut self, task: &Task) -> Result<()> {
+        self.remove_row(task)?;
+        self.session.execute("DELETE FROM checks WHERE task = ?", values![task.id])?;
+        self.session.execute("DELETE FROM texts WHERE id = ?", values![task.id])
+    }
+
+    /// With all that is counted or indexed from it.
+    pub(super) fn remove_row(&mut self, task: &Task) -> Result<()> {
         self.task_state(task.id)?.into_iter().for_each(|state| self.recount(task, state, -1));
         self.cache.get_mut().tasks.remove(&task.id);
         self.cache.get_mut().states.insert(task.id, None);
@@ -202,10 +209,8 @@ impl Transaction<'_> {
             let sql = "DELETE FROM dependencies WHERE needs = ? AND task = ?";
             self.session.execute(sql, values![*needed, task.id])?;
         }
-        self.session.execute("DELETE FROM checks WHERE task = ?", values![task.id])?;
         self.session.execute("DELETE FROM waits WHERE task = ?", values![task.id])?;
-        self.session.execute("DELETE FROM tasks WHERE id = ?", values![task.id])?;
-        self.session.execute("DELETE FROM texts WHERE id = ?", values![task.id])
+        self.session.execute("DELETE FROM tasks WHERE id = ?", values![task.id])
     }
 
     fn recount(&mut self, task: &Task, state: TaskState, by: i32) {

@@ -2,6 +2,7 @@
 //! the order of commits.
 
 use reveille_core::delivery::{Check, CheckVerdict};
+use reveille_core::task::Terms;
 use reveille_core::transcript::Line;
 use reveille_core::{Account, Event, Task, TaskId, Timestamp, TreeId, Worker, WorkerName};
 use serde_json::to_string;
@@ -50,6 +51,19 @@ impl Write for Transaction<'_> {
 
     fn save_task(&mut self, task: &Task) -> Result<Saved> {
         self.write_task(task)
+    }
+
+    fn edit_task(&mut self, task: &Task, terms: &Terms, text: Option<&str>) -> Result<()> {
+        if let Some(text) = text {
+            self.session
+                .execute("UPDATE texts SET text = ? WHERE id = ?", values![text, task.id])?;
+        }
+        // Its queue, its priority and what it comes after are written only with a new row.
+        self.remove_row(task)?;
+        let mut edited = task.clone();
+        edited.terms.clone_from(terms);
+        self.insert_dependencies(task.id, &terms.after)?;
+        self.write_task(&edited).map(drop)
     }
 
     fn delete_task(&mut self, task: &Task) -> Result<()> {

@@ -57,6 +57,33 @@ fn a_commit_is_kept_and_anything_less_is_undone() {
 }
 
 #[test]
+fn an_edit_moves_a_task_in_every_count_and_index() {
+    with_store(|open| {
+        let mut store = open();
+        let mut write = store.write().unwrap();
+        let [old, new] = ["old", "new"].map(|text| add(&mut *write, text, Terms::default()));
+        let task = add(&mut *write, "first", Terms { after: vec![old.id], ..Terms::default() });
+        let terms = Terms { queue: "other".into(), after: vec![new.id], ..Terms::default() };
+
+        write.edit_task(&task, &terms, Some("second")).unwrap();
+
+        assert_eq!(write.task(task.id).unwrap().unwrap().terms, terms);
+        assert_eq!(write.task_text(task.id, usize::MAX).unwrap(), "second");
+        assert_eq!(write.task_with_key("first").unwrap(), Some(task.id));
+        let counts = write.counts().unwrap();
+        assert_eq!(["default", "other"].map(|queue| counts[queue].values().sum::<u64>()), [2, 1]);
+        let wakes = [old, new].map(|needed| {
+            write
+                .save_task(&in_state(&needed, TaskState::Done))
+                .unwrap()
+                .affected
+                .contains(&task.id)
+        });
+        assert_eq!(wakes, [false, true]);
+    });
+}
+
+#[test]
 fn a_pass_is_found_by_its_tree_and_command_for_as_long_as_its_task_is_kept() {
     with_store(|open| {
         let mut store = open();
@@ -243,7 +270,7 @@ fn what_is_pruned_leaves_the_newest_and_the_totals() {
         assert_eq!(
             (
                 write.first_event_since(at(0)).unwrap(),
-                write.task_transcript(first.id, 9).unwrap().len()
+                write.task_transcript(first.id, at(0), 9).unwrap().len()
             ),
             (Some(3), 1)
         );

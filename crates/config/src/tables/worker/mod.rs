@@ -16,7 +16,7 @@ use super::env::EnvKeys;
 use super::heal::HealTable;
 use crate::document::Place;
 use crate::program::{Program, Variables};
-use crate::value::{CommandLine, Dollars, Name, OneOf};
+use crate::value::{CommandLine, Dollars, Model, Name, OneOf};
 use crate::{Config, MissingPaths, Result, text_file};
 
 const INSTRUCTION_BYTES: usize = 100 * 1024;
@@ -35,6 +35,8 @@ pub(super) struct WorkerTable {
     /// More arguments.
     #[serde(default)]
     args: Vec<String>,
+    /// The model, where neither a task nor its queue names one. By default, the agent's own choice.
+    model: Option<Model>,
     /// Where the agent runs. It must exist, unless it holds {name}, in which case it is made.
     workdir: Option<String>,
     /// The queues that it serves. With an empty list it is a resident, which takes messages and no tasks.
@@ -166,6 +168,7 @@ impl WorkerTable {
             queues: self.queues.as_ref().map_or(base.queues, |names| {
                 names.iter().map(|Name(name)| name.as_str().into()).collect()
             }),
+            model: self.model.as_ref().map(Model::name),
             instructions: self.instructions(table)?,
             finish: self.finish.unwrap_or(base.finish),
             context: self.context.unwrap_or(usual_context),
@@ -197,6 +200,13 @@ impl WorkerTable {
         if self.pane.is_some() && self.count.is_some_and(|count| count > 1) {
             let help = "give each pane a [worker.NAME] of its own";
             return refuse("count", "several workers cannot adopt one pane", help);
+        }
+        if self.pane.is_some() && self.model.is_some() {
+            return refuse(
+                "model",
+                "an adopted agent keeps the model that it has",
+                "choose it in the pane",
+            );
         }
         if self.permissions.is_some_and(|permissions| permissions != Permissions::Ask) {
             let help = "set the agent's own permissions in `args`";

@@ -32,7 +32,7 @@ use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::Heal;
 use crate::text::quote;
 use crate::time::MINUTE;
-use crate::{AccountName, Alarm, ConversationId, LaunchId, Timestamp};
+use crate::{AccountName, Alarm, ConversationId, LaunchId, ModelName, Timestamp};
 
 /// An agent that has not answered by then is given input anyway, because some print nothing before
 /// their first input. If it has hung, its turn will be found to have stalled.
@@ -66,6 +66,19 @@ pub(crate) struct Launch {
     pub(crate) digest: u64,
     /// The generation of its account's credentials.
     pub(crate) credentials: u32,
+    /// The model that it began with in place of its own choice: as an argument in a pane, or else
+    /// from the conversation that it resumed.
+    pub(crate) model: Option<ModelName>,
+}
+
+impl Launch {
+    /// A headless agent changes model in place, but only to one that is named or that it began with.
+    pub(crate) fn can_use(&self, wanted: Option<&ModelName>) -> bool {
+        match self.shared {
+            true => self.model.as_ref() == wanted,
+            false => self.model.is_none() || wanted.is_some(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -117,6 +130,7 @@ impl Agent {
         id: LaunchId,
         place: Option<String>,
         resume: Option<ConversationId>,
+        model: Option<ModelName>,
         step: &Step,
     ) -> Self {
         let launch = Launch {
@@ -128,6 +142,7 @@ impl Agent {
             shared: step.spec.pane.is_some(),
             digest: step.spec.digest,
             credentials: step.account.credentials(),
+            model: model.filter(|_| step.spec.pane.is_some() || resume.is_some()),
         };
         Self {
             launch,
@@ -299,7 +314,7 @@ mirror!(struct Agent = stored::Agent {
     launch, launched_at, pid, phase, memory, background, obstruction?, proven
 });
 mirror!(struct Launch = stored::Launch {
-    id, one_shot, exit_within, account, place, shared, digest, credentials
+    id, one_shot, exit_within, account, place, shared, digest, credentials, model
 });
 mirror!(struct Obstruction = stored::Obstruction { obstacle, detail, since });
 

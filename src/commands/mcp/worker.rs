@@ -1,0 +1,74 @@
+//! The tools of one of the fleet's own agents. None of them decides anything.
+
+use reveille_core::observation::Report;
+use rmcp::handler::server::wrapper::Parameters;
+use rmcp::{ServerHandler, schemars, tool, tool_handler, tool_router};
+use serde::Deserialize;
+
+use super::{Answer, SharedFleet, task_ids};
+use crate::commands::agent;
+
+#[derive(Clone)]
+pub(super) struct WorkerTools(pub(super) SharedFleet);
+
+#[derive(Deserialize, schemars::JsonSchema)]
+#[schemars(crate = "rmcp::schemars")]
+struct Said {
+    /// What a person will read.
+    #[serde(default)]
+    text: String,
+}
+
+#[derive(Deserialize, schemars::JsonSchema)]
+#[schemars(crate = "rmcp::schemars")]
+struct Proposal {
+    /// All that an agent with no other context needs, to do the task.
+    text: String,
+    /// The ids of the tasks that must be done first.
+    #[serde(default)]
+    after: Vec<String>,
+    /// Only in a plan: a shell command that passes once the task is done.
+    verify: Option<String>,
+}
+
+#[tool_router]
+impl WorkerTools {
+    #[tool(
+        description = "Report that your task is finished, with a summary of the result. Then end your turn."
+    )]
+    fn done(&self, Parameters(Said { text }): Parameters<Said>) -> Answer {
+        self.report(&Report::Done(text))
+    }
+
+    #[tool(description = "Report that you cannot do your task, and why. Then end your turn.")]
+    fn fail(&self, Parameters(Said { text }): Parameters<Said>) -> Answer {
+        self.report(&Report::Fail(text))
+    }
+
+    #[tool(
+        description = "Ask a person what only they can decide. Then end your turn; the answer comes as a message."
+    )]
+    fn ask(&self, Parameters(Said { text }): Parameters<Said>) -> Answer {
+        self.report(&Report::Ask(text))
+    }
+
+    #[tool(
+        description = "File other work that you came across, or a task of a plan, for a person to approve. Then carry on with your own task."
+    )]
+    fn propose(
+        &self,
+        Parameters(Proposal { text, after, verify }): Parameters<Proposal>,
+    ) -> Answer {
+        let after = task_ids(&after)?;
+        self.0.with(|fleet| {
+            Ok(format!("Proposed as task {}.", agent::propose(fleet, text, after, verify)?))
+        })
+    }
+
+    fn report(&self, report: &Report) -> Answer {
+        self.0.with(|_| crate::commands::report(report).map(str::to_owned))
+    }
+}
+
+#[tool_handler(name = "reveille")]
+impl ServerHandler for WorkerTools {}
