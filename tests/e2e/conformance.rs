@@ -71,7 +71,7 @@ pub(crate) fn worker(sandbox: &Sandbox, name: &str, agent: &str) -> String {
     set_key(sandbox, "good");
     let args = match agent {
         "claude" => {
-            r#"["--allowedTools", "Bash", "--settings", '{"permissions": {"ask": ["Bash(touch:*)"]}}']"#
+            r#"["--permission-mode", "default", "--allowedTools", "Bash", "--settings", '{"permissions": {"ask": ["Bash(touch:*)"]}}']"#
         }
         "gemini" => {
             let rule = |rest| format!("[[rule]]\ntoolName = 'run_shell_command'\n{rest}\n");
@@ -406,7 +406,7 @@ fn a_follow_up_goes_on_in_the_conversation(agent: &str) -> String {
     let fleet = with_repo(sandbox().with_agent(agent, true));
     let queue = "[queue.default]\nrepo = 'repo'\nland = 'merge'";
     fleet.up(&format!("{}{queue}", worker(&fleet, "w", agent)));
-    let first = fleet.add("[[sh echo $((6 * 7))-seen; echo one | tee made]] [[done]]");
+    let first = fleet.add("[[sh echo 42-SEEN | tr A-Z a-z; echo one | tee made]] [[done]]");
     fleet.done(&first);
     fleet.done(&fleet.add("[[sh echo between | tee other]] [[done]]"));
 
@@ -427,8 +427,8 @@ fn a_takeover_opens_the_agents_own_program(agent: &str) -> String {
     let fleet = with_repo(sandbox().with_agent(agent, true));
     let queue = "[queue.default]\nrepo = 'repo'\nland = 'merge'";
     fleet.up(&format!("{}{queue}", worker(&fleet, "w", agent)));
-    let id = fleet.add("[[sh echo $((6 * 7))-seen | tee made]] [[ask Now what?]]");
-    fleet.await_task(&id, "needs-human");
+    let id = fleet.add("[[sh echo 42-SEEN | tr A-Z a-z | tee made]] [[ask Now what?]]");
+    assert_eq!(fleet.await_task(&id, "needs-human")["question"]["text"], "Now what?");
 
     let terminal = Terminal::run(&fleet, &["takeover", &id]);
     talk_to_agent(&fleet, &terminal, "[[sh cat made | tee by-hand]] [[say Changed.]]");

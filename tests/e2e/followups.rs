@@ -60,32 +60,27 @@ fn a_later_attempt_has_the_retry_model_and_a_person_can_name_another() {
     let id = fleet.add("[[fail Too hard.]]");
     fleet.await_task(&id, "failed");
 
-    fleet.ok(&["retry", &id, "Try this. [[done]]", "--model", "claude-opus-4-1"]);
+    fleet.ok(&["retry", &id, "Try this. [[done]]", "--model", "claude-sonnet-4-6"]);
 
-    assert_eq!(fleet.await_task(&id, "done")["model"], "claude-opus-4-1");
+    assert_eq!(fleet.await_task(&id, "done")["model"], "claude-sonnet-4-6");
     let mut requests = fleet.model.requests();
     requests.retain(|request| request.text.contains("Too hard."));
     let mut models: Vec<&str> = requests.iter().map(|request| request.model.as_str()).collect();
     models.dedup();
-    assert_eq!(models, ["claude-haiku-4-5", "claude-opus-4-5", "claude-opus-4-1"]);
+    assert_eq!(models, ["claude-haiku-4-5", "claude-opus-4-5", "claude-sonnet-4-6"]);
 }
 
 #[test]
-fn an_agent_in_a_pane_is_relaunched_on_its_tasks_model() {
-    let fleet = sandbox().with_agent("claude", true);
-    fleet.up(&format!("{CLAUDE}driver = 'pane'\ntmux_socket = 'test'"));
+fn an_agent_in_a_pane_is_relaunched_on_each_tasks_model() {
+    for more in ["context = 'fresh'", "context = 'keep'\nmodel = 'claude-sonnet-4-5'"] {
+        let fleet = sandbox().with_agent("claude", true);
+        fleet.up(&format!("{CLAUDE}driver = 'pane'\ntmux_socket = 'test'\n{more}"));
+        let runs_on_haiku = |flags: &[&str]| {
+            fleet.done(&fleet.ok(&[&["add", "[[done]]"], flags].concat()));
+            let mut requests = fleet.model.requests().into_iter();
+            requests.rfind(|request| !request.tools.is_empty()).unwrap().model.contains("haiku")
+        };
 
-    fleet.done(&fleet.ok(&["add", "[[done first]]", "--model", "claude-haiku-4-5"]));
-    fleet.done(&fleet.add("[[done second]]"));
-
-    let is_on_haiku = |task| {
-        let requests = fleet.model.requests();
-        requests
-            .iter()
-            .rfind(|each| each.text.contains(task) && !each.tools.is_empty())
-            .unwrap()
-            .model
-            .contains("haiku")
-    };
-    assert_eq!(["done first", "done second"].map(is_on_haiku), [true, false]);
+        assert_eq!([&["--model", "claude-haiku-4-5"][..], &[]].map(runs_on_haiku), [true, false]);
+    }
 }

@@ -161,7 +161,7 @@ fn check_refuses_a_config_that_could_not_do_its_work() {
     };
 
     check(&format!("{SHELL}[notify]\ncommand = ['./page.sh']"))
-        .fails(2, &["./page.sh", "nobody would be told"]);
+        .fails(2, &["work/page.sh", "nobody would be told"]);
     check("[queue.default]").fails(2, &["there is no worker"]);
     check("[worker.w]\nagent = 'codex'").fails(2, &["could only read", "sandbox_mode"]);
     check("[worker.w]\nagent = 'codex'\nargs = ['-c', 'sandbox_mode=read-only']").ok();

@@ -241,17 +241,20 @@ fn waits_here(sandbox: &Sandbox) -> String {
     format!("(cd {}; {WAITS})", sandbox.path("").display())
 }
 
-/// Has a person say something to the agent that is starting in a terminal, having trusted its folder if it asks.
+/// Has a person say something to the agent that is starting in a terminal, having trusted its folder
+/// if it asks. Codex shows its input box before it asks, and drops what is typed then.
 #[track_caller]
 fn talk_to_agent(sandbox: &Sandbox, terminal: &reveille_testkit::Terminal, words: &str) {
-    let pane = |args: &[&str]| sandbox.run(&[&["pane"], args, &["--tmux-socket", "test"]].concat());
-    reveille_testkit::until("the agent takes the words", || {
+    reveille_testkit::until("the model hears the person", || {
         let screen = terminal.screen();
         if screen.contains("❯ No, exit") {
-            terminal.press("Down");
-        } else if screen.contains("Trust this folder?") {
+            // Unlike Down, this does no harm if it is pressed twice.
+            terminal.press("End");
+        } else if screen.contains("❯ Yes, I trust") || screen.contains("› 1. Trust") {
             terminal.press("Enter");
+        } else if !screen.contains(words) {
+            sandbox.run(&["pane", "tell", &terminal.name, words, "--tmux-socket", "test"]);
         }
-        pane(&["tell", &terminal.name, words]).code == 0
+        sandbox.model.heard(words)
     });
 }

@@ -119,11 +119,12 @@ fn a_commit_that_a_hook_refuses_leaves_the_person_their_work() {
     fleet.write(&format!("{dir}/answer"), "TODO\n");
 
     fleet.run(&["handback", &id]).fails(1, &["still yours", "no TODO"]);
-    fleet.run(&["approve", &id]).fails(1, &["reveille handback 1"]);
+    fleet.run(&["retry", &id]).fails(1, &["reveille handback 1"]);
 
     assert_eq!(fleet.read(&format!("{dir}/answer")), "TODO\n");
     fleet.write(&format!("{dir}/answer"), "right\n");
-    fleet.ok(&["handback", &id]);
+    // This is what a dashboard's button does.
+    fleet.ok(&["approve", &id]);
     fleet.done(&id);
     assert_eq!(in_repo(&fleet, "git show main:answer"), "right");
 }

@@ -31,8 +31,9 @@ pub(crate) const PROFILE: Profile = Profile {
         args: DENY_TOOLS.map(str::to_owned).into(),
         env: Vec::new(),
     },
-    // With no `--cd`, it would offer to go back to the directory that the conversation began in.
-    reopening: Some(Reopening::ById(&["resume", "--cd", "."])),
+    // The thread itself stays locked for a while by the worker's process, which may be on another
+    // task. With no `--cd`, it would offer to go back to the directory that the conversation began in.
+    reopening: Some(Reopening::ById(&["fork", "--cd", "."])),
     // Its shared background server has one set of features for all clients, and outlives the pane.
     pane_flags: &["--no-daemon"],
     ..Profile::new("codex", |_| Session::Codex(Codex::default()))

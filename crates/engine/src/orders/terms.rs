@@ -134,7 +134,7 @@ pub(super) fn check(terms: &Terms, configs: &Configs, store: &dyn Read) -> Resul
             format!("{name} does not serve queue {queue}; to have it act now, use `reveille tell`");
         return Err(Error::invalid(why).into());
     }
-    let rules = elsewhere.queues.get(queue).or(configs.newest().queues.get(queue));
+    let rules = configs.newest().queues.get(queue).or(elsewhere.queues.get(queue));
     Ok(check_base(terms.base.as_deref(), rules.is_none_or(|rules| rules.repo.is_some()))?)
 }
 
