@@ -8,10 +8,11 @@ use reveille_config::config_in;
 use reveille_core::text::{clip, suggest};
 use reveille_core::{ProjectName, TaskId};
 use reveille_daemon::recorded_config;
-use reveille_errands::in_main_checkout;
+use reveille_errands::{in_main_checkout, top_of};
 
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
+use crate::print;
 
 pub(super) enum Place {
     Served(Box<Project>),
@@ -74,6 +75,13 @@ impl Surroundings {
         }
     }
 
+    /// The fleet's project, if that works on other repositories than the one that the command is run in.
+    fn foreign_project(&self) -> Option<&Project> {
+        let here = std::env::current_dir().ok().filter(|_| matches!(self.place, Place::Nowhere))?;
+        top_of(&here)?;
+        self.projects.iter().find(|project| project.has_workers && !project.repos.is_empty())
+    }
+
     /// As [`NewTask::project`] takes it.
     fn project_for_task(&self) -> Result<Option<String>> {
         let standing: Vec<&str> = self
@@ -132,12 +140,12 @@ pub(super) fn taken_over(fleet: &Fleet) -> Option<TaskId> {
 }
 
 /// Gives the project of the current directory to each task that has none. With no daemon, that
-/// directory's config is also what the tasks are checked against.
-pub(crate) fn assign(fleet: &mut Fleet, tasks: &mut [NewTask]) -> Result {
+/// directory's config is also what the tasks are checked against. Returns what the user may not expect.
+pub(crate) fn assign(fleet: &mut Fleet, tasks: &mut [NewTask]) -> Result<Option<String>> {
     let is_open = |task: &NewTask| task.project.is_none() && task.follows.is_none();
     // An agent's tasks are in the project of the one that it is working on.
     if matches!(fleet.caller(), Caller::Agent { .. }) || !tasks.iter().any(is_open) {
-        return Ok(());
+        return Ok(None);
     }
     let around = Surroundings::of(fleet);
     let project = around.project_for_task()?.filter(|_| !is_release_that_runs_here(fleet, &around));
@@ -146,7 +154,18 @@ pub(crate) fn assign(fleet: &mut Fleet, tasks: &mut [NewTask]) -> Result {
         .iter_mut()
         .filter(|task| is_open(task))
         .for_each(|task| task.project.clone_from(&project));
-    Ok(())
+    let Some(Project { name, .. }) = around.foreign_project() else { return Ok(None) };
+    let (problem, fix) = (
+        "this repository is not one of the fleet's",
+        "`reveille init` and `reveille project add` here",
+    );
+    // A script that was written for release 0.1.0 may add tasks from anywhere.
+    match print::columns(std::io::stderr()) {
+        Some(_) => Err(Exit::usage(format!("{problem}\nhelp: run {fix}, or say --project {name}"))),
+        None => Ok(Some(format!(
+            "{problem}, so that is for project {name}; to have it served, run {fix}"
+        ))),
+    }
 }
 
 /// A daemon of release 0.1.0 knows no projects, and refuses a task that names one.

@@ -1,6 +1,6 @@
 //! One fleet that serves many directories. Where a task went is judged by git.
 
-use reveille_testkit::{release, until};
+use reveille_testkit::{Terminal, release, until};
 
 use crate::*;
 
@@ -247,4 +247,39 @@ fn a_projects_schedule_adds_its_tasks_to_that_project() {
 
     until("it has landed", || bases(&fleet) == ["shared", "shared ticked"]);
     assert_eq!(fleet.json(&["show", "1"])["schedule"], "tick");
+}
+
+#[test]
+fn a_project_whose_setup_fails_takes_no_worker_from_the_others() {
+    let fleet = two_projects();
+    fleet.write("b/reveille.toml", format!("{MERGES}setup = 'cat ~/tool'"));
+    fleet.ok_in("b", &["reload"]);
+
+    let held = ["touch one", "touch two"].map(|script| fleet.ok_in("b", &["add", script]));
+    fleet.done(&fleet.ok_in("a", &["add", "touch of-a"]));
+
+    assert_says(
+        text(&fleet.json(&["inbox", "--project", "b"])[0]["text"]),
+        &["setup fails", "tool"],
+    );
+    sh(&fleet, "touch ~/tool");
+    fleet.ok_in("b", &["reload"]);
+    held.iter().for_each(|id| _ = fleet.done(id));
+    assert_eq!(bases(&fleet), ["of-a shared", "one shared two"]);
+    until("the fleet is healthy", || fleet.run(&["doctor"]).code == 0);
+}
+
+#[test]
+fn in_a_repository_with_no_config_a_person_is_refused_and_a_script_is_told() {
+    let fleet = two_strangers();
+    fleet.ok_in("a", &["up"]);
+    sh(&fleet, "rm b/reveille.toml");
+    let script = format!("cd b; {} add 'touch of-b'; exec cat", fleet.program.display());
+
+    Terminal::open(&fleet, "person", 100, &["sh", "-c", &script]).await_text("say --project a");
+    assert_eq!(fleet.json(&["tasks"]), Value::Array(Vec::new()));
+
+    let by_script = fleet.run_in("b", &["add", "true"]);
+    assert_says(&by_script.err, &["not one of the fleet's", "for project a"]);
+    assert_eq!((by_script.ok().as_str(), fleet.run(&["add", "true"]).err.as_str()), ("1\n", ""));
 }

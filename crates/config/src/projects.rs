@@ -123,8 +123,8 @@ impl Config {
     /// is back. `None` if nothing has changed. A fleet of one project has no other work to protect.
     pub fn following_paths(&self) -> Option<Self> {
         let mut changed: Option<Self> = None;
-        let served = || self.settings.projects.served();
-        for project in served().filter(|_| served().count() > 1) {
+        let projects = &self.settings.projects;
+        for project in projects.served().filter(|_| projects.are_many()) {
             let repos = self.settings.repos_of(project);
             let missing = [project.dir.as_str()]
                 .into_iter()

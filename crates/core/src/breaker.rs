@@ -3,6 +3,9 @@
 //! The first `hold_after_failures` tasks to fail in one way may use all of their attempts, since the
 //! fault could still be theirs. While they are the last word, every other task waits, but for one that
 //! is tried now and then at no cost. Any task that gets through ends the hold.
+//!
+//! Where workers serve many projects, a queue is held in the same way while its workspaces cannot be
+//! made ready. Otherwise each of its tasks would take a worker from the others, and wait with it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -39,6 +42,9 @@ pub struct Breaker {
     tries: u32,
     /// Whether the next try is due now, whatever the time.
     is_hurried: bool,
+    /// Why no workspace can be made ready, and since when.
+    #[serde(default)]
+    obstacle: Option<(String, Timestamp)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,8 +68,13 @@ pub struct Trip {
 
 impl Breakers {
     pub fn of(&self, queue: &QueueName) -> &Breaker {
-        static CLOSED: Breaker =
-            Breaker { causes: Vec::new(), last_try: None, tries: 0, is_hurried: false };
+        static CLOSED: Breaker = Breaker {
+            causes: Vec::new(),
+            last_try: None,
+            tries: 0,
+            is_hurried: false,
+            obstacle: None,
+        };
         self.queues.get(queue).unwrap_or(&CLOSED)
     }
 
@@ -87,7 +98,7 @@ impl Breakers {
             task.state() == TaskState::Done || matches!(task.question(), Some(Question::Review(_)));
         if let Some(reason) = task.failure() {
             self.queues.entry(queue.clone()).or_default().count(task.id, reason, now);
-        } else if has_got_through {
+        } else if has_got_through && self.of(queue).obstacle.is_none() {
             self.reset(queue);
         } else if let Some(breaker) = self.queues.get_mut(queue)
             && was == TaskState::Queued
@@ -95,6 +106,13 @@ impl Breakers {
         {
             breaker.claimed(task, now);
         }
+    }
+
+    /// Holds the queue, because a workspace for one of its tasks could not be made ready.
+    pub fn obstruct(&mut self, queue: &QueueName, why: &str, now: Timestamp) {
+        let obstacle = &mut self.queues.entry(queue.clone()).or_default().obstacle;
+        let since = obstacle.take().map_or(now, |(_, since)| since);
+        *obstacle = Some((why.to_owned(), since));
     }
 
     pub fn reset(&mut self, queue: &QueueName) {
@@ -108,6 +126,10 @@ impl Breakers {
 }
 
 impl Breaker {
+    pub fn is_obstructed(&self) -> bool {
+        self.obstacle.is_some()
+    }
+
     fn count(&mut self, task: TaskId, reason: &str, now: Timestamp) {
         let reason = quote(reason);
         let Some(cause) = self.causes.iter_mut().find(|cause| are_alike(&cause.reason, &reason))
@@ -146,16 +168,14 @@ impl Breaker {
         })
     }
 
-    fn trip(&self, rules: &QueueSpec, probe_every: Duration) -> Option<Trip> {
+    /// Why it holds the queue, since when, and which tasks are let through.
+    fn grounds(&self, rules: &QueueSpec) -> Option<(String, Timestamp, Vec<TaskId>)> {
+        if let Some((why, since)) = &self.obstacle {
+            let detail =
+                format!("the queue is held, because no workspace can be made ready: {why}");
+            return Some((detail, *since, Vec::new()));
+        }
         let (reason, failures) = self.tripped_by(rules)?;
-        let since = failures.last()?.1;
-        let rested_from = self.last_try.map_or(since, |(_, time)| time.max(since));
-        let rest = if self.is_hurried {
-            Duration::ZERO
-        } else {
-            backoff(MINUTE, self.tries, probe_every, 0)
-        };
-        let next_try_at = rested_from + rest;
         let suspects: Vec<TaskId> = failures.iter().map(|(task, _)| *task).collect();
         let ids: Vec<String> = suspects.iter().map(TaskId::to_string).collect();
         let detail = format!(
@@ -163,6 +183,18 @@ impl Breaker {
             ids.join(", "),
             clip(reason, 1500)
         );
+        Some((detail, failures.last()?.1, suspects))
+    }
+
+    fn trip(&self, rules: &QueueSpec, probe_every: Duration) -> Option<Trip> {
+        let (detail, since, suspects) = self.grounds(rules)?;
+        let rested_from = self.last_try.map_or(since, |(_, time)| time.max(since));
+        let rest = if self.is_hurried {
+            Duration::ZERO
+        } else {
+            backoff(MINUTE, self.tries, probe_every, 0)
+        };
+        let next_try_at = rested_from + rest;
         Some(Trip {
             suspects,
             last_try: self.last_try.map(|(task, _)| task),

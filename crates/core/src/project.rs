@@ -158,6 +158,18 @@ impl Projects {
         self.all.iter().filter(|project| project.served != Served::No)
     }
 
+    pub fn are_many(&self) -> bool {
+        self.served().count() > 1
+    }
+
+    /// The name by which a command finds a queue, wherever it is run.
+    pub fn address_of(&self, queue: &QueueName) -> String {
+        match self.are_many() {
+            true => format!("{}{SEPARATOR}{}", self.name_of(queue), queue.short()),
+            false => queue.short().to_string(),
+        }
+    }
+
     /// Whether it is more than a place where tasks were left.
     pub fn is_in_full_service(&self, project: &Project) -> bool {
         project.served == Served::Always || self.own.as_ref() == Some(&project.name)

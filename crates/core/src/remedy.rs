@@ -272,7 +272,7 @@ impl Reason {
             ),
             Self::Breaker => (
                 Task,
-                "Its queue is held, because `hold_after_failures` tasks have failed alike",
+                "Its queue is held, because `hold_after_failures` tasks have failed alike; or, with many projects, because no workspace can be made ready",
                 "a person who mends the cause; or Reveille, once a task that it tries gets through",
                 "a timer: 1 min, doubling up to `probe_every`; `reveille reload` or `resume`; or `reveille retry --queue`",
                 AT_ONCE,

@@ -22,6 +22,8 @@ pub(in crate::commands) struct Batch {
     lines: Vec<usize>,
     tasks: Vec<NewTask>,
     ticked: usize,
+    /// On which project it is for.
+    note: Option<String>,
 }
 
 impl Batch {
@@ -37,12 +39,15 @@ impl Batch {
             .into_iter()
             .map(|Entry { line, task }| (line, with_flags(task, flags.clone())))
             .unzip();
-        place::assign(fleet, &mut tasks)?;
-        Ok(Self { source: source.to_owned(), lines, tasks, ticked })
+        let note = place::assign(fleet, &mut tasks)?;
+        Ok(Self { source: source.to_owned(), lines, tasks, ticked, note })
     }
 
     pub(in crate::commands) fn add(&self, fleet: &mut Fleet) -> Result<super::Added> {
-        super::submit_all(fleet, &self.tasks).map_err(|error| self.locate(error))
+        let mut added =
+            super::submit_all(fleet, &self.tasks).map_err(|error| self.locate(error))?;
+        added.notes.extend(self.note.clone());
+        Ok(added)
     }
 
     /// The tasks in the order in which they would be added. Each names by their lines those that it comes after.

@@ -91,8 +91,9 @@ fn surprise(asked: &NewTask, stored: &Task) -> Option<String> {
 /// A task that names no project is for that of the current directory.
 pub(super) fn submit(fleet: &mut Fleet, task: NewTask) -> Result<(TaskId, Added)> {
     let mut tasks = [task];
-    place::assign(fleet, &mut tasks)?;
-    let added = submit_all(fleet, &tasks)?;
+    let note = place::assign(fleet, &mut tasks)?;
+    let mut added = submit_all(fleet, &tasks)?;
+    added.notes.extend(note);
     Ok((*added.ids.first().ok_or(Exit::failure("the daemon gave no id"))?, added))
 }
 

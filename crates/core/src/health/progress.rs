@@ -16,7 +16,7 @@ pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
     for queue in survey.queues.iter().filter(|queue| !projects.holds(queue.name.as_str())) {
         match &queue.trip {
             // That is why nothing finishes, and why tasks have failed.
-            Some(trip) => found.push(tripped(queue, trip)),
+            Some(trip) => found.push(tripped(survey, queue, trip)),
             None => found
                 .extend([stuck(survey, queue, alarm), failing(queue, alarm)].into_iter().flatten()),
         }
@@ -41,12 +41,19 @@ pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
     found
 }
 
-fn tripped(QueueSurvey { name, .. }: &QueueSurvey, Trip { hold, suspects, .. }: &Trip) -> Finding {
-    let first = suspects.first().map_or("ID".to_owned(), ToString::to_string);
-    let fix = format!(
-        "find the cause with reveille events --task {first}, mend it, then run reveille retry --queue {name}. \
-         One task is tried now and then meanwhile"
-    );
+fn tripped(
+    survey: &Survey,
+    QueueSurvey { name, .. }: &QueueSurvey,
+    Trip { hold, suspects, .. }: &Trip,
+) -> Finding {
+    let mend = match suspects.first() {
+        Some(first) => format!(
+            "find the cause with reveille events --task {first}, mend it, then run reveille retry --queue {}",
+            survey.settings.projects.address_of(name)
+        ),
+        None => "clear the way, then run reveille reload".to_owned(),
+    };
+    let fix = format!("{mend}. One task is tried now and then meanwhile");
     Finding::new(Error, hold.kind.as_str(), format!("queue {name}"), &hold.detail)
         .fix(fix)
         .alert(Alert::Incident)

@@ -65,7 +65,7 @@ impl Worker {
             self.park("its worker is stopping", step);
         }
         if step.is_project_held && self.errand().is_none() && !self.is_delivering(step) {
-            self.park("its project is held", step);
+            self.park("its project's work is held", step);
         }
         self.tidy(step)?;
         self.run_errands(step)?;

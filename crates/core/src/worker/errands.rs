@@ -89,6 +89,12 @@ impl Errands {
         self.retry.is_some()
     }
 
+    /// Why the task's workspace could not be made ready, if that is to be tried again.
+    pub(super) fn obstacle(&self) -> Option<&str> {
+        let retry = self.retry.as_ref().filter(|retry| retry.purpose == Purpose::Prepare)?;
+        self.running.is_none().then_some(&retry.why)
+    }
+
     /// The task whose work has yet to be saved.
     pub(super) fn unsaved_task(&self) -> Option<TaskId> {
         let unshelved = self.unshelved.as_ref().map(|unshelved| unshelved.task);

@@ -217,6 +217,11 @@ impl Worker {
         self.errands.is_prepared()
     }
 
+    /// Why that workspace could not be made ready, if it is waiting to try again.
+    pub fn workspace_obstacle(&self) -> Option<&str> {
+        self.errands.obstacle()
+    }
+
     /// Whether it has work on this task that it has yet to save.
     pub fn has_unsaved(&self, task: TaskId) -> bool {
         !self.is_out_of_touch() && self.errands.unsaved_task() == Some(task)

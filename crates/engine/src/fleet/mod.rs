@@ -165,8 +165,14 @@ impl Fleet {
         let unlisted = QueueSpec::default();
         let queue = stored.as_ref().map(|task| &task.terms.queue).or(spec.queues.first());
         let breaker = queue.map(|queue| self.queue.breakers.of(queue).clone()).unwrap_or_default();
-        let is_project_held =
-            stored.as_ref().is_some_and(|task| settings.projects.holds(task.terms.queue.as_str()));
+        let (task_queue, was_prepared) =
+            (stored.as_ref().map(|task| &task.terms.queue), worker.is_prepared());
+        let obstacle = worker.workspace_obstacle().filter(|_| settings.projects.are_many());
+        if let Some((queue, why)) = task_queue.zip(obstacle) {
+            self.queue.obstruct(queue, why, tx);
+        }
+        let is_project_held = obstacle.is_some()
+            || task_queue.is_some_and(|queue| settings.projects.holds(queue.as_str()));
         let of_task = stored.as_ref().map(|task| task.rules_under(&settings));
         let queue = of_task.as_deref().or(queue.map(|queue| settings.queue_or_default(queue)));
         let queue = queue.unwrap_or(&unlisted);
@@ -201,6 +207,9 @@ impl Fleet {
         };
         let outcome = run(&mut member.worker, &mut step);
         let actions = step.actions;
+        if let Some(queue) = task_queue.filter(|_| !was_prepared && member.worker.is_prepared()) {
+            self.queue.clear_obstacle(queue, tx);
+        }
         if member.worker.launch().is_none() {
             member.link.end_launch();
         }

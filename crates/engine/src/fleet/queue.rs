@@ -73,6 +73,21 @@ impl Queue {
         self.reconsider();
     }
 
+    /// Holds a queue whose workspace could not be made ready.
+    pub(super) fn obstruct(&mut self, queue: &QueueName, why: &str, tx: &mut Transaction) {
+        self.breakers.obstruct(queue, why, tx.now());
+        tx.announce(News::Urgent);
+    }
+
+    /// One of its workspaces has been made ready.
+    pub(super) fn clear_obstacle(&mut self, queue: &QueueName, tx: &mut Transaction) {
+        if self.breakers.of(queue).is_obstructed() {
+            self.breakers.reset(queue);
+            self.reconsider();
+            tx.announce(News::Urgent);
+        }
+    }
+
     /// The greatest id that this host knows to have been given.
     pub(crate) fn last_id(&self) -> TaskId {
         self.last_id

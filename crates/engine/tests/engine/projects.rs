@@ -1,8 +1,11 @@
 //! Workers that serve the queues of several projects.
 
 use reveille_api::{Command, NewTask};
+use reveille_core::errand::Outcome;
 use reveille_core::observation::Report;
 use reveille_core::project::{Problem, Project, Served};
+use reveille_core::settings::Repo;
+use reveille_core::time::MINUTE;
 use reveille_core::{Settings, TaskId, TaskState};
 
 use crate::rig::{Rig, task};
@@ -115,4 +118,25 @@ fn each_project_has_its_own_keys() {
 
     assert_eq!(ids, [1, 2, 3, 2, 1].map(TaskId));
     assert_eq!(rig.task(ids[1]).key.as_deref(), Some("k"));
+}
+
+#[test]
+fn a_queue_whose_workspaces_cannot_be_made_is_held_and_is_tried_now_and_then() {
+    let mut rig = three_projects();
+    rig.settings.queues.get_mut("b/default").unwrap().repo = Some(Repo::default());
+    rig.restart();
+    let ids = rig.add_all(vec![of("b"), of("b"), of("a")]);
+    let hindered = || Outcome::Hindered("uv: not found".into());
+
+    rig.finish_errand(hindered());
+    assert_eq!((work_through(&mut rig, 1).as_str(), rig.has_errand()), ("a", false));
+    rig.wait(MINUTE);
+    rig.finish_errand(hindered());
+    rig.wait(MINUTE);
+    assert!(!rig.has_errand());
+
+    assert!(matches!(rig.told_of("breaker")[..], [only] if only.contains("uv: not found")));
+    rig.wait(MINUTE);
+    rig.prepare();
+    assert_eq!((rig.finding("breaker"), rig.task(ids[0]).attempts), (None, 1));
 }
