@@ -5,6 +5,7 @@ use std::time::Duration;
 use reveille_api::view::{Doctor, ProjectReport, Report, Task, Why};
 use reveille_api::{Query, Subject};
 use reveille_core::health::Finding;
+use reveille_core::remedy::Reason;
 use reveille_core::text::counted;
 use reveille_core::time::span_in_words;
 use reveille_core::{Timestamp, Usd};
@@ -29,7 +30,9 @@ pub(super) fn why(fleet: &mut Fleet, subject: Subject, json: bool) -> Result {
         }
         // The last hold is the one that all the others wait on.
         if let Some(hold) = chain.iter().rev().find_map(|link| link.hold.as_ref()) {
-            let told = if hold.escalates_at <= print::now() {
+            let told = if hold.kind == Reason::TakenOver {
+                "never, as a person has it".to_owned()
+            } else if hold.escalates_at <= print::now() {
                 "already".to_owned()
             } else {
                 format!("at {}", print::clock(hold.escalates_at))

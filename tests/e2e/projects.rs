@@ -1,6 +1,6 @@
 //! One fleet that serves many directories. Where a task went is judged by git.
 
-use reveille_testkit::{Terminal, release, until};
+use reveille_testkit::{Backend, Fleet, Terminal, release, until};
 
 use crate::*;
 
@@ -282,4 +282,43 @@ fn in_a_repository_with_no_config_a_person_is_refused_and_a_script_is_told() {
     let by_script = fleet.run_in("b", &["add", "true"]);
     assert_says(&by_script.err, &["not one of the fleet's", "for project a"]);
     assert_eq!((by_script.ok().as_str(), fleet.run(&["add", "true"]).err.as_str()), ("1\n", ""));
+}
+
+#[test]
+fn a_fleet_on_postgres_is_found_from_each_of_its_projects() {
+    let fleet = Fleet::new(two_strangers(), Backend::Postgres);
+    let (store, fleet) = (fleet.store_config(), &fleet.sandbox);
+    fleet.write("a/reveille.toml", format!("{WORKER}{MERGES}{store}"));
+    fleet.ok_in("a", &["up"]);
+    fleet.ok_in("b", &["project", "add"]);
+    fleet.ok_in("b", &["down"]);
+
+    let id = fleet.ok_in("b", &["add", "touch wrong"]);
+    fleet.ok_in("b", &["edit", &id, "--text", "touch of-b"]);
+    fleet.ok_in("b", &["up"]);
+
+    fleet.done(&id);
+    assert_eq!(bases(fleet), ["shared", "of-b shared"]);
+    assert!(!fleet.state.join("reveille.db").exists());
+}
+
+#[test]
+fn the_others_go_on_when_the_directory_of_the_fleets_own_config_goes() {
+    let fleet = with_api_key();
+    project(&fleet, "a", &format!("{CLAUDE}{MERGES}"));
+    project(&fleet, "b", MERGES);
+    sh(&fleet, "ln -s b link");
+    fleet.ok_in("a", &["up"]);
+    fleet.ok(&["project", "add", "link"]);
+
+    sh(&fleet, "mv a away");
+    let held = fleet.ok(&["add", "[[sh touch of-a]] [[done]]", "--project", "a"]);
+    fleet.ok(&["restart", "w"]);
+    fleet.done(&fleet.ok_in("link", &["add", "[[sh touch first]] [[done]]"]));
+    fleet.owner("daemon.lock").signal(reveille_testkit::Signal::KILL);
+    fleet.done(&fleet.ok_in("b", &["add", "[[sh touch second]] [[done]]"]));
+
+    sh(&fleet, "mv away a");
+    fleet.done(&held);
+    assert_eq!(bases(&fleet), ["of-a shared", "first second shared"]);
 }

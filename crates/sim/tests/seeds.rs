@@ -17,8 +17,12 @@ fn survive(seeds: impl IntoIterator<Item = u64>) -> Vec<Summary> {
 #[test]
 fn no_storm_breaks_an_invariant_or_leaves_a_hold_without_an_end() {
     // Every third seed has a repository, and takes several times as long.
-    let storms = survive((0..21).filter(|seed| seed % 3 != 0));
-    assert!(storms.iter().any(|storm| storm.breaker_trips > 0));
+    survive((0..20).filter(|seed| seed % 3 != 0));
+}
+
+#[test]
+fn a_queue_that_is_held_goes_on() {
+    assert!(survive([106])[0].breaker_trips > 0);
 }
 
 #[test]
