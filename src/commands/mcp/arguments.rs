@@ -5,6 +5,8 @@ use rmcp::schemars;
 use serde::Deserialize;
 
 use super::task_ids;
+use crate::cli::Terms;
+use crate::commands::add;
 use crate::exit::Result;
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -32,20 +34,9 @@ pub(super) struct Add {
 impl Add {
     pub(super) fn task(self) -> Result<NewTask> {
         let Self { text, project, queue, key, priority, after, verify, model, base } = self;
-        let (queue, model, after) =
-            (queue.as_deref().map(Into::into), model.as_deref().map(Into::into), task_ids(&after)?);
-        Ok(NewTask {
-            text,
-            project,
-            queue,
-            key,
-            priority,
-            after,
-            verify,
-            model,
-            base,
-            ..NewTask::default()
-        })
+        let (after, worker) = (task_ids(&after)?, None);
+        let terms = Terms { project, queue, key, priority, after, worker, verify, model, base };
+        Ok(add::new_task(text, terms))
     }
 }
 

@@ -19,9 +19,9 @@
 //! | `loops` | The agent's latest tool calls, and whether they are a loop. |
 //! | `status` | The state that people see. |
 //!
-//! [`Worker`] carries news from one part to another. Start at `decide`, which is `advance`.
-//! `observe` is the other half. Both use `recover` to apply remedies, and `wind_down` to end a turn,
-//! an agent or a lease.
+//! [`Worker`] carries news from one part to another. Start at `decide`, which is `advance`, and
+//! which has `speak` start each turn. `observe` is the other half. Both use `recover` to apply
+//! remedies, and `wind_down` to end a turn, an agent or a lease.
 
 mod agent;
 mod chat;
@@ -34,6 +34,7 @@ mod loops;
 mod observe;
 mod orders;
 mod recover;
+mod speak;
 mod status;
 mod step;
 mod wind_down;
