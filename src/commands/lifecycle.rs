@@ -29,7 +29,11 @@ const REPLACE_ME: u8 = 75;
 pub(super) fn config_path(fleet: &mut Fleet) -> Result<PathBuf> {
     let path = match fleet.is_config_named {
         true => fleet.config.clone(),
-        false => Surroundings::of(fleet).fleet_config(fleet),
+        false => {
+            let around = Surroundings::of(fleet);
+            let of_worktree = around.config_of_worktree(fleet).filter(|_| !fleet.is_up());
+            of_worktree.or_else(|| around.fleet_config(fleet))
+        }
     };
     path.ok_or_else(|| {
         Exit::usage(
@@ -75,6 +79,13 @@ pub(super) fn up(fleet: &mut Fleet, json: bool) -> Result {
             if started { "up" } else { "already up" },
             counted(status.workers.len(), "worker")
         ));
+        if let [own, _, ..] = &status.projects[..] {
+            say(format!(
+                "they are those of project {}, and serve {} projects",
+                own.name,
+                status.projects.len()
+            ));
+        }
         mention_held(&status.projects);
         for worker in status.workers.iter().filter(|worker| !worker.state.is_available()) {
             aside(format!(
@@ -122,7 +133,8 @@ fn same_config(fleet: &mut Fleet, pong: &Pong, wanted: &Path) -> Result {
     };
     let help = match (Surroundings::of(fleet).place, wanted.parent()) {
         (Place::Served(project), _)
-            if project.config.as_deref().is_none_or(|its| its == wanted) =>
+            if project.added && !project.has_workers
+                || project.config.as_deref().is_none_or(|its| its == wanted) =>
         {
             return Ok(());
         }
@@ -265,12 +277,12 @@ fn ask_daemon<T: serde::de::DeserializeOwned>(fleet: &mut Fleet, request: &Reque
 
 /// It fails if the config that the user is looking at is not one that has been applied.
 pub(super) fn reload(fleet: &mut Fleet, json: bool) -> Result {
-    let Surroundings { place, projects } = Surroundings::of(fleet);
-    if let Place::Unserved(config) = &place
-        && !projects.is_empty()
+    let around = Surroundings::of(fleet);
+    if let Place::Unserved(config) = &around.place
+        && !around.projects.is_empty()
         && fleet.is_up()
     {
-        return Err(place::not_served(config));
+        return Err(around.not_served(config));
     }
     let changes: String = ask_daemon(fleet, &Request::Reload { caller: fleet.caller() })?;
     let path = recorded_config(&fleet.home).unwrap_or_default();
@@ -284,7 +296,10 @@ pub(super) fn reload(fleet: &mut Fleet, json: bool) -> Result {
             mention_held(&held);
         },
     );
-    match place {
+    if let Some(unused) = around.config_of_worktree(fleet) {
+        aside(format!("note: {}", place::unused_config(&unused)));
+    }
+    match around.place {
         Place::Served(here) if held.iter().any(|project| project.name == here.name) => {
             Err(Exit::usage(format!("the config of project {} was not applied", here.name)))
         }

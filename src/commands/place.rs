@@ -35,13 +35,9 @@ impl Surroundings {
         let place =
             match (fleet.config.clone().filter(|_| fleet.is_config_named), taken_over(fleet)) {
                 (Some(config), _) => {
-                    let is_its = |project: &&Project| {
-                        project.config.is_some() && config.parent() == Some(&project.dir)
-                    };
-                    projects
-                        .iter()
-                        .find(is_its)
-                        .map_or(Place::Unserved(config.clone()), Place::served)
+                    let its =
+                        projects.iter().find(|project| project.config.as_ref() == Some(&config));
+                    its.map_or(Place::Unserved(config), Place::served)
                 }
                 (None, Some(id)) => {
                     let task = fleet.query::<reveille_api::view::Task>(Query::Task(id)).ok();
@@ -64,7 +60,10 @@ impl Surroundings {
         let recorded = || recorded_config(&fleet.home).or_else(own);
         match &self.place {
             _ if fleet.is_config_named => fleet.config.clone(),
-            Place::Served(project) if project.added && !project.has_workers => recorded(),
+            Place::Served(project) if project.added && !project.leads => {
+                let lead = self.projects.iter().find(|project| project.leads);
+                lead.unwrap_or(project).config.clone()
+            }
             Place::Served(project) => {
                 let beside =
                     fleet.config.clone().filter(|config| config.parent() == Some(&project.dir));
@@ -75,11 +74,45 @@ impl Surroundings {
         }
     }
 
-    /// The fleet's project, if that works on other repositories than the one that the command is run in.
-    fn foreign_project(&self) -> Option<&Project> {
-        let here = std::env::current_dir().ok().filter(|_| matches!(self.place, Place::Nowhere))?;
-        top_of(&here)?;
-        self.projects.iter().find(|project| project.has_workers && !project.repos.is_empty())
+    /// The project that a task would go to, if that works on other repositories than the one that
+    /// the command is run in. A submodule or a linked worktree has no `.git` directory of its own.
+    fn foreign_project(&self, fleet: &Fleet) -> Option<&Project> {
+        let here = std::env::current_dir().ok().filter(|_| !fleet.is_config_named)?;
+        let top = top_of(&here).filter(|_| taken_over(fleet).is_none())?;
+        let project = match &self.place {
+            Place::Served(project)
+                if top.join(".git").is_dir() && !project.dir.starts_with(top) =>
+            {
+                project
+            }
+            Place::Nowhere => self.projects.iter().find(|project| project.has_workers)?,
+            Place::Served(_) | Place::Unserved(_) => return None,
+        };
+        Some(project)
+            .filter(|its| !its.repos.is_empty() && !its.repos.iter().any(|repo| repo == top))
+    }
+
+    /// The config of the linked worktree that the command is run in, if it says something else
+    /// than that of the main checkout.
+    pub(super) fn config_of_worktree(&self, fleet: &Fleet) -> Option<PathBuf> {
+        let Place::Served(project) = &self.place else { return None };
+        let (nearest, main) = (fleet.config.as_ref()?, project.config.as_ref()?);
+        let is_twin = in_main_checkout(nearest.parent()?)? == project.dir;
+        (is_twin && std::fs::read(nearest).ok() != std::fs::read(main).ok())
+            .then(|| nearest.clone())
+    }
+
+    /// For a config that is not that of any project.
+    pub(super) fn not_served(&self, config: &Path) -> Exit {
+        let dir = config.parent().unwrap_or(config);
+        match self.projects.iter().find(|its| its.dir == dir).and_then(|its| its.config.as_ref()) {
+            Some(its) => Exit::usage(format!(
+                "the fleet serves that directory with {}, and not {}\nhelp: run `reveille down` first, or give each fleet a REVEILLE_HOME of its own",
+                its.display(),
+                config.display()
+            )),
+            None => reveille_api::Error::not_served(dir).into(),
+        }
     }
 
     /// As [`NewTask::project`] takes it.
@@ -148,13 +181,21 @@ pub(crate) fn assign(fleet: &mut Fleet, tasks: &mut [NewTask]) -> Result<Option<
         return Ok(None);
     }
     let around = Surroundings::of(fleet);
+    if let Place::Unserved(config) = &around.place
+        && !around.projects.is_empty()
+        && fleet.is_up()
+    {
+        return Err(around.not_served(config));
+    }
     let project = around.project_for_task()?.filter(|_| !is_release_that_runs_here(fleet, &around));
+    let (foreign, unused) = (around.foreign_project(fleet), around.config_of_worktree(fleet));
     fleet.config = around.fleet_config(fleet);
-    tasks
-        .iter_mut()
-        .filter(|task| is_open(task))
-        .for_each(|task| task.project.clone_from(&project));
-    let Some(Project { name, .. }) = around.foreign_project() else { return Ok(None) };
+    for task in tasks.iter_mut().filter(|task| is_open(task)) {
+        task.project.clone_from(&project);
+    }
+    let Some(Project { name, .. }) = foreign else {
+        return Ok(unused.as_deref().map(unused_config));
+    };
     let (problem, fix) = (
         "this repository is not one of the fleet's",
         "`reveille init` and `reveille project add` here",
@@ -166,6 +207,13 @@ pub(crate) fn assign(fleet: &mut Fleet, tasks: &mut [NewTask]) -> Result<Option<
             "{problem}, so that is for project {name}; to have it served, run {fix}"
         ))),
     }
+}
+
+pub(super) fn unused_config(path: &Path) -> String {
+    format!(
+        "{} differs from the config of the main checkout, which is the one that counts",
+        path.display()
+    )
 }
 
 /// A daemon of release 0.1.0 knows no projects, and refuses a task that names one.
@@ -181,14 +229,10 @@ fn is_release_that_runs_here(fleet: &mut Fleet, around: &Surroundings) -> bool {
 pub(super) fn current(fleet: &mut Fleet) -> Result<Option<String>> {
     let around = Surroundings::of(fleet);
     match &around.place {
-        Place::Unserved(config) if !around.projects.is_empty() => Err(not_served(config)),
+        Place::Unserved(config) if !around.projects.is_empty() => Err(around.not_served(config)),
         Place::Unserved(_) => Ok(None),
         Place::Served(_) | Place::Nowhere => around.project_for_task(),
     }
-}
-
-pub(super) fn not_served(config: &Path) -> Exit {
-    reveille_api::Error::not_served(config.parent().unwrap_or(config)).into()
 }
 
 /// What `--project` asks for in a listing, which is refused if there is no such project.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use reveille_api::view::Project;
+use reveille_api::view::{Project, Status};
 use reveille_api::{ProjectChange, Query};
 use reveille_config::FILE_NAME;
 use reveille_core::ProjectName;
@@ -46,10 +46,20 @@ pub(super) fn add(fleet: &mut Fleet, dir: Option<&Path>, name: Option<&str>, jso
         say(format!("the fleet serves {} as project {name}", dir.display()))
     });
     // With no daemon, its config has yet to be applied, and nothing is known of its queues.
-    if project.repos.is_empty() && !project.has_workers && fleet.is_up() {
+    if project.has_workers || !fleet.is_up() {
+        return Ok(());
+    }
+    if project.repos.is_empty() {
         aside(
             "warning: none of its queues has a `repo`, so agents will work in that directory itself",
         );
+    }
+    let queues = fleet.query::<Status>(Query::Status)?.queues;
+    for queue in queues.iter().filter(|queue| queue.project == project.name && queue.workers == 0) {
+        aside(format!(
+            "warning: none of the fleet's workers serves its queue {}; this config's own workers are not used",
+            queue.name
+        ));
     }
     Ok(())
 }

@@ -84,8 +84,12 @@ pub(super) fn follow(fleet: &mut Fleet, id: TaskId, timeout: Option<Duration>) -
         if task.state.is_finished() {
             return Ok(task);
         }
-        if let Some(question) =
-            task.question.as_ref().filter(|_| asked_at.replace(task.since) != Some(task.since))
+        let is_taken_over = task.hold.as_ref().is_some_and(|hold| hold.kind == Reason::TakenOver);
+        if let Some(question) = task
+            .question
+            .as_ref()
+            .filter(|_| !is_taken_over)
+            .filter(|_| asked_at.replace(task.since) != Some(task.since))
         {
             line.clear();
             ask_person(fleet, id, question)?;
@@ -108,6 +112,9 @@ pub(super) fn follow(fleet: &mut Fleet, id: TaskId, timeout: Option<Duration>) -
             Reason::NeedsHuman,
             Reason::Looping,
             Reason::Question,
+            Reason::Check,
+            Reason::Reviewer,
+            Reason::MergeQueue,
         ];
         let hold = chain
             .iter()

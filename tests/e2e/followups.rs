@@ -53,6 +53,42 @@ fn a_follow_up_starts_on_work_that_was_left_on_a_branch_or_never_passed() {
 }
 
 #[test]
+fn a_follow_up_takes_all_the_work_of_a_task_that_was_stopped_wherever_that_is() {
+    let fleet = with_repo(sandbox());
+    fleet.up(&format!("{SHELL}count = 2\n{MERGES}"));
+    let work = |name| format!("touch {name}-1; git add .; git commit -qm some; touch {name}-2");
+    let stop_and_follow = |id: &str| {
+        fleet.ok(&["cancel", id]);
+        fleet.done(&fleet.ok(&["followup", id, "true"]));
+    };
+
+    let running = fleet.add(&format!("{}; {}", work("agent"), waits_here(&fleet)));
+    fleet.await_file("tool");
+    stop_and_follow(&running);
+    let taken = fleet.add("reveille ask Which");
+    fleet.await_task(&taken, "needs-human");
+    sh(&fleet, &format!("cd {}; {}", fleet.ok(&["takeover", &taken]), work("person")));
+    stop_and_follow(&taken);
+
+    assert_eq!(files(&fleet, "repo", "main"), "agent-1 agent-2 person-1 person-2 shared");
+}
+
+#[test]
+fn work_that_failed_its_own_verify_does_not_land_with_a_follow_up() {
+    let fleet = with_repo(sandbox());
+    fleet.up(&format!("{SHELL}{MERGES}max_attempts = 1\nmax_fixes = 0"));
+    let first = fleet.ok(&["add", "echo wrong > answer", "--verify", "grep -qx right answer"]);
+    fleet.await_task(&first, "failed");
+
+    let next = fleet.finish(&fleet.ok(&["followup", &first, "touch more"]));
+
+    assert_eq!(
+        (text(&next["state"]), files(&fleet, "repo", "main").as_str()),
+        ("failed", "shared")
+    );
+}
+
+#[test]
 fn a_later_attempt_has_the_retry_model_and_a_person_can_name_another() {
     let fleet = claude(
         "model = 'claude-sonnet-4-5'\n[queue.default]\nmodel = 'claude-haiku-4-5'\nretry_model = 'claude-opus-4-5'\nmax_attempts = 2\nbackoff = '0s'",

@@ -122,3 +122,18 @@ fn an_agent_of_the_fleet_cannot_approve_or_steer_by_any_route() {
     assert_says(&fleet.read("answers"), &["tool not found"]);
     assert_eq!(fleet.json(&["show", "2"])["state"], "proposed");
 }
+
+#[test]
+fn a_takeover_does_not_keep_the_chat_waiting_for_a_long_turn() {
+    let fleet = shell("");
+    let id = fleet.add(WAITS);
+    let (tool, mut chat) = (fleet.await_process("tool"), Session::of(&fleet));
+
+    assert_says(
+        &chat.try_tool("takeover", json!({"id": id})).unwrap_err(),
+        &["once its turn has ended"],
+    );
+
+    assert!(tool.is_alive());
+    assert_says(&chat.tool("takeover", json!({"id": id, "now": true})), &["\"dir\""]);
+}

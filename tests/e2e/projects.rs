@@ -322,3 +322,82 @@ fn the_others_go_on_when_the_directory_of_the_fleets_own_config_goes() {
     fleet.done(&held);
     assert_eq!(bases(&fleet), ["of-a shared", "first second shared"]);
 }
+
+#[test]
+fn up_in_an_added_project_starts_that_fleet_whatever_has_run_since() {
+    let fleet = two_projects().with_agent("claude", true);
+    project(
+        &fleet,
+        "c",
+        &format!("[worker.other]\nagent = 'command'\ncommand = ['false']\n{MERGES}"),
+    );
+    sh(&fleet, "mkdir bare");
+
+    for (dir, args) in [("bare", &["run", "[[done]]"][..]), ("c", &["up"])] {
+        for added in ["a", "b"] {
+            fleet.ok(&["down"]);
+            fleet.ok_in(dir, args);
+            fleet.ok(&["down"]);
+
+            fleet.ok_in(added, &["up"]);
+
+            assert_eq!(field(&fleet.json(&["status"])["workers"], "name"), ["w"]);
+        }
+    }
+}
+
+#[test]
+fn a_config_that_would_not_be_used_is_refused_or_pointed_out() {
+    let fleet = two_projects();
+    fleet.write("a/other.toml", WORKER);
+    for command in [&["add", "touch x"][..], &["reload"]] {
+        let ran = fleet.run_in("a", &[&["--config", "other.toml"], command].concat());
+        ran.fails(2, &["with", "a/reveille.toml, and not", "other.toml"]);
+    }
+    sh(&fleet, "git -C a worktree add -q -b feature ../linked; git clone -q b a/nested");
+    fleet.write("linked/reveille.toml", format!("{WORKER}{MERGES}base = 'feature'"));
+
+    assert_says(
+        &fleet.run_in("linked", &["add", "true"]).err,
+        &["differs from the config of the main"],
+    );
+    assert_says(&fleet.run_in("a/nested", &["add", "true"]).err, &["not one of the fleet's"]);
+    fleet.ok(&["wait", "--all"]);
+    fleet.ok(&["down"]);
+
+    let ran = fleet.run_in("linked", &["run", "touch of-feature"]);
+    assert_eq!(ran.err, "started the fleet; `reveille down` stops it\n");
+    assert_eq!(
+        ["main", "feature"].map(|base| files(&fleet, "a", base)),
+        ["shared", "of-feature shared"]
+    );
+}
+
+#[test]
+fn a_project_that_has_moved_keeps_its_name_and_takes_no_others_place() {
+    let fleet = two_projects();
+    sh(&fleet, "mv b lost");
+    fleet.run_in("a", &["project", "add", "--name", "b"]).fails(2, &["is project a already"]);
+    fleet.ok(&["project", "remove", "b"]);
+    fleet.ok(&["down"]);
+
+    sh(&fleet, "mv a moved");
+    fleet.ok_in("moved", &["project", "add", "--name", "a"]);
+    fleet.ok_in("moved", &["up"]);
+
+    assert_eq!(field(&fleet.json(&["project", "list"]), "name"), ["a"]);
+    fleet.done(&fleet.ok_in("moved", &["add", "touch of-a"]));
+    assert_eq!(files(&fleet, "moved", "main"), "of-a shared");
+}
+
+#[test]
+fn a_queue_that_only_the_added_configs_own_worker_serves_gets_a_warning() {
+    let fleet = two_strangers();
+    fleet.write("b/reveille.toml", format!("{WORKER}queues = ['cheap']\n{MERGES}"));
+    fleet.ok_in("a", &["up"]);
+
+    assert_says(&fleet.run_in("b", &["project", "add"]).err, &["serves its queue cheap"]);
+
+    fleet.ok_in("b", &["add", "true", "--queue", "cheap"]);
+    assert_says(text(&fleet.finding("unserved").unwrap()["fix"]), &["a/reveille.toml"]);
+}

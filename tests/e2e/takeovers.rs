@@ -119,12 +119,49 @@ fn a_commit_that_a_hook_refuses_leaves_the_person_their_work() {
     fleet.write(&format!("{dir}/answer"), "TODO\n");
 
     fleet.run(&["handback", &id]).fails(1, &["still yours", "no TODO"]);
-    fleet.run(&["retry", &id]).fails(1, &["reveille handback 1"]);
+    for command in ["retry", "approve"] {
+        fleet.run(&[command, &id]).fails(1, &["reveille handback 1"]);
+    }
 
     assert_eq!(fleet.read(&format!("{dir}/answer")), "TODO\n");
     fleet.write(&format!("{dir}/answer"), "right\n");
-    // This is what a dashboard's button does.
-    fleet.ok(&["approve", &id]);
+    fleet.ok(&["handback", &id]);
     fleet.done(&id);
     assert_eq!(in_repo(&fleet, "git show main:answer"), "right");
+}
+
+#[test]
+fn a_handback_that_is_refused_changes_nothing_and_delivers_nothing() {
+    let fleet = with_worker(sandbox(), SHELL);
+    let id = fleet.add("echo right > answer; reveille ask Enough");
+    fleet.await_task(&id, "needs-human");
+    let dir = fleet.ok(&["takeover", &id]);
+    fleet.write(&format!("{dir}/by-hand"), "");
+    let seen = || sh(&fleet, &format!("git -C {dir} status -sb"));
+    let before = seen();
+
+    let by_agent = "echo right > answer; (reveille handback 1; reveille handback 1 --agent) > ~/said 2>&1; true";
+    fleet.done(&fleet.add(by_agent));
+    fleet.run(&["handback", &id, "500"]).fails(2, &["no task 500"]);
+    assert_eq!((fleet.read("../home/said").matches("only a person").count(), seen()), (2, before));
+    sh(&fleet, &format!("mv {dir} elsewhere"));
+    fleet.run(&["handback", &id]).fails(1, &["has gone", "reveille takeover 1"]);
+
+    assert_eq!(fleet.json(&["show", &id])["hold"]["kind"], "taken-over");
+}
+
+#[test]
+fn a_takeover_that_is_still_waiting_can_be_called_off() {
+    let fleet = with_worker(sandbox(), SHELL);
+    let id = fleet.add(&format!("echo right > answer; {}", waits_here(&fleet)));
+    fleet.await_file("tool");
+    let terminal = Terminal::run(&fleet, &["takeover", &id]);
+    terminal.await_text("waiting for its turn to end");
+    terminal.press("C-c");
+    terminal.await_text("exit");
+
+    assert_says(&fleet.run(&["handback", &id]).err, &["its agent keeps it"]);
+
+    fleet.write("go", "");
+    fleet.done(&id);
 }

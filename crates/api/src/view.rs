@@ -37,6 +37,8 @@ pub struct Project {
     pub repos: Vec<PathBuf>,
     /// Whether its config is the one that has the fleet's workers.
     pub has_workers: bool,
+    /// Whether its config is the one that `up` starts in any project that has been added.
+    pub leads: bool,
     /// Whether a person has added it. If not, it is served only for the tasks that it has.
     pub added: bool,
     pub served: bool,

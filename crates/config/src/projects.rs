@@ -56,6 +56,9 @@ impl Config {
             }
         };
         self.settings.projects.own = Some(own.name.clone());
+        if own.served == Served::Always && !implicit {
+            self.settings.projects.lead = Some(own.name.clone());
+        }
         // Until this is done, the workers' queues would pass for those of the first project.
         for spec in self.settings.workers.values_mut() {
             spec.queues = spec.queues.iter().map(|name| own.queue(name)).collect();
@@ -81,11 +84,15 @@ impl Config {
         name.iter().try_for_each(|name| self.claim_name(name, &dir))?;
         let mut project = self.enter(&dir, Some(&path), name);
         // Whoever adds a project means the first one to stay too, wherever `up` is next run.
-        let Projects { all, own } = &mut self.settings.projects;
-        let stays = |each: &&mut Project| {
-            each.name == project.name || Some(&each.name) == own.as_ref() && each.config.is_some()
+        let Projects { all, own, lead } = &mut self.settings.projects;
+        let is_first_of_all = |each: &Project| {
+            lead.is_none() && Some(&each.name) == own.as_ref() && each.config.is_some()
         };
+        let first = all.iter().find(|each| is_first_of_all(each)).map(|each| each.name.clone());
+        let stays =
+            |each: &&mut Project| each.name == project.name || Some(&each.name) == first.as_ref();
         all.iter_mut().filter(stays).for_each(|each| each.served = Served::Always);
+        *lead = first.or(lead.take());
         project.served = Served::Always;
         if path == self.path {
             let known = self.settings.projects.clone();
@@ -115,6 +122,7 @@ impl Config {
         if projects.own.as_ref() == Some(name) {
             return Err(ProjectError::HasWorkers(project.name));
         }
+        self.settings.projects.lead.take_if(|lead| lead == name);
         self.put_work(&Project { served: Served::No, ..project }, Ok(Work::default()));
         Ok(())
     }
@@ -181,6 +189,13 @@ impl Config {
         }
         // An `up` in the new place has made another project of it, which now has no directory.
         if let Some(there) = there {
+            if there.served == Served::Always {
+                return Err(ProjectError::DirInUse { name: there.name, dir });
+            }
+            if let Some(own) = self.settings.projects.own.as_mut().filter(|own| **own == there.name)
+            {
+                own.clone_from(name);
+            }
             let nowhere = Project { dir: named.dir.clone(), served: Served::No, ..there };
             self.put_work(&nowhere, Ok(Work::default()));
         }

@@ -349,6 +349,8 @@ pub struct Brief {
     pub has_own_base: bool,
     /// For a follow-up, the commits of the task that it follows, if their diff is wanted.
     pub followed: Option<Landing>,
+    /// For a follow-up, the branch of work that was never delivered, and that it starts with.
+    pub inherited: Option<Branch>,
     /// As [`QueueSpec::workdir`](crate::settings::QueueSpec::workdir).
     pub workdir: Option<String>,
 }

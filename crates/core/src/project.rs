@@ -23,6 +23,8 @@ pub struct Projects {
     pub all: Vec<Project>,
     /// That of the config which has the fleet's workers.
     pub own: Option<ProjectName>,
+    /// The last of the added projects to have been that one. It is what `up` starts in any of them.
+    pub lead: Option<ProjectName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

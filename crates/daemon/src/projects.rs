@@ -73,7 +73,11 @@ impl Record {
                 (Served::Always | Served::ForItsTasks | Served::No, _, _) => Some(project.clone()),
             }
         };
-        Projects { all: self.projects.all.iter().filter_map(review).collect(), own: None }
+        Projects {
+            all: self.projects.all.iter().filter_map(review).collect(),
+            own: None,
+            lead: self.projects.lead.clone(),
+        }
     }
 
     /// Returns the name of the project that it is about. No other project's config is read again.

@@ -24,12 +24,14 @@ impl Workspace<'_> {
             return Ok((dir.clone(), Vec::new()));
         }
         match self.run(Purpose::Prepare)? {
-            Outcome::Prepared { dir, caveats, .. } => Ok((dir.into(), caveats)),
+            Outcome::Prepared { dir, caveats, strays, .. } => {
+                Ok((dir.into(), caveats.into_iter().chain(strays.iter().map(kept_in)).collect()))
+            }
             other => Err(unexpected(&other)),
         }
     }
 
-    /// Commits what is uncommitted, under the repository's hooks. `None` if there is no such directory.
+    /// Commits what is uncommitted, under the repository's hooks. `None` for work that is not in git.
     pub fn commit(&self) -> Result<Option<Committed>, Error> {
         if self.work.site.is_none() {
             return Ok(None);
@@ -38,7 +40,10 @@ impl Workspace<'_> {
             Outcome::Committed { start, tip, is_shared } => {
                 Ok(Some(Committed { start, tip, is_shared }))
             }
-            Outcome::Refused(Feedback::WorkLost) => Ok(None),
+            Outcome::Refused(Feedback::WorkLost) => Err(Error::refused(format!(
+                "your directory for task {0} has gone; put it back, or have `reveille takeover {0}` make another from what was saved",
+                self.task
+            ))),
             Outcome::Refused(Feedback::CommitRefused(why)) => Err(Error::refused(format!(
                 "the work cannot be committed as it is, so task {} is still yours: {why}",
                 self.task
@@ -52,13 +57,13 @@ impl Workspace<'_> {
         self.run(Purpose::Shelve { landed: false }).map(drop)
     }
 
-    /// Returns the refs that keep what belongs on no branch, such as a stash.
+    /// Returns where what belongs on no branch has been kept, such as a stash.
     pub fn remove(&self) -> Result<Vec<String>, Error> {
         let (runner, worktrees) = (Runner::Person(self.task), self.home.worktrees());
         let remove = |site| reveille_errands::remove_workspace(site, &runner, &worktrees);
         let strays = self.work.site.as_ref().map(|site| remove(&site.repo)).transpose();
         std::fs::remove_dir_all(self.home.runner(&runner)).ok();
-        Ok(strays.map_err(Error::unavailable)?.unwrap_or_default())
+        Ok(strays.map_err(Error::unavailable)?.iter().flatten().map(kept_in).collect())
     }
 
     fn run(&self, purpose: Purpose) -> Result<Outcome, Error> {
@@ -76,6 +81,10 @@ impl Workspace<'_> {
             outcome => Ok(outcome.unwrap_or(Outcome::Stopped)),
         }
     }
+}
+
+fn kept_in(place: &String) -> String {
+    format!("what was there, and not on the task's branch, is kept in {place}")
 }
 
 fn unexpected(outcome: &Outcome) -> Error {

@@ -16,6 +16,9 @@ pub struct List {
     pub entries: Vec<Entry>,
     /// How many items were left out for being done already.
     pub ticked: usize,
+    /// The lines of what is in no task, and may have been meant for one: a block of code that is not
+    /// indented under the item before it, or a ticked item with an open box under it.
+    pub doubtful: Vec<usize>,
 }
 
 #[derive(Debug)]
@@ -76,5 +79,5 @@ pub fn parse(text: &str) -> Result<List, Error> {
         Some('{') | None => json::lines(text)?,
         Some(_) => return markdown::parse(text),
     };
-    Ok(List { entries, ticked: 0 })
+    Ok(List { entries, ..List::default() })
 }

@@ -31,11 +31,12 @@ struct BodyLine<'a> {
 }
 
 pub(crate) fn parse(text: &str) -> Result<List, Error> {
-    let mut items = items(text)?;
+    let mut list = List::default();
+    let mut items = items(text, &mut list.doubtful)?;
     let outermost = items.iter().map(|item| item.indent).min().ok_or(Problem::NoList.at(1))?;
     // Those that are under no item, and yet far in, are lines of an indented block of code.
     items.retain(|item| item.indent < outermost + TAB_STOP);
-    let (mut list, mut last_number, mut last_in_order) = (List::default(), None, None);
+    let (mut last_number, mut last_in_order) = (None, None);
     for item in items {
         if let Some(number) = item.number {
             let starts_again =
@@ -45,6 +46,7 @@ pub(crate) fn parse(text: &str) -> Result<List, Error> {
         last_number = item.number;
         let Some(text) = item.text() else {
             list.ticked += 1;
+            list.doubtful.extend(item.has_open_box().then_some(item.line));
             continue;
         };
         if text.is_empty() {
@@ -54,10 +56,12 @@ pub(crate) fn parse(text: &str) -> Result<List, Error> {
         let task = NewTask { text, after_entries: Vec::from_iter(earlier), ..NewTask::default() };
         list.entries.push(Entry { line: item.line, task });
     }
+    list.doubtful.sort_unstable();
     Ok(list)
 }
 
-fn items(text: &str) -> Result<Vec<Item<'_>>, Error> {
+/// Adds to `stray_code` the line of each block of code that comes right after an item, and is no part of it.
+fn items<'a>(text: &'a str, stray_code: &mut Vec<usize>) -> Result<Vec<Item<'a>>, Error> {
     let lines: Vec<&str> = text.lines().collect();
     let (mut items, mut is_open) = (Vec::<Item>::new(), false);
     let mut at = front_matter(&lines);
@@ -92,7 +96,10 @@ fn items(text: &str) -> Result<Vec<Item<'_>>, Error> {
             (Some(item), None) if is_adjacent && !is_heading(content, &lines[at + 1..]) => {
                 item.body.extend(block)
             }
-            (_, None) => is_open = false,
+            (item, None) => {
+                stray_code.extend(item.and(fence).map(|_| at + 1));
+                is_open = false;
+            }
         }
         at = last + 1;
     }
@@ -119,6 +126,11 @@ impl Item<'_> {
         let least = indented.map(|line| line.margin).min().unwrap_or(self.indent);
         let body = self.body.iter().map(|line| without_indent(line.text, line.margin.min(least)));
         Some(Vec::from_iter([title].into_iter().chain(body)).join("\n").trim().to_owned())
+    }
+
+    fn has_open_box(&self) -> bool {
+        let mut nested = self.body.iter().filter_map(|line| marker(line.text.trim()));
+        nested.any(|(_, title)| EMPTY_BOXES.iter().any(|mark| title.starts_with(mark)))
     }
 
     /// Whether its last words end in a colon.

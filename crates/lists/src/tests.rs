@@ -100,3 +100,11 @@ fn a_bad_entry_is_named_by_its_line() {
         assert!(error.line == line && error.to_string().contains(words), "{text:?}: {error}");
     }
 }
+
+#[test]
+fn what_may_have_been_meant_for_a_task_and_is_in_none_is_named() {
+    let plan =
+        "```\nbefore\n```\n- [x] a\n  - [ ] open\n- [x] b\n  - plain\n- c\n\n```\nmake\n```\n- d\n";
+
+    assert_eq!(parse(plan).unwrap().doubtful, [4, 10]);
+}

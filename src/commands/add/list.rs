@@ -22,8 +22,8 @@ pub(in crate::commands) struct Batch {
     lines: Vec<usize>,
     tasks: Vec<NewTask>,
     ticked: usize,
-    /// On which project it is for.
-    note: Option<String>,
+    /// What its author may not expect.
+    notes: Vec<String>,
 }
 
 impl Batch {
@@ -33,20 +33,23 @@ impl Batch {
         text: &str,
         flags: &NewTask,
     ) -> Result<Self> {
-        let List { entries, ticked } = reveille_lists::parse(text)
+        let List { entries, ticked, doubtful } = reveille_lists::parse(text)
             .map_err(|error| bad_line(source, error.line, &error.problem))?;
         let (lines, mut tasks): (_, Vec<_>) = entries
             .into_iter()
             .map(|Entry { line, task }| (line, with_flags(task, flags.clone())))
             .unzip();
-        let note = place::assign(fleet, &mut tasks)?;
-        Ok(Self { source: source.to_owned(), lines, tasks, ticked, note })
+        let left_out = doubtful.iter().map(|line| {
+            format!("{source}:{line}: this is in no task, as it is ticked, or is code that is not indented under an item")
+        });
+        let notes = place::assign(fleet, &mut tasks)?.into_iter().chain(left_out).collect();
+        Ok(Self { source: source.to_owned(), lines, tasks, ticked, notes })
     }
 
     pub(in crate::commands) fn add(&self, fleet: &mut Fleet) -> Result<super::Added> {
         let mut added =
             super::submit_all(fleet, &self.tasks).map_err(|error| self.locate(error))?;
-        added.notes.extend(self.note.clone());
+        added.notes.extend(self.notes.clone());
         Ok(added)
     }
 
@@ -115,6 +118,7 @@ pub(in crate::commands) fn from_file(
                 counted(tasks.len(), "task")
             ));
         });
+        batch.notes.iter().for_each(|note| aside(format!("note: {note}")));
         return Ok(());
     }
     let added = batch.add(fleet)?;

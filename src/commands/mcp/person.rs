@@ -21,6 +21,8 @@ use crate::exit::Exit;
 use crate::since::parse_since;
 
 const TRANSCRIPT_LINES: usize = 200;
+/// No other call is answered while one waits.
+const LONGEST_WAIT: std::time::Duration = std::time::Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(super) struct PersonTools(pub(super) SharedFleet);
@@ -133,7 +135,9 @@ impl PersonTools {
         description = "Take a task from its agent. Returns the directory that then has its work, until `handback`."
     )]
     fn takeover(&self, Parameters(Take { id, now }): Parameters<Take>) -> Answer {
-        self.0.with(|fleet| Ok(json!(takeover::take(fleet, task_id(&id)?, now)?).to_string()))
+        self.0.with(|fleet| {
+            Ok(json!(takeover::take(fleet, task_id(&id)?, now, Some(LONGEST_WAIT))?).to_string())
+        })
     }
 
     #[tool(

@@ -4,9 +4,10 @@ mod program;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use reveille_api::view::{TakenWork, Takeover, Task};
-use reveille_api::{Command, Query};
+use reveille_api::{Caller, Command, Query};
 use reveille_core::text::shell_word;
 use reveille_core::{ConversationId, Refusal, TaskId};
 use reveille_daemon::takeover::Workspace;
@@ -32,8 +33,13 @@ pub(super) struct Taken {
 }
 
 /// Returns once the work is in the person's directory. Asking again finds it there as they left it.
-pub(super) fn take(fleet: &mut Fleet, id: TaskId, now: bool) -> Result<Taken> {
-    let work = await_work(fleet, id, now)?;
+pub(super) fn take(
+    fleet: &mut Fleet,
+    id: TaskId,
+    now: bool,
+    patience: Option<Duration>,
+) -> Result<Taken> {
+    let work = await_work(fleet, id, now, patience)?;
     let stays = |error: reveille_api::Error| {
         Exit::failure(format!(
             "{error}\nTask {id} is still yours: `reveille takeover {id}` tries again, and `reveille handback {id} --agent` gives it back"
@@ -60,11 +66,15 @@ pub(super) fn take(fleet: &mut Fleet, id: TaskId, now: bool) -> Result<Taken> {
     Ok(Taken { id, dir, conversation: work.conversation, command, notes, program })
 }
 
-fn await_work(fleet: &mut Fleet, id: TaskId, now: bool) -> Result<TakenWork> {
+fn await_work(
+    fleet: &mut Fleet,
+    id: TaskId,
+    now: bool,
+    patience: Option<Duration>,
+) -> Result<TakenWork> {
     fleet.order::<()>(Command::TakeOver { task: id, now })?;
-    let (mut pace, mut line) = (Pace::new(None), Progress::default());
-    loop {
-        pace.next(fleet);
+    let (mut pace, mut line) = (Pace::new(patience), Progress::default());
+    while pace.next(fleet) {
         let awaited = match fleet.poll(Query::Takeover(id))? {
             Some(Takeover::Ready(work)) => return Ok(*work),
             // Its attempt ended, or it was parked, before its turn did.
@@ -83,11 +93,14 @@ fn await_work(fleet: &mut Fleet, id: TaskId, now: bool) -> Result<TakenWork> {
         }
         line.show(|| format!("{} · waiting for {awaited}", pace.elapsed()));
     }
+    Err(Exit::timeout(format!(
+        "task {id} will be yours once its turn has ended; ask again then, or with `now`, or hand it back"
+    )))
 }
 
 /// With `open`, and at a terminal, it lasts until the person leaves the agent's program.
 pub(super) fn takeover(fleet: &mut Fleet, id: TaskId, now: bool, open: bool, json: bool) -> Result {
-    let taken = take(fleet, id, now)?;
+    let taken = take(fleet, id, now, None)?;
     super::present(&taken, json, |taken| {
         say(taken.dir.display().to_string());
         taken.notes.iter().for_each(|note| aside(format!("note: {note}")));
@@ -123,20 +136,32 @@ pub(super) enum Onward {
     Agent { note: Option<String> },
 }
 
+/// The work that a person has of a task. `None` if its agent still has it, until its turn ends.
+fn work_to_give_back(fleet: &mut Fleet, id: TaskId) -> Result<Option<Box<TakenWork>>> {
+    // The engine would refuse too, but only once the person's directory had been changed.
+    if matches!(fleet.caller(), Caller::Agent { .. }) {
+        return Err(Exit::failure("only a person may hand a task back"));
+    }
+    match fleet.query(Query::Takeover(id))? {
+        Takeover::Ready(work) => Ok(Some(work)),
+        Takeover::AwaitingTurn => Ok(None),
+        Takeover::Saving => Err(Exit::failure(format!(
+            "the worker of task {id} is still saving its work; try again"
+        ))),
+        Takeover::Unasked => {
+            let state = fleet.query::<Task>(Query::Task(id))?.state;
+            Err(Exit::failure(Refusal::NotTakenOver { task: id, state }))
+        }
+    }
+}
+
 /// The directory is removed last, so a refusal at any step leaves the person all that they had.
 /// Returns what they should know of that.
 pub(super) fn give_back(fleet: &mut Fleet, id: TaskId, onward: Onward) -> Result<Vec<String>> {
-    let work = match fleet.query(Query::Takeover(id))? {
-        Takeover::Ready(work) => work,
-        Takeover::Saving => {
-            return Err(Exit::failure(format!(
-                "the worker of task {id} is still saving its work; try again"
-            )));
-        }
-        Takeover::Unasked | Takeover::AwaitingTurn => {
-            let state = fleet.query::<Task>(Query::Task(id))?.state;
-            return Err(Exit::failure(Refusal::NotTakenOver { task: id, state }));
-        }
+    let Some(work) = work_to_give_back(fleet, id)? else {
+        let note = if let Onward::Agent { note } = onward { note } else { None };
+        fleet.order::<()>(Command::HandBackToAgent { task: id, note })?;
+        return Ok(vec![format!("the turn of task {id} had not ended, so its agent keeps it")]);
     };
     let home = fleet.home.clone();
     let workspace = Workspace { home: &home, task: id, work: &work };
@@ -147,13 +172,8 @@ pub(super) fn give_back(fleet: &mut Fleet, id: TaskId, onward: Onward) -> Result
         }
     };
     fleet.order::<()>(command)?;
-    Ok(match workspace.remove() {
-        Ok(strays) => strays
-            .iter()
-            .map(|place| format!("what was not on its branch is kept in {place}"))
-            .collect(),
-        Err(error) => vec![format!("your directory is left as it is: {error}")],
-    })
+    let left = |error| vec![format!("your directory is left as it is: {error}")];
+    Ok(workspace.remove().unwrap_or_else(left))
 }
 
 /// `words` are ids, and then any note.
@@ -170,6 +190,8 @@ pub(super) fn handback(
             "this is not the directory of a task that you have taken over; give its id",
         ))?);
     }
+    // A note that is only a number looks like one more id, and work must not land for that.
+    ids.iter().try_for_each(|id| work_to_give_back(fleet, *id).map(drop))?;
     let onward = if to_agent || note.is_some() { Onward::Agent { note } } else { Onward::Delivery };
     for_each(ids, |id| {
         give_back(fleet, id, onward.clone())?

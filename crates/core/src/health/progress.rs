@@ -83,8 +83,14 @@ fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Find
             worker.lease().is_some() && serving.iter().any(|(each, _)| each.name() == worker.name())
         });
     if serving.is_empty() && needs_workers {
-        let fix =
-            format!("add {:?} to a worker's queues and run reveille reload", name.short().as_str());
+        let projects = &survey.settings.projects;
+        let config =
+            projects.own().filter(|_| projects.are_many()).and_then(|own| own.config.as_ref());
+        let place = config.map_or(String::new(), |path| format!(" in {path},"));
+        let fix = format!(
+            "add {:?} to a worker's queues{place} and run reveille reload",
+            name.short().as_str()
+        );
         return Some(
             finding("unserved", format!("no worker serves it, and it has {work}"))
                 .fix(fix)

@@ -1,12 +1,12 @@
 //! A task that goes on from a finished one: in its conversation if that can be, and on top of its work.
 
 use super::attempt::Attempt;
-use super::{Conversation, Note, Task, TaskState, Terms};
+use super::{Conversation, Task, TaskState, Terms};
 use crate::delivery::Work;
 use crate::errand::{Branch, Landing, Site};
 use crate::limits::RECAP_BYTES;
 use crate::record::{mirror, task as stored};
-use crate::text::{clip, shell_word};
+use crate::text::clip;
 use crate::{ConversationId, Kind, Log, Refusal, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -58,11 +58,13 @@ impl Task {
         if !state.is_finished() {
             return Err(Refusal::Unfinished { task, state });
         }
-        let Terms { queue, priority, base, is_plan, model, .. } = self.terms.clone();
+        let Terms { queue, priority, base, is_plan, model, verify, .. } = self.terms.clone();
         // That is what starts it on work which was left on its branch.
         let after = Vec::from_iter((state == TaskState::Done).then_some(task));
         let model = model.or(self.model.clone());
-        Ok(Terms { queue, priority, after, base, is_plan, model, ..Terms::default() })
+        // Work that has yet to pass must not land just because it has changed hands.
+        let verify = verify.filter(|_| state != TaskState::Done);
+        Ok(Terms { queue, priority, after, base, is_plan, model, verify, ..Terms::default() })
     }
 
     /// Makes a task that has just been added the follow-up of `earlier`, whose text is `text`.
@@ -86,9 +88,15 @@ impl Task {
             (self.worker, self.host) = (earlier.worker.clone(), earlier.host.clone());
             self.attempt = Some(Attempt { begun: false, reserved: true });
         }
-        if let Some(work) = work.filter(|work| earlier.state() != TaskState::Done && !work.landed) {
+        if let Some(work) = earlier.abandoned_work() {
             self.adopt(work);
         }
+    }
+
+    /// That of a task which has ended, and was never delivered.
+    pub fn abandoned_work(&self) -> Option<&Work> {
+        let is_abandoned = self.state().is_finished() && self.state() != TaskState::Done;
+        self.work.as_ref().filter(|work| is_abandoned && !work.landed && !self.only_reads())
     }
 
     /// Work that was never delivered becomes this task's own, and so passes every gate with it.
@@ -96,14 +104,6 @@ impl Task {
         let branch = Branch::of(self.id, self.added_at.as_millis() as u16);
         let site = Site { branch, token: 0, ..earlier.site.clone() };
         self.work = Some(Work { commit: earlier.commit.clone(), ..Work::at(site) });
-        if earlier.dirty {
-            let saved = earlier.site.branch.saved_ref();
-            self.notes.add(Note::Caveat(format!(
-                "The earlier task left changes that it never committed. To have them, run `git fetch {} {saved}` \
-                 and `git cherry-pick -n FETCH_HEAD`.",
-                shell_word(&earlier.site.repo.path),
-            )));
-        }
     }
 
     pub(super) fn is_in_followed_conversation(&self) -> bool {

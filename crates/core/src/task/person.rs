@@ -174,9 +174,9 @@ impl Task {
                 self.approve_review(log);
                 return Ok(());
             }
-            (Question::TakenOver, Decision::Approve) => return self.hand_back(None, log),
-            (Question::TakenOver, Decision::Answer(text)) => {
-                return self.hand_back_to_agent(Some(Message::new("a person", text)), log);
+            // Going on would empty the directory under a person who may still be at work in it.
+            (Question::TakenOver, Decision::Approve | Decision::Answer(_)) => {
+                return Err(Refusal::TakenOver { task: id });
             }
             (Question::Unannounced(_), Decision::Approve) => {
                 self.resume_delivery(Kind::TaskSettled, "approved by a person", log);

@@ -126,11 +126,18 @@ impl Task {
         Ok(())
     }
 
+    /// If the turn that a takeover waits for is still going on, the agent just keeps the task.
     pub fn hand_back_to_agent(
         &mut self,
         note: Option<Message>,
         log: &mut Log,
     ) -> Result<(), Refusal> {
+        if self.is_wanted_by_person() {
+            note.into_iter().try_for_each(|note| self.tell(note, log))?;
+            self.is_wanted_by_person = false;
+            self.record(Kind::TaskSettled, "a person no longer wants to take it over", log);
+            return Ok(());
+        }
         self.check_taken_over()?;
         self.notes.add(Note::Caveat(CHANGED_BY_HAND.to_owned()));
         note.into_iter().for_each(|note| self.keep_message(note, log));

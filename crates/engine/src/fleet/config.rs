@@ -52,7 +52,7 @@ impl Config {
             .named(project.name.as_str())
             .is_none_or(|its| its.served == Served::No)
         {
-            let Projects { all, own } = &mut Arc::make_mut(&mut self.settings).projects;
+            let Projects { all, own, .. } = &mut Arc::make_mut(&mut self.settings).projects;
             all.retain(|known| known.name != project.name);
             all.push(project.clone());
             own.get_or_insert(project.name.clone());

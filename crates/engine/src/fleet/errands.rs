@@ -75,7 +75,10 @@ pub(crate) fn brief(task: Task, settings: &Settings, store: &dyn Read) -> Result
             .extend(earlier.and_then(|earlier| earlier.work.filter(|work| !work.landed)?.commit));
     }
     let work = task.work.as_ref();
+    let followed = task.follow_up.as_ref().map(|its| store.task(its.of())).transpose()?.flatten();
+    let inherited = followed.as_ref().and_then(Task::abandoned_work);
     Ok(Brief {
+        inherited: inherited.map(|work| work.site.branch.clone()),
         title: text.trim().lines().next().unwrap_or_default().to_owned(),
         dependencies,
         added_at: Some(task.added_at),

@@ -36,7 +36,7 @@ pub(super) fn of(
         priority: task.priority.unwrap_or(inherited.priority),
         after: [inherited.after, task.after.clone()].concat(),
         pinned_to: task.worker.clone(),
-        verify: task.verify.clone(),
+        verify: task.verify.clone().or(inherited.verify),
         model: task.model.clone().or(inherited.model),
         base: task.base.clone().or(inherited.base),
         is_plan: task.is_plan || inherited.is_plan,

@@ -32,6 +32,7 @@ impl Reader<'_> {
                 config: project.config.clone().map(Into::into),
                 repos: settings.repos_of(project).into_iter().map(PathBuf::from).collect(),
                 has_workers: settings.projects.own.as_ref() == Some(&project.name),
+                leads: settings.projects.lead.as_ref() == Some(&project.name),
                 added: project.served == Served::Always,
                 served: project.served != Served::No,
                 hold: self.hold(hold.as_ref()),

@@ -1,7 +1,7 @@
 //! Putting a task's work so far in its worker's workspace.
 
 use reveille_core::CommitId;
-use reveille_core::errand::{Outcome, Runner};
+use reveille_core::errand::{Branch, Outcome, Runner};
 
 use super::Job;
 use crate::disk;
@@ -29,12 +29,7 @@ pub(crate) fn run(job: &Job) -> Result<Outcome> {
         job.follow(&landing);
         return Ok(Outcome::AlreadyLanded(landing));
     }
-    // Another worker may not yet have saved what it did for this task.
-    for dir in workspace::all_dirs(repository).into_iter().filter(|dir| *dir != job.dir()) {
-        if let Some(mut other) = Workspace::open_if_holding(repository, &dir, branch)? {
-            save::release(&mut other, site)?;
-        }
-    }
+    collect_from_others(job, branch)?;
     let refs = TaskRefs::read(repository, branch)?;
     let newer = share::fetch_newer(repository, branch, &refs, &base.listing)?;
     let followed_diff = super::review::followed_diff(job)?;
@@ -55,6 +50,16 @@ pub(crate) fn run(job: &Job) -> Result<Outcome> {
     }
     let (dir, caveats) = (workspace.dir().display().to_string(), preparation.caveats);
     Ok(Outcome::Prepared { dir, caveats, start: Some(start), is_new, strays, followed_diff })
+}
+
+/// Another worker, or a person, may have work on this branch that is not yet saved.
+fn collect_from_others(job: &Job, branch: &Branch) -> Result<()> {
+    for dir in workspace::all_dirs(&job.repository).into_iter().filter(|dir| *dir != job.dir()) {
+        if let Some(mut other) = Workspace::open_if_holding(&job.repository, &dir, branch)? {
+            save::release(&mut other, job.site)?;
+        }
+    }
+    Ok(())
 }
 
 struct Preparation<'a> {
@@ -118,7 +123,10 @@ impl Preparation<'_> {
         }
         let earlier = match newer.or(refs.position()) {
             Some(position) => Some(position),
-            None => self.without_branch(&refs)?,
+            None => match self.inherited(&refs)? {
+                Some(position) => Some(position),
+                None => self.without_branch(&refs)?,
+            },
         };
         let mut position = self.continue_from(earlier, &mut replaced)?;
         if plan.brief.is_behind {
@@ -146,6 +154,17 @@ impl Preparation<'_> {
             ));
         }
         Ok((position.start.unwrap_or_else(|| self.base.clone()), Some(position.tip)))
+    }
+
+    /// For a follow-up that has yet to start, all of the work that it takes over, committed or not.
+    fn inherited(&self, own: &TaskRefs) -> Result<Option<Position>> {
+        let Job { plan, repository, .. } = self.job;
+        let is_new = own.start().is_none() && own.saved().is_none() && !plan.brief.landed;
+        let Some(branch) = plan.brief.inherited.as_ref().filter(|_| is_new) else {
+            return Ok(None);
+        };
+        collect_from_others(self.job, branch)?;
+        Ok(TaskRefs::read(repository, branch)?.position())
     }
 
     /// What is left of work whose branch has gone from the user's repository.
