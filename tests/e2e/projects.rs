@@ -1,6 +1,6 @@
 //! One fleet that serves many directories. Where a task went is judged by git.
 
-use reveille_testkit::{Backend, Fleet, Terminal, release, until};
+use reveille_testkit::{Backend, Browser, Fleet, Site, Terminal, release, until};
 
 use crate::*;
 
@@ -400,4 +400,24 @@ fn a_queue_that_only_the_added_configs_own_worker_serves_gets_a_warning() {
 
     fleet.ok_in("b", &["add", "true", "--queue", "cheap"]);
     assert_says(text(&fleet.finding("unserved").unwrap()["fix"]), &["a/reveille.toml"]);
+}
+
+#[test]
+fn the_page_adds_to_the_project_that_is_picked_and_the_metrics_tell_projects_apart() {
+    let fleet = two_projects();
+    let (site, browser) = (Site::serve(&fleet), Browser::start(&fleet, 1000));
+    browser.open(&site.url);
+    browser.await_text("#queue", "b/default");
+
+    browser.evaluate("document.getElementById('queue').value = 'b/default'");
+    browser.type_in("#text", "touch of-b");
+    browser.type_in("#add button", "\n");
+
+    browser.await_text("#finished-sum", "1 done");
+    assert_eq!(bases(&fleet), ["shared", "of-b shared"]);
+    let done = [
+        r#"tasks_finished_total{queue="default",state="done"} 0"#,
+        r#"tasks_finished_total{project="b",queue="default",state="done"} 1"#,
+    ];
+    assert_says(&site.call("GET", "/metrics", &[], "").1, &done);
 }

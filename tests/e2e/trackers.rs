@@ -197,3 +197,29 @@ fn github_issues_are_taken_by_label_across_pages_and_a_rate_limit() {
     assert_says(text(&issue(103)["comments"][0]), &["\n    @everyone"]);
     assert_eq!(fleet.events("task.added").len(), 2);
 }
+
+#[test]
+fn two_projects_take_and_close_their_own_issues_under_sources_of_one_name() {
+    let (fleet, projects) = (sandbox(), [("a", GitHub::start()), ("b", GitHub::start())]);
+    for (name, github) in &projects {
+        make_repo(&fleet, name);
+        github.open(&format!("touch of-{name}"), "ok", &[]);
+        let source = format!(
+            "kind = 'github'\nrepo = 'acme/app'\napi = {:?}\nlabel = 'ok'\nenv = {{ GITHUB_TOKEN = {:?} }}",
+            github.url(),
+            GitHub::TOKEN
+        );
+        let config = format!(
+            "{TITLES}[queue.default]\nrepo = '.'\nland = 'merge'\n[source.issues]\n{source}"
+        );
+        fleet.write(&format!("{name}/reveille.toml"), config);
+    }
+
+    fleet.ok_in("a", &["up"]);
+    fleet.ok_in("b", &["project", "add"]);
+
+    for (name, github) in &projects {
+        until("its issue is closed", || github.state().issues[0]["state"] == "closed");
+        assert_eq!(files(&fleet, name, "main"), format!("of-{name} shared"));
+    }
+}
