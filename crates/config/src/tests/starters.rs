@@ -6,13 +6,16 @@ use reveille_core::settings::{Land, QueueSpec};
 use super::*;
 use crate::template::{Landing, starter};
 
+/// Each one's name and text.
+type Files<'a> = &'a [(&'a str, &'a str)];
+
 const PACKAGE: (&str, &str) = (
     "package.json",
     "\u{feff}{\"scripts\": {\"test\": \"vitest\"},\r\n\"devDependencies\": {\"vitest\": \"3\"}}",
 );
 
 /// The rules of the config that is written in `inner`, for a repository with these files.
-fn rules(inner: &str, files: &[(&str, &str)]) -> QueueSpec {
+fn rules(inner: &str, files: Files) -> QueueSpec {
     let dir = Project::new();
     files.iter().for_each(|(name, text)| _ = dir.write(name, text));
     let landing = Landing::of(&dir.0.path().join(inner), dir.0.path(), "trunk".into());
@@ -22,7 +25,7 @@ fn rules(inner: &str, files: &[(&str, &str)]) -> QueueSpec {
 
 #[test]
 fn each_common_build_tool_is_told_from_its_files() {
-    let cases: [(&[(&str, &str)], &str, &str); 14] = [
+    let cases: [(Files, &str, &str); 14] = [
         (&[("Cargo.toml", "[package]")], "", "cargo test"),
         (&[("Cargo.toml", "[workspace]\r\n"), ("Makefile", "test:")], "", "cargo test --workspace"),
         (&[("go.mod", "")], "", "go test ./..."),
