@@ -424,14 +424,15 @@ fn a_follow_up_goes_on_in_the_conversation(agent: &str) -> String {
 }
 
 fn a_takeover_opens_the_agents_own_program(agent: &str) -> String {
-    let fleet = with_repo(sandbox().with_agent(agent, true));
+    let fleet = with_repo(with_agent_to_open(agent));
     let queue = "[queue.default]\nrepo = 'repo'\nland = 'merge'";
     fleet.up(&format!("{}{queue}", worker(&fleet, "w", agent)));
     let id = fleet.add("[[sh echo 42-SEEN | tr A-Z a-z | tee made]] [[ask Now what?]]");
     assert_eq!(fleet.await_task(&id, "needs-human")["question"]["text"], "Now what?");
 
     let terminal = Terminal::run(&fleet, &["takeover", &id]);
-    talk_to_agent(&fleet, &terminal, "[[sh cat made | tee by-hand]] [[say Changed.]]");
+    let history = if agent == "opencode" { "" } else { "Now what?" };
+    talk_to_agent(&fleet, &terminal, history, "[[sh cat made | tee by-hand]] [[say Changed.]]");
 
     let asked = eventually("the model hears the person", || {
         let mut requests = fleet.model.requests().into_iter();

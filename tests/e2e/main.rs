@@ -241,18 +241,29 @@ fn waits_here(sandbox: &Sandbox) -> String {
     format!("(cd {}; {WAITS})", sandbox.path("").display())
 }
 
+/// The agent, which is to be opened in a folder that has yet to be made. Claude Code is spared its
+/// question about trust, since that goes back to "No, exit" if it is answered too quickly.
+fn with_agent_to_open(agent: &str) -> Sandbox {
+    let mut sandbox = sandbox().with_agent(agent, true);
+    sandbox.set("CLAUDE_CODE_SANDBOXED", "1");
+    sandbox
+}
+
 /// Has a person say something to the agent that is starting in a terminal, having trusted its folder
-/// if it asks. Codex shows its input box before it asks, and drops what is typed then.
+/// if it asks. Codex shows its input box before it asks, and Gemini CLI before it has its history, so
+/// nothing is typed until the screen has the `history`.
 #[track_caller]
-fn talk_to_agent(sandbox: &Sandbox, terminal: &reveille_testkit::Terminal, words: &str) {
+fn talk_to_agent(
+    sandbox: &Sandbox,
+    terminal: &reveille_testkit::Terminal,
+    history: &str,
+    words: &str,
+) {
     reveille_testkit::until("the model hears the person", || {
         let screen = terminal.screen();
-        if screen.contains("❯ No, exit") {
-            // Unlike Down, this does no harm if it is pressed twice.
-            terminal.press("End");
-        } else if screen.contains("❯ Yes, I trust") || screen.contains("› 1. Trust") {
+        if screen.contains("› 1. Trust") {
             terminal.press("Enter");
-        } else if !screen.contains(words) {
+        } else if screen.contains(history) && !screen.contains(words) {
             sandbox.run(&["pane", "tell", &terminal.name, words, "--tmux-socket", "test"]);
         }
         sandbox.model.heard(words)

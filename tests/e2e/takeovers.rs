@@ -15,7 +15,7 @@ fn with_worker(fleet: Sandbox, worker: &str) -> Sandbox {
 
 #[test]
 fn a_task_is_taken_over_in_a_terminal_changed_by_hand_handed_back_verified_and_landed() {
-    let fleet = with_worker(sandbox().with_agent("claude", true), CLAUDE);
+    let fleet = with_worker(with_agent_to_open("claude"), CLAUDE);
     let waits = waits_here(&fleet);
     let id = fleet
         .add(&format!("[[sh echo nearly > answer; {waits}; touch whole]] [[done Nearly there.]]"));
@@ -27,7 +27,7 @@ fn a_task_is_taken_over_in_a_terminal_changed_by_hand_handed_back_verified_and_l
     terminal.await_text("waiting for its turn to end");
     assert!(tool.is_alive());
     fleet.write("go", "");
-    talk_to_agent(&fleet, &terminal, "How far did you get? [[say Not far.]]");
+    talk_to_agent(&fleet, &terminal, "Nearly there.", "How far did you get? [[say Not far.]]");
     terminal.await_text("● Not far.");
     terminal.type_line("/exit");
     terminal.await_text("Task 1 is yours");

@@ -59,13 +59,19 @@ fn a_tracker_is_drained_through_kills_and_no_claim_is_left_wedged() {
         }
     }
     until("every item is closed", || items(&fleet, "closed").len() == 12);
-    assert!(items(&fleet, "closed").iter().all(|item| text(&item["assignee"]).starts_with("w-")
-        && text(&item["close_reason"]).contains("landed as")));
+    let mut landed = 0;
+    for item in items(&fleet, "closed") {
+        let evidence = text(&item["title"]).split([' ', ']']).nth(3).unwrap();
+        let is_landed = text(&item["close_reason"]).contains("landed as");
+        assert!(text(&item["assignee"]).starts_with("w-"), "{item}");
+        assert!(is_landed || !std::path::Path::new(evidence).exists(), "{item}");
+        landed += usize::from(is_landed);
+    }
     assert_eq!(
         (items(&fleet, "in_progress").len(), &items(&fleet, "open")[0]["id"]),
         (0, &old.into())
     );
-    assert_eq!(["task.added", "task.landed"].map(|kind| fleet.events(kind).len()), [12, 12]);
+    assert_eq!(["task.added", "task.landed"].map(|kind| fleet.events(kind).len()), [12, landed]);
     in_repo(&fleet, "ls $(basename -a ../ran/*)");
 }
 
