@@ -6,6 +6,7 @@ groups:
         expr: >
           reveille_oldest_queued_seconds > 3600
           and on (instance, queue) increase(reveille_tasks_finished_total{state="done"}[1h]) == 0
+          unless on (instance, queue) max_over_time(reveille_queue_resting[1h]) == 1
         annotations:
           summary: "Queue {{ $labels.queue }} has work, and has finished none for an hour"
       - alert: ReveilleTasksFail

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use reveille_core::time::parse_span;
-use reveille_core::{Kind, TaskId, TaskState, Timestamp};
+use reveille_core::usage::Reserve;
+use reveille_core::{Kind, TaskId, TaskState, Timestamp, Usd};
 use reveille_daemon::Supervisor;
 use reveille_daemon::service::Manager;
 
-use crate::since::parse_since;
+use crate::when::{parse_since, parse_until};
 
 /// Keeps a fleet of coding agents working while nobody watches.
 #[derive(Debug, Parser)]
@@ -55,6 +56,18 @@ pub(crate) enum Command {
 
     /// Start the fleet in the background, and return once it is ready
     Up,
+    /// Check that all is ready, start the fleet, and set terms for one night
+    #[command(group = clap::ArgGroup::new("when").args(["until", "end"]).required(true))]
+    Night {
+        #[command(flatten)]
+        terms: NightArgs,
+        /// Begin without the check of `doctor --tonight`
+        #[arg(long)]
+        no_check: bool,
+        /// Lift the terms now, and let the tasks that a night has left start
+        #[arg(long, conflicts_with_all = ["leave", "spend", "no_check"])]
+        end: bool,
+    },
     /// Run the daemon in the foreground
     Daemon {
         #[command(subcommand)]
@@ -330,7 +343,13 @@ pub(crate) enum Command {
         subjects: Vec<String>,
     },
     /// Judge whether work is finishing; exits 0 only when healthy
+    #[command(group = clap::ArgGroup::new("night").args(["until", "leave", "spend"]).multiple(true).requires("tonight"))]
     Doctor {
+        /// Try all that a night depends on, and say how much of the queue is likely to finish
+        #[arg(long, conflicts_with_all = ["probe", "bundle"])]
+        tonight: bool,
+        #[command(flatten)]
+        terms: NightArgs,
         /// Also run one real turn on each account
         #[arg(long)]
         probe: bool,
@@ -364,6 +383,9 @@ pub(crate) enum Command {
     Ask {
         #[arg(allow_hyphen_values = true)]
         text: String,
+        /// Go on with this answer, for a person to confirm or correct; never for what cannot be undone
+        #[arg(long, allow_hyphen_values = true, value_name = "CHOICE")]
+        assume: Option<String>,
     },
     /// For an agent: file a task, which waits for a person's approval
     Propose {
@@ -500,6 +522,26 @@ pub(crate) enum ProjectAction {
         /// Its name or directory [default: the one that you are in]
         project: Option<String>,
     },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct NightArgs {
+    /// When the night ends, such as 07:30; or how long it lasts, such as 8h
+    #[arg(long, value_parser = parse_until, value_name = "TIME")]
+    pub(crate) until: Option<Timestamp>,
+    /// Start no task once a usage window has less than this left, such as 40%
+    #[arg(long, value_name = "PERCENT")]
+    pub(crate) leave: Option<Reserve>,
+    /// Start no task once the night has cost this many US dollars
+    #[arg(long, value_parser = parse_dollars, value_name = "USD")]
+    pub(crate) spend: Option<Usd>,
+}
+
+fn parse_dollars(text: &str) -> Result<Usd, &'static str> {
+    let dollars =
+        text.trim().trim_start_matches('$').parse::<f64>().ok().filter(|number| number.is_finite());
+    let cost = dollars.map(Usd::from).filter(|cost| *cost > Usd::ZERO);
+    cost.ok_or("write a number of US dollars above zero, such as 20")
 }
 
 #[derive(Debug, Args)]

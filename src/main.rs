@@ -9,9 +9,9 @@ mod fleet;
 mod identity;
 mod print;
 mod progress;
-mod since;
 mod top;
 mod web;
+mod when;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -102,6 +102,12 @@ pub(crate) fn age(since: Timestamp) -> String {
     span_in_words(std::time::Duration::from_secs(now().since(since).as_secs()))
 }
 
+/// A time that is still to come, and how far off it is.
+pub(crate) fn clock_and_wait(time: Timestamp) -> String {
+    let wait = std::time::Duration::from_secs(time.since(now()).as_secs());
+    format!("{}, in {}", clock(time), span_in_words(wait))
+}
+
 /// In the local time zone, with the date unless it is today.
 pub(crate) fn clock(time: Timestamp) -> String {
     let [time, today] =

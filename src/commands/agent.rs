@@ -2,8 +2,9 @@
 
 use reveille_api::{Caller, NewTask};
 use reveille_core::TaskId;
-use reveille_core::limits::{self, RESULT_BYTES};
+use reveille_core::limits::{self, ASSUMPTION_BYTES, RESULT_BYTES};
 use reveille_core::observation::Report;
+use reveille_core::task::Assumption;
 use reveille_holder::protocol::Receipt;
 use serde_json::json;
 
@@ -17,6 +18,13 @@ pub(super) fn command(what: Report, json: bool) -> Result {
     Ok(())
 }
 
+pub(super) fn question(question: String, assume: Option<String>) -> Report {
+    match assume {
+        Some(choice) => Report::Assume(Assumption { question, choice }),
+        None => Report::Ask(question),
+    }
+}
+
 /// Returns what to tell the agent.
 pub(crate) fn report(report: &Report) -> Result<&'static str> {
     let verb = report.verb();
@@ -25,7 +33,10 @@ pub(crate) fn report(report: &Report) -> Result<&'static str> {
             "`{verb}` is for an agent that Reveille runs; a person has `approve`, `cancel` and `answer`"
         )));
     };
-    if !matches!(report, Report::Done(result) if result.trim().is_empty()) {
+    if let Report::Assume(Assumption { question, choice }) = report {
+        limits::check("question", question, ASSUMPTION_BYTES).map_err(Exit::usage)?;
+        limits::check("choice", choice, ASSUMPTION_BYTES).map_err(Exit::usage)?;
+    } else if !matches!(report, Report::Done(result) if result.trim().is_empty()) {
         limits::check("report", report.text(), RESULT_BYTES).map_err(Exit::usage)?;
     }
     let receipt =
@@ -41,6 +52,9 @@ pub(crate) fn report(report: &Report) -> Result<&'static str> {
         }
         (Receipt::Accepted | Receipt::NoLease, Report::Ask(_)) => {
             Ok("Recorded. End your turn now; the answer will come as a message.")
+        }
+        (Receipt::Accepted | Receipt::NoLease, Report::Assume(_)) => {
+            Ok("Noted. Carry on with that choice; a person will confirm or correct it.")
         }
         (Receipt::NoLease, _) => Err(Exit::failure(format!(
             "`{verb}` was refused: this agent holds no lease on a task now"

@@ -32,6 +32,8 @@ pub(super) fn why(fleet: &mut Fleet, subject: Subject, json: bool) -> Result {
         if let Some(hold) = chain.iter().rev().find_map(|link| link.hold.as_ref()) {
             let told = if hold.kind == Reason::TakenOver {
                 "never, as a person has it".to_owned()
+            } else if hold.escalates_at == Timestamp::NEVER {
+                hold.kind.remedy().escalates.to_owned()
             } else if hold.escalates_at <= print::now() {
                 "already".to_owned()
             } else {
@@ -55,11 +57,15 @@ pub(super) fn doctor(fleet: &mut Fleet, probe: bool, json: bool) -> Result {
         for probe in doctor.probes.iter().filter(|probe| probe.error.is_none()) {
             say(format!("account {}: {} ran a real turn", probe.account, probe.worker));
         }
-        for finding in &doctor.findings {
-            say(format!("\n{}: {}", finding.severity, in_words(finding)));
-        }
+        show_findings(&doctor.findings);
     });
     if doctor.healthy { Ok(()) } else { Err(Exit::FAILED) }
+}
+
+pub(super) fn show_findings(findings: &[Finding]) {
+    findings
+        .iter()
+        .for_each(|finding| say(format!("\n{}: {}", finding.severity, in_words(finding))));
 }
 
 fn in_words(Finding { subject, problem, fix, .. }: &Finding) -> String {
@@ -97,6 +103,12 @@ pub(super) fn report(
             [format!("  {name}"), format!("{done} done, {failed} failed, {open} still to do"), cost]
         };
         print::table(&report.projects.iter().filter(|_| has_many).map(row).collect::<Vec<_>>());
+        if report.left_for_later > 0 {
+            say(format!(
+                "Left for later: {}.",
+                super::status::left_for_later(report.left_for_later)
+            ));
+        }
         if !report.needs_person.is_empty() {
             say("\nNeeds you");
             report.needs_person.iter().for_each(|finding| say(format!("  {}", in_words(finding))));

@@ -72,6 +72,7 @@ pub(super) fn preflight(fleet: &mut Fleet) -> Result {
 
 pub(super) fn up(fleet: &mut Fleet, json: bool) -> Result {
     let started = ensure_up(fleet)?;
+    let taken_up = super::night::take_up_left_tasks(fleet)?;
     let status: Status = fleet.query(Query::Status)?;
     super::present(&status, json, |status| {
         say(format!(
@@ -86,6 +87,10 @@ pub(super) fn up(fleet: &mut Fleet, json: bool) -> Result {
                 status.projects.len()
             ));
         }
+        status.night.iter().for_each(|night| {
+            say(format!("a night is under way, {}", super::night::in_words(night)))
+        });
+        super::night::say_taken_up(&taken_up);
         mention_held(&status.projects);
         for worker in status.workers.iter().filter(|worker| !worker.state.is_available()) {
             aside(format!(

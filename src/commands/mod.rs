@@ -11,11 +11,13 @@ mod init;
 pub(crate) mod lifecycle;
 mod log;
 mod mcp;
+mod night;
 mod pane;
 pub(crate) mod place;
 mod probe;
 mod project;
 mod run;
+mod scratch;
 mod service;
 mod setup;
 mod several;
@@ -24,6 +26,7 @@ pub(crate) mod status;
 mod store;
 mod takeover;
 mod tasks;
+mod tonight;
 pub(crate) mod wait;
 mod workers;
 
@@ -35,6 +38,7 @@ pub(crate) use pane::cannot_tell;
 use reveille_api::{Command as Order, NewTask, Subject};
 use reveille_core::TaskId;
 use reveille_core::limits::TASK_BYTES;
+use reveille_core::night::NightTerms;
 use reveille_core::observation::Report;
 use reveille_core::task::Decision;
 use reveille_daemon::Supervisor;
@@ -42,7 +46,7 @@ use reveille_daemon::log::Destination;
 
 use self::several::{for_each, subjects_and_text};
 use crate::cli::{
-    Cli, Command, DaemonAction, ImportAction, ProjectAction, ServiceAction, StoreAction,
+    Cli, Command, DaemonAction, ImportAction, NightArgs, ProjectAction, ServiceAction, StoreAction,
 };
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
@@ -100,6 +104,10 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         Command::Daemon { action: Some(DaemonAction::Restart), .. } => {
             lifecycle::restart(&mut fleet()?, json)
         }
+        Command::Night {
+            terms: NightArgs { until: Some(until), leave, spend }, no_check, ..
+        } => night::begin(&mut fleet()?, NightTerms { until, leave, spend }, !no_check, json),
+        Command::Night { .. } => night::end(&mut fleet()?, json),
         Command::Down { now } => lifecycle::down(&mut fleet()?, now, json),
         Command::Reload => lifecycle::reload(&mut fleet()?, json),
         Command::Service(ServiceAction::Install { manager, print }) => {
@@ -220,7 +228,8 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
             for_each(as_subjects(&subjects), |subject| health::why(&mut fleet()?, subject, json))
         }
         Command::Doctor { bundle: Some(file), .. } => bundle::write(&mut fleet()?, file.as_deref()),
-        Command::Doctor { probe, bundle: None } => health::doctor(&mut fleet()?, probe, json),
+        Command::Doctor { tonight: true, terms, .. } => night::doctor(&mut fleet()?, terms, json),
+        Command::Doctor { probe, .. } => health::doctor(&mut fleet()?, probe, json),
         Command::Events(args) => log::events(&mut fleet()?, args, json),
         Command::Report { since, only } => {
             health::report(&mut fleet()?, since, only.project.as_deref(), json)
@@ -230,7 +239,9 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
             agent::command(Report::Done(or_stdin(text.unwrap_or_default())?), json)
         }
         Command::Fail { text } => agent::command(Report::Fail(or_stdin(text)?), json),
-        Command::Ask { text } => agent::command(Report::Ask(or_stdin(text)?), json),
+        Command::Ask { text, assume } => {
+            agent::command(agent::question(or_stdin(text)?, assume), json)
+        }
         Command::Propose { text, after, verify } => {
             let id = agent::propose(&mut fleet()?, or_stdin(text)?, after, verify)?;
             present(&serde_json::json!({"id": id}), json, |_| print::say(id.to_string()));

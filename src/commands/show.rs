@@ -22,6 +22,7 @@ pub(super) fn all(fleet: &mut Fleet, ids: Vec<TaskId>, json: bool) -> Result {
 pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
     super::present(&fleet.query(Query::Task(id))?, json, |task: &Task| {
         let after: Vec<String> = task.after.iter().map(TaskId::to_string).collect();
+        let stands_on: Vec<String> = task.stands_on.iter().map(TaskId::to_string).collect();
         let work = task.work.as_ref();
         let is_empty =
             task.state == TaskState::Done && work.is_some_and(|work| work.commit.is_none());
@@ -65,6 +66,7 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
             ("verify", task.verify.clone()),
             ("checks", Some(checks.join("\n")).filter(|lines| !lines.is_empty())),
             ("after", Some(after.join(", ")).filter(|ids| !ids.is_empty())),
+            ("stands on", Some(stands_on.join(", ")).filter(|ids| !ids.is_empty())),
             ("key", task.key.clone()),
             (
                 "cost",

@@ -1,11 +1,8 @@
 //! `status`: what, since when, and who fixes it.
 
-use std::time::Duration;
-
 use reveille_api::Query;
-use reveille_api::view::{Account, Host, Status, Worker};
+use reveille_api::view::{Account, Host, Status, Usage, Worker};
 use reveille_core::text::counted;
-use reveille_core::time::span_in_words;
 
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
@@ -76,7 +73,11 @@ pub(crate) fn summary(status: &Status) -> Vec<[String; 2]> {
             print::one_line(&project.hold.as_ref()?.reason, 400),
         ])
     });
-    held.chain(queues).chain(accounts).chain(hosts).collect()
+    let night =
+        status.night.iter().map(|night| ["night".to_owned(), super::night::in_words(night)]);
+    let left = (status.left_for_later > 0)
+        .then(|| ["left for later".to_owned(), left_for_later(status.left_for_later)]);
+    night.chain(left).chain(held).chain(queues).chain(accounts).chain(hosts).collect()
 }
 
 pub(crate) fn worker(worker: &Worker, with_project: bool) -> [String; 4] {
@@ -94,6 +95,20 @@ pub(crate) fn worker(worker: &Worker, with_project: bool) -> [String; 4] {
     [worker.name.to_string(), worker.state.to_string(), print::age(worker.since), notes.join("; ")]
 }
 
+pub(super) fn left_for_later(count: u64) -> String {
+    format!(
+        "{} that a night had no time for; after it, `reveille up` starts what was left",
+        counted(count, "task")
+    )
+}
+
+pub(super) fn usage(account: &Account) -> Vec<String> {
+    let in_words = |Usage { window, used_percent, resets_at, .. }: &Usage| {
+        format!("{window} {used_percent}% used, until {}", print::clock(*resets_at))
+    };
+    account.usage.iter().map(in_words).collect()
+}
+
 /// `None` if there is nothing to say.
 fn account(account: &Account) -> Option<String> {
     let mut notes: Vec<String> =
@@ -103,13 +118,10 @@ fn account(account: &Account) -> Option<String> {
             .used_percent
             .map_or("near its limit".to_owned(), |used| format!("{used}% of its limit used"))
     }));
-    notes.extend(account.resets_at.map(|time| {
-        format!(
-            "resets at {}, in {}",
-            print::clock(time),
-            span_in_words(Duration::from_secs(time.since(print::now()).as_secs()))
-        )
-    }));
+    notes
+        .extend(account.resets_at.map(|time| format!("resets at {}", print::clock_and_wait(time))));
+    notes.extend(usage(account));
+    notes.extend(account.leave_percent.map(|percent| format!("leaves {percent}%")));
     notes.extend(
         (account.cost_today_usd > reveille_core::Usd::ZERO)
             .then(|| format!("{} today", account.cost_today_usd)),

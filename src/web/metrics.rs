@@ -1,6 +1,6 @@
 //! Prometheus's text format. Every label is a name from the config or a word of ours, so none needs escaping.
 
-use reveille_api::view::{Doctor, Measure, Status, Total};
+use reveille_api::view::{Account, Doctor, Hold, Measure, Status, Total, Usage};
 use reveille_core::WorkerState;
 
 use crate::print;
@@ -30,7 +30,7 @@ pub(super) fn render(status: &Status, doctor: &Doctor, totals: &[Total]) -> Stri
         vec![(String::new(), flag(status.daemon.pid.is_some()))],
     );
     family("healthy", "What doctor says.", vec![(String::new(), flag(doctor.healthy))]);
-    let (mut tasks, mut finished, mut ages) = (Vec::new(), Vec::new(), Vec::new());
+    let [mut tasks, mut finished, mut ages, mut rests] = [const { Vec::new() }; 4];
     for queue in &status.queues {
         // The first project has no label, so that its series are those that release 0.1.0 gave.
         let project =
@@ -47,6 +47,11 @@ pub(super) fn render(status: &Status, doctor: &Doctor, totals: &[Total]) -> Stri
                 .find(|total| total.of == measure && total.label == queue.full_name.as_str());
             (labels(measure.as_str()), total.map_or(0.0, |total| total.value))
         }));
+        let mut serving =
+            status.workers.iter().filter(|worker| worker.queues.contains(&queue.name));
+        let has_rest =
+            serving.any(|worker| worker.hold.as_ref().is_some_and(|hold| hold.kind.is_rest()));
+        rests.push((format!("{{{names}}}"), flag(has_rest)));
         ages.push((
             format!("{{{names}}}"),
             now.since(queue.queued_since.unwrap_or(now)).as_secs_f64(),
@@ -55,6 +60,7 @@ pub(super) fn render(status: &Status, doctor: &Doctor, totals: &[Total]) -> Stri
     family("tasks", "Stored tasks.", tasks);
     family("tasks_finished_total", "Tasks that have finished.", finished);
     family("oldest_queued_seconds", "How long the oldest queued task has waited.", ages);
+    family("queue_resting", "Whether the account of one of a queue's workers rests.", rests);
     let workers = |state: &WorkerState| {
         (
             labelled("state", state),
@@ -67,11 +73,40 @@ pub(super) fn render(status: &Status, doctor: &Doctor, totals: &[Total]) -> Stri
         "Worker time in each state.",
         counted(Measure::StateSeconds, "state"),
     );
-    let held = status
-        .accounts
-        .iter()
-        .map(|account| (labelled("account", &account.name), flag(account.hold.is_some())));
-    family("account_held", "Whether an account is held.", held.collect());
+    let of_accounts = |value: &dyn Fn(&Account) -> Option<f64>| {
+        let sample =
+            |account: &Account| Some((labelled("account", &account.name), value(account)?));
+        status.accounts.iter().filter_map(sample).collect()
+    };
+    let is_resting = |hold: &Option<Hold>| hold.as_ref().map(|hold| hold.kind.is_rest());
+    let held = of_accounts(&|account| Some(flag(is_resting(&account.hold) == Some(false))));
+    family("account_held", "Whether a fault or a budget holds an account.", held);
+    let resting = of_accounts(&|account| Some(flag(is_resting(&account.hold) == Some(true))));
+    family(
+        "account_resting",
+        "Whether an account is off hours, at its reserve or past a night's spend.",
+        resting,
+    );
+    let share = |percent: u8| f64::from(percent) / 100.0;
+    let reserves = of_accounts(&|account| account.leave_percent.map(share));
+    family("account_leave_ratio", "The share of each usage window that is to be left.", reserves);
+    let of_windows = |value: &dyn Fn(&Usage) -> f64| {
+        let windows = status
+            .accounts
+            .iter()
+            .flat_map(|account| account.usage.iter().map(move |its| (account, its)));
+        let labels = |account: &Account, usage: &Usage| {
+            format!("{{account=\"{}\",window=\"{}\"}}", account.name, usage.window)
+        };
+        windows.map(|(account, usage)| (labels(account, usage), value(usage))).collect()
+    };
+    family(
+        "account_usage_ratio",
+        "The share of a usage window that is used.",
+        of_windows(&|usage| share(usage.used_percent)),
+    );
+    let resets = of_windows(&|usage| usage.resets_at.since(Default::default()).as_secs_f64());
+    family("account_usage_reset_timestamp_seconds", "When a usage window resets.", resets);
     family(
         "heals_total",
         "Faults that a real turn showed to be over.",

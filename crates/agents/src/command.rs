@@ -35,11 +35,13 @@ impl Codec for Command {
                 out.written.push_str(text);
                 out.show(Speaker::Prompt, text);
             }
-            let answer = prompt
-                .notes
-                .iter()
-                .rev()
-                .find_map(|note| if let Note::Answer(text) = note { Some(text) } else { None });
+            let answer = prompt.notes.iter().rev().find_map(|note| {
+                if let Note::Answer(text) | Note::Correction { answer: text, .. } = note {
+                    Some(text)
+                } else {
+                    None
+                }
+            });
             let mut notes: Vec<String> = prompt.notes.iter().map(prompt::note).collect();
             if let Some((task, _)) = task {
                 notes.extend(task.terms.is_plan.then(|| prompt::PLANNING.to_owned()));

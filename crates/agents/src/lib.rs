@@ -20,13 +20,14 @@ mod rpc;
 pub mod screen;
 
 pub use claude::records;
-pub use prompt::{PROBE, states_task};
+pub use prompt::{PROBE, states_task, trial};
 pub use registry::{AGENTS, Profile, Reopening, Session, UnknownAgent, profile};
 use reveille_core::action::Prompt;
 use reveille_core::observation::{Exit, Outcome};
 use reveille_core::settings::WorkerSpec;
 use reveille_core::text::{clip, tail};
 use reveille_core::transcript::{LINE_BYTES, Line, Speaker};
+use reveille_core::usage::Reading;
 use reveille_core::{ConversationId, ModelName, Observation, Task, Warrant, WorkerName};
 use serde::{Deserialize, Serialize};
 
@@ -126,6 +127,10 @@ impl Out {
         if observation != Observation::Activity || self.observations.last() != Some(&observation) {
             self.observations.push(observation);
         }
+    }
+
+    fn observe_usage(&mut self, readings: Vec<Reading>) {
+        self.observations.extend((!readings.is_empty()).then_some(Observation::Usage(readings)));
     }
 
     fn write(&mut self, message: &serde_json::Value) {

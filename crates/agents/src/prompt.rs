@@ -9,6 +9,7 @@ use reveille_core::action::Prompt;
 use reveille_core::concern::ConcernKind;
 use reveille_core::errand::Feedback;
 use reveille_core::settings::{Finish, WorkerSpec};
+use reveille_core::task::Assumption;
 use reveille_core::task::{Note, Recap};
 use reveille_core::text::clip;
 use reveille_core::transcript::{Line, Speaker};
@@ -29,6 +30,13 @@ const REPEATED_MESSAGE: &str = "The next message is repeated in case this conver
 const REMOVING_A_SECRET: &str = " A secret must be taken out of every commit that has it, so rewrite those \
                                  commits, and do not repeat it in anything that you say.";
 
+/// When to go on with a choice, and when to stop.
+const ASSUMING: &str = "\
+A question stops the task until a person is back, which may be hours. So if it has a sensible default, and the work \
+could be changed afterwards, give that default as `assume` (`reveille ask --assume CHOICE QUESTION`) and carry on. \
+A person confirms or corrects it later. Never assume for something that cannot be undone, such as deleting data, \
+spending money, sending a message or deploying: ask with no `assume`, and end your turn.";
+
 pub(crate) const PLANNING: &str = "\
 That is a goal to plan for, and not to carry out. Read the repository, and change nothing. Split the goal into \
 tasks that can each be finished and landed alone, by an agent that has nothing but the repository and that task's \
@@ -39,6 +47,16 @@ with the plan's outline. A person will approve the tasks as one.";
 
 const REPLANNING: &str = " The tasks that you propose now replace all those of the earlier plan that have not \
 been approved, so propose again any that should stay.";
+
+/// The least that shows whether an agent may write a file and run a command unasked.
+pub fn trial(file: &str, command: &str) -> String {
+    format!(
+        "This is Reveille trying whether you can work here with nobody watching. Do these two things, with one tool \
+         call each. If one is refused, do not look for another way, and go on to the next. Then reply with: OK\n\n\
+         With your tool for writing files, create this file, with the text OK:\n<file>{file}</file>\n\n\
+         Run this shell command:\n<command>{command}</command>"
+    )
+}
 
 /// Whether a prompt states the task. An agent that is only told its role is told it again then,
 /// since it may have compacted its conversation unasked.
@@ -62,10 +80,11 @@ pub(crate) fn role(worker: &WorkerName, spec: &WorkerSpec) -> String {
              reveille `fail` tool; if only a person can decide something, call `ask`. Do not look for other work."
         }
     };
+    let assuming = if spec.is_resident() { "" } else { ASSUMING };
     let role = format!(
         "You are {worker}, a worker in a fleet that Reveille runs. Nobody is watching this conversation. {duty} \
          `reveille tell WORKER TEXT` sends another worker a message, and `reveille post TEXT` writes to the shared \
-         log. If you come across other work that is worth doing, do not do it: `propose` it, and a person will decide.\n\n{}",
+         log. If you come across other work that is worth doing, do not do it: `propose` it, and a person will decide. {assuming}\n\n{}",
         spec.instructions
     );
     role.trim_end().to_owned()
@@ -168,6 +187,15 @@ pub(crate) fn note(note: &Note) -> String {
             .to_owned(),
         Note::Answer(answer) => format!("A person answered:\n\n<answer>\n{answer}\n</answer>\n\nContinue the task."),
         Note::Message { from, text } => message(&Message::new(from, text)),
+        Note::Correction { assumptions, answer } => {
+            let line = |Assumption { question, choice }: &Assumption| format!("You asked: {question}\nYou assumed: {choice}");
+            let assumed = tagged("assumed", &Vec::from_iter(assumptions.iter().map(line)).join("\n\n"));
+            format!(
+                "A person has answered what you assumed. Change your work wherever it does not fit their answer. \
+                 An assumption that they say nothing of stands. When the task is finished, report again.\n\n{}\n\n<answer>\n{answer}\n</answer>",
+                assumed.unwrap_or_default()
+            )
+        }
         Note::Approved(call) => {
             format!("A person has approved the tool call that was declined. Make it again, exactly, and continue:\n{call}")
         }
@@ -201,7 +229,7 @@ fn feedback(feedback: &Feedback) -> String {
         Feedback::Conflict { onto, start, files } => {
             let target = start.as_ref().map_or(onto.to_string(), |start| format!("--onto {onto} {start}"));
             format!(
-                "Other work has landed, and yours conflicts with it in: {files}\nRun `git rebase {target}`, resolve \
+                "The work that yours goes on top of has changed, and yours conflicts with it in: {files}\nRun `git rebase {target}`, resolve \
                  the conflicts so that both changes are kept, finish the rebase, and report again."
             )
         }

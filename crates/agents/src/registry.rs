@@ -43,6 +43,10 @@ pub struct Profile {
     pub login_file: Option<[&'static str; 3]>,
     pub(crate) login_advice: Option<&'static str>,
     pub reports_cost: bool,
+    /// Whether it says how much of a subscription's windows is used, when it is not in a pane.
+    pub reports_usage: bool,
+    /// A variable that has it use an API key, which has no such windows, in place of its login.
+    pub api_key_variable: Option<&'static str>,
     /// `None` if it has no interactive program.
     pub reopening: Option<Reopening>,
     /// What sets up its tools, headless or in a pane, given the path of this program.
@@ -75,6 +79,8 @@ impl Profile {
             login_file: None,
             login_advice: None,
             reports_cost: false,
+            reports_usage: false,
+            api_key_variable: None,
             reopening: None,
             tool_invocation: |_, _| Invocation::default(),
             pane_flags: &[],

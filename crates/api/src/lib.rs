@@ -11,13 +11,17 @@ mod home;
 mod newer_kinds;
 pub mod view;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use client::{Client, Unreachable};
 pub use home::Home;
 pub use newer_kinds::hide_newer_kinds;
+use reveille_core::AccountName;
+use reveille_core::night::NightTerms;
 use reveille_core::task::{Committed, Decision};
 use reveille_core::text::shell_word;
+use reveille_core::usage::Reading;
 use reveille_core::{
     Kind, ModelName, ProjectName, QueueName, TaskId, TaskState, Timestamp, WorkerName,
 };
@@ -169,6 +173,14 @@ pub enum Command {
     },
     /// Drops a host that is silent or down, with its workers.
     ForgetHost(String),
+    /// Sets a night's terms, in place of any others. `usage` is what has just been read of each account's.
+    BeginNight {
+        terms: NightTerms,
+        #[serde(default)]
+        usage: BTreeMap<AccountName, Vec<Reading>>,
+    },
+    /// Lifts a night's terms, and takes up the tasks that one has left for later. Replies with their ids.
+    EndNight,
     Down {
         now: bool,
     },
@@ -200,6 +212,8 @@ impl Command {
             | Self::Post { .. }
             | Self::NoteRefusal { .. }
             | Self::ForgetHost(_)
+            | Self::BeginNight { .. }
+            | Self::EndNight
             | Self::Down { .. } => None,
         }
     }

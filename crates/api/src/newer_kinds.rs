@@ -1,52 +1,63 @@
-//! Kinds of hold that a released client would fail to decode.
+//! Kinds of hold and of event that a released client would fail to decode.
 //!
-//! On the socket, such a hold has the nearest `kind` that release 0.1.0 knows, and its own in
+//! On the socket, each has the nearest `kind` that release 0.1.0 knows, and its own in
 //! `newer_kind`. [`Client`](crate::Client) puts that back, so its users never see the difference.
 
+use reveille_core::Kind;
 use reveille_core::remedy::Reason;
 use serde_json::{Map, Value};
 
 const NEWER_KIND: &str = "newer_kind";
-const STAND_INS: &[(Reason, Reason)] = &[
-    (Reason::Looping, Reason::NeedsHuman),
-    (Reason::TakenOver, Reason::NeedsHuman),
-    (Reason::Project, Reason::Queued),
-    (Reason::Check, Reason::Queued),
-    (Reason::MergeQueue, Reason::Queued),
-    (Reason::Reviewer, Reason::Queued),
-    (Reason::Breaker, Reason::Queued),
-    (Reason::RedBase, Reason::CannotLand),
+const STAND_INS: &[(&str, &str)] = &[
+    (Reason::Looping.as_str(), Reason::NeedsHuman.as_str()),
+    (Reason::TakenOver.as_str(), Reason::NeedsHuman.as_str()),
+    (Reason::Project.as_str(), Reason::Queued.as_str()),
+    (Reason::Check.as_str(), Reason::Queued.as_str()),
+    (Reason::MergeQueue.as_str(), Reason::Queued.as_str()),
+    (Reason::Reviewer.as_str(), Reason::Queued.as_str()),
+    (Reason::Breaker.as_str(), Reason::Queued.as_str()),
+    (Reason::RedBase.as_str(), Reason::CannotLand.as_str()),
+    (Reason::Reserve.as_str(), Reason::Paused.as_str()),
+    (Reason::OffHours.as_str(), Reason::Paused.as_str()),
+    (Reason::NightCost.as_str(), Reason::Paused.as_str()),
+    (Reason::Night.as_str(), Reason::Dependency.as_str()),
+    (Reason::Stack.as_str(), Reason::Dependency.as_str()),
+    (Kind::NightBegan.as_str(), Kind::Post.as_str()),
+    (Kind::NightReport.as_str(), Kind::Post.as_str()),
+    (Kind::NightEnded.as_str(), Kind::Post.as_str()),
 ];
 
 /// For a daemon, before it sends a reply.
 #[doc(hidden)]
 pub fn hide_newer_kinds(reply: &mut Value) {
-    for_each_hold(reply, &|hold| {
-        let is_it =
-            |(newer, _): &&(Reason, _)| hold.get("kind").is_some_and(|kind| kind == newer.as_str());
-        if let Some((newer, known)) = STAND_INS.iter().find(is_it) {
-            hold.insert("kind".to_owned(), known.as_str().into());
-            hold.insert(NEWER_KIND.to_owned(), newer.as_str().into());
+    for_each_hold_and_event(reply, &|fields| {
+        let is_it = |(newer, _): &&(&str, _)| fields.get("kind").is_some_and(|kind| kind == newer);
+        if let Some(&(newer, known)) = STAND_INS.iter().find(is_it) {
+            fields.insert("kind".to_owned(), known.into());
+            fields.insert(NEWER_KIND.to_owned(), newer.into());
         }
     });
 }
 
 /// A kind that is newer than this client too keeps its stand-in.
 pub(crate) fn restore(reply: &mut Value) {
-    for_each_hold(reply, &|hold| {
-        let is_known =
-            |kind: &Value| kind.as_str().is_some_and(|word| word.parse::<Reason>().is_ok());
-        if let Some(kind) = hold.remove(NEWER_KIND).filter(is_known) {
-            hold.insert("kind".to_owned(), kind);
+    for_each_hold_and_event(reply, &|fields| {
+        let is_known = |kind: &Value| STAND_INS.iter().any(|(newer, _)| kind == newer);
+        if let Some(kind) = fields.remove(NEWER_KIND).filter(is_known) {
+            fields.insert("kind".to_owned(), kind);
         }
     });
 }
 
-fn for_each_hold(value: &mut Value, change: &impl Fn(&mut Map<String, Value>)) {
+fn for_each_hold_and_event(value: &mut Value, change: &impl Fn(&mut Map<String, Value>)) {
+    let descend = |inner| for_each_hold_and_event(inner, change);
     match value {
         Value::Object(fields) if fields.contains_key("woken_by") => change(fields),
-        Value::Object(fields) => fields.values_mut().for_each(|inner| for_each_hold(inner, change)),
-        Value::Array(items) => items.iter_mut().for_each(|inner| for_each_hold(inner, change)),
+        Value::Object(fields) if fields.contains_key("seq") && fields.contains_key("message") => {
+            change(fields)
+        }
+        Value::Object(fields) => fields.values_mut().for_each(descend),
+        Value::Array(items) => items.iter_mut().for_each(descend),
         Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => {}
     }
 }
@@ -69,5 +80,15 @@ mod tests {
         from_the_future[0]["hold"][NEWER_KIND] = "unheard-of".into();
         [&mut sent, &mut from_the_future].into_iter().for_each(restore);
         assert_eq!([sent, from_the_future], [reply("red-base"), reply("cannot-land")]);
+    }
+
+    #[test]
+    fn so_does_a_newer_kind_of_event() {
+        let event = json!({ "events": [{ "seq": 1, "kind": "night.report", "message": "" }] });
+        let mut sent = event.clone();
+        hide_newer_kinds(&mut sent);
+        assert_eq!(sent["events"][0]["kind"], "post");
+        restore(&mut sent);
+        assert_eq!(sent, event);
     }
 }

@@ -7,7 +7,9 @@ pub use reveille_core::concern::{Concern, ConcernKind};
 use reveille_core::delivery::CheckVerdict;
 use reveille_core::errand::{Brief, Checked, Site};
 use reveille_core::health::Finding;
+pub use reveille_core::night::{Limit, QueueForecast};
 use reveille_core::remedy::Reason;
+pub use reveille_core::task::Assumption;
 use reveille_core::transcript::Line;
 use reveille_core::{
     AccountName, AgentName, ConversationId, ModelName, ProjectName, QueueName, TaskId, TaskState,
@@ -26,6 +28,21 @@ pub struct Status {
     /// Those that are served or have unfinished tasks, with that of the fleet's own config first.
     #[serde(default)]
     pub projects: Vec<Project>,
+    #[serde(default)]
+    pub night: Option<Night>,
+    /// How many tasks a night has had no time for. They are `blocked` until a person takes them up.
+    #[serde(default)]
+    pub left_for_later: u64,
+}
+
+/// The terms that are in force.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Night {
+    pub since: Timestamp,
+    pub until: Timestamp,
+    pub leave_percent: Option<u8>,
+    pub spend_usd: Option<Usd>,
+    pub spent_usd: Usd,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -134,6 +151,21 @@ pub struct Account {
     pub near_limit: bool,
     pub used_percent: Option<u8>,
     pub cost_today_usd: Usd,
+    /// Each window that its agents have reported, and that has not reset since. The shortest is first.
+    #[serde(default)]
+    pub usage: Vec<Usage>,
+    /// Its reserve, or the night's.
+    #[serde(default)]
+    pub leave_percent: Option<u8>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Usage {
+    /// `five-hour`, `weekly`, or else its length, such as `1d`.
+    pub window: String,
+    pub window_secs: u64,
+    pub used_percent: u8,
+    pub resets_at: Timestamp,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -198,6 +230,12 @@ pub struct Task {
     pub plan: Option<Vec<Task>>,
     #[serde(default)]
     pub messages_waiting: usize,
+    /// Those of its agent that no person has settled, in full. A listing leaves them out.
+    #[serde(default)]
+    pub assumptions: Vec<Assumption>,
+    /// The tasks whose work it is stacked on, and that are not done.
+    #[serde(default)]
+    pub stands_on: Vec<TaskId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -353,6 +391,25 @@ pub struct Doctor {
     /// Filled in by `doctor --probe`.
     #[serde(default)]
     pub probes: Vec<Probe>,
+    /// Filled in by `doctor --tonight`, whose failures are among the findings.
+    #[serde(default)]
+    pub tonight: Option<Tonight>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tonight {
+    pub until: Timestamp,
+    pub passed: Vec<Passed>,
+    /// Those that have tasks left to do.
+    pub queues: Vec<QueueForecast>,
+}
+
+/// Something that was tried, and works.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Passed {
+    pub check: String,
+    pub subject: String,
+    pub detail: String,
 }
 
 /// All of one moment, so that a dashboard's verdict never contradicts its rows.
@@ -382,6 +439,9 @@ pub struct Report {
     pub failed: u64,
     /// Neither finished nor waiting for a person.
     pub open: u64,
+    /// How many of those a night has had no time for.
+    #[serde(default)]
+    pub left_for_later: u64,
     pub cost_usd: Usd,
     /// The latest of each, with texts and results cut short.
     pub done_tasks: Vec<Task>,

@@ -41,21 +41,17 @@ fn missing_notify_command(config: &Config) -> Option<String> {
 
 fn can_only_read(name: &WorkerName, program: &Program, settings: &Settings) -> bool {
     let spec = &settings.workers[name];
-    let is_for_reviews =
-        |name| settings.queues.values().any(|queue| queue.reviewer.as_ref() == Some(name));
     let is_choice = |text: &str| CODEX_CHOICES.iter().any(|word| text.contains(word));
     spec.agent.as_str() == "codex"
         && !program.adopted
         && spec.permissions != Permissions::Allow
-        && !spec.queues.iter().all(is_for_reviews)
+        && !spec.queues.iter().all(|queue| settings.is_for_reviews(queue))
         && !program.args.iter().any(|arg| is_choice(arg) || arg == "-s" || arg == "-p")
         && !codex_config(program).is_some_and(|text| is_choice(&text))
 }
 
 fn codex_config(program: &Program) -> Option<String> {
-    let variables = program.variables().ok()?;
-    let variable =
-        |name| variables.get(name).map(PathBuf::from).or(std::env::var_os(name).map(Into::into));
+    let variable = |name| program.variable(name).map(PathBuf::from);
     let dir = variable("CODEX_HOME").or_else(|| Some(variable("HOME")?.join(".codex")))?;
     text_file::read(&Path::join(&dir, "config.toml")).ok()
 }

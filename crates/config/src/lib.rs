@@ -56,6 +56,7 @@ pub use crate::projects::ProjectError;
 pub use crate::store::SharedStore;
 use crate::tables::ConfigFile;
 pub use crate::tracker::{Tracker, TrackerKind};
+pub use crate::warnings::has_known_cost;
 
 /// Its JSON is a format: a daemon saves it, and one of another release may run from that copy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -60,6 +60,12 @@ impl Program {
         Ok(all)
     }
 
+    /// One variable as the agent would have it, from the config or else from this process.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let own = self.variables().ok().and_then(|mut variables| variables.remove(name));
+        own.map(OsString::from).or_else(|| std::env::var_os(name))
+    }
+
     pub fn env_files(&self) -> impl Iterator<Item = &Path> {
         self.env.iter().filter_map(|variables| variables.file.as_deref())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use reveille_core::settings::WorkerSpec;
-use reveille_core::{QueueName, Settings, WorkerName};
+use reveille_core::{AccountName, QueueName, Settings, WorkerName};
 
 use crate::{Config, Program};
 
@@ -17,6 +17,7 @@ pub(crate) fn find(config: &Config, has_table: impl Fn(&str) -> bool) -> Vec<Str
         .chain(queues_outside_git(&config.settings, has_table))
         .chain(shared_workdirs(config))
         .chain(unknown_cost(&config.settings))
+        .chain(unkept_reserves(config))
         .chain(unpushed_queues(config))
         .chain(no_worker)
         .collect()
@@ -27,11 +28,10 @@ fn queues_outside_git(settings: &Settings, has_table: impl Fn(&str) -> bool) -> 
     let Some((model, _)) = settings.queues.iter().find(|(_, queue)| queue.repo.is_some()) else {
         return Vec::new();
     };
-    let is_for_reviews = |name: &QueueName| {
-        settings.queues.values().any(|queue| queue.reviewer.as_ref() == Some(name))
-    };
-    let bare =
-        settings.queues.keys().filter(|name| !has_table(name.as_str()) && !is_for_reviews(name));
+    let bare = settings
+        .queues
+        .keys()
+        .filter(|name| !has_table(name.as_str()) && !settings.is_for_reviews(name));
     let warn = |name: &QueueName| {
         let (worker, spec) =
             settings.workers.iter().find(|(_, spec)| spec.queues.contains(name))?;
@@ -90,17 +90,47 @@ fn unknown_cost(settings: &Settings) -> Option<String> {
         settings.account(&spec.account).max_daily_cost.is_some()
             || spec.queues.iter().any(|queue| settings.queue(queue).max_cost.is_some())
     };
-    let has_cost = |spec: &WorkerSpec| {
-        spec.price.is_some()
-            || reveille_agents::profile(spec.agent.as_str()).is_ok_and(|agent| agent.reports_cost)
-    };
     let mut workers = settings.workers.iter();
-    let (name, spec) =
-        workers.find(|(_, spec)| has_limit(spec) && !has_cost(spec) && !spec.one_shot)?;
+    let (name, spec) = workers.find(|(_, spec)| has_limit(spec) && !has_known_cost(spec))?;
     Some(format!(
         "{name} has a cost limit, and {} may report no cost; give the worker a `price`",
         spec.agent
     ))
+}
+
+fn unkept_reserves(config: &Config) -> impl Iterator<Item = String> {
+    let with_reserve = config.settings.accounts.iter().filter(|(_, spec)| spec.leave.is_some());
+    with_reserve.filter_map(|(account, _)| {
+        let why = config.why_no_usage(account)?;
+        Some(format!("account {account} has `leave`, which cannot be promised: {why}; max_daily_cost can bound it instead"))
+    })
+}
+
+impl Config {
+    /// Why some worker of an account will not report how much of its usage windows is used.
+    pub fn why_no_usage(&self, account: &AccountName) -> Option<String> {
+        let mut workers = self.settings.workers.iter().filter(|(_, spec)| spec.account == *account);
+        workers.find_map(|(name, spec)| {
+            let (agent, program) =
+                (reveille_agents::profile(spec.agent.as_str()).ok()?, self.programs.get(name)?);
+            let is_set =
+                |variable: &&str| program.variable(variable).is_some_and(|key| !key.is_empty());
+            let why = match agent.api_key_variable.filter(is_set) {
+                _ if !agent.reports_usage => format!("its agent, {}, gives none", agent.name),
+                _ if spec.pane.is_some() => "it is in a pane".to_owned(),
+                Some(variable) => format!("it has {variable}, and an API key has no such windows"),
+                None => return None,
+            };
+            Some(format!("{name} reports no usage, because {why}"))
+        })
+    }
+}
+
+/// Whether a limit on cost can be kept for such a worker. A command is taken to cost nothing.
+pub fn has_known_cost(spec: &WorkerSpec) -> bool {
+    spec.one_shot
+        || spec.price.is_some()
+        || reveille_agents::profile(spec.agent.as_str()).is_ok_and(|agent| agent.reports_cost)
 }
 
 fn unpushed_queues(config: &Config) -> impl Iterator<Item = String> {

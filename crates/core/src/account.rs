@@ -8,6 +8,7 @@ use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::{AccountSpec, Heal};
 use crate::text::quote;
 use crate::time::{DAY, HOUR, backoff, span_in_words};
+use crate::usage::Usage;
 use crate::{AccountName, Kind, Log, Timestamp, Usd, WorkerName};
 
 /// No vendor's window is longer than a month, so a later reset is a mistake.
@@ -24,6 +25,7 @@ pub struct Account {
     /// Grows when credentials may have changed. An agent launched before then has the old ones.
     credentials: u32,
     pub warning: Option<Warning>,
+    pub usage: Usage,
     /// The start of the last day on which anything was spent, and how much.
     spent: (Timestamp, Usd),
     pub opened_at: Timestamp,
@@ -72,8 +74,17 @@ pub struct Warning {
 
 impl Account {
     pub fn new(name: AccountName) -> Self {
-        let (spent, opened_at) = Default::default();
-        Self { name, closed: None, canary: None, credentials: 0, warning: None, spent, opened_at }
+        let (usage, spent, opened_at) = Default::default();
+        Self {
+            name,
+            closed: None,
+            canary: None,
+            credentials: 0,
+            warning: None,
+            usage,
+            spent,
+            opened_at,
+        }
     }
 
     pub fn is_closed(&self) -> bool {
@@ -104,6 +115,7 @@ impl Account {
     /// Whether its workers would decide anything differently than under `earlier`.
     pub fn gate_differs(&self, earlier: &Self) -> bool {
         (&self.closed, &self.canary) != (&earlier.closed, &earlier.canary)
+            || self.usage.differs(&earlier.usage)
     }
 
     pub fn hold(&self, spec: &AccountSpec, now: Timestamp) -> Option<Hold> {
@@ -273,6 +285,7 @@ impl Account {
 
     /// Makes the next try due now, with the credentials read again.
     pub fn try_now(&mut self, now: Timestamp) {
+        self.usage.doubt();
         if let Some(closed) = &mut self.closed {
             closed.try_at = closed.try_at.min(now);
         }
@@ -320,7 +333,7 @@ impl Account {
 }
 
 mirror!(struct Account = stored::Account {
-    name, closed?, canary, credentials, warning?, spent, opened_at
+    name, closed?, canary, credentials, warning?, usage, spent, opened_at
 });
 mirror!(struct ClosedGate = stored::ClosedGate {
     barrier, detail, since, try_at, failed_tries, escalates_at

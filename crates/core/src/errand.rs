@@ -177,6 +177,18 @@ pub enum Purpose {
         /// Only release 0.1.0 sets this, to have the branch deleted.
         landed: bool,
     },
+    /// Put the task's own commits, up to `tip`, on the work that it comes after, and move its branch there.
+    Restack {
+        tip: CommitId,
+        /// The tips of that work. The [`Brief`] says which of them have landed.
+        below: Vec<CommitId>,
+    },
+    /// Try what a queue's tasks will depend on, in a throwaway checkout of the base.
+    Rehearse {
+        verify: Option<String>,
+        /// Whether work is pushed to the base, and not only to a branch of its own.
+        merges: bool,
+    },
     /// Find out where the base is now.
     FindBase,
     /// Put each entry's own commits on the base's tip, one entry on top of another. No branch moves.
@@ -293,6 +305,9 @@ pub enum Outcome {
         commit: Option<CommitId>,
         dirty: bool,
     },
+    /// Someone has added to the task's branch, which is now at this commit.
+    BranchMoved(CommitId),
+    Rehearsed(Rehearsal),
     FoundBase(Revision),
     /// There is one placement for each entry, in order.
     Combined {
@@ -328,6 +343,18 @@ pub enum Outcome {
     Conflict {},
 }
 
+/// Each part is `None` if it was not tried, and has its failure in words.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rehearsal {
+    /// The checkout.
+    pub dir: String,
+    pub base: String,
+    pub setup: Option<Result<(), String>>,
+    pub verify: Option<Result<Duration, String>>,
+    /// `Ok(false)` if the remote lets the user in, and cannot be asked more without being changed.
+    pub push: Option<Result<bool, String>>,
+}
+
 /// What an errand needs to know of its task.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -337,6 +364,10 @@ pub struct Brief {
     pub result: String,
     /// The commits of the tasks that it comes after, and that have not landed.
     pub dependencies: Vec<CommitId>,
+    /// Whether it is stacked on one task alone, and so starts exactly where that one's work ends.
+    pub stands_on_one: bool,
+    /// More commits that are not its own, wherever they turn up in its branch's history.
+    pub foreign: Vec<CommitId>,
     /// With its id, this names the task in git.
     pub added_at: Option<Timestamp>,
     /// Its last commit as far as the store knows: on the base if it has `landed`, else on its branch.
@@ -353,4 +384,11 @@ pub struct Brief {
     pub inherited: Option<Branch>,
     /// As [`QueueSpec::workdir`](crate::settings::QueueSpec::workdir).
     pub workdir: Option<String>,
+}
+
+impl Brief {
+    /// Commits whose history is no part of the task's own work.
+    pub fn others(&self) -> Vec<CommitId> {
+        [&self.dependencies[..], &self.foreign].concat()
+    }
 }

@@ -18,6 +18,9 @@ words! {
         HostForgotten = "host.forgotten",
         ConfigApplied = "config.applied",
         ConfigRefused = "config.refused",
+        NightBegan = "night.began",
+        NightReport = "night.report",
+        NightEnded = "night.ended",
         RequestRefused = "request.refused",
 
         TaskAdded = "task.added",

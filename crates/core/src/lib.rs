@@ -24,6 +24,7 @@
 //! | hold | Any reason for not progressing, with what will end it. |
 //! | gate | What must let work through: an account's, for a turn, or one of a delivery's. |
 //! | canary | The one worker that tries for all those of a held account. |
+//! | rest | A hold on an account that a person has planned, and in which nothing is wrong. |
 //! | feedback | Why finished work goes back to its agent. |
 //! | concern | Something that a reviewer of finished work would want to know first. |
 //! | candidate | The base's tip with the work of a batch of tasks on it. |
@@ -40,16 +41,19 @@ pub mod errand;
 pub mod event;
 pub mod gist;
 pub mod health;
+pub mod hours;
 pub mod id;
 pub mod limits;
 mod merge_queue;
 pub mod money;
+pub mod night;
 pub mod observation;
 pub mod project;
 pub mod proposal;
 pub mod record;
 pub mod refusal;
 pub mod remedy;
+pub mod rest;
 pub mod schedule;
 pub mod settings;
 pub mod source;
@@ -57,6 +61,7 @@ pub mod task;
 pub mod text;
 pub mod time;
 pub mod transcript;
+pub mod usage;
 pub mod worker;
 
 pub use account::Account;

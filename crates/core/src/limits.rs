@@ -19,6 +19,10 @@ pub const DEPENDENCIES: usize = 1000;
 pub const PLAN_TASKS: usize = 100;
 /// Each of the text, the result and the diff of a task, as its follow-up is told of them.
 pub const RECAP_BYTES: usize = 32 * KIB;
+/// Each of the question and the choice of an assumption.
+pub const ASSUMPTION_BYTES: usize = 4 * KIB;
+/// The assumptions that one task keeps for a person. Any more are only in the log.
+pub(crate) const ASSUMPTIONS: usize = 10;
 /// One message or post.
 pub const MESSAGE_BYTES: usize = 64 * KIB;
 /// All that waits for one worker. It must fit in one environment variable for `command` agents.

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::task::Assumption;
+use crate::usage::Reading;
 use crate::{ConversationId, Lease, Timestamp, Tokens, Usd};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,6 +49,8 @@ pub enum Observation {
     Used(Tokens),
     /// The agent sent a message of a kind that its codec does not know.
     Unrecognised,
+    /// How much of the account's usage windows is used.
+    Usage(Vec<Reading>),
     /// The vendor warns that the account is near its limit.
     NearLimit {
         used_percent: Option<u8>,
@@ -135,6 +139,8 @@ pub enum Report {
     Done(String),
     Fail(String),
     Ask(String),
+    /// Unlike the others, it ends nothing, and takes effect at once.
+    Assume(Assumption),
 }
 
 impl Report {
@@ -143,12 +149,14 @@ impl Report {
             Self::Done(_) => "done",
             Self::Fail(_) => "fail",
             Self::Ask(_) => "ask",
+            Self::Assume(_) => "ask --assume",
         }
     }
 
     pub fn text(&self) -> &str {
         match self {
             Self::Done(text) | Self::Fail(text) | Self::Ask(text) => text,
+            Self::Assume(assumption) => &assumption.question,
         }
     }
 }

@@ -34,11 +34,15 @@ words! {
         NoCredential = "no-credential",
         NoCredit = "no-credit",
         DailyCost = "daily-cost",
+        Reserve = "reserve",
+        OffHours = "off-hours",
+        NightCost = "night-cost",
 
         Proposed = "proposed",
         Dependency = "dependency",
         Backoff = "backoff",
         Queued = "queued",
+        Night = "night",
         Breaker = "breaker",
         Project = "project",
         NeedsHuman = "needs-human",
@@ -46,6 +50,7 @@ words! {
         TakenOver = "taken-over",
         Check = "check",
         Reviewer = "reviewer",
+        Stack = "stack",
         MergeQueue = "merge-queue",
         RedBase = "red-base",
         CannotLand = "cannot-land",
@@ -71,6 +76,11 @@ pub struct Remedy {
 }
 
 impl Reason {
+    /// Whether it is an account's [rest](crate::rest).
+    pub fn is_rest(self) -> bool {
+        matches!(self, Self::Reserve | Self::OffHours | Self::NightCost)
+    }
+
     pub const fn remedy(self) -> Remedy {
         use Subject::{Account, Task, Worker};
         const LATER: &str = "after `escalate_after`";
@@ -79,6 +89,7 @@ impl Reason {
         const AT_ONCE: &str = "at once";
         const RETRIES: &str = "Reveille, which tries again; else a person who clears the way";
         const AGAIN: &str = "a timer: `backoff`, doubling up to 1 min; or `reveille resume`";
+        const PLANNED: &str = "never, as a person planned it";
         const NO_PROGRESS: &str = "when the queue has finished nothing for `progress_within`";
         const CREDENTIALS: &str =
             "a change to the credentials, `reveille resume`, or a probe every `probe_every`";
@@ -246,6 +257,34 @@ impl Reason {
                 "midnight UTC, or `reveille reload`",
                 AT_ONCE,
             ),
+            Self::Reserve => (
+                Account,
+                "A usage window of the account has less left than `leave`",
+                "Reveille, at that window's reset; or a person who lowers `leave`",
+                "the reset; `reveille reload` or `night`; or `reveille resume`, which reads the usage again",
+                PLANNED,
+            ),
+            Self::OffHours => (
+                Account,
+                "The account is off its `hours`",
+                "Reveille, when they begin; or a person who changes them",
+                "their start, or `reveille reload`",
+                PLANNED,
+            ),
+            Self::NightCost => (
+                Account,
+                "The night's `--spend` is spent",
+                "Reveille, at the night's end; or a person who gives other terms",
+                "that end, or `reveille night`",
+                PLANNED,
+            ),
+            Self::Night => (
+                Task,
+                "A night had too little time left for it, or has ended without it",
+                "a person",
+                "`reveille up`, `night` or `retry`",
+                "never; the night's report names it",
+            ),
             Self::Proposed => {
                 (Task, "An agent filed it", "a person", "`approve` or `reject`", AT_ONCE)
             }
@@ -293,7 +332,7 @@ impl Reason {
             ),
             Self::NeedsHuman => (
                 Task,
-                "Its agent asked a question, wants a permission or would not report; or its work awaits review, or is held for a concern",
+                "Its agent asked a question, wants a permission or would not report; or its work awaits review, is held for a concern, or stands on a task that will not be done",
                 "a person",
                 "`answer`, `approve`, `reject`, `retry` or `cancel`",
                 AT_ONCE,
@@ -317,7 +356,14 @@ impl Reason {
                 "Its work is with its queue's `reviewer`",
                 "the review, which approves or objects; else a person, if it ends with no verdict",
                 "the end of that task",
-                NO_PROGRESS,
+                "as that task does",
+            ),
+            Self::Stack => (
+                Task,
+                "Its work stands on that of a task which is being changed, or has yet to land",
+                "that task, or a person who approves it",
+                "a change to that task",
+                "as that task does",
             ),
             Self::MergeQueue => (
                 Task,

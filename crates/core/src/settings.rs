@@ -7,10 +7,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::concern::ConcernKind;
+use crate::hours::Hours;
 use crate::money::Price;
 use crate::project::{Project, Projects};
 use crate::schedule::ScheduleSpec;
 use crate::time::{DAY, HOUR, MINUTE, SECOND};
+use crate::usage::Reserve;
 use crate::{AccountName, AgentName, ModelName, QueueName, SourceName, Usd, WorkerName, words};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,6 +82,11 @@ impl Settings {
     pub fn repos_of(&self, project: &Project) -> BTreeSet<&str> {
         let own = self.queues.iter().filter(|(name, _)| project.has(name.as_str()));
         own.filter_map(|(_, queue)| Some(queue.repo.as_ref()?.path.as_str())).collect()
+    }
+
+    /// Whether some queue names this one as its `reviewer`.
+    pub fn is_for_reviews(&self, name: &QueueName) -> bool {
+        self.queues.values().any(|queue| queue.reviewer.as_ref() == Some(name))
     }
 
     /// The shortest `probe_every` among the workers of a queue.
@@ -293,6 +300,8 @@ pub struct QueueSpec {
     pub wait_for_base: bool,
     /// Whether each task lands as one commit.
     pub squash: bool,
+    /// Whether a task may start on a dependency that is verified, and has not landed.
+    pub stack: bool,
     /// Patterns for the tests. `None` means the usual places.
     pub tests: Option<Vec<String>>,
     /// Patterns for what judges the work, besides what always does.
@@ -334,6 +343,7 @@ impl Default for QueueSpec {
             reruns: 1,
             wait_for_base: true,
             squash: false,
+            stack: false,
             tests: None,
             protect: Vec::new(),
             hold_for: vec![ConcernKind::Secret, ConcernKind::Assumed],
@@ -351,6 +361,8 @@ impl Default for QueueSpec {
 #[serde(default)]
 pub struct AccountSpec {
     pub max_daily_cost: Option<Usd>,
+    pub leave: Option<Reserve>,
+    pub hours: Option<Hours>,
     /// Where its credentials are kept, for naming in a fix.
     pub env_file: Option<String>,
 }

@@ -24,7 +24,7 @@ pub fn quote(text: &str) -> String {
 }
 
 /// A command's output, short enough for evidence.
-pub(crate) fn ends_of(output: &str) -> String {
+pub fn ends_of(output: &str) -> String {
     ends_within(output, QUOTE_BYTES * 3 / 4)
 }
 

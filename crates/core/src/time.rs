@@ -21,6 +21,9 @@ impl Timestamp {
     /// The start of the year 9999, which every time zone can still print.
     const LATEST: i64 = 253_370_764_800_000;
 
+    /// For a deadline that is not meant to come.
+    pub const NEVER: Self = Self(Self::LATEST);
+
     pub fn from_millis(millis: i64) -> Self {
         Self(millis.clamp(0, Self::LATEST))
     }

@@ -6,6 +6,7 @@
 //! This crate is internal to Reveille. It is not offered as a library, and may change in any release.
 
 pub mod applied;
+pub mod awake;
 mod brake;
 mod credentials;
 mod errands;
@@ -26,6 +27,7 @@ pub mod service;
 pub mod stops;
 pub mod store;
 pub mod takeover;
+pub mod tonight;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};

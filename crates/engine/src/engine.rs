@@ -89,7 +89,7 @@ impl<S: Store> Engine<S> {
                 State::load(&self.role, self.settings.clone(), self.rng.fork(), &mut tx)?
             }
         };
-        state.catch_up_with_hosts(presence, &mut tx)?;
+        state.begin_step(presence, &mut tx)?;
         if let Some(message) = self.health.recovery_to_log(now) {
             tx.log.record(Kind::StoreRecovered, message);
         }
@@ -186,6 +186,11 @@ impl<S: Store> Engine<S> {
     /// As of the last review.
     pub fn is_healthy(&self) -> bool {
         self.state.as_ref().is_some_and(State::is_healthy) && !self.is_going_down()
+    }
+
+    /// Whether a night is under way with something left that can run, so the machine must not sleep.
+    pub fn has_night_work(&self) -> bool {
+        self.state.as_ref().is_some_and(State::has_night_work)
     }
 
     pub fn is_going_down(&self) -> bool {

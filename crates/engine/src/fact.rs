@@ -21,6 +21,7 @@ pub(crate) const OF_EACH_HOST: [&str; 5] = [SETTINGS, UPTIME, OUTBOX, PRESENCE, 
 pub(crate) const INCIDENTS: &str = "incidents";
 pub(crate) const BREAKERS: &str = "breakers";
 pub(crate) const GATHERED: &str = "gathered";
+pub(crate) const NIGHT: &str = "night";
 pub(crate) const PROPOSED: &str = "proposed";
 pub(crate) const SCHEDULES: &str = "schedules";
 pub(crate) const SOURCES: &str = "sources";

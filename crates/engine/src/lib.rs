@@ -20,6 +20,7 @@ mod frozen;
 mod health;
 mod hosts;
 mod input;
+mod night_watch;
 mod orders;
 mod outage;
 mod repair;

@@ -16,6 +16,9 @@ pub(crate) fn remove_from(text: &mut String) {
 /// For work in git, whose summary goes into a commit message. The result of any other task is what
 /// its owner asked for, and that may be a key.
 pub(crate) fn remove_from_summary(observation: &mut Observation) {
+    if let Observation::Reported { report: Report::Assume(assumption), .. } = observation {
+        [&mut assumption.question, &mut assumption.choice].into_iter().for_each(remove_from);
+    }
     if let Observation::Reported {
         report: Report::Done(text) | Report::Fail(text) | Report::Ask(text),
         ..

@@ -33,6 +33,7 @@ struct Poll {
     /// A tracker's own request for a rest, which nothing brings forward.
     not_before: Timestamp,
     owed: Vec<Settlement>,
+    has_answered: bool,
 }
 
 /// What the health checks need to know of each source.
@@ -83,6 +84,7 @@ impl Sources {
         tx: &mut Transaction,
     ) -> Result<()> {
         let Some(poll) = self.polls.get_mut(source) else { return Ok(()) };
+        poll.has_answered = true;
         let (Some(began), Some(spec)) = (poll.began.take(), spec) else { return Ok(()) };
         let (now, Listing { ready, claims }) = (tx.now(), listing.unwrap_or_default());
         for item in ready {
@@ -110,6 +112,11 @@ impl Sources {
             tx.log.record(Kind::SourceSettled, format!("{id} is {how} in {source}"));
         }
         record_condition(source, outage, stale, tx)
+    }
+
+    /// Whether some tracker has yet to answer this daemon for the first time.
+    pub(crate) fn are_unread(&self) -> bool {
+        self.polls.values().any(|poll| !poll.has_answered)
     }
 
     pub(crate) fn wake_at(&self) -> Option<Timestamp> {

@@ -8,9 +8,11 @@ use reveille_core::health::Host;
 use reveille_core::{Kind, Settings, Timestamp};
 use reveille_store::{Key, News, Result};
 
+use crate::fleet::night;
 use crate::fleet::{Fleet, errands, journal, lifecycle};
 use crate::health::{Notifications, Review, gather_failures};
 use crate::hosts::{self, Heartbeat, Mail, Presence};
+use crate::night_watch::NightWatch;
 use crate::orders::Orders;
 use crate::repair::Repairs;
 use crate::retention::Pruning;
@@ -41,6 +43,7 @@ pub(crate) struct State {
     pruning: Pruning,
     repairs: Repairs,
     review: Review,
+    night_watch: NightWatch,
     notifications: Notifications,
 }
 
@@ -61,6 +64,7 @@ impl State {
             pruning: Pruning::default(),
             repairs: Repairs::default(),
             review: Review::new(tx.now()),
+            night_watch: NightWatch::new(tx.now()),
             notifications: Notifications::load(tx)?,
         };
         state.repair(role, tx)?;
@@ -68,17 +72,15 @@ impl State {
         Ok(state)
     }
 
-    /// Accounts and breakers belong to all hosts, so each step begins from what the store has of them.
-    pub(crate) fn catch_up_with_hosts(
-        &mut self,
-        presence: Presence,
-        tx: &mut Transaction,
-    ) -> Result<()> {
-        if tx.host().is_empty() {
-            return Ok(());
+    /// What must come before a step's inputs.
+    pub(crate) fn begin_step(&mut self, presence: Presence, tx: &mut Transaction) -> Result<()> {
+        // These belong to all hosts, so each step begins from what the store has of them.
+        if !tx.host().is_empty() {
+            self.fleet.refresh_accounts(tx)?;
+            self.fleet.queue.refresh_breakers(tx)?;
+            night::refresh(&mut self.fleet, tx)?;
         }
-        self.fleet.refresh_accounts(tx)?;
-        self.fleet.queue.refresh_breakers(tx)?;
+        night::end_if_due(&mut self.fleet, tx)?;
         for letter in hosts::take_mail(presence, tx)? {
             match letter {
                 Mail::Advance(name) => self.fleet.workers.schedule_advance(&name),
@@ -132,12 +134,14 @@ impl State {
                 }
             }
             Input::Synced { source, listing, outage } => {
+                self.night_watch.look_soon(tx.now());
                 let spec = fleet.config.settings().sources.get(&source);
                 self.sources.synced(&source, spec, listing, outage, &mut fleet.queue, tx)?
             }
             Input::News => {
                 fleet.look_for_work(tx.now());
                 self.review.run_soon(tx.now());
+                self.night_watch.look_soon(tx.now());
             }
             Input::CredentialsChanged(account) => {
                 lifecycle::credentials_changed(fleet, &account, tx)
@@ -190,7 +194,8 @@ impl State {
         lifecycle::keep_projects_with_tasks(&self.fleet, &mut settings, tx)?;
         self.notifications.reroute(&settings.routes, tx.now());
         self.restart_timers(tx.now());
-        Ok(lifecycle::configure(&mut self.fleet, settings, tx))
+        let changes = lifecycle::configure(&mut self.fleet, settings, tx);
+        self.fleet.queue.configure(self.fleet.config.settings().clone(), tx).map(|()| changes)
     }
 
     fn restart_timers(&mut self, now: Timestamp) {
@@ -214,6 +219,9 @@ impl State {
         };
         self.run_workers(role, &mut tx)?;
         self.review.take_note_of(tx.log.events(), tx.now());
+        if !tx.log.events().is_empty() {
+            self.night_watch.look_soon(tx.now());
+        }
         self.pruning.prune(self.fleet.config.settings().retention, &mut tx)?;
         self.save(&mut tallies, &mut tx)?;
         self.sources.poll(self.fleet.config.settings(), &mut tx);
@@ -222,6 +230,7 @@ impl State {
         }
 
         self.review.run(&self.fleet, machine, &self.notifications, &mut tx)?;
+        self.night_watch.run(&mut self.fleet, machine, self.sources.are_unread(), &mut tx)?;
         self.notifications.report_overflow(self.fleet.config.settings(), &mut tx.log);
         self.save_events(&mut tallies, &mut tx)?;
         self.notifications.send_due(&mut tx);
@@ -256,6 +265,7 @@ impl State {
                 self.fleet.config.rewrite_if_named(name);
                 self.fleet.deliveries.rewrite_if_named(name);
                 self.fleet.queue.breakers.rewrite_if_named(name);
+                self.fleet.tonight.record.rewrite_if_named(name);
                 self.notifications.rewrite_if_named(name);
             }
         }
@@ -288,7 +298,10 @@ impl State {
             let (worker, task) = (event.worker.as_ref().map(|name| name.as_str()), event.task);
             tracing::debug!(seq, worker, task = task.map(|id| id.0), "{}", event.kind);
             tallies.count_event(&event);
-            if matches!(event.kind, Kind::IncidentOpened | Kind::IncidentCleared) {
+            if matches!(
+                event.kind,
+                Kind::IncidentOpened | Kind::IncidentCleared | Kind::NightReport
+            ) {
                 self.notifications.enqueue(seq, event, &self.fleet.config.settings().routes);
             }
         }
@@ -304,9 +317,14 @@ impl State {
             self.pruning.wake_at(),
             self.repairs.wake_at(),
             self.review.wake_at(),
+            self.night_watch.wake_at(),
             self.notifications.wake_at(),
         ];
         times.into_iter().flatten().min()
+    }
+
+    pub(crate) fn has_night_work(&self) -> bool {
+        self.night_watch.has_work()
     }
 
     pub(crate) fn is_healthy(&self) -> bool {

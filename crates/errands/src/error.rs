@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use reveille_core::CommitId;
 use reveille_os::RunError;
 
 use crate::shell::CommandFailure;
@@ -40,6 +41,10 @@ pub enum Error {
     NoBase { repo: PathBuf, base: String },
     #[error("{} has no default branch with a commit on it; commit, or set `base`", repo.display())]
     NoDefaultBranch { repo: PathBuf },
+    #[error("commit {0}, of the task that it stands on, is neither here nor on the remote")]
+    LowerWorkMissing(CommitId),
+    #[error("the push is refused: {0}")]
+    PushRefused(String),
     #[error("its queue no longer has a repo; restore that, or cancel the task")]
     NoRepo,
     #[error("only a worker can claim an item")]

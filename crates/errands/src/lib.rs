@@ -42,7 +42,8 @@ pub use shell::CommandFailure;
 
 use crate::error::Result;
 use crate::steps::{
-    Job, announce, check, combine, commit, inspect, move_base, prepare, review, shelve, throwaway,
+    Job, announce, check, combine, commit, inspect, move_base, prepare, rehearse, restack, review,
+    shelve, throwaway,
 };
 
 /// All that an errand's process is given. It may hold secrets, and is never written down.
@@ -96,6 +97,8 @@ fn dispatch(plan: &Plan) -> Result<Outcome> {
             Ok(Outcome::Shelved { commit: None, dirty: false })
         }
         Purpose::Shelve { landed } => shelve::run(&job()?, *landed),
+        Purpose::Restack { tip, .. } => restack::run(&job()?, tip),
+        Purpose::Rehearse { verify, merges } => rehearse::run(&job()?, verify.as_deref(), *merges),
         Purpose::FindBase => combine::find_base(&job()?),
         Purpose::Combine { entries } => combine::run(&job()?, entries),
         Purpose::MoveBase { landings } => move_base::run(&job()?, landings),

@@ -35,7 +35,7 @@ fn main() -> ExitCode {
         runs.iter().map(part).sum::<Duration>().div_duration_f64(DAY * 365)
     };
     println!(
-        "{:.1} worker-years, {} tasks, {} faults, {} kills, {} daemon starts, {} hosts given up, {} landings, {} batches, {} splits, {} waits for a red base, {} take-overs, {} reviews, {} held queues, {breaches} breaches",
+        "{:.1} worker-years, {} tasks, {} faults, {} kills, {} daemon starts, {} hosts given up, {} landings, {} batches, {} splits, {} waits for a red base, {} take-overs, {} reviews, {} held queues, {} nights, {} rests at a reserve, {} restacks, {breaches} breaches",
         years(|run| run.worker_time),
         sum(|run| run.tasks),
         sum(|run| run.faults),
@@ -49,6 +49,9 @@ fn main() -> ExitCode {
         sum(|run| run.take_overs),
         sum(|run| run.reviews),
         sum(|run| run.breaker_trips),
+        sum(|run| run.nights),
+        sum(|run| run.reserves),
+        sum(|run| run.restacks),
     );
     let share = years(|run| run.working_time) / years(|run| run.usable_time);
     println!("{:.3}% of the time in which an account was usable was spent on tasks", share * 100.0);

@@ -8,7 +8,10 @@ use reveille_core::time::{MINUTE, SECOND};
 use reveille_core::{Observation, TaskId, Timestamp};
 use serde_json::Value;
 
+use crate::terms::Meter;
 use crate::weather::Odds;
+use reveille_core::WorkerName;
+use reveille_core::task::Assumption;
 
 /// How an account's API stands.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +20,8 @@ pub(crate) struct Vendor {
     pub(crate) outage: Option<(Fault, Timestamp)>,
     /// Agents that started before this have a stale login.
     pub(crate) logins_from: Timestamp,
+    /// `None` if it reports no usage.
+    pub(crate) meter: Option<Meter>,
 }
 
 impl Vendor {
@@ -54,6 +59,11 @@ pub(crate) enum Sign {
     ToolEnded,
     WantsPermission,
     Background(bool),
+    Usage {
+        used_percent: u8,
+        resets_at: Timestamp,
+        at: Timestamp,
+    },
     /// One of several things that change nothing: a fallback, a warning, a retry, a broken line.
     Noise(u8),
     /// With no `id`, the agent began the turn itself.
@@ -111,7 +121,8 @@ struct Turn {
 pub(crate) struct Surroundings<'a> {
     pub(crate) now: Timestamp,
     pub(crate) rng: &'a mut Rng,
-    pub(crate) vendor: &'a Vendor,
+    pub(crate) worker: &'a WorkerName,
+    pub(crate) vendor: &'a mut Vendor,
     pub(crate) odds: &'a Odds,
     pub(crate) has_lease: bool,
     /// The messages that a model has read.
@@ -238,6 +249,18 @@ impl Agent {
         let number = |rest: &str| rest.split_whitespace().next()?.parse::<u64>().ok();
         around.read.extend(text.split("note-").skip(1).filter_map(number));
         around.show(Sign::ToolStarted);
+        // A turn that it begins by itself could cross a claim that is already on its way.
+        if let Some(meter) =
+            around.vendor.meter.as_mut().filter(|_| !self.in_pane && self.is_answering())
+        {
+            let (used_percent, resets_at) = meter.count_turn(around.worker, around.now, around.rng);
+            around.show(Sign::Usage { used_percent, resets_at, at: around.now });
+        }
+        if on_task && around.mishap(|odds| odds.assumes) {
+            let (question, choice) =
+                (format!("Which of {}?", around.rng.u8(..)), "The first.".to_owned());
+            around.out.push(Act::Report(Report::Assume(Assumption { question, choice })));
+        }
         if around.mishap(|odds| odds.noise) {
             let which = around.rng.u8(..);
             around.show(Sign::Noise(which));

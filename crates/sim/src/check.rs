@@ -114,7 +114,10 @@ impl World {
         drop(read);
         events.into_iter().try_for_each(|(seq, event)| {
             self.ledger.summary.events = seq;
-            if matches!(event.kind, Kind::IncidentOpened | Kind::IncidentCleared) {
+            if matches!(
+                event.kind,
+                Kind::IncidentOpened | Kind::IncidentCleared | Kind::NightReport
+            ) {
                 self.ledger.due.insert(seq);
                 self.ledger.summary.notifications += 1;
             }
@@ -189,7 +192,8 @@ impl World {
                 let delivers = rules.repo.is_some()
                     || rules.verify.is_some()
                     || rules.on_done.is_some()
-                    || rules.review;
+                    || rules.review
+                    || self.terms.is_some();
                 let counts =
                     |reported: &Lease| *reported == lease || delivers && reported.task == id;
                 // A person may call a task done on its agent's last words.

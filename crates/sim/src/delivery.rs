@@ -6,9 +6,9 @@ use fastrand::Rng;
 use reveille_api::{Command, Subject};
 use reveille_core::errand::{Checked, Purpose};
 use reveille_core::settings::{Land, QueueSpec, Repo};
-use reveille_core::task::{Decision, Question};
+use reveille_core::task::Decision;
 use reveille_core::time::{MINUTE, SECOND};
-use reveille_core::{Event, Kind, QueueName, TaskId};
+use reveille_core::{Event, Kind, QueueName, TaskId, TaskState};
 use reveille_engine::Input;
 
 use crate::World;
@@ -104,7 +104,7 @@ impl World {
         for id in ids {
             let task = self.read().task(id).unwrap();
             let in_review =
-                task.filter(|task| matches!(task.question(), Some(Question::Review(_))));
+                task.filter(|task| task.is_in_review() || task.is_rechecked_for_review());
             let commit = in_review.and_then(|task| task.work?.commit);
             self.repository.approved.extend(commit.map(|commit| (id, commit)));
         }
@@ -123,6 +123,20 @@ impl World {
             Kind::TaskParked => {
                 self.ledger.summary.red_base_waits +=
                     u64::from(message.starts_with("held as red-base"));
+                false
+            }
+            Kind::TaskLanded => {
+                let task = self.read().task(id).unwrap().unwrap();
+                let start = task.work.and_then(|work| work.site.start).unwrap();
+                for lower in task.terms.after {
+                    let state = self.read().task_state(lower).unwrap();
+                    ensure(state.is_none_or(|state| state == TaskState::Done), || {
+                        format!("task {id} lands before task {lower}, which it comes after")
+                    })?;
+                    ensure(self.repository.has_work_of(lower, &start), || {
+                        format!("task {id} lands, and was never put on the work of task {lower}")
+                    })?;
+                }
                 false
             }
             Kind::TaskDone if event.details.contains_key("review_of") => {

@@ -49,6 +49,11 @@ pub(crate) fn print_stream(sign: Sign) -> String {
             let tasks = Vec::from_iter(running.then(|| json!({"task_id": "b"})));
             system("background_tasks_changed", json!({"tasks": tasks}))
         }
+        Sign::Usage { used_percent, resets_at, at } => {
+            let window = json!({"utilization": f64::from(used_percent) / 100.0, "resetsAt": resets_at.as_millis() / 1000});
+            let info = json!({"status": "allowed", "unifiedWindows": {"seven_day": window}});
+            json!({"type": "rate_limit_event", "rate_limit_info": info, "written_at": at})
+        }
         Sign::Noise(which) => match which % 5 {
             0 => system("model_fallback", json!({})),
             1 => system("permission_denied", json!({})),
@@ -159,6 +164,7 @@ impl Bridge {
             | Sign::Compacted
             | Sign::WantsPermission
             | Sign::Background(_)
+            | Sign::Usage { .. }
             | Sign::Noise(_) => Vec::new(),
         };
         seen.into_iter().map(|seen| line(&FromBridge::Seen(seen))).collect()

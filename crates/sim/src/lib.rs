@@ -19,6 +19,7 @@ mod host;
 mod repository;
 mod runners;
 mod storm;
+mod terms;
 mod weather;
 mod world;
 

@@ -31,6 +31,9 @@ impl World {
             let until = self.now + SECOND * self.rng.u32(1..7200);
             self.repository.disturb(until, &mut self.rng);
         }
+        if self.terms.is_some() && self.rng.u8(..8) == 0 {
+            self.set_terms();
+        }
         let worker: WorkerName = format!("w{}", self.rng.usize(..WORKERS)).as_str().into();
         match self.rng.u32(..100) {
             ..35 => self.add_task(),
@@ -47,13 +50,16 @@ impl World {
         }
     }
 
-    /// The faults stop. People undo their pauses, and nothing else: the rest must heal by itself.
+    /// The faults stop. People undo their pauses and terms, and nothing else: the rest must heal by itself.
     pub(crate) fn calm(&mut self) {
         self.weather.calm();
         for host in &mut self.hosts {
             host.cut_until = Default::default();
             // In the longest storms a machine can be off for longer than the calm lasts.
             host.start_at = host.start_at.map(|(time, up)| (time.min(self.now + DAY), up));
+        }
+        if self.terms.is_some() {
+            self.lift_terms();
         }
         let workers = self.read().workers().unwrap();
         for worker in workers.iter().filter(|worker| worker.is_paused()) {
@@ -62,6 +68,14 @@ impl World {
     }
 
     fn add_task(&mut self) {
+        if self.repository.rules.stack && self.rng.u8(..4) == 0 {
+            let link = |index: usize| NewTask {
+                text: "work".to_owned(),
+                after_entries: Vec::from_iter(index.checked_sub(1)),
+                ..NewTask::default()
+            };
+            return self.order(Command::Add((0..4).map(link).collect()));
+        }
         let after = Vec::from_iter(
             self.ledger.acknowledged.last().copied().filter(|_| self.rng.u8(..8) == 0),
         );
@@ -86,6 +100,10 @@ impl World {
             tasks.chain(asking.map(|worker| Subject::Worker(worker.name().clone()))).collect();
         drop(read);
         for subject in subjects {
+            // A stack grows only on work that is left waiting.
+            if self.repository.rules.stack && self.weather.is_stormy() && self.rng.u8(..3) > 0 {
+                continue;
+            }
             let decision = self
                 .rng
                 .choice([

@@ -24,6 +24,7 @@ use crate::holder::Holder;
 use crate::host::Host;
 use crate::repository::Repository;
 use crate::runners::{Job, Runners};
+use crate::terms::{self, Meter, TermsLedger};
 use crate::weather::{Climate, Weather};
 
 pub(crate) const WORKERS: usize = 5;
@@ -44,6 +45,8 @@ pub struct World {
     pub(crate) unanswered: BTreeMap<u64, (usize, Order)>,
 
     pub(crate) ledger: Ledger,
+    /// `None` in a run with no terms.
+    pub(crate) terms: Option<TermsLedger>,
     pub(crate) repository: Repository,
     pub(crate) runners: Runners,
     /// How often the agents of each task have reported it done.
@@ -80,6 +83,12 @@ pub struct Summary {
     /// How often one host went on with a delivery that another had.
     pub take_overs: u64,
     pub notifications: u64,
+    /// Those that ran to their end.
+    pub nights: u64,
+    /// How often a worker came to rest at a reserve.
+    pub reserves: u64,
+    /// How often work was moved onto changed work below it.
+    pub restacks: u64,
 }
 
 impl World {
@@ -92,6 +101,7 @@ impl World {
                 worker_time: span * WORKERS as u32,
                 batches: world.repository.base.batches,
                 splits: world.repository.base.splits,
+                restacks: world.repository.rebased_from.len() as u64,
                 take_overs: world.runners.take_overs,
                 ..world.ledger.summary
             };
@@ -105,14 +115,19 @@ impl World {
         })
     }
 
-    fn new(seed: u64, weather: Weather) -> Self {
+    fn new(seed: u64, mut weather: Weather) -> Self {
         let (mut rng, now) = (Rng::with_seed(seed), Timestamp::from_millis(1_800_000_000_000));
         let mut settings = settings(weather.is_stormy(), &mut rng);
         let queue = settings.queues.values_mut().next().unwrap();
         if weather.is_stormy() {
             delivery::vary(queue, seed, &mut rng);
         }
-        let repository = Repository::new(queue.clone());
+        let has_terms = weather.is_stormy() && terms::are_in(seed);
+        if has_terms {
+            terms::vary(&mut settings, &mut rng);
+            weather.odds.assumes = 10;
+        }
+        let repository = Repository::new(settings.queue(&Default::default()));
         let count = if weather.is_stormy() && seed % 4 == 1 { 3 } else { 1 };
         settings.lease = MINUTE * 10 * weather.stretch;
         let host = |number: usize| {
@@ -139,10 +154,12 @@ impl World {
             weather,
             holders: settings.workers.iter().map(holder).collect(),
             settings,
-            vendors: Default::default(),
+            vendors: ACCOUNTS
+                .map(|_| Vendor { meter: has_terms.then(Meter::default), ..Vendor::default() }),
             unanswered: BTreeMap::new(),
 
             ledger: Ledger::default(),
+            terms: has_terms.then(TermsLedger::default),
             repository,
             runners: Runners::default(),
             reports: BTreeMap::new(),
@@ -218,6 +235,7 @@ impl World {
             .find_map(|input| if let Input::Start { up, .. } = input { Some(*up) } else { None });
         let loads = starting.is_some() || host.engine.outage().is_some();
         let mut effects = host.step(self.now, &mut self.store);
+        self.check_terms()?;
         // Few steps notify, and a crash between the commit and the notification is worth meeting often.
         let notifies = effects.iter().any(|effect| matches!(effect, Effect::Notify { .. }));
         let crashed =
@@ -268,7 +286,8 @@ impl World {
             let mut around = Surroundings {
                 now: self.now,
                 rng: &mut self.rng,
-                vendor: &self.vendors[holder.account],
+                worker: name,
+                vendor: &mut self.vendors[holder.account],
                 odds: &self.weather.odds,
                 has_lease: holder.lease.is_some(),
                 read: &mut self.read,
@@ -396,7 +415,7 @@ fn settings(varied: bool, rng: &mut Rng) -> Settings {
     let mut settings = Settings { routes: vec![Route::Command], ..Settings::default() };
     for name in ACCOUNTS {
         let max_daily_cost = one_in(6).then(|| 20.0.into());
-        settings.accounts.insert(name.into(), AccountSpec { max_daily_cost, env_file: None });
+        settings.accounts.insert(name.into(), AccountSpec { max_daily_cost, ..Default::default() });
     }
     for queue in settings.queues.values_mut() {
         queue.max_time = one_in(4).then_some(MINUTE * 45);

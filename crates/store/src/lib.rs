@@ -94,6 +94,8 @@ pub trait Read {
     /// The tasks of a queue that have been done, or have failed, since a time.
     fn count_finished(&self, queue: &QueueName, state: TaskState, since: Timestamp) -> Result<u64>;
     fn has_dependents(&self, id: TaskId) -> Result<bool>;
+    /// The tasks that come after it, in order of id.
+    fn dependents(&self, id: TaskId) -> Result<Vec<TaskId>>;
     fn counts(&self) -> Result<BTreeMap<QueueName, BTreeMap<TaskState, u64>>>;
     /// The earliest `due_since` among a queue's tasks in `state`, which is queued, running or verifying.
     fn due_since(&self, queue: &QueueName, state: TaskState) -> Result<Option<Timestamp>>;

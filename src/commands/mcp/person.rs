@@ -18,7 +18,7 @@ use crate::commands::add::list::Batch;
 use crate::commands::takeover::{self, Onward};
 use crate::commands::{add, health, inbox, place, project, workers};
 use crate::exit::Exit;
-use crate::since::parse_since;
+use crate::when::parse_since;
 
 const TRANSCRIPT_LINES: usize = 200;
 /// No other call is answered while one waits.

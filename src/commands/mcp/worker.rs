@@ -21,6 +21,16 @@ struct Said {
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[schemars(crate = "rmcp::schemars")]
+struct Question {
+    /// What a person will read.
+    #[serde(default)]
+    text: String,
+    /// The answer that you go on with, for them to confirm or correct later.
+    assume: Option<String>,
+}
+
+#[derive(Deserialize, schemars::JsonSchema)]
+#[schemars(crate = "rmcp::schemars")]
 struct Proposal {
     /// All that an agent with no other context needs, to do the task.
     text: String,
@@ -46,10 +56,11 @@ impl WorkerTools {
     }
 
     #[tool(
-        description = "Ask a person what only they can decide. Then end your turn; the answer comes as a message."
+        description = "Ask a person what only they can decide. They may be away for hours. If there is a sensible default, and the work could be changed afterwards, give it as `assume` and carry on. Never assume for something that cannot be undone. With no `assume`, end your turn; the answer comes as a message."
     )]
-    fn ask(&self, Parameters(Said { text }): Parameters<Said>) -> Answer {
-        self.report(&Report::Ask(text))
+    fn ask(&self, Parameters(Question { text, assume }): Parameters<Question>) -> Answer {
+        // Some models fill in every field, and leave those empty that they do not mean.
+        self.report(&agent::question(text, assume.filter(|choice| !choice.trim().is_empty())))
     }
 
     #[tool(

@@ -29,8 +29,7 @@ pub(super) fn of(work: &TakenWork, home: &Home) -> Result<Option<Interactive>> {
     let variables = program.variables()?;
     let mut command = Command::new(program.find(&variables).map_err(Exit::failure)?);
     command.args(&program.args).args(work.model.iter().map(|model| format!("--model={model}")));
-    let variable =
-        |name: &str| variables.get(name).map(PathBuf::from).or(env::var_os(name).map(Into::into));
+    let variable = |name: &str| program.variable(name).map(PathBuf::from);
     let resumed = match (&work.conversation, reopening) {
         (None, _) => Err("the task has no conversation of its own"),
         (Some(id), Reopening::ById(args)) => Ok(command.args(args).arg(id.as_str())),

@@ -30,6 +30,8 @@ pub(crate) const PROFILE: Profile = Profile {
          CLAUDE_CODE_OAUTH_TOKEN) or an API key (ANTHROPIC_API_KEY)",
     ),
     reports_cost: true,
+    reports_usage: true,
+    api_key_variable: Some("ANTHROPIC_API_KEY"),
     reopening: Some(Reopening::ById(&["--append-system-prompt", TAKEN_OVER, "--resume"])),
     tool_invocation: tools::invocation,
     ..Profile::new("claude", |seed| Session::Claude(Claude::new(seed)))

@@ -4,7 +4,9 @@ use reveille_core::limits::RESULT_BYTES;
 use reveille_core::observation::{Call, Fault, Outcome, Request};
 use reveille_core::text::{clip, quote};
 use reveille_core::transcript::Speaker;
+use reveille_core::usage::{FIVE_HOURS, Reading, WEEK};
 use reveille_core::{Observation, Tokens, Usd};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{COST, COST_SO_FAR, Claude, INITIALIZE, SET_MODEL, SETTINGS, fault, respond};
@@ -22,7 +24,7 @@ impl Claude {
             "user" => self.tool_results(message, out),
             "result" => self.result(message, out),
             "command_lifecycle" => self.lifecycle(message, out),
-            "rate_limit_event" => self.rate_limit(&message["rate_limit_info"], out),
+            "rate_limit_event" => self.rate_limit(message, out),
             "control_request" => {
                 self.request(text(&message["request_id"]), &message["request"], out)
             }
@@ -176,13 +178,22 @@ impl Claude {
         }
     }
 
-    fn rate_limit(&mut self, info: &Value, out: &mut Out) {
+    fn rate_limit(&mut self, event: &Value, out: &mut Out) {
+        let (info, at) =
+            (&event["rate_limit_info"], Deserialize::deserialize(&event["written_at"]).ok());
         let resets_at = fault::resets_at(info);
+        // It says this again whenever a window has moved by a whole percent.
+        let reading = |(name, length): (&str, _)| {
+            let window = &info["unifiedWindows"][name];
+            let used_percent = percent(&window["utilization"])?;
+            Some(Reading { length, used_percent, resets_at: fault::resets_at(window), at })
+        };
+        let windows = [("five_hour", FIVE_HOURS), ("seven_day", WEEK)];
+        out.observe_usage(windows.into_iter().filter_map(reading).collect());
         match (text(&info["status"]), &mut self.turn) {
             ("rejected", Some(turn)) => turn.resets_at = resets_at,
             ("allowed_warning", _) => {
-                let used_percent =
-                    info["utilization"].as_f64().map(|share| (share * 100.0).round() as u8);
+                let used_percent = percent(&info["utilization"]);
                 out.observe(Observation::NearLimit { used_percent, resets_at });
             }
             (_, _) => {}
@@ -327,6 +338,10 @@ impl Claude {
         };
         out.observe(Observation::TurnEnded { outcome, more });
     }
+}
+
+fn percent(share: &Value) -> Option<u8> {
+    share.as_f64().map(|share| (share * 100.0).round() as u8)
 }
 
 /// Leaves out the description, which a model words differently each time that it makes a call.

@@ -27,6 +27,7 @@ pub(crate) const PROFILE: Profile = Profile {
     login_advice: Some(
         "log in again (codex login). For a lasting fix, put your provider's API key",
     ),
+    reports_usage: true,
     tool_invocation: |_, _| Invocation {
         args: DENY_TOOLS.map(str::to_owned).into(),
         env: Vec::new(),

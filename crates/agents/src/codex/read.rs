@@ -4,7 +4,9 @@ use jiff::tz::TimeZone;
 use reveille_core::limits::RESULT_BYTES;
 use reveille_core::observation::{self, Fault, Outcome, Request};
 use reveille_core::text::{clip, quote};
+use reveille_core::time::MINUTE;
 use reveille_core::transcript::Speaker;
+use reveille_core::usage::{FIVE_HOURS, Reading, WEEK};
 use reveille_core::{Observation, Timestamp, Tokens};
 use serde_json::{Value, json};
 
@@ -254,6 +256,19 @@ impl Codex {
                 .map(|secs| Timestamp::from_millis(secs.saturating_mul(1000)));
             Some((limits[name]["usedPercent"].as_f64()?.min(100.0) as u8, reset))
         };
+        let at = Some(self.now).filter(|now| *now != Timestamp::default());
+        let reading = |(name, usual): (&str, _)| {
+            let minutes =
+                limits[name]["windowDurationMins"].as_u64().filter(|minutes| *minutes > 0);
+            let length = minutes.and_then(|minutes| MINUTE.checked_mul(minutes.try_into().ok()?));
+            let (used_percent, resets_at) = window(name)?;
+            Some(Reading { length: length.unwrap_or(usual), used_percent, resets_at, at })
+        };
+        // Any other id is that of one model's own limit.
+        if limits["limitId"].as_str().is_none_or(|id| id == "codex") {
+            let windows = [("primary", FIVE_HOURS), ("secondary", WEEK)];
+            out.observe_usage(windows.into_iter().filter_map(reading).collect());
+        }
         let Some((used, resets_at)) = window("primary").max(window("secondary")) else { return };
         self.resets_at = resets_at.filter(|_| used == 100);
         if (NEAR_LIMIT_PERCENT..100).contains(&used) {

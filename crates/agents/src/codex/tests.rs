@@ -79,6 +79,20 @@ fn a_turn_that_completes_with_nothing_is_not_a_good_turn() {
 }
 
 #[test]
+fn a_window_is_known_by_its_length_and_one_models_own_limit_is_not_the_accounts() {
+    let usage = |id: &str| {
+        let limits =
+            json!({"limitId": id, "primary": {"usedPercent": 30, "windowDurationMins": 10_080}});
+        let update = note("account/rateLimits/updated", json!({"rateLimits": limits}));
+        hear(&mut working(), &[update]).observations.into_iter().find_map(|seen| match seen {
+            Observation::Usage(readings) => Some((readings[0].length, readings[0].used_percent)),
+            _ => None,
+        })
+    };
+    assert_eq!(["codex", "codex_other"].map(usage), [Some((reveille_core::usage::WEEK, 30)), None]);
+}
+
+#[test]
 fn an_unknown_error_or_status_is_never_success() {
     for turn in [
         json!({"id": "t", "status": "failed", "error": {"codexErrorInfo": {"somethingNew": {}}}}),

@@ -18,7 +18,8 @@ use crate::value::{Dollars, Invalid, Model, OneOf, Span, SpanOrZero};
 use crate::{Config, MissingPaths, Result};
 
 const ADD_REPO: &str = "add repo = \".\"";
-const NEED_A_REPO: [&str; 7] = ["base", "push", "setup", "copy", "tests", "protect", "reviewer"];
+const NEED_A_REPO: [&str; 8] =
+    ["base", "push", "setup", "copy", "stack", "tests", "protect", "reviewer"];
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
@@ -74,6 +75,8 @@ pub(super) struct QueueTable {
     wait_for_base: Option<bool>,
     /// Whether each task is merged as one commit.
     squash: Option<bool>,
+    /// Whether a task may start on a dependency that is verified, and has not landed.
+    stack: Option<bool>,
     /// Ignored files and directories that each workspace gets from your checkout. They are never committed.
     #[serde(default)]
     copy: Vec<InnerPath>,
@@ -135,6 +138,7 @@ impl QueueTable {
             reruns: self.reruns.unwrap_or(base.reruns),
             wait_for_base: self.wait_for_base.unwrap_or(base.wait_for_base),
             squash: self.squash.unwrap_or(base.squash),
+            stack: self.stack.unwrap_or(base.stack),
             tests: self.tests.as_deref().map(Pattern::texts),
             protect: Pattern::texts(&self.protect),
             hold_for: self.hold_for.clone().unwrap_or(base.hold_for),

@@ -53,6 +53,14 @@ fn what_is_probably_not_meant_gets_a_warning() {
         ("worker.w = { agent = 'claude', args = ['--append-system-prompt'] }", "has no effect"),
         ("worker.w.agent = 'codex'\nqueue.default.max_cost = 1", "give the worker a `price`"),
         (
+            "worker.w.agent = 'gemini'\naccount.gemini.leave = '40%'",
+            "its agent, gemini, gives none",
+        ),
+        (
+            "worker.w.agent = 'claude'\naccount.claude = { leave = '40%', env.ANTHROPIC_API_KEY = 'k' }",
+            "an API key has no such windows",
+        ),
+        (
             "worker.w.agent = 'claude'\nqueue.default.repo = '.'\nstore.url = 'postgres://h/d'",
             "queue default has no `push`",
         ),

@@ -2,8 +2,10 @@
 //! said to that.
 
 use crate::concern::{Concern, ConcernKind};
+use crate::limits::ASSUMPTIONS;
 use crate::record::{delivery as stored, mirror};
 use crate::settings::QueueSpec;
+use crate::task::Assumption;
 use crate::text::quote;
 use crate::{CommitId, TaskId, TreeId};
 
@@ -14,6 +16,8 @@ pub struct Assessment {
     told: Vec<ConcernKind>,
     explanation: Response,
     dispute: Option<Dispute>,
+    /// Those that no person has settled. They outlast a commit and an attempt, as the work does.
+    assumptions: Vec<Assumption>,
 }
 
 /// What holds for one commit, and for no other.
@@ -90,6 +94,56 @@ impl Assessment {
         let mut concerns = std::mem::take(&mut self.findings.concerns);
         concerns.retain(|concern| is_same_tree && concern.kind == ConcernKind::Flaky);
         self.findings = Findings { commit: Some(commit), tree, concerns, ..Findings::default() };
+        self.raise_assumptions();
+    }
+
+    /// The same change is now this commit, on other work. Those who approved it are not asked again,
+    /// as they are not when the merge queue puts it on a newer base.
+    pub(super) fn follow_rebase(&mut self, commit: CommitId, tree: TreeId) {
+        let Findings { accepted, approved_in, concerns, .. } = self.findings.clone();
+        self.follow(commit, Some(tree));
+        (self.findings.accepted, self.findings.approved_in) = (accepted, approved_in);
+        let lasting = [ConcernKind::Assumed, ConcernKind::Unreviewed];
+        for Concern { kind, detail } in concerns.iter().filter(|its| lasting.contains(&its.kind)) {
+            self.add(*kind, detail);
+        }
+    }
+
+    /// The commit that it is of, which is still the branch's once a copy of that has landed.
+    pub(crate) fn commit(&self) -> Option<&CommitId> {
+        self.findings.commit.as_ref()
+    }
+
+    pub(crate) fn assume(&mut self, assumption: Assumption) {
+        // An agent that is resumed may say it again.
+        if self.assumptions.contains(&assumption) {
+            return;
+        }
+        if self.assumptions.len() < ASSUMPTIONS {
+            self.assumptions.push(assumption);
+        } else if self.assumptions.len() == ASSUMPTIONS {
+            let question = format!("It has made more than {ASSUMPTIONS} assumptions.");
+            let choice = "what `reveille events --kind worker.reported` shows".to_owned();
+            self.assumptions.push(Assumption { question, choice });
+        }
+        self.findings.accepted.retain(|kind| *kind != ConcernKind::Assumed);
+        self.raise_assumptions();
+    }
+
+    pub fn assumptions(&self) -> &[Assumption] {
+        &self.assumptions
+    }
+
+    fn raise_assumptions(&mut self) {
+        for assumption in self.assumptions.clone() {
+            self.add(ConcernKind::Assumed, &assumption.to_string());
+        }
+    }
+
+    /// A person has answered them, so they are no longer a concern.
+    pub(crate) fn take_assumptions(&mut self) -> Vec<Assumption> {
+        self.withdraw(ConcernKind::Assumed);
+        std::mem::take(&mut self.assumptions)
     }
 
     /// Returns whether it is the first of its kind. If it is not, the earlier one stands alone.
@@ -125,7 +179,8 @@ impl Assessment {
     /// The held concerns, if its agent has yet to have its one chance at any of them.
     pub(super) fn tell_agent(&mut self, rules: &QueueSpec) -> Option<Vec<Concern>> {
         let mut held: Vec<Concern> = self.held(rules).into_iter().cloned().collect();
-        held.retain(|concern| concern.kind != ConcernKind::Unreviewed);
+        // Only a person can settle these.
+        held.retain(|its| !matches!(its.kind, ConcernKind::Unreviewed | ConcernKind::Assumed));
         let told_before = self.told.len();
         for Concern { kind, .. } in &held {
             self.told.extend((!self.told.contains(kind)).then_some(*kind));
@@ -168,12 +223,15 @@ impl Assessment {
     /// A person has approved the work, with all that has been found of it.
     pub(crate) fn accept(&mut self) {
         self.findings.accepted = self.concerns().iter().map(|concern| concern.kind).collect();
+        self.assumptions.clear();
     }
 
     /// A new attempt has a new agent, which gets its own chances. Outside git it has new work too.
     pub(crate) fn close_attempt(&mut self) {
         let findings = Some(std::mem::take(&mut self.findings)).filter(|its| its.commit.is_some());
-        *self = Self { findings: findings.unwrap_or_default(), ..Self::default() };
+        let assumptions = std::mem::take(&mut self.assumptions);
+        *self = Self { findings: findings.unwrap_or_default(), assumptions, ..Self::default() };
+        self.raise_assumptions();
     }
 }
 
@@ -183,7 +241,7 @@ impl Response {
     }
 }
 
-mirror!(struct Assessment = stored::Assessment { findings, told, explanation, dispute? });
+mirror!(struct Assessment = stored::Assessment { findings, told, explanation, dispute?, assumptions });
 mirror!(struct Findings = stored::Findings {
     commit, tree, concerns, is_inspected, accepted, approved_in
 });

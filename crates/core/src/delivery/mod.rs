@@ -7,6 +7,7 @@
 //! | Inspect | Its [concerns](crate::concern) are recorded. | Feedback, once for each kind that would hold it. |
 //! | Reviewer | Another agent has had its say, if the queue names a `reviewer`. | Feedback, within `max_objections`. |
 //! | Review | A person approves its commit, if the queue asks for that or a concern holds it. | Feedback, or rejection. |
+//! | Stack | Each task that it stands on is done, if it started before they were. | A rebase if one changes; a question if one is abandoned. |
 //! | Land | The [merge queue](crate::merge_queue) has put it on the base, if the queue merges. | Feedback, or a delay. |
 //! | Announce | Its branch is pushed, and `on_done` has run. | Feedback, or a question. |
 //!
@@ -20,6 +21,7 @@ mod delay;
 mod inspect;
 mod land;
 mod reviewer;
+mod stack;
 mod trial;
 mod verify;
 mod work;
@@ -31,6 +33,7 @@ pub(crate) use inspect::Inspecting;
 pub(crate) use land::{Place, Progress};
 pub use reviewer::Opinion;
 pub(crate) use reviewer::Reviewing;
+pub use stack::{Lower, Stack, Standing};
 pub(crate) use trial::{Finding, Precedents, RedBase, Trial};
 pub(crate) use verify::Verifying;
 pub use work::Work;
@@ -60,6 +63,7 @@ pub(crate) enum Gate {
     Inspect(Inspecting),
     Reviewer(Reviewing),
     Review,
+    Stack,
     Land(Place),
     Announce,
 }
@@ -85,6 +89,7 @@ pub(crate) struct Case<'a> {
     /// `None` if the work is not in git.
     pub(crate) work: Option<&'a mut Work>,
     pub(crate) assessment: &'a mut Assessment,
+    pub(crate) stack: Option<&'a mut Stack>,
     pub(crate) rules: &'a QueueSpec,
     pub(crate) own_verify: Option<&'a str>,
     pub(crate) history: &'a dyn CheckHistory,
@@ -117,7 +122,8 @@ impl Delivery {
             Gate::Verify(_) => Gate::Inspect(Inspecting::default()),
             Gate::Inspect(_) => Gate::Reviewer(Reviewing::default()),
             Gate::Reviewer(_) => Gate::Review,
-            Gate::Review => Gate::Land(Place::default()),
+            Gate::Review => Gate::Stack,
+            Gate::Stack => Gate::Land(Place::default()),
             Gate::Land(_) => Gate::Announce,
             Gate::Announce => return false,
         });
@@ -126,6 +132,9 @@ impl Delivery {
 
     /// What the present gate makes of the recorded facts. Asking again changes nothing.
     pub(crate) fn judge(&mut self, case: &mut Case) -> Verdict {
+        if let Some(verdict) = stack::judge(&self.gate, case) {
+            return verdict;
+        }
         let (rules, work) = (case.rules, case.work.as_deref());
         match &mut self.gate {
             Gate::Commit if work.is_some() => Verdict::Run(Purpose::Commit),
@@ -138,12 +147,15 @@ impl Delivery {
                 let landed = work.is_some_and(|work| work.landed);
                 Verdict::Run(Purpose::Announce { command: rules.on_done.clone(), landed })
             }
-            Gate::Commit | Gate::Land(_) | Gate::Announce => Verdict::Pass,
+            Gate::Commit | Gate::Stack | Gate::Land(_) | Gate::Announce => Verdict::Pass,
         }
     }
 
     /// Takes in the outcome of an errand. One that the present gate did not ask for is ignored.
     pub(crate) fn hear(&mut self, purpose: &Purpose, outcome: Outcome, case: &mut Case) -> Verdict {
+        if let Purpose::Restack { below, .. } = purpose {
+            return self.hear_restack(below, outcome, case);
+        }
         match (&mut self.gate, outcome) {
             (_, Outcome::Hindered(why) | Outcome::Impossible(why)) => Verdict::Hindered(why),
             (_, Outcome::Refused(feedback)) => Verdict::Feedback(feedback),
@@ -171,8 +183,37 @@ impl Delivery {
                 self.delay = None;
                 Verdict::Ask(Question::Unannounced(quote(&output)))
             }
-            (Gate::Commit | Gate::Review | Gate::Land(_) | Gate::Announce, _) => Verdict::Wait,
+            (Gate::Commit | Gate::Review | Gate::Stack | Gate::Land(_) | Gate::Announce, _) => {
+                Verdict::Wait
+            }
         }
+    }
+
+    /// Work that has been moved is verified again, from the start.
+    fn hear_restack(&mut self, below: &[CommitId], outcome: Outcome, case: &mut Case) -> Verdict {
+        match (outcome, &mut case.work) {
+            (Outcome::Committed { start, tip, is_shared }, Some(work)) => {
+                if work.is_approved() {
+                    work.approved = Some(tip.commit.clone());
+                }
+                case.assessment.follow_rebase(tip.commit.clone(), tip.tree.clone());
+                self.committed(Committed { start, tip, is_shared }, work, case.assessment);
+                stack::restacked(below, case);
+            }
+            (Outcome::BranchMoved(tip), _) => case.work_changed(tip),
+            (Outcome::Refused(feedback), _) => {
+                if let (Feedback::Conflict { onto, .. }, Some(stack)) = (&feedback, &mut case.stack)
+                {
+                    stack.note_target(onto);
+                }
+                return Verdict::Feedback(feedback);
+            }
+            (Outcome::Hindered(why) | Outcome::Impossible(why), _) => {
+                return Verdict::Hindered(why);
+            }
+            (_, _) => {}
+        }
+        Verdict::Wait
     }
 
     /// Passes the first gate.
@@ -192,7 +233,12 @@ impl Delivery {
         match &mut self.gate {
             Gate::Verify(verifying) => verifying.move_to_another_host(),
             Gate::Inspect(inspecting) => *inspecting = Inspecting::default(),
-            Gate::Commit | Gate::Reviewer(_) | Gate::Review | Gate::Land(_) | Gate::Announce => {}
+            Gate::Commit
+            | Gate::Reviewer(_)
+            | Gate::Review
+            | Gate::Stack
+            | Gate::Land(_)
+            | Gate::Announce => {}
         }
     }
 
@@ -234,7 +280,7 @@ impl Delivery {
             Gate::Inspect(_) => Some(routine(Reason::Check, "it is being looked at for concerns")),
             Gate::Reviewer(reviewing) => Some(routine(Reason::Reviewer, &reviewing.in_words())),
             Gate::Land(place) => Some(routine(Reason::MergeQueue, place.in_words())),
-            Gate::Commit | Gate::Review | Gate::Announce => None,
+            Gate::Commit | Gate::Review | Gate::Stack | Gate::Announce => None,
         })
     }
 
@@ -243,6 +289,7 @@ impl Delivery {
         match self.gate {
             Gate::Commit | Gate::Verify(_) | Gate::Inspect(_) => "verifying it",
             Gate::Reviewer(_) | Gate::Review => "having it reviewed",
+            Gate::Stack => "putting it on the work below it",
             Gate::Land(_) => "landing it",
             Gate::Announce => "pushing it, or running on_done",
         }
@@ -251,5 +298,5 @@ impl Delivery {
 
 mirror!(struct Delivery = stored::Delivery { result, gate, delay? });
 mirror!(enum Gate = stored::Gate {
-    Commit, Verify(state), Inspect(state), Reviewer(state), Review, Land(place), Announce
+    Commit, Verify(state), Inspect(state), Reviewer(state), Review, Stack, Land(place), Announce
 });

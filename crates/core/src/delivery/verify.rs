@@ -70,7 +70,9 @@ impl Verifying {
                     Finding::Faulty(output) => Self::fails_on_the_base(&output, case),
                     Finding::RedBase(red) if trial.is_of_own_work() => {
                         self.step = Step::Confirm(red);
-                        self.judge(case)
+                        let stands_on_work =
+                            case.stack.as_ref().is_some_and(|its| !its.is_all_done());
+                        if stands_on_work { Verdict::Wait } else { self.judge(case) }
                     }
                     Finding::RedBase(red) => self.base_is_red(red, case),
                 }
@@ -184,6 +186,11 @@ impl Verifying {
     /// The failing commit of the base, if it is waiting for that to change.
     pub(crate) fn awaited_base(&self) -> Option<&Revision> {
         if let Step::Wait { base, .. } = &self.step { Some(base) } else { None }
+    }
+
+    /// Whether the work is to be tried on the base's tip.
+    pub(super) fn needs_the_base(&self) -> bool {
+        matches!(self.step, Step::Confirm(_) | Step::Combine)
     }
 
     pub(crate) fn stop_waiting(&mut self) {

@@ -6,8 +6,11 @@ use std::time::Duration;
 use super::Severity::{Error, Warning};
 use super::{Alert, Finding, Survey};
 use crate::remedy::{Hold, Reason, Subject, Wake};
+use crate::rest::Allowance;
 use crate::text::counted;
+use crate::usage::Reserve;
 use crate::worker::{Cause, Duty};
+use crate::{Account, Settings, Timestamp};
 use crate::{AccountName, Alarm, TaskState, Worker};
 
 /// A timer that is this late is not going to fire.
@@ -46,6 +49,7 @@ pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
     }
     let now = alarm.now();
     for account in &survey.accounts {
+        found.extend(unkept_reserve(survey, account, now));
         if let Some(warning) = account.warning.filter(|warning| warning.resets_at > now) {
             let used =
                 warning.used_percent.map_or("most".to_owned(), |percent| format!("{percent}%"));
@@ -59,6 +63,21 @@ pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
         }
     }
     found
+}
+
+/// A reserve is only as good as the agents' reports, and some kinds of login bring none.
+fn unkept_reserve(survey: &Survey, account: &Account, now: Timestamp) -> Option<Finding> {
+    let (spec, night) = (survey.settings.accounts.get(&account.name)?, survey.night.as_ref());
+    let reserve = Allowance { account, spec, night }.reserve(now)?;
+    (reserve.percent() > 0 && account.usage.is_unreported())
+        .then(|| no_usage(&account.name, reserve, "its agents report no usage"))
+}
+
+pub fn no_usage(account: &AccountName, reserve: Reserve, why: &str) -> Finding {
+    let problem = format!("nothing makes sure that {reserve} is left: {why}");
+    Finding::new(Warning, "no-usage", format!("account {account}"), problem).fix(
+        "Claude Code and Codex report it on a subscription, outside a pane. For any other, use max_daily_cost, or night --spend",
+    )
 }
 
 /// An agent that dies after each start is held only between launches, so its holds never escalate.
@@ -190,6 +209,7 @@ fn fix(
         | Reason::Dependency
         | Reason::Backoff
         | Reason::Queued
+        | Reason::Night
         | Reason::NeedsHuman
         | Reason::Breaker
         | Reason::Project
@@ -197,9 +217,11 @@ fn fix(
         | Reason::Looping
         | Reason::Check
         | Reason::Reviewer
+        | Reason::Stack
         | Reason::MergeQueue
         | Reason::RedBase
         | Reason::CannotLand => return None,
+        Reason::Reserve | Reason::OffHours | Reason::NightCost => return None,
         Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential => {
             login_fix(survey, account, name)
         }
@@ -246,19 +268,21 @@ fn fix(
 }
 
 fn login_fix(survey: &Survey, account: &AccountName, worker: &str) -> String {
-    let place = survey
-        .settings
+    let advice = login_advice(&survey.settings, account, worker);
+    format!(
+        "{advice}. Work resumes by itself when the credentials change; reveille resume {worker} forces a try"
+    )
+}
+
+/// How a person mends the login of an account, which `worker` is on.
+pub fn login_advice(settings: &Settings, account: &AccountName, worker: &str) -> String {
+    let place = settings
         .account(account)
         .env_file
         .unwrap_or(format!("an env_file for [account.{account}]"));
-    let how = survey
-        .settings
-        .workers
-        .get(worker)
-        .map_or("put a working credential", |spec| &spec.login_advice);
-    format!(
-        "{how} in {place}. Work resumes by itself when the credentials change; reveille resume {worker} forces a try"
-    )
+    let how =
+        settings.workers.get(worker).map_or("put a working credential", |spec| &spec.login_advice);
+    format!("{how} in {place}")
 }
 
 fn waiting_for_people(survey: &Survey) -> Vec<Finding> {

@@ -14,11 +14,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use holds::unlisted_questions;
+pub use holds::{login_advice, no_usage, unlisted_questions};
 pub use host::{Host, StoreError};
 pub use store::{Rollback, SetAside};
 
 use crate::breaker::Trip;
+use crate::night::Night;
 use crate::source::Condition;
 use crate::time::{DAY, HOUR};
 use crate::{
@@ -113,6 +114,7 @@ pub struct Survey {
     pub settings: Settings,
     pub workers: Vec<Worker>,
     pub accounts: Vec<Account>,
+    pub night: Option<Night>,
     pub queues: Vec<QueueSurvey>,
     /// The oldest of the tasks that wait for a person.
     pub waiting: Vec<Task>,
@@ -148,7 +150,8 @@ impl Survey {
 pub struct QueueSurvey {
     pub name: QueueName,
     pub counts: BTreeMap<TaskState, u64>,
-    /// The earliest `due_since` of its queued, running and verifying tasks.
+    /// The earliest `due_since` of its queued, running and verifying tasks. One that
+    /// [awaits another task](Task::awaits_another_task) is late only if that one is.
     pub due_since: Option<Timestamp>,
     pub last_done: Option<Timestamp>,
     /// Its latest failures, newest first, but for those that a person ordered.

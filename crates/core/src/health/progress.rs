@@ -24,7 +24,7 @@ pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
     for name in &survey.awaited {
         let problem = match survey.workers.iter().find(|worker| worker.name() == name) {
             None => "is not in the config",
-            Some(worker) if worker.state() == WorkerState::Paused => "is paused",
+            Some(worker) if is_paused(worker) => "is paused",
             Some(worker) if worker.is_off() => "is stopped",
             Some(_) => continue,
         };
@@ -39,6 +39,11 @@ pub(super) fn examine(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
         );
     }
     found
+}
+
+/// A worker whose account rests is in the same state, and comes back by itself.
+fn is_paused(worker: &Worker) -> bool {
+    worker.state() == WorkerState::Paused && worker.rests_until().is_none()
 }
 
 fn tripped(
@@ -103,6 +108,11 @@ fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Find
         return None;
     }
 
+    // Tasks that wait for a rest to end are no fault. Only one that a worker has now can be late.
+    let has_rest = serving.iter().any(|(worker, _)| worker.rests_until().is_some());
+    let working = serving.iter().filter(|(worker, _)| worker.state() == WorkerState::Working);
+    let working_since = working.map(|(worker, _)| worker.since()).min();
+    let due_since = if has_rest { due_since.max(working_since?) } else { due_since };
     // A night lost to a hold is that hold's incident, and the queue gets a fresh start after it.
     let reopened = survey
         .accounts
@@ -128,10 +138,8 @@ fn stuck(survey: &Survey, queue: &QueueSurvey, alarm: &mut Alarm) -> Option<Find
             first.state()
         );
         // Every other hold escalates by itself.
-        let alert = overdue
-            && serving
-                .iter()
-                .all(|(worker, _)| worker.state() == WorkerState::Paused || worker.is_off());
+        let alert =
+            overdue && serving.iter().all(|(worker, _)| is_paused(worker) || worker.is_off());
         let finding = finding("no-progress", problem).fix(format!("reveille why {}", first.name()));
         return Some(finding.alert(if alert { Alert::Incident } else { Alert::None }));
     }

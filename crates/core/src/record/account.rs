@@ -1,5 +1,7 @@
 //! The stored form of an account. Its fields mean what they do in [`crate::account`].
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::Record;
@@ -15,6 +17,8 @@ pub(crate) struct Account {
     pub canary: Option<WorkerName>,
     pub credentials: u32,
     pub warning: Option<Warning>,
+    #[serde(default, skip_serializing_if = "Usage::is_empty")]
+    pub usage: Usage,
     pub spent: (Timestamp, Usd),
     pub opened_at: Timestamp,
 }
@@ -42,4 +46,27 @@ pub(crate) enum Barrier {
 pub(crate) struct Warning {
     pub used_percent: Option<u8>,
     pub resets_at: Timestamp,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Usage {
+    pub windows: Vec<Window>,
+    pub is_doubted: bool,
+    pub unmeasured_tasks: u32,
+}
+
+impl Usage {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(crate) struct Window {
+    pub length: Duration,
+    pub used_percent: u8,
+    pub resets_at: Timestamp,
+    pub changed_at: Timestamp,
+    pub points: u32,
+    pub tasks: u32,
 }

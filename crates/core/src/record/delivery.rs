@@ -9,6 +9,7 @@ use super::Record;
 use crate::concern::{Concern, ConcernKind};
 use crate::delivery::CheckVerdict;
 use crate::errand::{Checked, Landing, Revision, Site};
+use crate::task::Assumption;
 use crate::{CommitId, TaskId, Timestamp, TreeId};
 
 #[derive(Serialize, Deserialize)]
@@ -39,6 +40,7 @@ pub(crate) enum Gate {
     Inspect(Inspecting),
     Reviewer(Reviewing),
     Review,
+    Stack,
     Land(Place),
     Announce,
 }
@@ -123,6 +125,8 @@ pub(crate) struct Assessment {
     pub told: Vec<ConcernKind>,
     pub explanation: Response,
     pub dispute: Option<Dispute>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assumptions: Vec<Assumption>,
 }
 
 impl Assessment {
@@ -194,4 +198,29 @@ pub(crate) struct Check {
     pub ended_at: Timestamp,
     pub took: Duration,
     pub output: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Stack {
+    pub below: Vec<Lower>,
+    pub built_on: Vec<CommitId>,
+    pub targets: Vec<CommitId>,
+    pub owes_review: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Lower {
+    pub task: TaskId,
+    pub standing: Standing,
+    pub tip: Option<CommitId>,
+    pub has_landed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Standing {
+    Changing,
+    Verified,
+    Done,
+    Abandoned,
 }

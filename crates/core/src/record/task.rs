@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::delivery::{Assessment, Delivery, Work};
+use super::delivery::{Assessment, Delivery, Stack, Work};
 use super::{Record, Upgrade, v1, v2};
 use crate::errand::{Feedback, Landing, Site};
 use crate::observation::Call;
 use crate::settings::QueueSpec;
 use crate::source::Item;
+use crate::task::Assumption;
 use crate::{
     AccountName, CommitId, ConversationId, ModelName, QueueName, TaskId, Timestamp, Tokens, Usd,
     WorkerName,
@@ -53,6 +54,8 @@ pub(crate) struct Task {
     pub follow_up: Option<FollowUp>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_wanted_by_person: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<Stack>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,6 +110,7 @@ pub(crate) struct ReviewOf {
 pub(crate) enum Stage {
     Proposed,
     Blocked,
+    Left { why: String },
     Queued { not_before: Option<Timestamp> },
     Running,
     Verifying,
@@ -137,6 +141,7 @@ pub(crate) enum Question {
     Unannounced(String),
     Looping(String),
     TakenOver,
+    Stranded(TaskId),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -185,6 +190,7 @@ pub(crate) enum Note {
     Nudge,
     Answer(String),
     Message { from: String, text: String },
+    Correction { assumptions: Vec<Assumption>, answer: String },
     Approved(Call),
     Rejected { call: Call, why: String },
     Caveat(String),

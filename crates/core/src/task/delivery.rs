@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use super::{Question, Stage, Task, TaskState, summary};
 use crate::breaker::Breaker;
 use crate::concern::Concern;
-use crate::delivery::{Case, CheckHistory, Delay, Delivery, Gate, Verdict, Work};
+use crate::delivery::{Case, CheckHistory, Delay, Delivery, Gate, Stack, Verdict, Work};
 use crate::errand::{Branch, Checked, Landing, Outcome, Purpose, Site};
 use crate::remedy::Hold;
 use crate::settings::{Heal, QueueSpec};
@@ -90,6 +90,7 @@ impl Task {
                 Gate::Inspect(_)
                 | Gate::Reviewer(_)
                 | Gate::Review
+                | Gate::Stack
                 | Gate::Land(_)
                 | Gate::Announce,
             )
@@ -102,13 +103,18 @@ impl Task {
         self.stage == Stage::Verifying && !self.needs_its_workspace()
     }
 
+    pub(super) fn branch(&self) -> Branch {
+        Branch::of(self.id, self.added_at.as_millis() as u16)
+    }
+
     /// The repository is the queue's as it is now, since each host may have its own path to it.
     pub(super) fn find_site(&mut self, queue: &QueueSpec) {
         let Some(repo) = queue.repo.clone() else { return self.work = None };
         match &mut self.work {
             Some(work) => (work.site.repo, work.site.token) = (repo, self.token),
             None => {
-                let branch = Branch::of(self.id, self.added_at.as_millis() as u16);
+                self.stack.iter_mut().for_each(Stack::mark_built);
+                let branch = self.branch();
                 let subject = self.terms.review_of.as_ref();
                 let start = subject.map(|subject| subject.commit.clone());
                 let review_of = subject.map(|subject| subject.site.branch.clone());
@@ -130,7 +136,8 @@ impl Task {
     pub(crate) fn submit(&mut self, result: String, log: &mut Log) {
         self.assessment.hear_agent(&result);
         let result = summary::join(std::mem::take(&mut self.earlier_summaries), result);
-        if self.rules.is_none() || self.only_reads() {
+        let has_gates = self.rules.is_some() || !self.assessment.assumptions().is_empty();
+        if !has_gates || self.only_reads() {
             return self.finish(result, log);
         }
         self.delivery = Some(Delivery::new(result));
@@ -229,6 +236,7 @@ impl Task {
             added_at,
             work,
             assessment,
+            stack: self.stack.as_mut(),
             rules,
             own_verify,
             history,
@@ -248,7 +256,10 @@ impl Task {
             Verdict::Hindered(why) => {
                 delivery.delay = Some(Delay::after(delivery.delay.take(), &why, heal, noise, now));
             }
-            Verdict::Ask(question) => self.ask_and_park(question, false, log),
+            Verdict::Ask(question) => {
+                self.pause_delivery();
+                self.ask_and_park(question, false, log);
+            }
         }
         match self.obstacle() {
             Some(hold) if Some(hold.kind) != obstacle => {

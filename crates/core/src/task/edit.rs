@@ -12,6 +12,7 @@ impl Task {
             self.stage,
             Stage::Proposed
                 | Stage::Blocked
+                | Stage::Left { .. }
                 | Stage::Queued { .. }
                 | Stage::Failed { cause: Failure::Dependency { .. }, .. }
         );

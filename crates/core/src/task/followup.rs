@@ -3,7 +3,7 @@
 use super::attempt::Attempt;
 use super::{Conversation, Task, TaskState, Terms};
 use crate::delivery::Work;
-use crate::errand::{Branch, Landing, Site};
+use crate::errand::{Landing, Site};
 use crate::limits::RECAP_BYTES;
 use crate::record::{mirror, task as stored};
 use crate::text::clip;
@@ -60,7 +60,12 @@ impl Task {
         }
         let Terms { queue, priority, base, is_plan, model, verify, .. } = self.terms.clone();
         // That is what starts it on work which was left on its branch.
-        let after = Vec::from_iter((state == TaskState::Done).then_some(task));
+        let after = match state {
+            TaskState::Done => vec![task],
+            // The work that it takes over must still not land before what that stands on.
+            _ if self.stack.is_some() => self.terms.after.clone(),
+            _ => Vec::new(),
+        };
         let model = model.or(self.model.clone());
         // Work that has yet to pass must not land just because it has changed hands.
         let verify = verify.filter(|_| state != TaskState::Done);
@@ -90,6 +95,7 @@ impl Task {
         }
         if let Some(work) = earlier.abandoned_work() {
             self.adopt(work);
+            self.stack.clone_from(&earlier.stack);
         }
     }
 
@@ -101,8 +107,7 @@ impl Task {
 
     /// Work that was never delivered becomes this task's own, and so passes every gate with it.
     fn adopt(&mut self, earlier: &Work) {
-        let branch = Branch::of(self.id, self.added_at.as_millis() as u16);
-        let site = Site { branch, token: 0, ..earlier.site.clone() };
+        let site = Site { branch: self.branch(), token: 0, ..earlier.site.clone() };
         self.work = Some(Work { commit: earlier.commit.clone(), ..Work::at(site) });
     }
 

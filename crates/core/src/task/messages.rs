@@ -23,7 +23,7 @@ impl Task {
 
     pub(super) fn keep_message(&mut self, Message { from, text, .. }: Message, log: &mut Log) {
         log.record(Kind::MessageStored, quote(&text)).task(self.id).with("from", &from);
-        self.notes.add_message(from, text);
+        self.notes.add_message(Note::Message { from, text });
     }
 
     pub fn messages_waiting(&self) -> usize {

@@ -1,10 +1,12 @@
 //! A task's life: from added, through leases, to done, failed or cancelled.
 
+mod assumption;
 mod attempt;
 mod delivery;
 mod dispatched;
 mod edit;
 mod followup;
+mod left;
 mod lost;
 mod messages;
 mod note;
@@ -12,6 +14,7 @@ mod person;
 mod question;
 mod review;
 mod rut;
+mod stacking;
 mod storage;
 pub(crate) mod summary;
 mod takeover;
@@ -21,6 +24,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use assumption::Assumption;
 use attempt::Attempt;
 pub(crate) use delivery::{AtHand, Conditions};
 pub use followup::{FollowUp, Recap};
@@ -30,7 +34,7 @@ pub use question::{Decision, Question};
 pub use review::ReviewOf;
 pub use takeover::Committed;
 
-use crate::delivery::{Assessment, Delivery, Work};
+use crate::delivery::{Assessment, Delivery, Stack, Work};
 use crate::observation::Call;
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::QueueSpec;
@@ -74,6 +78,10 @@ impl TaskState {
 enum Stage {
     Proposed,
     Blocked,
+    /// A night had no time for it.
+    Left {
+        why: String,
+    },
     Queued {
         not_before: Option<Timestamp>,
     },
@@ -214,6 +222,8 @@ pub struct Task {
     pub follow_up: Option<FollowUp>,
     /// Whether a person waits to take it over when its agent's turn ends.
     is_wanted_by_person: bool,
+    /// Set if it starts before all that it comes after is done.
+    pub stack: Option<Stack>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -269,6 +279,7 @@ impl Task {
             model: None,
             follow_up: None,
             is_wanted_by_person: false,
+            stack: None,
         };
         task.record(Kind::TaskAdded, message, log);
         task.follow(dependencies, log);
@@ -278,7 +289,7 @@ impl Task {
     pub fn state(&self) -> TaskState {
         match self.stage {
             Stage::Proposed => TaskState::Proposed,
-            Stage::Blocked => TaskState::Blocked,
+            Stage::Blocked | Stage::Left { .. } => TaskState::Blocked,
             Stage::Queued { .. } => TaskState::Queued,
             Stage::Running => TaskState::Running,
             Stage::Verifying | Stage::Delivering { .. } => TaskState::Verifying,
@@ -302,6 +313,11 @@ impl Task {
         if let Stage::NeedsHuman { question, .. } = &self.stage { Some(question) } else { None }
     }
 
+    /// Whether its work is finished, and waits for a person to approve it.
+    pub fn is_in_review(&self) -> bool {
+        matches!(self.question(), Some(Question::Review(_)))
+    }
+
     /// What it produced, or why it failed.
     pub fn result(&self) -> Option<&str> {
         if let Stage::Done { result }
@@ -323,6 +339,7 @@ impl Task {
             Stage::Failed { cause: Failure::Own, .. }
             | Stage::Proposed
             | Stage::Blocked
+            | Stage::Left { .. }
             | Stage::Queued { .. }
             | Stage::Running
             | Stage::Verifying
@@ -364,6 +381,13 @@ impl Task {
                     slow,
                 )
             }
+            Stage::Left { why } => {
+                let fix = format!(
+                    "after the night, `reveille retry {}` starts it, and `reveille up` all that were left",
+                    self.id
+                );
+                (Reason::Night, format!("{why}; {fix}"), Wake::OnEvent, Timestamp::NEVER)
+            }
             Stage::Queued { not_before: Some(time) } => (
                 Reason::Backoff,
                 format!("attempt {} failed", self.attempts),
@@ -379,7 +403,11 @@ impl Task {
             Stage::NeedsHuman { question, .. } => {
                 (question.reason(), quote(&question.to_string()), Wake::OnEvent, self.since)
             }
-            Stage::Delivering { .. } => return self.delivery.as_ref()?.hold(self.since, slow),
+            Stage::Delivering { .. } => {
+                return self
+                    .hold_for_stack()
+                    .or_else(|| self.delivery.as_ref()?.hold(self.since, slow));
+            }
             Stage::Running
             | Stage::Verifying
             | Stage::Done { .. }

@@ -2,6 +2,7 @@
 
 use std::mem::discriminant;
 
+use super::Assumption;
 use crate::WorkerName;
 use crate::errand::Feedback;
 use crate::limits::INBOX_BYTES;
@@ -33,6 +34,11 @@ pub enum Note {
         from: String,
         text: String,
     },
+    /// A person's answer to what the agent has assumed. It is delivered and kept as a message is.
+    Correction {
+        assumptions: Vec<Assumption>,
+        answer: String,
+    },
     Approved(Call),
     Rejected {
         call: Call,
@@ -50,6 +56,26 @@ pub enum Note {
 }
 
 impl Note {
+    /// Its sender and its text, if it may join a turn that is under way.
+    fn as_message(&self) -> Option<(&str, &str)> {
+        match self {
+            Self::Message { from, text } => Some((from, text)),
+            Self::Correction { answer, .. } => Some(("a person", answer)),
+            Self::Retry { .. }
+            | Self::HandOver { .. }
+            | Self::Interrupted { .. }
+            | Self::Nudge
+            | Self::Answer(_)
+            | Self::Approved(_)
+            | Self::Rejected { .. }
+            | Self::Caveat(_)
+            | Self::Feedback(_)
+            | Self::SameFailure
+            | Self::Continue
+            | Self::Probe => None,
+        }
+    }
+
     /// Such a note has served its purpose once the model answers.
     fn only_asks_to_go_on(&self) -> bool {
         match self {
@@ -58,6 +84,7 @@ impl Note {
             | Self::HandOver { .. }
             | Self::Answer(_)
             | Self::Message { .. }
+            | Self::Correction { .. }
             | Self::Approved(_)
             | Self::Rejected { .. }
             | Self::Caveat(_)
@@ -70,7 +97,7 @@ impl Note {
     fn replaces(&self, earlier: &Self) -> bool {
         match self {
             // A person who says "yes" twice has answered two questions.
-            Self::Answer(_) | Self::Message { .. } => false,
+            Self::Answer(_) | Self::Message { .. } | Self::Correction { .. } => false,
             Self::Rejected { .. } | Self::Caveat(_) | Self::Feedback(_) => self == earlier,
             // Each of these says how things stand now. Only the latest approval is in force.
             Self::Retry { .. }
@@ -142,20 +169,20 @@ impl Notes {
     }
 
     /// The oldest that have been read make way for it.
-    pub(super) fn add_message(&mut self, from: String, text: String) {
-        while !Self::fit(self.messages().map(|(_, text, _)| text).chain([&*text]))
+    pub(super) fn add_message(&mut self, message: Note) {
+        let text = message.as_message().map_or("", |(_, text)| text);
+        while !Self::fit(self.messages().map(|(_, text, _)| text).chain([text]))
             && let Some(oldest) =
                 self.0.iter().position(|(_, progress)| *progress == Progress::Read)
         {
             self.0.remove(oldest);
         }
-        self.add(Note::Message { from, text });
+        self.add(message);
     }
 
     fn messages(&self) -> impl Iterator<Item = (&str, &str, Progress)> {
         self.0.iter().filter_map(|(note, progress)| {
-            let Note::Message { from, text } = note else { return None };
-            Some((from.as_str(), text.as_str(), *progress))
+            note.as_message().map(|(from, text)| (from, text, *progress))
         })
     }
 
@@ -169,7 +196,7 @@ impl Notes {
     pub(super) fn send_messages(&mut self) -> Vec<Note> {
         let mut sent = Vec::new();
         for (note, progress) in &mut self.0 {
-            if matches!((&note, *progress), (Note::Message { .. }, Progress::Unsent)) {
+            if note.as_message().is_some() && *progress == Progress::Unsent {
                 *progress = Progress::Joined;
                 sent.push(note.clone());
             }
@@ -184,7 +211,7 @@ impl Notes {
 
     /// A message is for the task, whichever attempt reads it.
     pub(super) fn keep_only_messages(&mut self) {
-        self.0.retain(|(note, _)| matches!(note, Note::Message { .. }));
+        self.0.retain(|(note, _)| note.as_message().is_some());
         self.mark_unsent();
     }
 
@@ -202,8 +229,7 @@ impl Notes {
     }
 
     fn put_away(&mut self, these: Progress) {
-        self.0
-            .retain(|(note, progress)| *progress != these || matches!(note, Note::Message { .. }));
+        self.0.retain(|(note, progress)| *progress != these || note.as_message().is_some());
         let kept = self.0.iter_mut().filter(|(_, progress)| *progress == these);
         kept.for_each(|(_, progress)| *progress = Progress::Read);
     }
@@ -233,6 +259,13 @@ impl Notes {
         self.0.iter().find_map(|(note, _)| {
             if let Note::Retry { reason, .. } = note { Some(reason.as_str()) } else { None }
         })
+    }
+
+    pub(super) fn has_unread_correction(&self) -> bool {
+        let is_unread = |progress| matches!(progress, Progress::Unsent | Progress::Joined);
+        self.0
+            .iter()
+            .any(|(note, progress)| matches!(note, Note::Correction { .. }) && is_unread(*progress))
     }
 
     pub(super) fn has_unanswered_hand_over(&self) -> bool {

@@ -50,6 +50,10 @@ impl Task {
                 self.enqueue("a person cut its backoff short", log);
                 return Ok(());
             }
+            Stage::Left { .. } => {
+                self.take_up(dependencies, log);
+                return Ok(());
+            }
             Stage::Delivering { .. } if self.obstacle().is_some() => {
                 self.delivery.iter_mut().for_each(|delivery| delivery.try_now());
                 self.record(Kind::TaskSettled, "a person cut its wait short", log);
@@ -109,8 +113,11 @@ impl Task {
     pub fn approve_commit(&mut self, commit: &str, log: &mut Log) -> Result<(), Refusal> {
         const SHORTEST: usize = 4;
         let (task, state) = (self.id, self.state());
-        let in_review = matches!(self.question(), Some(Question::Review(_)));
-        let found = self.work.as_ref().and_then(|work| work.commit.clone()).filter(|_| in_review);
+        let found = self
+            .work
+            .as_ref()
+            .and_then(|work| work.commit.clone())
+            .filter(|_| self.is_in_review() || self.is_rechecked_for_review());
         let found = found.ok_or(Refusal::NoCommitInReview { task, state })?;
         if commit.len() < SHORTEST || !found.as_str().starts_with(&commit.to_lowercase()) {
             return Err(Refusal::OtherCommitInReview { task, found });
@@ -124,6 +131,7 @@ impl Task {
         let at = commit.as_ref().map(|commit| format!(", at commit {commit:.12}"));
         self.work.iter_mut().for_each(|work| work.approved.clone_from(&commit));
         self.assessment.accept();
+        self.stack.iter_mut().for_each(|stack| stack.owes_review = false);
         // A secret is put to a person before the reviewer, who has still to see the work.
         self.delivery
             .iter_mut()
@@ -140,7 +148,13 @@ impl Task {
         log: &mut Log,
     ) -> Result<(), Refusal> {
         let id = self.id;
+        let is_reviewed = self.is_in_review() || self.is_rechecked_for_review();
+        if !is_reviewed && self.goes_on_assuming() {
+            self.settle_assumptions(decision, log);
+            return Ok(());
+        }
         let (question, parked) = match (&self.stage, &decision) {
+            (Stage::Delivering { .. }, _) if is_reviewed => (Question::Review(String::new()), true),
             (Stage::NeedsHuman { question, parked }, _) => (question.clone(), *parked),
             (Stage::Proposed, Decision::Approve) => {
                 self.enter(Stage::Blocked, Kind::TaskSettled, "approved by a person", log);
@@ -153,6 +167,7 @@ impl Task {
             }
             (
                 Stage::Blocked
+                | Stage::Left { .. }
                 | Stage::Queued { .. }
                 | Stage::Running
                 | Stage::Verifying
@@ -189,7 +204,17 @@ impl Task {
             (Question::Unannounced(_), Decision::Answer(_)) => {
                 return Err(Refusal::AnswerToFailedOnDone { task: id });
             }
-            (Question::Review(_), Decision::Answer(changes)) => {
+            (Question::Review(_), Decision::Answer(answer))
+                if !self.assessment.assumptions().is_empty() =>
+            {
+                self.correct(answer, log);
+                return Ok(());
+            }
+            (Question::Stranded(_), Decision::Approve) => {
+                self.resume_delivery(Kind::TaskSettled, "a person has it go on by itself", log);
+                return Ok(());
+            }
+            (Question::Review(_) | Question::Stranded(_), Decision::Answer(changes)) => {
                 self.due_since = log.now();
                 self.return_to_agent(Feedback::ChangesRequested(changes), Kind::TaskSettled, log);
                 return Ok(());
@@ -198,6 +223,7 @@ impl Task {
                 Question::Unreported(_)
                 | Question::Review(_)
                 | Question::Looping(_)
+                | Question::Stranded(_)
                 | Question::TakenOver,
                 Decision::Reject(why),
             ) => {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::TaskId;
 use crate::observation::Call;
 use crate::remedy::Reason;
 
@@ -22,6 +23,8 @@ pub enum Question {
     Looping(String),
     /// They have the work themselves, and the task waits for them to hand it back.
     TakenOver,
+    /// Its work stands on that of this task, which will not be done.
+    Stranded(TaskId),
 }
 
 impl Question {
@@ -34,7 +37,8 @@ impl Question {
             | Self::Permission(_)
             | Self::Unreported(_)
             | Self::Review(_)
-            | Self::Unannounced(_) => Reason::NeedsHuman,
+            | Self::Unannounced(_)
+            | Self::Stranded(_) => Reason::NeedsHuman,
         }
     }
 
@@ -57,6 +61,9 @@ impl Question {
             Self::TakenOver => format!(
                 "reveille handback {subject} to deliver it, or reveille handback {subject} \"what is left\" for an agent to go on"
             ),
+            Self::Stranded(lower) => format!(
+                "reveille retry {lower}, and this goes on by itself; or, without that task's work, reveille approve {subject} or reveille answer {subject} \"what to change\"; or reveille reject {subject}"
+            ),
             Self::Unreported(_) => {
                 format!(
                     "reveille answer {subject} \"…\", or reveille approve {subject} to call it done"
@@ -74,6 +81,12 @@ impl fmt::Display for Question {
             Self::Review(summary) => write!(f, "has work for review: {summary}"),
             Self::Unannounced(output) => write!(f, "has finished, but on_done failed: {output}"),
             Self::Looping(shown) => write!(f, "is in a loop: {shown}"),
+            Self::Stranded(lower) => {
+                write!(
+                    f,
+                    "built on task {lower}, which will not be done; the work is kept on its branch"
+                )
+            }
             Self::TakenOver => {
                 f.write_str("has given way to a person, who has taken the task over")
             }

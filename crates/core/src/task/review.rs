@@ -73,6 +73,7 @@ impl Task {
         if opinion == Opinion::Approves {
             self.record(Kind::TaskVerifying, format!("review {review} approves its work"), log);
         }
+        self.due_since = log.now();
         self.set_reviewing(Reviewing::Ended { review, opinion });
     }
 
@@ -132,6 +133,7 @@ impl Task {
             }
             Stage::Proposed
             | Stage::Blocked
+            | Stage::Left { .. }
             | Stage::Queued { .. }
             | Stage::Running
             | Stage::Verifying

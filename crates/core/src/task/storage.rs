@@ -25,7 +25,7 @@ impl Task {
 mirror!(struct Task = stored::Task {
     id, terms, added_at, stage, since, due_since, worker, workdir, host, token, attempts, attempt?,
     used, cost, tokens, conversation?, notes, approved, last_words, earlier_summaries, work?,
-    delivery?, assessment, rules, claimants, model, follow_up?, is_wanted_by_person
+    delivery?, assessment, rules, claimants, model, follow_up?, is_wanted_by_person, stack?
 });
 mirror!(struct Terms = stored::Terms {
     queue, priority, after, pinned_to, proposed_by, proposed_in, depth, item, schedule, verify,
@@ -33,19 +33,20 @@ mirror!(struct Terms = stored::Terms {
 });
 mirror!(struct ReviewOf = stored::ReviewOf { task, queue, site, commit });
 mirror!(enum Stage = stored::Stage {
-    Proposed, Blocked, Queued { not_before }, Running, Verifying, Delivering { host },
+    Proposed, Blocked, Left { why }, Queued { not_before }, Running, Verifying, Delivering { host },
     NeedsHuman { question, parked }, Done { result }, Objected { objection },
     Failed { reason, cause }, Cancelled, Withdrawn
 });
 mirror!(enum Failure = stored::Failure { Own, Rejected, Dependency { by_order } });
 mirror!(enum Question = stored::Question {
-    Asked(text), Permission(call), Unreported(text), Review(text), Unannounced(text), Looping(text), TakenOver
+    Asked(text), Permission(call), Unreported(text), Review(text), Unannounced(text), Looping(text), TakenOver, Stranded(lower)
 });
 mirror!(struct Attempt = stored::Attempt { begun, reserved });
 mirror!(struct Used = stored::Used { failures, deaths, fixes, conflicts, rut?, time, cost });
 mirror!(struct Conversation = stored::Conversation { id, account, briefed });
 mirror!(enum Note = stored::Note {
     Retry { reason, workdir }, HandOver { from, last_words, workdir }, Interrupted { by }, Nudge,
-    Answer(text), Message { from, text }, Approved(call), Rejected { call, why }, Caveat(text), Feedback(feedback),
+    Answer(text), Message { from, text },
+    Correction { assumptions, answer }, Approved(call), Rejected { call, why }, Caveat(text), Feedback(feedback),
     SameFailure, Continue, Probe
 });

@@ -66,7 +66,10 @@ impl Task {
                 "it is done; `reveille followup` asks for more",
             ),
             (self.stage == Stage::Proposed, "it is only proposed; approve it first"),
-            (dependencies != Dependencies::Done, "a task that it comes after is not done"),
+            (
+                dependencies != Dependencies::Done && self.stack.is_none(),
+                "a task that it comes after is not done",
+            ),
             (
                 self.has_landed() || self.landing_progress() == Some(Progress::Landing),
                 "its work is landing, or has landed",

@@ -69,8 +69,12 @@ impl Task {
     /// Queues it for its own conversation, unless its worker still has it.
     pub(super) fn return_to_agent(&mut self, feedback: Feedback, kind: Kind, log: &mut Log) {
         let message = quote(&in_words(&feedback));
-        self.reopen();
         self.notes.add(Note::Feedback(feedback));
+        self.resume_with_agent(kind, message, log);
+    }
+
+    pub(super) fn resume_with_agent(&mut self, kind: Kind, message: String, log: &mut Log) {
+        self.reopen();
         let stage = if self.lease().is_some() {
             Stage::Running
         } else {
@@ -83,6 +87,7 @@ impl Task {
 
     /// Ends the delivery so that the work can be changed, and keeps its summary for the result.
     pub(super) fn reopen(&mut self) {
+        self.stack.iter_mut().for_each(|stack| stack.owes_review = false);
         if let Some(delivery) = self.delivery.take() {
             self.earlier_summaries = delivery.result;
         }

@@ -11,7 +11,7 @@ use crate::action::{Grounds, Prompt};
 use crate::observation::Request;
 use crate::remedy::{Hold, Reason, Subject, Wake};
 use crate::settings::Permissions;
-use crate::task::Question;
+use crate::task::{Note, Question};
 use crate::text::quote;
 use crate::{Action, Kind};
 
@@ -34,6 +34,7 @@ impl Worker {
             self.claim(step);
             return self.advance(step);
         }
+        step.wake_when_hours_end();
         let status = self.speak_without_task(step);
         self.show(status, step);
         Next::Rest
@@ -73,6 +74,7 @@ impl Worker {
         self.heal(step)?;
         self.await_report(step)?;
         self.pass_gate(step)?;
+        self.keep_to_rest(step)?;
         if self.job.is_some() {
             return Break(self.speak_for_task(step));
         }
@@ -227,6 +229,39 @@ impl Worker {
             return Break(self.retire("the account's credentials may have changed", step));
         }
         Continue(())
+    }
+
+    /// Passes unless the account rests. A task that has begun goes on, and a person's message is read.
+    fn keep_to_rest(&mut self, step: &mut Step) -> Check {
+        let Some(hold) = step.rest() else { return Continue(()) };
+        if self.leased(&mut step.task).is_some_and(|task| task.has_begun()) {
+            return Continue(());
+        }
+        if self.job.is_some() {
+            self.release("its account rests", step);
+            self.clear_up(step)?;
+        }
+        let one_shot = self.slot.is_one_shot(step.spec);
+        if self.chat.interrupted_by().is_some()
+            || self.inbox.has_unsent() && (!one_shot || step.spec.is_resident())
+        {
+            return Break(self.speak_without_task(step));
+        }
+        // A fault is healed now, so that it neither pages anyone nor costs time once the rest is over.
+        let is_unproven = self.healing.needs_probe() || step.account.is_canary(&self.name);
+        let may_have_changed = hold.kind == Reason::Reserve && step.account.usage.is_doubted();
+        if !one_shot && (is_unproven || may_have_changed) {
+            let status = self.open_turn(Purpose::Probe, Some(Note::Probe), step);
+            if self.slot.turn().is_some_and(|turn| turn.purpose() == Purpose::Probe) {
+                step.account.usage.end_doubt();
+            }
+            return Break(status);
+        }
+        step.account.stand_down(&self.name);
+        if self.slot.time_out_idle(self.chat.last_turn(), &step.spec.heal, &mut step.alarm) {
+            return Break(self.retire("it has been idle for idle_timeout", step));
+        }
+        Break(self.status.resting(hold))
     }
 }
 

@@ -77,6 +77,7 @@ impl Job {
             (_, Report::Done(result)) => Ending::Done(result),
             (_, Report::Fail(reason)) => Ending::Fail(reason),
             (_, Report::Ask(question)) => Ending::Ask(question),
+            (earlier, Report::Assume(_)) => return self.report = earlier,
         });
     }
 
@@ -117,6 +118,9 @@ impl Job {
         Some(match report {
             Ending::Done(result) => {
                 let result = if result.is_empty() { task.last_words.clone() } else { result };
+                if task.stays_open_for_correction(&result) {
+                    return None;
+                }
                 task.submit(result, step.log);
                 if task.lease().is_some() { Conclusion::Delivering } else { Conclusion::LeaseEnded }
             }

@@ -145,6 +145,11 @@ impl Worker {
         self.status.recovered_at()
     }
 
+    /// When its account's rest ends, if it is held for that.
+    pub fn rests_until(&self) -> Option<Timestamp> {
+        self.hold().filter(|hold| hold.kind.is_rest()).map(|hold| hold.wakes_at(hold.since))
+    }
+
     /// Whether another host has found this worker's host silent.
     pub fn is_out_of_touch(&self) -> bool {
         self.hold().is_some_and(|hold| hold.kind == Reason::HostSilent)
@@ -370,6 +375,7 @@ impl Worker {
                 | Question::Review(_)
                 | Question::Unannounced(_)
                 | Question::Looping(_)
+                | Question::Stranded(_)
                 | Question::TakenOver,
             ) => self.tell(Message::new(from, decision.into_answer()), log),
         }

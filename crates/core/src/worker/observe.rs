@@ -57,6 +57,7 @@ impl Worker {
                 }
             }
             Observation::Unrecognised => self.slot.count_unrecognised(),
+            Observation::Usage(readings) => step.account.usage.record(&readings, now),
             Observation::NearLimit { used_percent, resets_at } => {
                 step.account.warn(used_percent, resets_at, step.log)
             }
@@ -183,6 +184,9 @@ impl Worker {
             self.chat.mark_resumed();
             if let Some(task) = task.filter(|_| purpose == Purpose::Task) {
                 agent.memory_mut().learn(task.id);
+                if !task.has_begun() {
+                    step.account.usage.count_task();
+                }
                 task.mark_answered();
             }
         }
@@ -208,7 +212,15 @@ impl Worker {
 
     fn reported(&mut self, lease: Option<Lease>, report: Report, step: &mut Step) {
         let is_chatting = self.is_chatting();
+        let is_current = lease == self.lease() && (lease.is_some() || is_chatting);
         match (&mut self.job, lease, report) {
+            // One that is about no task has no work to hold, so it is only logged.
+            (_, _, Report::Assume(assumption)) if is_current => {
+                self.record(Kind::WorkerReported, format!("assumes: {assumption}"), step.log);
+                self.leased(&mut step.task)
+                    .into_iter()
+                    .for_each(|task| task.assume(assumption.clone()));
+            }
             (Some(job), Some(lease), report) if job.lease() == lease => {
                 let message = quote(&format!("{}: {}", report.verb(), report.text()));
                 job.set_report(report);

@@ -25,7 +25,7 @@ impl Worker {
                 && !self.slot.agent().is_some_and(|agent| agent.memory().knows(task.id)),
             recap: if brief { task.recap(step.log) } else { None },
             notes: task.send_notes(false, step.log),
-            metered: step.queue.max_cost.is_some() || step.account_spec.max_daily_cost.is_some(),
+            metered: step.is_metered(),
             ..Prompt::default()
         };
         self.say(Purpose::Task, prompt, step)
@@ -50,6 +50,15 @@ impl Worker {
             step.account.stand_down(&self.name);
             return self.rest(step);
         };
+        self.open_turn(purpose, note, step)
+    }
+
+    pub(super) fn open_turn(
+        &mut self,
+        purpose: Purpose,
+        note: Option<Note>,
+        step: &mut Step,
+    ) -> Status {
         if let Break(status) = self.load_conversation(step) {
             return status;
         }

@@ -56,7 +56,7 @@ impl WorkerState {
             Reason::Question | Reason::Dialog | Reason::InUse => Self::NeedsInput,
             Reason::DeadShell => Self::DeadShell,
             Reason::Absent => Self::Absent,
-            Reason::Paused => Self::Paused,
+            Reason::Paused | Reason::Reserve | Reason::OffHours | Reason::NightCost => Self::Paused,
             Reason::Unreachable | Reason::Unreadable | Reason::HostSilent => Self::Unknown,
             Reason::Stopped => Self::Stopped,
             Reason::UsageLimit => Self::RateLimited,
@@ -66,6 +66,7 @@ impl WorkerState {
             | Reason::Dependency
             | Reason::Backoff
             | Reason::Queued
+            | Reason::Night
             | Reason::NeedsHuman
             | Reason::Breaker
             | Reason::Project
@@ -73,6 +74,7 @@ impl WorkerState {
             | Reason::Looping
             | Reason::Check
             | Reason::Reviewer
+            | Reason::Stack
             | Reason::MergeQueue
             | Reason::RedBase
             | Reason::CannotLand => {
@@ -102,7 +104,7 @@ pub(super) struct ShownStatus {
     state: WorkerState,
     since: Timestamp,
     hold: Option<Hold>,
-    /// When it last came out of a hold that a person had been notified of.
+    /// When it last came out of a rest, or of a hold that a person had been notified of.
     recovered_at: Timestamp,
 }
 
@@ -142,7 +144,7 @@ impl ShownStatus {
         let earlier = std::mem::replace(&mut self.hold, hold);
         if state.is_available()
             && !self.state.is_available()
-            && earlier.is_some_and(|hold| hold.escalates_at <= step.now())
+            && earlier.is_some_and(|hold| hold.escalates_at <= step.now() || hold.kind.is_rest())
         {
             self.recovered_at = step.now();
         }
@@ -165,6 +167,12 @@ impl ShownStatus {
             escalates_at: log.now(),
         });
         self.enter(WorkerState::Unknown, owner, log);
+    }
+
+    /// A rest that is already shown keeps the time at which it began.
+    pub(super) fn resting(&self, hold: Hold) -> Status {
+        let shown = self.hold.as_ref().filter(|shown| shown.kind == hold.kind);
+        Status::Held(Hold { since: shown.map_or(hold.since, |shown| shown.since), ..hold })
     }
 
     /// A hold that a person placed, and that only a person ends. If it is already shown, it keeps

@@ -3,6 +3,9 @@
 use crate::account::Barrier;
 use crate::breaker::Breaker;
 use crate::delivery::CheckHistory;
+use crate::night::Night;
+use crate::remedy::Hold;
+use crate::rest::Allowance;
 use crate::settings::{AccountSpec, QueueSpec, WorkerSpec};
 use crate::{Account, Action, Alarm, Event, Kind, Log, Task, TaskId, Timestamp, WorkerName};
 
@@ -11,6 +14,7 @@ pub struct Step<'a> {
     pub spec: &'a WorkerSpec,
     pub account: &'a mut Account,
     pub account_spec: &'a AccountSpec,
+    pub night: Option<&'a Night>,
     /// The task of [`Worker::lease`](super::Worker::lease), or for
     /// [`Worker::offer`](super::Worker::offer) the one to claim.
     pub task: Option<&'a mut Task>,
@@ -38,6 +42,26 @@ pub struct Step<'a> {
 impl Step<'_> {
     pub(super) fn now(&self) -> Timestamp {
         self.alarm.now()
+    }
+
+    /// Why no task may start on the account, though nothing is wrong with it.
+    pub(super) fn rest(&mut self) -> Option<Hold> {
+        self.wake_when_hours_end();
+        let (account, spec, night) = (&*self.account, self.account_spec, self.night);
+        Allowance { account, spec, night }.rest(self.now())
+    }
+
+    /// A worker that is idle when the account's hours end must show that they have.
+    pub(super) fn wake_when_hours_end(&mut self) {
+        let hours = self.account_spec.hours.as_ref();
+        let stretch = hours.and_then(|hours| hours.stretch_at(self.now()));
+        stretch.into_iter().for_each(|stretch| self.alarm.set(stretch.end));
+    }
+
+    /// Whether a limit on cost applies, so that cost should be reported during a turn.
+    pub(super) fn is_metered(&self) -> bool {
+        let of_night = self.night.and_then(|night| night.terms.spend);
+        self.queue.max_cost.or(self.account_spec.max_daily_cost).or(of_night).is_some()
     }
 
     /// Holds every worker of the account, because of what the worker `by` has met.

@@ -495,6 +495,7 @@ impl Run<'_> {
             history: &fleet.repository.passed,
             awaits_push: false,
             is_project_held: false,
+            night: None,
             log: &mut self.log,
             alarm: Alarm::at(fleet.now),
             noise: 0,

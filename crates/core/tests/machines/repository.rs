@@ -213,6 +213,9 @@ impl Repository {
                 return Err(format!("{tip} goes to a reviewer with a secret that nobody has seen"));
             }
             (Purpose::Diff { tip }, _) => Outcome::Diffed(format!("the diff of {tip}")),
+            (Purpose::Restack { .. } | Purpose::Rehearse { .. }, _) => {
+                return Err(format!("task {task}, which is in no stack, has {:?}", errand.purpose));
+            }
             (Purpose::Stop, _) => Outcome::Stopped,
             (Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. }, _) => {
                 return Err("an errand of release 0.1.0 was asked for".to_owned());

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use reveille_core::action::{Grounds, Prompt};
+use reveille_core::night::Night;
 use reveille_core::observation::{Call, Exit, Fault, Obstacle, Outcome, Report, Request};
 use reveille_core::remedy::Reason;
 use reveille_core::settings::{AccountSpec, Context, PaneSpec, QueueSpec, WorkerSpec};
@@ -25,6 +26,8 @@ pub(crate) struct Solo {
     pub(crate) spec: WorkerSpec,
     pub(crate) queue: QueueSpec,
     pub(crate) account: Account,
+    pub(crate) account_spec: AccountSpec,
+    pub(crate) night: Option<Night>,
     pub(crate) task: Option<Task>,
     pub(crate) awaits_push: bool,
     pub(crate) may_check: bool,
@@ -43,6 +46,8 @@ impl Solo {
             now,
             worker: Worker::new("a".into(), now),
             account: Account::new(spec.account.clone()),
+            account_spec: AccountSpec::default(),
+            night: None,
             spec,
             queue: QueueSpec::default(),
             task: None,
@@ -216,7 +221,7 @@ impl Solo {
         let mut step = Step {
             spec: &self.spec,
             account: &mut self.account,
-            account_spec: &AccountSpec::default(),
+            account_spec: &self.account_spec,
             task: self.task.as_mut().filter(|_| offered || self.worker.lease().is_some()),
             queue: &self.queue,
             breaker: &Default::default(),
@@ -225,6 +230,7 @@ impl Solo {
             history: &Passed::default(),
             awaits_push: self.awaits_push,
             is_project_held: false,
+            night: self.night.as_ref(),
             log: &mut log,
             alarm: Alarm::at(self.now),
             noise: 0,

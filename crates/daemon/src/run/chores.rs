@@ -11,6 +11,7 @@ use reveille_engine::Input;
 use reveille_os::{Lock, Signal};
 
 use super::{Daemon, Inbox, Message};
+use crate::awake::Awake;
 use crate::credentials::{Credentials, LOOK_EVERY};
 use crate::{Options, Supervisor, guardian, host, notify, now};
 
@@ -30,6 +31,7 @@ pub(super) struct Chores {
     credentials: Credentials,
     last_heartbeat: Option<Instant>,
     heartbeat_under_way: bool,
+    awake: Awake,
 }
 
 /// On a thread, because the runtime's timer wheel wakes several times on the way to a long deadline.
@@ -54,6 +56,7 @@ impl Chores {
             credentials: Credentials::default(),
             last_heartbeat: None,
             heartbeat_under_way: false,
+            awake: Awake::default(),
         }
     }
 
@@ -169,6 +172,13 @@ impl Daemon<'_> {
         let changed =
             self.chores.credentials.changed(&self.engine.awaiting_credentials(), &self.config);
         self.inputs.extend(changed.into_iter().map(Input::CredentialsChanged));
+    }
+
+    pub(super) fn keep_awake(&mut self) {
+        if let Err(error) = self.chores.awake.follow(self.engine.has_night_work()) {
+            let message = format!("the machine cannot be kept awake tonight, because {error}");
+            self.inputs.push(Input::Note(Kind::WorkerRemedy, message));
+        }
     }
 
     fn tend_guardian(&mut self) {

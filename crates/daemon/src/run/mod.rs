@@ -304,6 +304,7 @@ impl<'a> Daemon<'a> {
             self.watch_credentials();
         }
         self.follow_store_health();
+        self.keep_awake();
     }
 
     fn carry_out(&mut self, effect: Effect) {

@@ -60,9 +60,9 @@ pub(super) fn advance(fleet: &mut Fleet, tx: &mut Transaction) -> Result<bool> {
     }
     let (started, alarm) =
         in_round(fleet, tx, |dispatcher, round| (dispatcher.advance(round), round.alarm.next()))?;
-    fleet.deliveries.due = alarm;
-    // It has seen its own changes to the tasks.
+    // It has seen its own changes to the tasks, but not what those have done to the tasks above them.
     fleet.queue.take_delivery_moved();
+    fleet.deliveries.due = if fleet.queue.take_stack_moved() { Some(tx.now()) } else { alarm };
     fleet.workers.wake(Waiting::Delivery);
     started.iter().try_for_each(|runner| errands::send(fleet, runner, tx)).map(|()| true)
 }

@@ -1,6 +1,7 @@
 //! Sending errands to this host's runners, and taking in their outcomes.
 
 use reveille_core::delivery::Check;
+use reveille_core::delivery::Stack;
 use reveille_core::errand::{Brief, Errand, Outcome, Purpose, Runner};
 use reveille_core::{LaunchId, Settings, Task, Worker, WorkerName};
 use reveille_store::{News, Read, Result};
@@ -48,8 +49,10 @@ pub(super) fn send(fleet: &Fleet, runner: &Runner, tx: &mut Transaction) -> Resu
         }
         // Its other errands change nothing outside its own workspace.
         Runner::Checker(_) | Runner::Person(_) => {
-            matches!(errand.purpose, Purpose::MoveBase { .. } | Purpose::Announce { .. })
-                && task.delivering_host() != Some(tx.host())
+            matches!(
+                errand.purpose,
+                Purpose::MoveBase { .. } | Purpose::Announce { .. } | Purpose::Restack { .. }
+            ) && task.delivering_host() != Some(tx.host())
         }
     };
     if task.as_ref().is_some_and(is_stale) {
@@ -67,8 +70,9 @@ pub(super) fn send(fleet: &Fleet, runner: &Runner, tx: &mut Transaction) -> Resu
 
 pub(crate) fn brief(task: Task, settings: &Settings, store: &dyn Read) -> Result<Brief> {
     let text = store.task_text(task.id, TITLE_CHARS)?;
-    let mut dependencies = Vec::new();
-    for id in &task.terms.after {
+    let stack = task.stack.as_ref();
+    let mut dependencies = stack.map(Stack::unlanded_tips).unwrap_or_default();
+    for id in task.terms.after.iter().filter(|_| stack.is_none()) {
         let earlier =
             store.task(*id)?.filter(|earlier| share_a_repository(settings, &task, earlier));
         dependencies
@@ -80,6 +84,9 @@ pub(crate) fn brief(task: Task, settings: &Settings, store: &dyn Read) -> Result
     Ok(Brief {
         inherited: inherited.map(|work| work.site.branch.clone()),
         title: text.trim().lines().next().unwrap_or_default().to_owned(),
+        stands_on_one: dependencies.len() == 1
+            && stack.is_some_and(|stack| stack.below().len() == 1),
+        foreign: stack.map(Stack::foreign_commits).unwrap_or_default(),
         dependencies,
         added_at: Some(task.added_at),
         commit: work.and_then(|work| work.commit.clone()),
@@ -138,7 +145,7 @@ pub(super) fn awaits_push(task: &Task, tx: &Transaction) -> Result<bool> {
         .any(|worker| worker.host != tx.host() && worker.has_unsaved(task.id)))
 }
 
-fn share_a_repository(settings: &Settings, one: &Task, other: &Task) -> bool {
+pub(super) fn share_a_repository(settings: &Settings, one: &Task, other: &Task) -> bool {
     let path = |task: &Task| Some(&settings.queues.get(&task.terms.queue)?.repo.as_ref()?.path);
     one.terms.queue == other.terms.queue || path(one).is_some() && path(one) == path(other)
 }

@@ -12,10 +12,12 @@ pub(crate) mod errands;
 pub(crate) mod journal;
 pub(crate) mod lifecycle;
 mod link;
+pub(crate) mod night;
 pub(crate) mod plans;
 mod queue;
 pub(crate) mod reviews;
 mod speech;
+pub(crate) mod stacks;
 mod workers;
 
 use std::sync::Arc;
@@ -50,6 +52,7 @@ pub(crate) struct Fleet {
     pub(crate) accounts: Accounts,
     pub(crate) queue: Queue,
     pub(crate) deliveries: Deliveries,
+    pub(crate) tonight: night::Tonight,
     translator: Translator,
     /// For the jitter of backoffs.
     rng: fastrand::Rng,
@@ -62,12 +65,14 @@ impl Fleet {
         mut rng: fastrand::Rng,
         tx: &Transaction,
     ) -> Result<Self> {
+        let config = Config::load(settings, tx)?;
         Ok(Self {
-            config: Config::load(settings, tx)?,
+            queue: Queue::load(config.settings().clone(), tx)?,
+            config,
             workers: Workers::load(tx)?,
             accounts: Accounts::load(tx)?,
-            queue: Queue::load(tx)?,
             deliveries: Deliveries::load(tx)?,
+            tonight: night::Tonight::load(tx)?,
             translator: Translator::new(program, rng.fork()),
             rng,
         })
@@ -100,6 +105,8 @@ impl Fleet {
             let task = self.next_task(name, tx)?;
             if task.is_none() {
                 self.workers.agenda.wait(Waiting::Task, name);
+            } else {
+                self.tonight.count_claim();
             }
             step =
                 self.step(name, task, tx, |worker, step| (worker.offer(step), step.alarm.next()))?;
@@ -192,6 +199,7 @@ impl Fleet {
             spec,
             account,
             account_spec: &settings.account(&account_name),
+            night: self.tonight.record.night.as_ref(),
             queue,
             breaker: &breaker,
             is_project_held,
@@ -221,6 +229,8 @@ impl Fleet {
             time_limit: member.worker.time_limit(task, queue),
         });
 
+        let cost =
+            account.spent_today(tx.now()).saturating_sub(account_before.spent_today(tx.now()));
         // A step that touched nothing but the worker can be run again from the journal.
         if *account != account_before
             || task != stored
@@ -232,6 +242,7 @@ impl Fleet {
         if let Some(task) = task.as_ref().filter(|_| task != stored) {
             self.queue.save(task, tx)?;
         }
+        night::spend(self, cost, tx);
         if awaits_push || !may_check {
             self.workers.agenda.wait(Waiting::Delivery, name);
         }
@@ -304,7 +315,8 @@ impl Fleet {
             None => &[],
         };
         for mut task in tx.store.reserved_for(name)? {
-            if !served.contains(&task.terms.queue) {
+            if !served.contains(&task.terms.queue) || self.should_outrun_rest(name, &task, tx.now())
+            {
                 task.unreserve(&mut tx.log);
                 self.queue.save(&task, tx)?;
             }
@@ -312,10 +324,32 @@ impl Fleet {
         Ok(())
     }
 
-    fn next_task(&mut self, name: &WorkerName, tx: &Transaction) -> Result<Option<Task>> {
+    /// Whether a task that waits for a resting worker is better off with one of another account.
+    fn should_outrun_rest(&self, name: &WorkerName, task: &Task, now: Timestamp) -> bool {
+        let (settings, queue) = (self.config.settings(), &task.terms.queue);
+        let rests_until = self.workers.get(name).and_then(Worker::rests_until);
+        let could = |other: &Worker| {
+            other.state().is_available()
+                && self.account_of(other.name()) != self.account_of(name)
+                && settings
+                    .workers
+                    .get(other.name())
+                    .is_some_and(|spec| spec.queues.contains(queue))
+        };
+        rests_until > Some(now + settings.queue_or_default(queue).spill_after)
+            && self.workers.iter().any(could)
+    }
+
+    fn next_task(&mut self, name: &WorkerName, tx: &mut Transaction) -> Result<Option<Task>> {
         let settings = self.config.settings();
         let may_serve = |queue: &QueueName| may_serve(name, queue, settings, &self.workers);
-        self.queue.best_for(name, settings, may_serve, tx)
+        while let Some(mut task) = self.queue.best_for(name, settings, may_serve, tx)? {
+            if !self.tonight.turn_away(&mut task, tx)? {
+                return Ok(Some(task));
+            }
+            self.queue.save(&task, tx)?;
+        }
+        Ok(None)
     }
 
     /// Whether an idle worker on another account than `held` could take a task over.
@@ -356,12 +390,18 @@ impl Fleet {
         self.accounts.save(tx)?;
         self.queue.breakers.save(tx)?;
         self.deliveries.dispatcher.save(tx)?;
+        self.tonight.save(tx)?;
         self.config.save(tx)
     }
 
     pub(crate) fn wake_at(&self) -> Option<Timestamp> {
-        let times =
-            [self.workers.agenda.wake_at(), self.queue.wake_at(), self.deliveries.wake_at()];
+        let night_ends = self.tonight.record.night.map(|night| night.terms.until);
+        let times = [
+            self.workers.agenda.wake_at(),
+            self.queue.wake_at(),
+            self.deliveries.wake_at(),
+            night_ends,
+        ];
         times.into_iter().flatten().min()
     }
 

@@ -2,25 +2,31 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use reveille_core::breaker::Breakers;
+use reveille_core::settings::QueueSpec;
 use reveille_core::task::{Dependencies, Terms};
 use reveille_core::{
     QueueName, Settings, SourceName, Task, TaskId, TaskState, Timestamp, WorkerName,
 };
 use reveille_store::{News, Read, Result};
 
-use super::{breakers, plans};
+use super::{breakers, plans, stacks};
 use crate::fact::{self, OwnFact};
 use crate::transaction::Transaction;
 
 pub(crate) struct Queue {
+    /// For the rules of stacks.
+    settings: Arc<Settings>,
     last_id: TaskId,
     /// No backoff ends before this.
     check_backoffs_at: Option<Timestamp>,
     offers: Offers,
     /// Whether a task that is or was being delivered has changed, or the review of one has ended.
     delivery_moved: bool,
+    /// Whether such a task has changed because one below it has, which its dispatcher cannot have seen.
+    stack_moved: bool,
     changes: Vec<StateChange>,
     pub(crate) breakers: OwnFact<Breakers>,
     /// When a held queue may next try a task that a worker has asked for.
@@ -48,18 +54,37 @@ pub(crate) struct StateChange {
 }
 
 impl Queue {
-    pub(super) fn load(tx: &Transaction) -> Result<Self> {
+    pub(super) fn load(settings: Arc<Settings>, tx: &Transaction) -> Result<Self> {
         Ok(Self {
+            settings,
             last_id: tx.store.last_id()?,
             check_backoffs_at: Some(tx.now()),
             offers: Offers::default(),
             delivery_moved: false,
+            stack_moved: false,
             changes: Vec::new(),
             breakers: OwnFact::load_named(fact::BREAKERS.to_owned(), tx)?,
             next_try_at: None,
             claims: 0,
             last_claims: BTreeMap::new(),
         })
+    }
+
+    /// Follows new settings. In a queue that has been given `stack`, tasks may now be able to start.
+    pub(crate) fn configure(
+        &mut self,
+        settings: Arc<Settings>,
+        tx: &mut Transaction,
+    ) -> Result<()> {
+        let earlier = std::mem::replace(&mut self.settings, settings);
+        let is_new = |(name, queue): (&QueueName, &QueueSpec)| {
+            queue.stack && !earlier.queue_or_default(name).stack
+        };
+        if !self.settings.queues.iter().any(is_new) {
+            return Ok(());
+        }
+        let blocked = tx.store.tasks(Some(TaskState::Blocked), TaskId(0), usize::MAX)?;
+        self.bring_into_line(blocked.iter().map(|task| task.id).collect(), tx)
     }
 
     /// Reads what other hosts have done to the breakers.
@@ -134,11 +159,29 @@ impl Queue {
                 affected.extend(self.save_one(&proposal, tx)?);
             }
         }
+        // It may have been changed from a copy that had yet to hear of the tasks below it.
+        if stacks::is_followed_by(task, &self.settings) {
+            affected.push_front(task.id);
+        }
+        self.bring_into_line(affected, tx)
+    }
+
+    /// Has each follow the tasks that it comes after, and then those that come after it in turn.
+    fn bring_into_line(
+        &mut self,
+        mut affected: VecDeque<TaskId>,
+        tx: &mut Transaction,
+    ) -> Result<()> {
         while let Some(id) = affected.pop_front() {
-            let Some(mut task) = tx.store.task(id)? else { continue };
-            let was = task.state();
-            task.follow(dependencies(tx.read(), &task.terms.after)?, &mut tx.log);
-            if task.state() != was {
+            let Some(was) = tx.store.task(id)? else { continue };
+            let (mut task, dependencies) =
+                (was.clone(), dependencies(tx.read(), &was.terms.after)?);
+            task.follow(dependencies, &mut tx.log);
+            stacks::tell(&mut task, &self.settings, tx)?;
+            // That may have blocked it.
+            task.follow(dependencies, &mut tx.log);
+            if task != was {
+                self.stack_moved |= task.state() == TaskState::Verifying;
                 affected.extend(self.save_one(&task, tx)?);
             }
         }
@@ -147,7 +190,12 @@ impl Queue {
 
     /// Returns the tasks after it that this affects.
     fn save_one(&mut self, task: &Task, tx: &mut Transaction) -> Result<Vec<TaskId>> {
-        let (saved, state) = (tx.store.save_task(task)?, task.state());
+        let may_bear_work = task.work.is_some() && stacks::are_in_use(&self.settings);
+        let stored = if may_bear_work { tx.store.task(task.id)? } else { None };
+        let (mut saved, state) = (tx.store.save_task(task)?, task.state());
+        if stored.is_some_and(|stored| stored.as_lower(true) != task.as_lower(true)) {
+            saved.affected = tx.store.dependents(task.id)?;
+        }
         let in_delivery = [saved.was, Some(state)].contains(&Some(TaskState::Verifying))
             || task.is_review() && state.is_finished();
         self.delivery_moved |= in_delivery;
@@ -213,6 +261,10 @@ impl Queue {
 
     pub(super) fn take_delivery_moved(&mut self) -> bool {
         std::mem::take(&mut self.delivery_moved)
+    }
+
+    pub(super) fn take_stack_moved(&mut self) -> bool {
+        std::mem::take(&mut self.stack_moved)
     }
 
     /// The best task that a worker may take. Projects take turns, so that none can starve another.

@@ -123,6 +123,12 @@ impl Workers {
         }
     }
 
+    pub(super) fn schedule_all(&mut self) {
+        for (name, member) in &self.members {
+            self.agenda.schedule(name, member.worker.lease().is_some());
+        }
+    }
+
     /// Schedules those whose timers have run out.
     pub(super) fn schedule_due(&mut self, now: Timestamp) {
         while let Some(name) = self.agenda.take_due_timer(now) {

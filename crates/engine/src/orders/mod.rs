@@ -21,7 +21,7 @@ use serde_json::Value;
 
 use self::configs::Configs;
 use crate::RequestError;
-use crate::fleet::{Fleet, deliveries, dependencies, lifecycle, reviews};
+use crate::fleet::{Fleet, deliveries, dependencies, lifecycle, night, reviews, stacks};
 use crate::hosts::{self, Mail};
 use crate::transaction::Transaction;
 use crate::view::no_task;
@@ -212,6 +212,10 @@ impl<'a, 'tx> Orders<'a, 'tx> {
                 hosts::forget(&host, self.tx)?;
                 self.fleet.queue.reconsider();
             }
+            Command::BeginNight { terms, usage } => {
+                night::begin(self.fleet, terms, &usage, self.tx)?
+            }
+            Command::EndNight => return Ok(reply(night::lift(self.fleet, self.tx)?)?),
             Command::Down { now } => lifecycle::go_down(self.fleet, now, self.tx),
         }
         Ok(Value::Null)
@@ -303,6 +307,10 @@ impl<'a, 'tx> Orders<'a, 'tx> {
         let task = self.find(id)?;
         if task.terms.is_plan && task.state() == TaskState::Done {
             return plans::decide(id, decision, self.fleet, self.tx);
+        }
+        if let Some(freed) = stacks::freed_by(&decision, &task, self.tx.read())? {
+            self.tx.store.edit_task(&task, &freed.terms, None)?;
+            self.tx.store.save_task(&freed)?;
         }
         self.change_task(id, |task, dependencies, log| task.decide(decision, dependencies, log))
     }

@@ -26,7 +26,7 @@ pub(super) fn question(
         Question::Review(summary) => (QuestionKind::Review, summary),
         Question::Unannounced(output) => (QuestionKind::OnDone, output),
         // A released client cannot decode a new kind, so the text says what this one is.
-        Question::Looping(_) | Question::TakenOver => {
+        Question::Looping(_) | Question::TakenOver | Question::Stranded(_) => {
             (QuestionKind::Question, &format!("The agent {question}"))
         }
     };
@@ -55,9 +55,33 @@ impl Reader<'_> {
             let project = Some(self.project_of(task)?);
             items.extend(task.question().map(|asked| item(asked, task.id.to_string(), project)));
         }
+        items.extend(self.assumptions()?);
         items.extend(self.failures()?);
         items.extend(self.proposals()?);
         Ok(items)
+    }
+
+    /// Those of the tasks that are at work. An answer now saves their agents from doing it twice.
+    fn assumptions(&self) -> Result<Vec<InboxItem>> {
+        let mut running = self.store.tasks(Some(TaskState::Running), TaskId(0), usize::MAX)?;
+        running.retain(Task::goes_on_assuming);
+        let item = |task: &Task| {
+            let (id, assumed) =
+                (task.id, task.assessment.assumptions().iter().map(ToString::to_string));
+            Ok(InboxItem {
+                kind: QuestionKind::Question,
+                subject: id.to_string(),
+                text: quote(&format!(
+                    "The agent goes on meanwhile. {}",
+                    Vec::from_iter(assumed).join("\n")
+                )),
+                fix: format!(
+                    "reveille approve {id} to confirm that, or reveille answer {id} \"…\""
+                ),
+                project: Some(self.project_of(task)?),
+            })
+        };
+        running.iter().map(item).collect()
     }
 
     /// Those of one plan are one item, once the plan is done.

@@ -4,6 +4,7 @@
 mod absences;
 mod history;
 mod inbox;
+mod night;
 mod projects;
 mod report;
 mod status;
@@ -27,6 +28,8 @@ use reveille_core::{
 };
 use reveille_store::{EventFilter, Page, Read};
 
+pub use self::night::forecast;
+pub(crate) use self::night::log_night_report;
 pub(crate) use self::projects::no_project;
 pub(crate) use self::survey::survey;
 use crate::hosts::whole_fleet;
@@ -57,9 +60,7 @@ pub(crate) fn no_worker(name: &WorkerName, settings: &Settings) -> Error {
 
 pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Result<serde_json::Value> {
     let now = context.now;
-    let projects = context.projects;
-    let reader =
-        Reader { store, now, projects, settings: OnceCell::new(), breakers: OnceCell::new() };
+    let reader = Reader::new(store, now, context.projects);
     Ok(match query {
         Query::Status => reply(reader.status(context.daemon.clone(), &reader.workers()?)?),
         Query::Task(id) => reply(reader.task_with_checks(id)?),
@@ -113,7 +114,12 @@ pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Result<serde
 
 pub fn doctor(survey: &Survey, now: Timestamp) -> view::Doctor {
     let findings = health::examine(survey, &mut Alarm::at(now));
-    view::Doctor { healthy: health::is_healthy(&findings), findings, probes: Vec::new() }
+    view::Doctor {
+        healthy: health::is_healthy(&findings),
+        findings,
+        probes: Vec::new(),
+        tonight: None,
+    }
 }
 
 struct Reader<'a> {
@@ -124,7 +130,11 @@ struct Reader<'a> {
     breakers: OnceCell<Breakers>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(store: &'a dyn Read, now: Timestamp, projects: &'a Projects) -> Self {
+        Self { store, now, projects, settings: OnceCell::new(), breakers: OnceCell::new() }
+    }
+
     fn settings(&self) -> Result<&Settings> {
         if let Some(settings) = self.settings.get() {
             return Ok(settings);

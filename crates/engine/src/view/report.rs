@@ -11,6 +11,7 @@ use reveille_store::{EventFilter, Page};
 
 use super::absences::Absences;
 use super::{PAGE, Reader, Result, survey};
+use crate::fleet::night::NightRecord;
 
 /// How many of the tasks that were done, and of those that failed, are listed.
 const LISTED: usize = 100;
@@ -72,7 +73,10 @@ impl Reader<'_> {
         let each = self.each_project(&queues, &costs, since)?;
         let mut cost_usd = Usd::ZERO;
         costs.values().for_each(|cost| cost_usd += cost.usd);
+        let mut left = NightRecord::read(self.store)?.left_tasks(self.store)?;
+        left.retain(|task| counts(&projects.name_of(&task.terms.queue)));
         Ok(view::Report {
+            left_for_later: left.len() as u64,
             since,
             until: self.now,
             done: each.iter().map(|project| project.done).sum(),

@@ -3,11 +3,16 @@
 use std::collections::BTreeSet;
 
 use reveille_api::view;
+use reveille_core::AccountName;
+use reveille_core::night::Night;
+use reveille_core::rest::Allowance;
+use reveille_core::usage::{Reserve, Window};
 use reveille_core::{Account, QueueName, Settings, TaskState, Worker};
 
 use super::{Reader, Result};
 use crate::fact;
 use crate::fleet::breakers;
+use crate::fleet::night::NightRecord;
 use crate::hosts::Presence;
 
 impl Reader<'_> {
@@ -56,20 +61,6 @@ impl Reader<'_> {
             })
         });
         let queues = queues.collect::<Result<_>>()?;
-        let mut accounts = Vec::new();
-        for (name, spec) in &settings.accounts {
-            let account = self.store.account(name)?.unwrap_or_else(|| Account::new(name.clone()));
-            let warning = account.warning.filter(|warning| warning.resets_at > self.now);
-            accounts.push(view::Account {
-                name: name.clone(),
-                hold: self.hold(account.hold(spec, self.now).as_ref()),
-                canary: account.canary().cloned(),
-                resets_at: account.resets_at().or(warning.map(|warning| warning.resets_at)),
-                near_limit: warning.is_some(),
-                used_percent: warning.and_then(|warning| warning.used_percent),
-                cost_today_usd: account.spent_today(self.now),
-            });
-        }
         let host = |(name, Presence { heard_at, silent, down, .. })| view::Host {
             name,
             heard_at,
@@ -77,7 +68,53 @@ impl Reader<'_> {
             down,
         };
         let hosts = fact::of_all_hosts(self.store, fact::PRESENCE)?.into_iter().map(host).collect();
-        Ok(view::Status { daemon, workers, queues, accounts, hosts, projects: listed })
+        let record = NightRecord::read(self.store)?;
+        let night = record.night_at(self.now).map(|Night { terms, since, spent }| view::Night {
+            since,
+            until: terms.until,
+            leave_percent: terms.leave.map(Reserve::percent),
+            spend_usd: terms.spend,
+            spent_usd: spent,
+        });
+        let (accounts, left_for_later) =
+            (self.accounts()?, record.left_tasks(self.store)?.len() as u64);
+        Ok(view::Status {
+            daemon,
+            workers,
+            queues,
+            accounts,
+            hosts,
+            projects: listed,
+            night,
+            left_for_later,
+        })
+    }
+
+    pub(super) fn accounts(&self) -> Result<Vec<view::Account>> {
+        let (night, now) = (NightRecord::read(self.store)?.night, self.now);
+        let show = |(name, spec): (&AccountName, _)| {
+            let account = &self.store.account(name)?.unwrap_or_else(|| Account::new(name.clone()));
+            let allowance = Allowance { account, spec, night: night.as_ref() };
+            let warning = account.warning.filter(|warning| warning.resets_at > now);
+            let window = |window: &Window| view::Usage {
+                window: window.name(),
+                window_secs: window.length.as_secs(),
+                used_percent: window.used_percent,
+                resets_at: window.resets_at,
+            };
+            Ok(view::Account {
+                name: name.clone(),
+                hold: self.hold(allowance.hold(now).as_ref()),
+                canary: account.canary().cloned(),
+                resets_at: account.resets_at().or(warning.map(|warning| warning.resets_at)),
+                near_limit: warning.is_some(),
+                used_percent: warning.and_then(|warning| warning.used_percent),
+                cost_today_usd: account.spent_today(now),
+                usage: account.usage.windows(now).map(window).collect(),
+                leave_percent: allowance.reserve(now).map(Reserve::percent),
+            })
+        };
+        self.settings()?.accounts.iter().map(show).collect()
     }
 
     fn worker(&self, worker: &Worker, settings: &Settings) -> Result<Option<view::Worker>> {

@@ -8,6 +8,7 @@ use reveille_core::{Kind, QueueName, Task, TaskId, TaskState, Timestamp};
 use reveille_store::{EventFilter, Page, Read, Result};
 
 use super::PAGE;
+use crate::fleet::night::NightRecord;
 use crate::fleet::{Uptime, breakers};
 use crate::health::Outbox;
 use crate::hosts::{Presence, whole_fleet};
@@ -20,11 +21,14 @@ const WAITING: usize = 100;
 pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Survey> {
     let (mut queues, settings) = (Vec::new(), whole_fleet(store)?);
     let breakers: Breakers = fact::read(store, fact::BREAKERS)?;
+    let verifying = store.tasks(Some(TaskState::Verifying), TaskId(0), usize::MAX)?;
     for (name, counts) in store.counts()? {
         let last_done =
             store.latest_finished(&name, TaskState::Done, 1)?.pop().map(|task| task.since);
         let failures = latest_failures(store, &name, FAILURES_IN_A_ROW, now)?;
-        let due = [TaskState::Queued, TaskState::Running, TaskState::Verifying]
+        let delivering =
+            verifying.iter().filter(|task| task.terms.queue == name && !task.awaits_another_task());
+        let due = [TaskState::Queued, TaskState::Running]
             .into_iter()
             .filter(|state| counts.contains_key(state));
         let due_since = due
@@ -32,6 +36,7 @@ pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Sur
             .collect::<Result<Vec<_>>>()?
             .into_iter()
             .flatten()
+            .chain(delivering.map(|task| task.due_since))
             .min();
         let trip = breakers::in_force(breakers.trip(&name, &settings), &name, store)?;
         queues.push(QueueSurvey { due_since, last_done, failures, trip, name, counts });
@@ -44,12 +49,12 @@ pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Sur
         };
         store.events(&filter).map(|events| events.into_iter().map(|(_, event)| event).collect())
     };
-    let mut obstructed = store.tasks(Some(TaskState::Verifying), TaskId(0), usize::MAX)?;
-    obstructed.retain(|task| task.obstacle().is_some());
+    let obstructed = verifying.into_iter().filter(|task| task.obstacle().is_some()).collect();
     Ok(Survey {
         settings,
         workers: store.workers()?,
         accounts: store.accounts()?,
+        night: NightRecord::read(store)?.night,
         queues,
         waiting: store.tasks(Some(TaskState::NeedsHuman), TaskId(0), WAITING)?,
         obstructed,

@@ -2,7 +2,7 @@
 
 use reveille_api::view;
 use reveille_core::concern::Concern;
-use reveille_core::delivery::{Check, Opinion};
+use reveille_core::delivery::{Check, Opinion, Stack};
 use reveille_core::project::{given_key, split};
 use reveille_core::source::Item;
 use reveille_core::text::clip;
@@ -85,6 +85,8 @@ impl Reader<'_> {
                 .as_ref()
                 .map(|its| view::Follows { task: its.of(), resumed: its.resumed() }),
             plan: task.terms.is_plan.then(Vec::new),
+            assumptions: if brief { Vec::new() } else { task.assessment.assumptions().to_vec() },
+            stands_on: task.stack.iter().flat_map(Stack::unfinished).collect(),
             messages_waiting: task.messages_waiting(),
         })
     }

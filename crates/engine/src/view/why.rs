@@ -59,19 +59,13 @@ impl Reader<'_> {
             accounts.insert(worker.account(spec).clone());
         }
         chain.extend(left_out(unshown, "more worker", "`reveille status` lists them"));
-        for name in accounts {
-            let spec = self.settings()?.account(&name);
-            if let Some(hold) =
-                self.store.account(&name)?.and_then(|account| account.hold(&spec, self.now))
-            {
-                let (subject, state) = (format!("account {name}"), hold.kind.to_string());
-                chain.push(Link {
-                    subject,
-                    state,
-                    explanation: hold.detail.clone(),
-                    hold: self.hold(Some(&hold)),
-                });
-            }
+        for account in self.accounts()?.into_iter().filter(|its| accounts.contains(&its.name)) {
+            chain.extend(account.hold.map(|hold| Link {
+                subject: format!("account {}", account.name),
+                state: hold.kind.to_string(),
+                explanation: hold.reason.clone(),
+                hold: Some(hold),
+            }));
         }
         if !daemon_running {
             let explanation = "it is not running, so nothing moves until `reveille up`".to_owned();
@@ -116,14 +110,18 @@ impl Reader<'_> {
                 (None, _, _) => "it waits for nothing".to_owned(),
             };
             let (subject, state) = (format!("task {}", task.id), task.state().to_string());
-            if chain.len() >= SHOWN && task.state() == TaskState::Blocked {
+            if chain.len() >= SHOWN
+                && hold
+                    .as_ref()
+                    .is_some_and(|its| matches!(its.kind, Reason::Dependency | Reason::Stack))
+            {
                 unshown += 1;
             } else {
                 chain.extend(left_out(unshown, "more task", "each waits for the next"));
                 chain.push(Link { subject, state, explanation, hold: self.hold(hold.as_ref()) });
             }
-            if let Some(review) = task.awaited_review() {
-                task = self.find(review)?;
+            if let Some(other) = task.awaited_lower().or(task.awaited_review()) {
+                task = self.find(other)?;
                 continue;
             }
             match hold.map(|hold| hold.kind) {

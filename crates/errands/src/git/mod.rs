@@ -24,7 +24,7 @@ pub(crate) use files::{IndexEntry, Status};
 pub(crate) use hooks::{COMMIT_HOOKS, Refusal};
 pub(crate) use layout::{Layout, read_id, read_reflog};
 pub(crate) use merge::Merged;
-pub(crate) use network::{Listing, Push, Pushed};
+pub(crate) use network::{Listing, Offered, Push, Pushed};
 pub(crate) use objects::{Sizes, TreeChange, TreeEntry};
 pub(crate) use refs::{RefUpdate, Refs};
 

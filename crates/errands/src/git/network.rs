@@ -45,6 +45,18 @@ const NOT_ABOUT_THE_WORK: [&str; 13] = [
     "internal server error",
 ];
 
+/// A ref that is refused in these words would be by itself too.
+const BY_A_RULE: [&str; 8] = [
+    "declined",
+    "denied",
+    "deny",
+    "prohibited",
+    "not allowed",
+    "not permitted",
+    "checked out",
+    "unpack",
+];
+
 /// A remote's refs, by their full names.
 pub(crate) type Listing = BTreeMap<String, CommitId>;
 
@@ -64,6 +76,13 @@ pub(crate) enum Pushed {
     RefusedThere(String),
     /// The remote answered, and declined for a reason that is not in the work.
     Declined(Error),
+}
+
+pub(crate) enum Offered {
+    Clashed,
+    /// The remote cannot take refs all together or not at all, so it was sent none.
+    NotAtomic,
+    Taken,
 }
 
 impl Git {
@@ -111,6 +130,33 @@ impl Git {
 
     /// Several refs are pushed together or not at all.
     pub(crate) fn push(&self, push: &Push) -> Result<Pushed> {
+        match self.run_push(push) {
+            Ok(Ok(())) => Ok(Pushed::Accepted),
+            Ok(Err(Refusal(words))) => Ok(Pushed::RefusedHere(words)),
+            Err(error) => classify(error),
+        }
+    }
+
+    /// For a push of refs that clash, which a remote should not be able to take. It is an error if
+    /// anything but that clash stands in the way.
+    pub(crate) fn offer(&self, push: &Push) -> Result<Offered> {
+        let error = match self.run_push(push) {
+            Ok(Ok(())) => return Ok(Offered::Taken),
+            Ok(Err(Refusal(words))) => return Err(Error::PushRefused(words)),
+            Err(error) => error,
+        };
+        let reasons = refusals(&error);
+        let is_ruled_out = |why: &&str| BY_A_RULE.iter().any(|word| why.contains(word));
+        if error.says(&["does not support --atomic"]) {
+            Ok(Offered::NotAtomic)
+        } else if reasons.is_empty() || reasons.iter().any(is_ruled_out) {
+            Err(error)
+        } else {
+            Ok(Offered::Clashed)
+        }
+    }
+
+    fn run_push(&self, push: &Push) -> Result<Result<(), Refusal>> {
         let lease = push.lease.map(|(name, id)| {
             format!("--force-with-lease={name}:{}", id.map_or("", CommitId::as_str))
         });
@@ -120,14 +166,9 @@ impl Git {
             .args(lease)
             .args(["--", push.remote])
             .args(&push.refspecs);
-        let ran = match push.hook_time {
+        match push.hook_time {
             Some(time) => self.run_refusable(call, &["pre-push"], time + TRANSFER_TIMEOUT),
             None => call.run().map(Ok),
-        };
-        match ran {
-            Ok(Ok(())) => Ok(Pushed::Accepted),
-            Ok(Err(Refusal(words))) => Ok(Pushed::RefusedHere(words)),
-            Err(error) => classify(error),
         }
     }
 
@@ -141,13 +182,16 @@ fn transfer(call: Call) -> Call {
     STALL_SETTINGS.into_iter().fold(call, Call::setting).within(TRANSFER_TIMEOUT)
 }
 
+/// Why each ref of a push was not taken.
+fn refusals(error: &Error) -> Vec<&str> {
+    let Error::Git(RunError::Failed { output, .. }) = error else { return Vec::new() };
+    let refused = output.lines().filter(|line| line.starts_with("!\t"));
+    refused.filter_map(|line| line.rsplit('\t').next()).collect()
+}
+
 fn classify(error: Error) -> Result<Pushed> {
     let Error::Git(RunError::Failed { output, .. }) = &error else { return Err(error) };
-    let reasons: Vec<&str> = output
-        .lines()
-        .filter(|line| line.starts_with("!\t"))
-        .filter_map(|line| line.rsplit('\t').next())
-        .collect();
+    let reasons = refusals(&error);
     if reasons.is_empty() && !error.says(&["does not support --atomic"]) {
         return Err(error);
     }

@@ -94,7 +94,7 @@ fn commit(job: &Job, workspace: &mut Workspace, held: Held) -> Attempt<(Revision
     if let Some(theirs) = workspace.added_by_others(&held, &refs, &head)? {
         return Ok(Err(CannotCommit::AddedTo(theirs)));
     }
-    let own = workspace.own_work(site, &refs, &head, &plan.brief.dependencies)?;
+    let own = workspace.own_work(site, &refs, &head, &plan.brief.others())?;
     if let Some(commit) = own.doubtful.first() {
         let start = refs.start().unwrap_or(&own.start).clone();
         return Ok(Err(CannotCommit::CarriedAlong { commit: commit.clone(), start }));

@@ -4,9 +4,12 @@ pub(crate) mod announce;
 pub(crate) mod check;
 pub(crate) mod combine;
 pub(crate) mod commit;
+mod foundation;
 pub(crate) mod inspect;
 pub(crate) mod move_base;
 pub(crate) mod prepare;
+pub(crate) mod rehearse;
+pub(crate) mod restack;
 pub(crate) mod review;
 pub(crate) mod shelve;
 pub(crate) mod throwaway;
@@ -19,7 +22,7 @@ use reveille_core::errand::{Branch, Landing, Site};
 use crate::Plan;
 use crate::error::Result;
 use crate::git::{Git, twice};
-use crate::history::History;
+use crate::history::{History, Others, OwnWork};
 use crate::repository::task_refs::Position;
 use crate::repository::{Repository, local_base, remote, share};
 use crate::shell::{CommandFailure, Shell};
@@ -58,6 +61,18 @@ impl<'a> Job<'a> {
     fn history(&self) -> Result<History<'_>> {
         let (git, scratch) = (&self.repository.git, self.dir().with_added_extension("merge"));
         Ok(History { git, config: self.repository.config()?, scratch })
+    }
+
+    /// The task's own commits up to `tip`.
+    fn own_work(
+        &self,
+        start: Option<&CommitId>,
+        tip: &CommitId,
+        base: &CommitId,
+    ) -> Result<OwnWork> {
+        let mut others = Others::new(start, base);
+        others.foreign.extend(self.site.start.iter().cloned().chain(self.plan.brief.others()));
+        OwnWork::find(&self.history()?, tip, &others)
     }
 
     /// Puts a commit in the runner's workspace, for a command or a hook to run on. Also returns a

@@ -1,13 +1,14 @@
 //! Putting a task's work so far in its worker's workspace.
 
 use reveille_core::CommitId;
-use reveille_core::errand::{Branch, Outcome, Runner};
+use reveille_core::errand::{Branch, Brief, Outcome, Runner};
 
 use super::Job;
+use super::foundation::Foundation;
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::git::{Merged, twice};
-use crate::history::{Others, OwnWork, Replayed, Style};
+use crate::git::Merged;
+use crate::history::{OwnWork, Replayed, Style};
 use crate::repository::landing_mark::LandingMark;
 use crate::repository::task_refs::{Position, TaskRefs, stray};
 use crate::repository::{remote, share};
@@ -53,7 +54,7 @@ pub(crate) fn run(job: &Job) -> Result<Outcome> {
 }
 
 /// Another worker, or a person, may have work on this branch that is not yet saved.
-fn collect_from_others(job: &Job, branch: &Branch) -> Result<()> {
+pub(super) fn collect_from_others(job: &Job, branch: &Branch) -> Result<()> {
     for dir in workspace::all_dirs(&job.repository).into_iter().filter(|dir| *dir != job.dir()) {
         if let Some(mut other) = Workspace::open_if_holding(&job.repository, &dir, branch)? {
             save::release(&mut other, job.site)?;
@@ -219,9 +220,12 @@ impl Preparation<'_> {
     fn onto_base(&mut self, position: &Position) -> Result<Option<Position>> {
         let (Position { start, tip, saved }, history) = (position, self.job.history()?);
         let (git, own) = (history.git, self.own_work(start.as_ref(), tip)?);
-        let has_dependencies = !self.job.plan.brief.dependencies.is_empty();
-        let is_there =
-            own.start == self.base || has_dependencies && git.contains(&own.start, &self.base)?;
+        let Brief { dependencies, stands_on_one, .. } = &self.job.plan.brief;
+        let is_there = match &dependencies[..] {
+            [] => own.start == self.base,
+            [lower] if *stands_on_one => own.start == *lower,
+            _ => git.contains(&own.start, &self.base)?,
+        };
         if is_there || !own.doubtful.is_empty() {
             return Ok(None);
         }
@@ -244,55 +248,17 @@ impl Preparation<'_> {
     }
 
     fn base_with_dependencies(&mut self) -> Result<CommitId> {
-        let (job, mut start) = (self.job, self.base.clone());
-        for commit in &job.plan.brief.dependencies {
-            let (history, git) = (job.history()?, &job.repository.git);
-            if !self.obtain_dependency(commit)? {
-                self.caveats.push(format!(
-                    "This task comes after one whose commit {commit} is not in this repository."
-                ));
-                continue;
-            }
-            let ancestors = git.common_ancestors(commit, &start)?;
-            if ancestors.contains(commit) {
-                continue;
-            }
-            if ancestors.contains(&start) {
-                start = commit.clone();
-                continue;
-            }
-            match git.merge(&history.scratch, &ancestors, &start, commit)? {
-                Merged::Clean(tree) => {
-                    let message = format!("Merge commit '{commit}'\n");
-                    start = git.make_commit(&tree, &[&start, commit], &history.describe(&message))?.commit;
-                }
-                // Its conflict with the base can wait until this task lands.
-                Merged::Conflicted { .. } if start == self.base => start = commit.clone(),
-                Merged::Conflicted { .. } => self.caveats.push(format!(
-                    "This task comes after one whose work conflicts with this branch. First run `git merge {commit}`, and resolve that."
-                )),
-            }
-        }
-        Ok(start)
-    }
-
-    /// A dependency that was done on another host is on the remote.
-    fn obtain_dependency(&self, commit: &CommitId) -> Result<bool> {
-        let repository = &self.job.repository;
-        if self.job.obtain_locally(commit)? {
-            return Ok(true);
-        }
-        let Some(name) = repository.remote().filter(|_| !remote::is_away(repository)) else {
-            return Ok(false);
-        };
-        Ok(twice(|| repository.git.fetch_objects(name, &[commit.as_str()])).is_ok())
+        let Foundation { commit, missing, conflicting } = Foundation::of(self.job, &self.base)?;
+        self.caveats.extend(missing.iter().map(|commit| {
+            format!("This task comes after one whose commit {commit} is not in this repository.")
+        }));
+        self.caveats.extend(conflicting.iter().map(|commit| {
+            format!("This task comes after one whose work conflicts with this branch. First run `git merge {commit}`, and resolve that.")
+        }));
+        Ok(commit)
     }
 
     fn own_work(&self, start: Option<&CommitId>, tip: &CommitId) -> Result<OwnWork> {
-        let mut others = Others::new(start, &self.base);
-        others
-            .foreign
-            .extend(self.job.site.start.iter().chain(&self.job.plan.brief.dependencies).cloned());
-        OwnWork::find(&self.job.history()?, tip, &others)
+        self.job.own_work(start, tip, &self.base)
     }
 }

@@ -50,6 +50,10 @@ impl Base {
         self.landed.get(&task)
     }
 
+    pub(super) fn offered_by(&self, task: TaskId) -> &[Piece] {
+        self.offered.get(&task).map_or(&[], Vec::as_slice)
+    }
+
     pub(super) fn has_all_of(&self, task: TaskId, commits: &Commits) -> bool {
         let tree = &commits[&self.tip].tree;
         self.offered.get(&task).is_some_and(|pieces| tree.with(pieces.clone()) == *tree)

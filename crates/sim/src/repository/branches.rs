@@ -121,6 +121,33 @@ impl Branches {
         Ok(Outcome::Committed { start, tip, is_shared })
     }
 
+    pub(super) fn restack(
+        &mut self,
+        job: &Job,
+        tip: &CommitId,
+        onto: &CommitId,
+        commits: &mut Commits,
+        blame: &mut Blame,
+    ) -> Outcome {
+        let (task, site) = (job.errand.task, job.errand.site.as_ref().unwrap());
+        let start = site.start.clone().unwrap();
+        let pieces = commits.between(&start, tip);
+        if commits[onto].tree.conflicts_with(&pieces, &commits[&start].tree) {
+            blame.at_fault.insert(task);
+            let (onto, start, files) = (onto.clone(), Some(start), "a file".to_owned());
+            return Outcome::Refused(Feedback::Conflict { onto, start, files });
+        }
+        let mut branch =
+            Branch { start: onto.clone(), tip: tip.clone(), token: site.token, reports: Some(0) };
+        if start != *onto {
+            branch.put(pieces, task, job.host, commits);
+        }
+        commits.push(&branch.tip);
+        self.copies.extend([None, Some(job.host)].map(|place| ((place, task), branch.clone())));
+        let [start, tip] = [&branch.start, &branch.tip].map(|id| commits.revision(id));
+        Outcome::Committed { start, tip, is_shared: true }
+    }
+
     pub(super) fn shelve(&self, job: &Job) -> Outcome {
         let held = self.workspaces.get(&job.runner).filter(|(task, _)| *task == job.errand.task);
         Outcome::Shelved { commit: held.map(|(_, branch)| branch.tip.clone()), dirty: false }

@@ -35,6 +35,8 @@ pub(crate) struct Repository {
     inspected: BTreeMap<CommitId, bool>,
     /// Those that a review approved.
     pub(crate) endorsed: BTreeSet<CommitId>,
+    /// For each commit that a restack has made, the one that it was made from.
+    pub(crate) rebased_from: BTreeMap<CommitId, CommitId>,
     /// The tasks for which `on_done` has run.
     announced: BTreeSet<TaskId>,
     /// Until then every check fails, because of something outside the repository.
@@ -69,6 +71,7 @@ impl Repository {
             approved: BTreeSet::new(),
             inspected: BTreeMap::new(),
             endorsed: BTreeSet::new(),
+            rebased_from: BTreeMap::new(),
             announced: BTreeSet::new(),
             environment_broken_until: Timestamp::default(),
         }
@@ -108,9 +111,19 @@ impl Repository {
             }
             Purpose::Prepare => match base.landing_of(task).filter(|_| !job.brief.landed) {
                 Some(landing) => Outcome::AlreadyLanded(landing.clone()),
-                None => branches.prepare(job, base.tip(), commits),
+                None => branches.prepare(job, &foundation(job, base, commits)?, commits),
             },
             Purpose::Commit => branches.commit(job, moment, commits, blame)?,
+            Purpose::Restack { tip, .. } => {
+                let outcome =
+                    branches.restack(job, tip, &foundation(job, base, commits)?, commits, blame);
+                if let Outcome::Committed { tip: new, .. } = &outcome
+                    && new.commit > *tip
+                {
+                    self.rebased_from.insert(new.commit.clone(), tip.clone());
+                }
+                outcome
+            }
             Purpose::Shelve { .. } => branches.shelve(job),
             Purpose::Check(request) => self.check(request, job, moment)?,
             Purpose::FindBase => Outcome::FoundBase(commits.revision(base.tip())),
@@ -135,11 +148,14 @@ impl Repository {
                             entry.task
                         ));
                     };
-                    let is_unreviewed =
-                        self.rules.reviewer.is_some() && !self.endorsed.contains(&tip);
+                    let forms =
+                        || std::iter::successors(Some(&tip), |tip| self.rebased_from.get(*tip));
+                    let is_unreviewed = self.rules.reviewer.is_some()
+                        && !forms().any(|tip| self.endorsed.contains(tip));
                     ensure(
                         !(self.rules.review || leaks || is_unreviewed)
-                            || self.approved.contains(&(entry.task, tip)),
+                            || forms()
+                                .any(|tip| self.approved.contains(&(entry.task, tip.clone()))),
                         || format!("task {} lands a commit that nobody approved", entry.task),
                     )?;
                 }
@@ -168,6 +184,7 @@ impl Repository {
             }
             Purpose::Diff { .. } => Outcome::Diffed("a diff".to_owned()),
             Purpose::Stop => Outcome::Stopped,
+            Purpose::Rehearse { .. } => return Breach::of("the engine asked for a rehearsal"),
             Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. } => {
                 return Breach::of("an errand of release 0.1.0 was asked for");
             }
@@ -194,6 +211,12 @@ impl Repository {
         Ok(Outcome::Checked { passed, output: "its output".to_owned(), took: Duration::ZERO })
     }
 
+    /// Whether `commit` has all that the task last offered, but for what a person has mended since.
+    pub(crate) fn has_work_of(&self, task: TaskId, commit: &CommitId) -> bool {
+        let tree = self.commits[commit].tree.mended();
+        tree.with(self.base.offered_by(task).iter().copied()).mended() == tree
+    }
+
     /// Checks a task that Reveille calls done, with or without having `landed`.
     pub(crate) fn confirm_done(&self, task: TaskId, landed: bool) -> Result {
         ensure(self.rules.on_done.is_none() || self.announced.contains(&task), || {
@@ -211,4 +234,14 @@ impl Repository {
             || format!("task {task} ends with work that is not on the base"),
         )
     }
+}
+
+/// What a task's own work goes on. No task here comes after more than one other.
+fn foundation(job: &Job, base: &Base, commits: &Commits) -> Result<CommitId> {
+    let commit =
+        job.brief.dependencies.first().filter(|_| job.brief.stands_on_one).unwrap_or(base.tip());
+    ensure(commits.is_on(commit, job.host), || {
+        format!("task {} is stacked on work that its host cannot reach", job.errand.task)
+    })?;
+    Ok(commit.clone())
 }

@@ -207,6 +207,11 @@ impl Read for Transaction<'_> {
         Ok(self.number(sql, values![id])?.is_some())
     }
 
+    fn dependents(&self, id: TaskId) -> Result<Vec<TaskId>> {
+        let sql = "SELECT task FROM dependencies WHERE needs = ? ORDER BY task";
+        Ok(self.session.query(sql, values![id])?.iter().filter_map(Row::task_id).collect())
+    }
+
     fn counts(&self) -> Result<BTreeMap<QueueName, BTreeMap<TaskState, u64>>> {
         let mut counts: BTreeMap<QueueName, BTreeMap<_, _>> = BTreeMap::new();
         for row in

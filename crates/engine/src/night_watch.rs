@@ -1,0 +1,117 @@
+//! Watching whether a night has anything left that can run, and sending its report once it has not.
+
+use std::time::Duration;
+
+use reveille_core::health::Host;
+use reveille_core::night::Night;
+use reveille_core::remedy::Reason;
+use reveille_core::rest::Allowance;
+use reveille_core::{Account, Task, TaskId, TaskState, Timestamp, Worker};
+use reveille_store::{Read, Result};
+
+use crate::fleet::Fleet;
+use crate::hosts::whole_fleet;
+use crate::transaction::Transaction;
+use crate::view;
+
+/// A busy fleet is looked at no more often than this.
+const PAUSE: Duration = Duration::from_secs(1);
+
+pub(crate) struct NightWatch {
+    due: Option<Timestamp>,
+    has_work: bool,
+}
+
+impl NightWatch {
+    pub(crate) fn new(now: Timestamp) -> Self {
+        Self { due: Some(now + PAUSE), has_work: false }
+    }
+
+    /// Something has happened that may have changed what can run.
+    pub(crate) fn look_soon(&mut self, now: Timestamp) {
+        self.due = Some(self.due.map_or(now + PAUSE, |due| due.min(now + PAUSE)));
+    }
+
+    /// It reads the store, so the step's changes must be there already. While `awaits_tracker`, a
+    /// tracker may be about to bring work.
+    pub(crate) fn run(
+        &mut self,
+        fleet: &mut Fleet,
+        machine: &Host,
+        awaits_tracker: bool,
+        tx: &mut Transaction,
+    ) -> Result<()> {
+        let (now, record) = (tx.now(), &mut fleet.tonight.record);
+        match record.night {
+            _ if fleet.config.is_down() => {
+                (self.due, self.has_work) = (None, false);
+                return Ok(());
+            }
+            None => (self.due, self.has_work) = (None, false),
+            Some(_) if self.due.take_if(|due| *due <= now).is_none() => return Ok(()),
+            Some(night) => self.has_work = awaits_tracker || has_work(tx.read(), &night, now)?,
+        }
+        if let Some(since) = record.unreported_since.filter(|_| !self.has_work) {
+            record.unreported_since = None;
+            let is_early = record.night.is_some();
+            record.save(tx)?;
+            view::log_night_report(since, is_early, fleet.config.settings(), machine, tx)?;
+        }
+        Ok(())
+    }
+
+    /// Whether a night is under way, with something left that can run.
+    pub(crate) fn has_work(&self) -> bool {
+        self.has_work
+    }
+
+    pub(crate) fn wake_at(&self) -> Option<Timestamp> {
+        self.due
+    }
+}
+
+/// Whether anything is under way, or can start before the night ends with no help from a person.
+fn has_work(store: &dyn Read, night: &Night, now: Timestamp) -> Result<bool> {
+    let (settings, until) = (whole_fleet(store)?, night.terms.until);
+    let schedules = settings.schedules.values();
+    if schedules.filter_map(|spec| spec.next(now).ok()).any(|due| due < until)
+        || store.next_in_backoff()?.is_some()
+        || store.tasks(Some(TaskState::Verifying), TaskId(0), usize::MAX)?.iter().any(is_moving)
+    {
+        return Ok(true);
+    }
+    for worker in store.workers()? {
+        let Some(spec) = settings.workers.get(worker.name()) else { continue };
+        let name = worker.account(spec);
+        let account = &store.account(name)?.unwrap_or_else(|| Account::new(name.clone()));
+        let allowance = Allowance { account, spec: &settings.account(name), night: Some(night) };
+        let can_start =
+            worker.is_dependable() && allowance.next_start(now).is_some_and(|start| start < until);
+        if worker.lease().is_some()
+            && (worker.state().is_available() || can_start && !waits_for_answer(&worker))
+        {
+            return Ok(true);
+        }
+        for queue in
+            spec.queues.iter().filter(|queue| can_start && !settings.projects.holds(queue.as_str()))
+        {
+            if store
+                .next_task(queue, None)?
+                .or(store.next_task(queue, Some(worker.name()))?)
+                .is_some()
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+/// Whether a delivery goes on by itself. One that waits for another task does if that one does.
+fn is_moving(task: &Task) -> bool {
+    !task.awaits_another_task() && task.obstacle().is_none_or(|hold| hold.kind != Reason::RedBase)
+}
+
+fn waits_for_answer(worker: &Worker) -> bool {
+    worker.hold().is_some_and(|hold| hold.kind == Reason::Question)
+}
