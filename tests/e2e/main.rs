@@ -33,6 +33,7 @@ mod loops;
 mod mcp;
 mod messages;
 mod migration;
+mod nights;
 mod notifications;
 mod outages;
 mod pane_commands;

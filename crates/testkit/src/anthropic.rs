@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::http::respond;
-use crate::model::Fault;
+use crate::model::{Fault, Usage};
 use crate::script::{Reply, Said};
 
 pub(crate) fn conversation(body: &Value) -> Vec<Said> {
@@ -43,10 +43,27 @@ fn limit_headers(status: &str, reset: Option<u64>, used: &str) -> Vec<(String, S
         reset.iter().flat_map(|reset| [("reset", reset.as_str()), ("5h-reset", reset.as_str())]),
     );
     fields.extend((status == "allowed_warning").then_some(("5h-surpassed-threshold", "0.9")));
-    fields
-        .into_iter()
-        .map(|(name, value)| (format!("anthropic-ratelimit-unified-{name}"), value.to_owned()))
-        .collect()
+    fields.into_iter().map(|(name, value)| limit_header(name, value)).collect()
+}
+
+fn usage_headers(Usage { five_hour, weekly }: Usage) -> Vec<(String, String)> {
+    let mut headers = vec![
+        limit_header("status", "allowed"),
+        limit_header("reset", five_hour.reset),
+        limit_header("representative-claim", "five_hour"),
+    ];
+    for (name, window) in [("5h", five_hour), ("7d", weekly)] {
+        headers.extend([
+            limit_header(&format!("{name}-status"), "allowed"),
+            limit_header(&format!("{name}-utilization"), f64::from(window.used_percent) / 100.0),
+            limit_header(&format!("{name}-reset"), window.reset),
+        ]);
+    }
+    headers
+}
+
+fn limit_header(name: &str, value: impl ToString) -> (String, String) {
+    (format!("anthropic-ratelimit-unified-{name}"), value.to_string())
 }
 
 /// Sends the fault's error, or else the reply.
@@ -55,15 +72,16 @@ pub(crate) fn answer(
     body: &Value,
     id: usize,
     fault: Option<Fault>,
+    usage: Option<Usage>,
     reply: &Reply,
 ) -> io::Result<()> {
     let Some((status, message)) = fault.and_then(Fault::status) else {
-        let warning = if let Some(Fault::NearLimit { reset }) = fault {
+        let headers = if let Some(Fault::NearLimit { reset }) = fault {
             limit_headers("allowed_warning", Some(reset), "0.92")
         } else {
-            Vec::new()
+            usage.map(usage_headers).unwrap_or_default()
         };
-        return send_reply(stream, body, id, reply, &warning);
+        return send_reply(stream, body, id, reply, &headers);
     };
     let kind = match status {
         401 => "authentication_error",

@@ -26,7 +26,7 @@ pub use beads::Beads;
 pub use browser::{Browser, Site};
 pub use frozen::{Backend, Fleet, Recorded};
 pub use github::GitHub;
-pub use model::{Fault, Model, Request};
+pub use model::{Fault, Model, Request, Usage, Window};
 pub use postgres::{Cable, Postgres};
 pub use release::release;
 pub use reveille_os::{Process, Signal};

@@ -51,6 +51,20 @@ impl Fault {
     }
 }
 
+/// How much of one of a subscription's windows is used.
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    pub used_percent: u8,
+    /// In seconds since the epoch.
+    pub reset: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub five_hour: Window,
+    pub weekly: Window,
+}
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub at: SystemTime,
@@ -65,6 +79,8 @@ pub struct Request {
     /// The names of the tools that the model is offered.
     pub tools: Vec<String>,
     pub fault: Option<Fault>,
+    /// What its answer said of the subscription.
+    pub usage: Option<Usage>,
 }
 
 impl Request {
@@ -74,10 +90,12 @@ impl Request {
 }
 
 type Rule = Box<dyn FnMut(&Request) -> Option<Fault> + Send>;
+type Meter = Box<dyn FnMut(&Request) -> Usage + Send>;
 
 #[derive(Default)]
 struct State {
     rule: Option<Rule>,
+    meter: Option<Meter>,
     requests: Vec<Request>,
     hooks: Vec<(String, String)>,
     hooks_fail: bool,
@@ -109,6 +127,11 @@ impl Model {
 
     pub fn recover(&self) {
         self.state().rule = None;
+    }
+
+    /// From now on, each good answer of Anthropic's or OpenAI's has the usage that `meter` gives.
+    pub fn meter(&self, meter: impl FnMut(&Request) -> Usage + Send + 'static) {
+        self.state().meter = Some(Box::new(meter));
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -209,13 +232,16 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         text: conversation.iter().map(|said| said.text.as_str()).collect(),
         tools: [&body["tools"], &body["input"][0]["tools"]].map(tool_names).concat(),
         fault: None,
+        usage: None,
     };
-    let (fault, id) = {
+    let mut reply = script::next(&conversation, &request.tools);
+    let (fault, usage, id) = {
         let mut state = state.lock().unwrap();
         request.fault = state.rule.as_mut().and_then(|rule| rule(&request));
-        (state.requests.push_mut(request).fault, state.requests.len())
+        request.usage = state.meter.as_mut().map(|meter| meter(&request));
+        let &mut Request { fault, usage, .. } = state.requests.push_mut(request);
+        (fault, usage, state.requests.len())
     };
-    let mut reply = script::next(&conversation);
     // Only a Claude Code that we start has our tools in a pane. Others would be sent the call without end.
     let in_pane =
         conversation.iter().any(|said| said.text.contains("tools are shell commands here"));
@@ -228,8 +254,8 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     match (fault, api) {
         (Some(Fault::Hang), _) => stream.read(&mut [0]).map(drop),
         (Some(Fault::Disconnect), _) => Ok(()),
-        (_, Api::Anthropic) => anthropic::answer(stream, &body, id, fault, &reply),
-        (_, Api::OpenAi) => openai::answer(stream, id, fault, &reply),
+        (_, Api::Anthropic) => anthropic::answer(stream, &body, id, fault, usage, &reply),
+        (_, Api::OpenAi) => openai::answer(stream, id, fault, usage, &reply),
         (_, Api::Gemini) => gemini::answer(stream, path.contains("stream"), fault, &reply),
     }
 }

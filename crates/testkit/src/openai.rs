@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::anthropic::flatten;
 use crate::http::respond;
-use crate::model::Fault;
+use crate::model::{Fault, Usage};
 use crate::script::{Reply, Said};
 
 pub(crate) fn conversation(body: &Value) -> Vec<Said> {
@@ -26,10 +26,26 @@ fn to_subagent(item: &Value) -> String {
     parts.filter_map(|part| part["encrypted_content"].as_str()).collect()
 }
 
+fn usage_headers(Usage { five_hour, weekly }: Usage) -> Vec<(String, String)> {
+    let mut headers = Vec::new();
+    for (name, minutes, window) in [("primary", 300, five_hour), ("secondary", 10_080, weekly)] {
+        let fields = [
+            ("used-percent", window.used_percent.into()),
+            ("window-minutes", minutes),
+            ("reset-at", window.reset),
+        ];
+        headers.extend(
+            fields.map(|(field, value)| (format!("x-codex-{name}-{field}"), value.to_string())),
+        );
+    }
+    headers
+}
+
 pub(crate) fn answer(
     mut stream: &TcpStream,
     id: usize,
     fault: Option<Fault>,
+    usage: Option<Usage>,
     reply: &Reply,
 ) -> io::Result<()> {
     let error = match fault {
@@ -50,7 +66,7 @@ pub(crate) fn answer(
         return respond(stream, status, "application/json", &[])
             .and_then(|()| write!(stream, "{}", json!({"error": error})));
     }
-    respond(stream, 200, "text/event-stream", &[])?;
+    respond(stream, 200, "text/event-stream", &usage.map(usage_headers).unwrap_or_default())?;
     let event = |kind: &str, data| crate::http::send_event(stream, kind, data);
     event("response.created", json!({"response": {"id": format!("resp_{id}")}}))?;
     if fault == Some(Fault::ContextFull) {

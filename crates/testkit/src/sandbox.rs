@@ -65,7 +65,8 @@ impl Sandbox {
         sandbox
             .set("TMPDIR", root.join("tmp"))
             .set("CLAUDE_CODE_TMPDIR", root.join("tmp"))
-            .set("XDG_RUNTIME_DIR", root.join("tmp"));
+            .set("XDG_RUNTIME_DIR", root.join("tmp"))
+            .set("DBUS_SYSTEM_BUS_ADDRESS", format!("unix:path={}/no-bus", root.display()));
         // Whatever is not for loopback goes to the mock, which refuses it.
         let url = sandbox.model.url();
         sandbox

@@ -72,9 +72,32 @@ fn without_needless_reminders(conversation: &[Said]) -> Vec<Said> {
     kept
 }
 
-pub(crate) fn next(conversation: &[Said]) -> Reply {
+/// Does as the turn of `doctor --tonight` asks, if this is one.
+fn next_in_trial(conversation: &[Said], tools: &[String]) -> Option<Reply> {
+    let asks = |said: &&Said| said.text.contains("Reveille trying whether you can work");
+    let prompt = &conversation.iter().find(asks)?.text;
+    let inside = |tag: &str| {
+        Some(prompt.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0)
+    };
+    let (file, command) = inside("file").zip(inside("command"))?;
+    let (name, input) = match conversation.iter().filter(|said| said.by_model).count() {
+        0 if tools.iter().any(|tool| tool == "Write") => {
+            ("Write", json!({"file_path": file, "content": "OK"}))
+        }
+        0 => ("Bash", json!({"command": format!("echo OK > '{file}'")})),
+        1 => ("Bash", json!({"command": command})),
+        _ => return Some(say("OK")),
+    };
+    Some(Reply { texts: Vec::new(), tool: Some((name.to_owned(), input)), seconds: 0 })
+}
+
+fn say(text: &str) -> Reply {
+    Reply { texts: vec![text.to_owned()], tool: None, seconds: 0 }
+}
+
+/// `tools` are those that the model is offered.
+pub(crate) fn next(conversation: &[Said], tools: &[String]) -> Reply {
     let conversation = without_needless_reminders(conversation);
-    let say = |text: &str| Reply { texts: vec![text.to_owned()], tool: None, seconds: 0 };
     let fresh: String = conversation
         .iter()
         .rev()
@@ -91,6 +114,9 @@ pub(crate) fn next(conversation: &[Said]) -> Reply {
     }
     if fresh.contains("Write the title") {
         return say("A task");
+    }
+    if let Some(reply) = next_in_trial(&conversation, tools) {
+        return reply;
     }
     if last("Reveille checking") > prompted
         || last("Recorded. End your turn").or(last("was refused")) > prompted

@@ -3,6 +3,7 @@
 //! Commands run in workspaces that come and go, so they leave their evidence in the home directory.
 
 mod approvals;
+mod assumptions;
 mod blame;
 mod checks;
 mod concerns;
@@ -12,6 +13,8 @@ mod merge_queue;
 mod own_work;
 mod remotes;
 mod reviewers;
+mod stacks;
+mod tonight;
 mod workspaces;
 
 use reveille_testkit::{Process, eventually, until};

@@ -6,9 +6,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod agent;
+mod assumptions;
 mod crash_loops;
 mod exhaustive;
 mod fleet;
+mod forecasts;
 mod halts;
 mod health;
 mod hosts;
@@ -20,6 +22,7 @@ mod notes;
 mod records;
 mod remedies;
 mod repository;
+mod rests;
 mod solo;
 mod stories;
 mod tasks;

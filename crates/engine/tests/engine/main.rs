@@ -4,6 +4,7 @@
 mod breakers;
 mod concerns;
 mod deliveries;
+mod nights;
 mod notifications;
 mod orders;
 mod outages;
@@ -12,5 +13,6 @@ mod projects;
 mod records;
 mod reviews;
 mod rig;
+mod stacks;
 mod steering;
 mod work;

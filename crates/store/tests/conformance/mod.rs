@@ -309,6 +309,8 @@ fn a_task_is_affected_only_when_the_last_dependency_is_done_or_the_first_breaks(
             saved.affected == [waiting]
         });
         assert_eq!(affects, [true, false, false, true, false, true]);
+        let dependents = [a.id, waiting].map(|id| store.read().unwrap().dependents(id).unwrap());
+        assert_eq!(dependents, [vec![waiting], Vec::new()]);
     });
 }
 

@@ -1,0 +1,64 @@
+//! An agent that assumes goes on, and a person confirms or corrects it afterwards.
+
+use super::*;
+
+const BY_TOOL: &str = r#"[[call mcp__reveille__ask {"text": "Which port?", "assume": "8080"}]]"#;
+const BY_COMMAND: &str = "[[sh reveille ask --assume blue 'Which colour?']]";
+
+fn turns_about(fleet: &Sandbox, words: &str) -> usize {
+    fleet.model.requests().iter().filter(|request| request.text.contains(words)).count()
+}
+
+#[test]
+fn a_confirmed_assumption_lands_with_no_turn_and_a_corrected_one_lands_changed() {
+    let fleet = with_repo(with_api_key());
+    fleet.up(&format!("{CLAUDE}{MERGE}verify = '{RECORDS_TREE}'"));
+    let confirmed = fleet.add(&format!("{BY_TOOL} [[sh echo 8080 > port]] [[done]]"));
+    let corrected = fleet.add(&format!("{BY_COMMAND} [[sh echo blue > colour]] [[done]]"));
+    for (id, choice) in [(&confirmed, "8080"), (&corrected, "blue")] {
+        let task = fleet.await_task(id, "needs-human");
+        assert_eq!(task["concerns"][0]["kind"], "assumed");
+        assert_eq!(task["assumptions"][0]["choice"], choice);
+        assert_was_checked(&fleet, "repo", &branch(&fleet, id));
+    }
+    await_idle_workers(&fleet);
+    assert_says(&fleet.ok(&["inbox"]), &["Which port?", "8080", "Which colour?", "blue"]);
+    assert_says(
+        &fleet.model.requests()[0].system,
+        &["Never assume for something that cannot be undone"],
+    );
+    // One for each step, and one that ends the turn. It was not sent back for its concern.
+    assert_eq!(
+        (turns_about(&fleet, "> port"), files(&fleet, "repo", "main")),
+        (4, "shared".into())
+    );
+
+    fleet.ok(&["approve", &confirmed]);
+    fleet.ok(&["answer", &corrected, "[[sh echo red > colour]] [[done]]"]);
+
+    fleet.done(&confirmed);
+    fleet.done(&corrected);
+    assert_eq!(in_repo(&fleet, "git show main:port main:colour"), "8080\nred");
+    assert_eq!(turns_about(&fleet, "> port"), 4);
+    let heard = fleet.model.requests().pop().unwrap().text;
+    assert_says(&heard, &["Noted. Carry on", "You assumed: blue", "echo red"]);
+}
+
+#[test]
+fn an_answer_that_comes_while_the_agent_works_reaches_it_before_anything_lands() {
+    let fleet = with_repo(with_api_key());
+    fleet.up(&format!("{CLAUDE}{MERGE}"));
+    let id = fleet
+        .add(&format!("{BY_COMMAND} [[sh echo blue > colour; {}]] [[done]]", waits_here(&fleet)));
+    fleet.await_process("tool");
+
+    fleet.ok(&["answer", &id, "[[sh echo red > colour]] [[done]]"]);
+    fleet.write("go", "");
+
+    fleet.done(&id);
+    assert_eq!(in_repo(&fleet, "git show main:colour"), "red");
+    assert_eq!(
+        (fleet.events("task.needs-human"), positions_of_the_base(&fleet, "repo").len()),
+        (Vec::new(), 2)
+    );
+}
