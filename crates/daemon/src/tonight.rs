@@ -52,8 +52,10 @@ pub fn forecast(
     read().map_err(store::failure)
 }
 
-/// Sends a test by each route, and returns how each went.
-pub fn notify(config: &Config) -> Result<Vec<(Route, Result<(), String>)>, Error> {
+/// A route, and how a test by it went.
+type Sent = (Route, Result<(), String>);
+
+pub fn notify(config: &Config) -> Result<Vec<Sent>, Error> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()

@@ -163,10 +163,9 @@ impl World {
                 }
             }
             Kind::NightEnded => {
-                if terms.night.take().is_some_and(|night| night.until <= event.at) {
-                    terms.left.extend(&terms.waiting);
-                    summary.nights += 1;
-                }
+                let has_run_out = terms.night.take().is_some_and(|night| night.until <= event.at);
+                terms.left.extend(terms.waiting.iter().filter(|_| has_run_out));
+                summary.nights += u64::from(has_run_out);
             }
             Kind::TurnEnded => terms.spent += event.detail("cost_usd").unwrap(),
             Kind::TaskQueued | Kind::TaskBlocked if event.message.contains("a person") => {

@@ -17,7 +17,8 @@ fn survive(seeds: impl IntoIterator<Item = u64>) -> Vec<Summary> {
 #[test]
 fn no_storm_breaks_an_invariant_or_leaves_a_hold_without_an_end() {
     // Every third seed has a repository, and takes several times as long.
-    survive((0..20).filter(|seed| seed % 3 != 0));
+    let storms = survive((0..21).filter(|seed| seed % 3 != 0));
+    assert!(storms.iter().any(|storm| storm.nights > 0 && storm.reserves > 0));
 }
 
 #[test]
@@ -35,6 +36,12 @@ fn only_work_that_passed_lands_through_batches_splits_and_a_red_base() {
 fn only_work_that_a_reviewer_or_a_person_approved_lands() {
     let storm = survive([6])[0];
     assert!(storm.reviews > 0 && storm.landings > 0, "{storm:?}");
+}
+
+#[test]
+fn nothing_in_a_stack_lands_before_what_it_stands_on() {
+    let storm = survive([39])[0];
+    assert!(storm.restacks > 0 && storm.landings > 0, "{storm:?}");
 }
 
 #[test]
