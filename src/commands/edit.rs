@@ -12,7 +12,7 @@ use reveille_core::{TaskId, TaskState};
 use crate::cli::ChangeArgs;
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
-use crate::print::{aside, say};
+use crate::print::aside;
 
 pub(super) fn changes(
     ChangeArgs { text, priority, after, queue, model, verify }: ChangeArgs,
@@ -36,10 +36,7 @@ pub(super) fn edit(fleet: &mut Fleet, id: TaskId, changes: &Changes, json: bool)
         let draft = || changes.text.as_deref().and_then(|text| save_draft(fleet, id, text).ok());
         edited.map_err(|error| keeping(error.into(), draft().as_deref()))?;
     }
-    super::present(&fleet.query(Query::Task(id))?, json, |task: &Task| {
-        say(format!("task {id} is {}", task.state))
-    });
-    Ok(())
+    super::tasks::present_state(fleet, id, json)
 }
 
 fn in_editor(fleet: &mut Fleet, id: TaskId) -> Result {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use reveille_api::view::Project;
 use reveille_api::{Caller, ErrorKind, NewTask, Query};
 use reveille_config::config_in;
-use reveille_core::text::{clip, suggest};
+use reveille_core::errand::Runner;
+use reveille_core::project::no_such_project;
 use reveille_core::{ProjectName, TaskId};
 use reveille_daemon::recorded_config;
 use reveille_errands::{in_main_checkout, top_of};
@@ -169,7 +170,7 @@ impl Place {
 /// The task whose work the current directory is, if a person has taken one over.
 pub(super) fn taken_over(fleet: &Fleet) -> Option<TaskId> {
     let (here, all) = (std::env::current_dir().ok()?, fleet.home.worktrees().canonicalize().ok()?);
-    here.strip_prefix(all).ok()?.iter().next()?.to_str()?.strip_prefix("_task-")?.parse().ok()
+    Runner::task_of_person(here.strip_prefix(all).ok()?.iter().next()?.to_str()?)
 }
 
 /// Gives the project of the current directory to each task that has none. With no daemon, that
@@ -242,11 +243,7 @@ pub(super) fn filter(fleet: &mut Fleet, name: Option<&str>) -> Result<Option<Pro
     let names = || projects.iter().map(|project| project.name.as_str());
     match names().any(|known| known == name) {
         true => Ok(Some(name.into())),
-        false => Err(Exit::usage(format!(
-            "there is no project {:?}; {}",
-            clip(name, 64),
-            suggest(name, names())
-        ))),
+        false => Err(Exit::usage(no_such_project(name, names()))),
     }
 }
 

@@ -56,6 +56,11 @@ impl Drop for Session {
 fn a_persons_own_agent_adds_and_watches() {
     let fleet = shell("");
     let mut chat = Session::of(&fleet);
+    let tools = chat.call("tools/list", json!({}))["tools"].take();
+    let names = Vec::from_iter(tools.as_array().unwrap().iter().map(|tool| text(&tool["name"])));
+    let expected = "add add_list add_project answer approve cancel edit followup handback inbox list logs \
+                    plan projects reject report retry show status takeover tell why";
+    assert_eq!(names.join(" "), expected);
 
     assert_eq!(fleet.done(&chat.tool("add", json!({"text": "echo hello"}))), "hello\n");
 

@@ -6,10 +6,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use reveille_core::project::{Problem, Project, Projects, Served};
+use reveille_core::project::{Problem, Project, Projects, Served, no_such_project};
 use reveille_core::schedule::ScheduleSpec;
 use reveille_core::settings::{QueueSpec, SourceSpec};
-use reveille_core::text::{clip, suggest};
 use reveille_core::{ProjectName, QueueName, SourceName};
 
 use crate::value::Name;
@@ -25,8 +24,8 @@ pub enum ProjectError {
     NameInUse { name: ProjectName, dir: String },
     #[error("{dir} is project {name} already, and a project keeps its name for good")]
     DirInUse { name: ProjectName, dir: String },
-    #[error("there is no project {name:?}; {hint}")]
-    Unknown { name: String, hint: String },
+    #[error("{0}")]
+    Unknown(String),
     #[error("project {0} has the fleet's own config; `reveille down`, and then `up` with another")]
     HasWorkers(ProjectName),
 }
@@ -116,8 +115,8 @@ impl Config {
     pub fn remove_project(&mut self, name: &ProjectName) -> Result<(), ProjectError> {
         let projects = &self.settings.projects;
         let Some(project) = projects.served().find(|project| project.name == *name).cloned() else {
-            let hint = suggest(name.as_str(), projects.served().map(|its| its.name.as_str()));
-            return Err(ProjectError::Unknown { name: clip(name.as_str(), 64).into_owned(), hint });
+            let known = projects.served().map(|its| its.name.as_str());
+            return Err(ProjectError::Unknown(no_such_project(name.as_str(), known)));
         };
         if projects.own.as_ref() == Some(name) {
             return Err(ProjectError::HasWorkers(project.name));

@@ -32,8 +32,17 @@ impl fmt::Display for Runner {
         match self {
             Self::Worker(name) => name.fmt(f),
             Self::Checker(number) => write!(f, "_check-{number}"),
-            Self::Person(task) => write!(f, "_task-{task}"),
+            Self::Person(task) => write!(f, "{}{task}", Self::PERSON_PREFIX),
         }
+    }
+}
+
+impl Runner {
+    const PERSON_PREFIX: &str = "_task-";
+
+    /// The task that a person has taken over, if this is the name of their directory.
+    pub fn task_of_person(name: &str) -> Option<TaskId> {
+        name.strip_prefix(Self::PERSON_PREFIX)?.parse().ok()
     }
 }
 

@@ -10,6 +10,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::remedy::{Hold, Reason, Wake};
+use crate::text::{clip, suggest};
 use crate::{ProjectName, QueueName, Timestamp};
 
 /// No name in a config can have this.
@@ -206,4 +207,8 @@ impl Projects {
             }
         }
     }
+}
+
+pub fn no_such_project<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    format!("there is no project {:?}; {}", clip(name, 64), suggest(name, known))
 }

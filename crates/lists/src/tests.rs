@@ -79,6 +79,12 @@ fn a_json_entry_may_come_after_any_other_by_its_key() {
 }
 
 #[test]
+fn json_lines_may_be_several_saved_files_joined_together() {
+    let joined = "{\"text\": \"café\"}\r\n\r\n\u{feff}{\"text\": \"b\"}\r\n";
+    assert_eq!(texts(joined), ["café", "b"]);
+}
+
+#[test]
 fn a_bad_entry_is_named_by_its_line() {
     for (text, line, words) in [
         ("- a\n- [ ]\n", 2, "is empty"),
@@ -95,6 +101,10 @@ fn a_bad_entry_is_named_by_its_line() {
         ),
         ("{\"text\": \"a\"}\n{\"text\": \"b\", \"priority\": \"1\"}", 2, "a whole number"),
         ("{\"text\": \"a\", \"is_plan\": true}", 1, "unknown field"),
+        ("{\"text\": \"a\"}\n\nnot json\n", 3, "not JSON"),
+        ("{\"text\": \"a\"}\n\n[1]\n", 3, "not an object"),
+        ("{\"text\": \"a\"}\n\n{\"key\": \"b\"}\n", 3, "no `text`"),
+        ("{\"text\": \"a\"}\n\n{\"text\": 1}\n", 3, "`text` must be a string"),
     ] {
         let error = parse(text).unwrap_err();
         assert!(error.line == line && error.to_string().contains(words), "{text:?}: {error}");

@@ -57,9 +57,9 @@ impl<'a> Configs<'a> {
         let siblings = self.newest().queues.keys().filter(|queue| queue.prefix() == name.prefix());
         let (short, known) =
             (split(name.as_str()).1, siblings.map(|queue| split(queue.as_str()).1));
-        let place = match self.projects().served().count() {
-            ..=1 => String::new(),
-            _ => format!(" in project {}", self.projects().name_of(name)),
+        let place = match self.projects().are_many() {
+            false => String::new(),
+            true => format!(" in project {}", self.projects().name_of(name)),
         };
         let hint = suggest(short, known);
         Error::invalid(format!("there is no queue {:?}{place}; {hint}", clip(short, 64)))

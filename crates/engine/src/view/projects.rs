@@ -5,14 +5,12 @@ use std::path::PathBuf;
 use reveille_api::{Error, view};
 use reveille_core::ProjectName;
 use reveille_core::health::Finding;
-use reveille_core::project::{Project, Projects, Served};
-use reveille_core::text::{clip, suggest};
+use reveille_core::project::{Project, Projects, Served, no_such_project};
 
 use super::{Reader, Result};
 
 pub(crate) fn no_project(name: &str, projects: &Projects) -> Error {
-    let hint = suggest(name, projects.served().map(|project| project.name.as_str()));
-    Error::invalid(format!("there is no project {:?}; {hint}", clip(name, 64)))
+    Error::invalid(no_such_project(name, projects.served().map(|project| project.name.as_str())))
 }
 
 impl Reader<'_> {
