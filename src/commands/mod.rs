@@ -38,7 +38,6 @@ pub(crate) use pane::cannot_tell;
 use reveille_api::{Command as Order, NewTask, Subject};
 use reveille_core::TaskId;
 use reveille_core::limits::TASK_BYTES;
-use reveille_core::night::NightTerms;
 use reveille_core::observation::Report;
 use reveille_core::task::Decision;
 use reveille_daemon::Supervisor;
@@ -46,7 +45,7 @@ use reveille_daemon::log::Destination;
 
 use self::several::{for_each, subjects_and_text};
 use crate::cli::{
-    Cli, Command, DaemonAction, ImportAction, NightArgs, ProjectAction, ServiceAction, StoreAction,
+    Cli, Command, DaemonAction, ImportAction, ProjectAction, ServiceAction, StoreAction,
 };
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
@@ -104,10 +103,10 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         Command::Daemon { action: Some(DaemonAction::Restart), .. } => {
             lifecycle::restart(&mut fleet()?, json)
         }
-        Command::Night {
-            terms: NightArgs { until: Some(until), leave, spend }, no_check, ..
-        } => night::begin(&mut fleet()?, NightTerms { until, leave, spend }, !no_check, json),
-        Command::Night { .. } => night::end(&mut fleet()?, json),
+        Command::Night { end: true, .. } => night::end(&mut fleet()?, json),
+        Command::Night { terms, no_check, .. } => {
+            night::begin(&mut fleet()?, terms, !no_check, json)
+        }
         Command::Down { now } => lifecycle::down(&mut fleet()?, now, json),
         Command::Reload => lifecycle::reload(&mut fleet()?, json),
         Command::Service(ServiceAction::Install { manager, print }) => {

@@ -18,10 +18,25 @@ use crate::print::{self, say};
 /// What `doctor --tonight` is for, if it is given no end and no night is under way.
 const USUAL_NIGHT: std::time::Duration = HOUR.saturating_mul(8);
 
-pub(super) fn begin(fleet: &mut Fleet, terms: NightTerms, with_check: bool, json: bool) -> Result {
+/// Each that is not given is that of the night under way, if there is one.
+fn terms(fleet: &mut Fleet, NightArgs { until, leave, spend }: NightArgs) -> Result<NightTerms> {
+    let night = fleet.query::<Status>(Query::Status)?.night;
+    Ok(NightTerms {
+        until: until
+            .or(night.as_ref().map(|night| night.until))
+            .unwrap_or(print::now() + USUAL_NIGHT),
+        leave: leave.or_else(|| night.as_ref()?.leave_percent?.try_into().ok()),
+        spend: spend.or_else(|| night.as_ref()?.spend_usd),
+    })
+}
+
+pub(super) fn begin(fleet: &mut Fleet, given: NightArgs, with_check: bool, json: bool) -> Result {
     // The engine would refuse too, but only after the check.
     if matches!(fleet.caller(), Caller::Agent { .. }) {
         return Err(Exit::failure("only a person may set a night's terms"));
+    }
+    if with_check {
+        tonight::environment::adopt_the_daemons(fleet)?;
     }
     // A fleet that could not come up with this config is to get no terms.
     let path = lifecycle::config_path(fleet)?;
@@ -30,13 +45,14 @@ pub(super) fn begin(fleet: &mut Fleet, terms: NightTerms, with_check: bool, json
     } else {
         reveille_daemon::tonight::config(&fleet.home, &path, false)?;
     }
+    let terms = terms(fleet, given)?;
     let check = with_check.then(|| tonight::check(fleet, terms)).transpose()?;
     let (doctor, usage) = check.map(|Check { doctor, usage }| (doctor, usage)).unzip();
     doctor.iter().filter(|_| !json).for_each(tonight::show);
     if doctor.as_ref().is_some_and(|doctor| !doctor.healthy) {
         present(&json!({"doctor": doctor, "night": null}), json, |_| {});
         return Err(Exit::failure(
-            "the night has not begun; mend the errors above, or begin it anyway with --no-check",
+            "these terms are not set; mend the errors above, or set them anyway with --no-check",
         ));
     }
     // The terms are stored first, so that no task starts outside them.
@@ -73,20 +89,9 @@ pub(super) fn say_taken_up(ids: &[TaskId]) {
     }
 }
 
-/// Each term that is not given is that of the night under way, if there is one.
-pub(super) fn doctor(
-    fleet: &mut Fleet,
-    NightArgs { until, leave, spend }: NightArgs,
-    json: bool,
-) -> Result {
-    let night = fleet.query::<Status>(Query::Status)?.night;
-    let terms = NightTerms {
-        until: until
-            .or(night.as_ref().map(|night| night.until))
-            .unwrap_or(print::now() + USUAL_NIGHT),
-        leave: leave.or_else(|| night.as_ref()?.leave_percent?.try_into().ok()),
-        spend: spend.or_else(|| night.as_ref()?.spend_usd),
-    };
+pub(super) fn doctor(fleet: &mut Fleet, given: NightArgs, json: bool) -> Result {
+    tonight::environment::adopt_the_daemons(fleet)?;
+    let terms = terms(fleet, given)?;
     let doctor: Doctor = tonight::check(fleet, terms)?.doctor;
     present(&doctor, json, tonight::show);
     if doctor.healthy { Ok(()) } else { Err(Exit::FAILED) }

@@ -97,7 +97,7 @@ pub(crate) fn worker(worker: &Worker, with_project: bool) -> [String; 4] {
 
 pub(super) fn left_for_later(count: u64) -> String {
     format!(
-        "{} that a night had no time for; after it, `reveille up` starts what was left",
+        "{} that a night did not get to; once it is over, `reveille up` starts what was left",
         counted(count, "task")
     )
 }

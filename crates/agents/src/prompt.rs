@@ -230,7 +230,7 @@ fn feedback(feedback: &Feedback) -> String {
             let target = start.as_ref().map_or(onto.to_string(), |start| format!("--onto {onto} {start}"));
             format!(
                 "The work that yours goes on top of has changed, and yours conflicts with it in: {files}\nRun `git rebase {target}`, resolve \
-                 the conflicts so that both changes are kept, finish the rebase, and report again."
+                 the conflicts so that both that work as it now is and your own changes are kept, finish the rebase, and report again."
             )
         }
         Feedback::CommitRefused(words) => format!(

@@ -38,6 +38,8 @@ pub struct Profile {
     pub tested_version: Option<&'static str>,
     /// What lets it edit files and run commands unasked.
     pub unattended_args: &'static [&'static str],
+    /// A variable without which it ignores those, in any folder that nobody has told it to trust.
+    pub trust_variable: Option<&'static str>,
     /// Where a login is written: a variable that names the directory, the directory under `HOME`
     /// otherwise, and the file in it.
     pub login_file: Option<[&'static str; 3]>,
@@ -76,6 +78,7 @@ impl Profile {
             package: None,
             tested_version: None,
             unattended_args: &[],
+            trust_variable: None,
             login_file: None,
             login_advice: None,
             reports_cost: false,

@@ -396,6 +396,11 @@ pub struct Brief {
 }
 
 impl Brief {
+    /// Whether it is in a stack, on work that has yet to land.
+    pub fn is_stacked(&self) -> bool {
+        !self.dependencies.is_empty() && !self.foreign.is_empty()
+    }
+
     /// Commits whose history is no part of the task's own work.
     pub fn others(&self) -> Vec<CommitId> {
         [&self.dependencies[..], &self.foreign].concat()

@@ -18,7 +18,7 @@ use reveille_engine::Instruction;
 use reveille_holder::protocol::{self, DIR_VARIABLE, Spawn};
 
 /// What a service manager says to the daemon, which an agent must not answer in its place.
-const SERVICE_VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
+pub(crate) const SERVICE_VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
 
 /// Why a worker's agent or errand cannot be started.
 #[derive(Debug, thiserror::Error)]

@@ -31,6 +31,13 @@ pub fn config(home: &Home, path: &Path, is_up: bool) -> Result<Config, Error> {
     Ok(projects::serve(home, config, record.without_idle()))
 }
 
+/// That of the running daemon, which its agents, errands and notifications inherit.
+pub fn environment(home: &Home) -> Option<Vec<(String, String)>> {
+    let mut variables = reveille_os::Lock::owner(&home.daemon_lock())?.environment();
+    variables.retain(|(name, _)| !launch::SERVICE_VARIABLES.contains(&name.as_str()));
+    (!variables.is_empty()).then_some(variables)
+}
+
 pub fn forecast(
     home: &Home,
     config: &Config,

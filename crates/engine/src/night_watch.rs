@@ -9,10 +9,12 @@ use reveille_core::rest::Allowance;
 use reveille_core::{Account, Task, TaskId, TaskState, Timestamp, Worker};
 use reveille_store::{Read, Result};
 
+use crate::fact::OwnFact;
 use crate::fleet::Fleet;
+use crate::fleet::night::NightRecord;
 use crate::hosts::whole_fleet;
 use crate::transaction::Transaction;
-use crate::view;
+use crate::view::{self, Occasion};
 
 /// A busy fleet is looked at no more often than this.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -42,25 +44,43 @@ impl NightWatch {
         tx: &mut Transaction,
     ) -> Result<()> {
         let (now, record) = (tx.now(), &mut fleet.tonight.record);
+        let is_due = self.due.take_if(|due| *due <= now).is_some();
+        let has_ended = record.night.is_none() && record.unreported_since.is_some();
         match record.night {
             _ if fleet.config.is_down() => {
                 (self.due, self.has_work) = (None, false);
-                return Ok(());
+                record.forget_overtime();
+                return record.save(tx);
             }
-            None => (self.due, self.has_work) = (None, false),
-            Some(_) if self.due.take_if(|due| *due <= now).is_none() => return Ok(()),
-            Some(night) => self.has_work = awaits_tracker || has_work(tx.read(), &night, now)?,
+            None if !has_ended && record.overtime.is_empty() => {
+                (self.due, self.has_work) = (None, false)
+            }
+            None if is_due || has_ended => self.has_work = look_at_overtime(record, tx.read())?,
+            Some(night) if is_due => {
+                self.has_work = awaits_tracker || has_work(tx.read(), &night, now)?
+            }
+            Some(_) | None => return Ok(()),
         }
-        if let Some(since) = record.unreported_since.filter(|_| !self.has_work) {
-            record.unreported_since = None;
-            let is_early = record.night.is_some();
-            record.save(tx)?;
-            view::log_night_report(since, is_early, fleet.config.settings(), machine, tx)?;
-        }
-        Ok(())
+        let report = match (record.night, self.has_work) {
+            (Some(_), true) => None,
+            (Some(_), false) => {
+                record.unreported_since.take().map(|since| (since, Occasion::NothingLeft))
+            }
+            (None, _) if has_ended => {
+                let since = record.unreported_since.take();
+                record.overtime_since = since.filter(|_| self.has_work);
+                since.map(|since| (since, Occasion::End))
+            }
+            (None, true) => None,
+            (None, false) => record.overtime_since.take().map(|since| (since, Occasion::Overtime)),
+        };
+        record.save(tx)?;
+        report.map_or(Ok(()), |(since, occasion)| {
+            view::log_night_report(since, occasion, fleet.config.settings(), machine, tx)
+        })
     }
 
-    /// Whether a night is under way, with something left that can run.
+    /// Whether a night has something left that can run, or that was running when it ended.
     pub(crate) fn has_work(&self) -> bool {
         self.has_work
     }
@@ -68,6 +88,25 @@ impl NightWatch {
     pub(crate) fn wake_at(&self) -> Option<Timestamp> {
         self.due
     }
+}
+
+/// Forgets the tasks that have come to an end since the night did. Returns whether any is still at work.
+fn look_at_overtime(record: &mut OwnFact<NightRecord>, store: &dyn Read) -> Result<bool> {
+    let mut is_at_work = false;
+    for id in record.overtime.clone() {
+        let Some(task) =
+            store.task(id)?.filter(|task| !task.state().is_finished() && task.question().is_none())
+        else {
+            record.overtime.remove(&id);
+            continue;
+        };
+        let review = task.awaited_review().map(|id| store.task_state(id)).transpose()?.flatten();
+        is_at_work |= match review.unwrap_or(task.state()) {
+            TaskState::Verifying => is_moving(&task),
+            state => state == TaskState::Running,
+        };
+    }
+    Ok(is_at_work)
 }
 
 /// Whether anything is under way, or can start before the night ends with no help from a person.

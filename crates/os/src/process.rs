@@ -69,9 +69,15 @@ impl Process {
         table::program(self.pid)
     }
 
-    /// A variable of the environment that it started with.
+    /// The one that it started with. It is empty if that cannot be read.
+    pub fn environment(self) -> Vec<(String, String)> {
+        let split =
+            |entry: &String| entry.split_once('=').map(|(name, value)| (name.into(), value.into()));
+        table::environment(self.pid).iter().filter_map(split).collect()
+    }
+
     pub fn variable(self, name: &str) -> Option<String> {
-        table::variable(self.pid, name)
+        self.environment().into_iter().find_map(|(its, value)| (its == name).then_some(value))
     }
 
     /// It and all that descend from it, parents first.

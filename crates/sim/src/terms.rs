@@ -32,6 +32,8 @@ pub(crate) fn vary(settings: &mut Settings, rng: &mut Rng) {
     }
     for queue in settings.queues.values_mut().filter(|queue| queue.repo.is_some()) {
         (queue.stack, queue.review) = (true, rng.u8(..3) > 0);
+        // One worker could not finish all of the chains before the calm ends.
+        queue.prefer.clear();
     }
 }
 

@@ -83,6 +83,13 @@ pub(super) fn check(
     let usage: Usage =
         accounts.iter().map(|account| (account.name.clone(), readings(account))).collect();
     unkept_terms(config, terms, &probes, &usage, results);
+    for (name, _) in config.settings.workers.iter().filter(|(_, spec)| spec.pane.is_some()) {
+        let problem = "no turn is tried in a pane, where its agent may ask more, such as whether to trust a folder";
+        let finding = Finding::new(Warning, "pane", format!("worker {name}"), problem);
+        results
+            .findings
+            .push(finding.fix("see in reveille status that it has begun its first task"));
+    }
     Ok((probes, usage))
 }
 
@@ -202,11 +209,20 @@ impl Trial<'_> {
     }
 
     fn permissions_fix(&self) -> String {
-        let args = reveille_agents::profile(self.spec.agent.as_str())
-            .map_or(&[][..], |agent| agent.unattended_args);
-        let by_args = if args.is_empty() { String::new() } else { format!("args = {args:?}, or ") };
+        let agent = reveille_agents::profile(self.spec.agent.as_str()).ok();
+        let args = agent.map_or(&[][..], |agent| agent.unattended_args);
+        let lacks_args = args.iter().any(|arg| !self.program.args.iter().any(|its| its == arg));
+        let trust = agent
+            .and_then(|agent| agent.trust_variable)
+            .filter(|name| self.program.variable(name).is_none());
+        let needs =
+            Vec::from_iter(lacks_args.then(|| format!("args = {args:?}")).into_iter().chain(
+                trust.map(|name| format!("env.{name} = \"true\" if you trust the repository")),
+            ));
+        let first =
+            if needs.is_empty() { String::new() } else { format!("{}, or ", needs.join(" and ")) };
         format!(
-            "give it {by_args}permissions = \"allow\". If its tasks need no more than it has, use night --no-check"
+            "give it {first}permissions = \"allow\". If its tasks need no more than it has, use night --no-check"
         )
     }
 

@@ -1,6 +1,7 @@
 //! `doctor --tonight`: trying all that a night depends on, and saying how much of the queue it will finish.
 
 mod agents;
+pub(super) mod environment;
 mod machine;
 mod repositories;
 
@@ -25,6 +26,9 @@ use crate::progress::Progress;
 
 /// What a running fleet's `doctor` may find that is tried here, or that is about earlier work.
 const TRIED_HERE: [&str; 5] = ["unserved", "low-disk", "no-progress", "failing", "notify-failing"];
+
+/// What it only warns of at first, and that would stay so with nobody there.
+const UNTIL_MORNING: [&str; 4] = ["config-drift", "dialog", "dead-shell", "absent"];
 
 pub(super) struct Check {
     pub(super) doctor: Doctor,
@@ -59,10 +63,12 @@ pub(super) fn check(fleet: &mut Fleet, terms: NightTerms) -> Result<Check> {
     let config = tonight::config(&fleet.home, &path, is_up)?;
     let mut results = Results::default();
     if is_up {
-        let matters =
-            |found: &Finding| found.severity == Severity::Error || found.check == "config-drift";
-        let found = fleet.query::<Doctor>(Query::Doctor)?.findings.into_iter().filter(matters);
-        results.findings.extend(found.filter(|found| !TRIED_HERE.contains(&found.check.as_str())));
+        let found = fleet.query::<Doctor>(Query::Doctor)?.findings;
+        results.findings.extend(found.into_iter().filter_map(spoiling_the_night));
+    }
+    if environment::is_the_daemons() {
+        let detail = "all is tried as the fleet was started; it gets this shell's variables only by `down` and `up`";
+        results.pass("environment", "environment", detail);
     }
     machine::check(&config, &fleet.home, &mut results)?;
     let with_work = tonight::forecast(&fleet.home, &config, terms, &BTreeMap::new())?.queues;
@@ -79,6 +85,14 @@ pub(super) fn check(fleet: &mut Fleet, terms: NightTerms) -> Result<Check> {
         doctor: Doctor { healthy: health::is_healthy(&findings), findings, probes, tonight },
         usage,
     })
+}
+
+fn spoiling_the_night(mut found: Finding) -> Option<Finding> {
+    if UNTIL_MORNING.contains(&found.check.as_str()) {
+        found.severity = Severity::Error;
+    }
+    (found.severity == Severity::Error && !TRIED_HERE.contains(&found.check.as_str()))
+        .then_some(found)
 }
 
 pub(super) fn show(doctor: &Doctor) {

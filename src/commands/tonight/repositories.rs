@@ -128,7 +128,12 @@ fn judge(
     }
     let remote = rules.repo.as_ref().and_then(|repo| repo.push.as_deref()).unwrap_or_default();
     let (target, otherwise) = match rules.land {
-        Land::Merge => (base.as_str(), format!("; if {base} is protected, set land = \"branch\"")),
+        Land::Merge => (
+            base.as_str(),
+            format!(
+                ". If {base} is protected, set land = \"branch\". If only new branches are refused, which the trial needs, use night --no-check"
+            ),
+        ),
         Land::Branch => ("a task's branch", String::new()),
     };
     match push {
@@ -139,7 +144,7 @@ fn judge(
         ),
         Some(Err(why)) => results.findings.push(failure(
             "push",
-            format!("{remote} would not take a push to {target}: {}", ends_of(&why)),
+            format!("{remote} refused a trial push for {target}: {}", ends_of(&why)),
             format!("get the right to push to {remote}, with a login that asks for no password{otherwise}"),
         )),
         None => {}

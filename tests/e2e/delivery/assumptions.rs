@@ -62,3 +62,23 @@ fn an_answer_that_comes_while_the_agent_works_reaches_it_before_anything_lands()
         (Vec::new(), 2)
     );
 }
+
+#[test]
+fn a_follow_up_that_takes_over_work_takes_what_was_assumed_in_it_and_any_correction() {
+    let fleet = project();
+    fleet.up(&format!("{WORKER}{MERGE}{NO_FIXES}"));
+    let id = fleet.add("reveille ask --assume blue 'Which colour?'; touch colour; exit 1");
+    fleet.await_task(&id, "failed");
+
+    let second = fleet.ok(&["followup", &id, "touch more"]);
+
+    assert_eq!(fleet.await_task(&second, "needs-human")["concerns"][0]["kind"], "assumed");
+    for words in
+        [&["pause", "w"][..], &["answer", &second, "Red"], &["cancel", &second], &["resume", "w"]]
+    {
+        fleet.ok(words);
+    }
+    let third = fleet.ok(&["followup", &second, "true"]);
+    fleet.done(&third);
+    assert_says(&notes(&fleet, &third), &["You assumed: blue", "Red"]);
+}

@@ -63,3 +63,20 @@ fn work_on_a_rejected_task_is_kept_for_a_person_and_lands_without_that() {
     assert_eq!(files(&fleet, "repo", "main"), "2 shared");
     assert_was_checked(&fleet, "repo", "main");
 }
+
+#[test]
+fn a_task_that_stopped_to_ask_goes_on_from_the_work_below_it_as_that_now_is() {
+    let fleet = project();
+    fleet.up(&format!("{WORKER}park_after = '0s'\n{MERGE}{STACK}"));
+    let lower = chain(&fleet, 1).remove(0);
+    let script = "test $RUN = 2 || exec reveille ask Which?; cp 1 seen";
+    let upper = fleet.ok(&["add", "--after", &lower, &format!("touch begun; {script}")]);
+    fleet.await_task(&upper, "needs-human");
+    fleet.ok(&["answer", &lower, "Change it"]);
+    fleet.await_events("task.needs-human", 3);
+
+    fleet.ok(&["answer", &upper, "That one"]);
+
+    fleet.await_events("task.needs-human", 4);
+    assert_eq!(in_repo(&fleet, &format!("git show {}:seen", branch(&fleet, &upper))), "2");
+}

@@ -29,7 +29,7 @@ fn each_thing_that_would_spoil_the_night_is_named_with_its_fix() {
 
     let ran = fleet.run(&["--json", "night", "--until", "8h"]);
 
-    ran.fails(1, &["has not begun", "--no-check"]);
+    ran.fails(1, &["are not set", "--no-check"]);
     let findings = serde_json::from_str::<Value>(&ran.out).unwrap()["doctor"]["findings"].take();
     let errors = Vec::from_iter(
         findings.as_array().unwrap().iter().filter(|its| its["severity"] == "error"),
@@ -85,4 +85,22 @@ fn a_sound_fleet_passes_and_is_left_as_it_was_and_its_night_starts_nothing_withi
     assert_eq!(fleet.await_worker("w", "paused")["hold"]["kind"], "reserve");
     assert_eq!(fleet.json(&["show", &id])["attempts"], 0);
     assert!(!fleet.model.heard("too early"));
+}
+
+#[test]
+fn a_running_fleet_is_checked_as_it_runs_and_a_longer_night_keeps_its_other_terms() {
+    let mut fleet = sandbox();
+    fleet
+        .set("LOGIN", "stale")
+        .up(&format!("{SHELL}[notify]\ncommand = ['sh', '-c', 'test $LOGIN = good']"));
+    fleet.set("LOGIN", "good");
+
+    let ran = fleet.run(&["doctor", "--tonight"]);
+
+    assert_says(&ran.out, &["a test could not be sent", "`down` and `up`", "NOT ready"]);
+    fleet.ok(&["down"]);
+    fleet.ok(&["night", "--until", "1h", "--spend", "20"]);
+    assert_eq!(fleet.json(&["night", "--until", "2h"])["night"]["spend_usd"], 20.0);
+    fleet.write("reveille.toml", format!("{SHELL}[account.command]\nhours = '22:00-07:30'"));
+    assert_says(&fleet.run(&["night", "--until", "3h"]).out, &["reveille reload", "NOT ready"]);
 }

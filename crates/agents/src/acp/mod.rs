@@ -35,6 +35,7 @@ pub(crate) const GEMINI: Profile = Profile {
     package: Some("@google/gemini-cli"),
     tested_version: Some("0.72.0"),
     unattended_args: &["--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command"],
+    trust_variable: Some("GEMINI_CLI_TRUST_WORKSPACE"),
     login_file: Some(["GEMINI_CLI_HOME", "", ".gemini/oauth_creds.json"]),
     login_advice: Some(
         "log in again (gemini, then /auth). For a lasting fix, put an API key (GEMINI_API_KEY)",

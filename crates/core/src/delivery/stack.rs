@@ -47,8 +47,9 @@ impl Stack {
         &self.below
     }
 
-    /// A task that is changing keeps the tip that it last had.
-    pub(crate) fn set_below(&mut self, mut below: Vec<Lower>) {
+    /// A task that is changing keeps the tip that it last had. Returns whether any tip has changed.
+    pub(crate) fn set_below(&mut self, mut below: Vec<Lower>) -> bool {
+        let tips = self.tips();
         for lower in
             below.iter_mut().filter(|lower| lower.tip.is_none() && lower.standing != Standing::Done)
         {
@@ -56,6 +57,7 @@ impl Stack {
             lower.tip = earlier.and_then(|earlier| earlier.tip.clone());
         }
         self.below = below;
+        self.tips() != tips
     }
 
     /// The first task below it that is so.

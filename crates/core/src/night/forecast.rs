@@ -113,8 +113,7 @@ impl Evening<'_> {
         let (mut queues, mut obstacles) = (BTreeMap::new(), BTreeMap::<_, Vec<TaskId>>::new());
         for task in self.in_order() {
             let fate = play.fate_of(task);
-            // Finished work that waits for a person is no part of the night's.
-            if !task.is_in_review() {
+            if !waits_finished(task) {
                 let (fitting, queue): &mut (u64, QueueForecast) =
                     queues.entry(&task.terms.queue).or_default();
                 queue.tasks += 1;
@@ -239,7 +238,7 @@ impl<'a> Play<'a> {
 
     fn fate_of(&mut self, task: &Task) -> Fate {
         let rules = task.rules_under(self.evening.settings);
-        if task.is_in_review() {
+        if waits_finished(task) {
             return Fate::Finishes { at: self.evening.now, in_review: true };
         }
         if task.state() == TaskState::Verifying && task.obstacle().is_none() {
@@ -300,6 +299,16 @@ impl<'a> Play<'a> {
             settings.projects.of(queue.as_str()).and_then(|its| its.obstacle())
         {
             return obstacle(Severity::Error, why, fix);
+        }
+        let rules = task.rules_under(settings);
+        let is_served =
+            |queue: &&QueueName| self.seats.iter().any(|seat| seat.spec.queues.contains(queue));
+        if let Some(reviews) =
+            rules.reviewer.as_ref().filter(|queue| !is_served(queue) && *queue != &task.terms.queue)
+        {
+            let address = settings.projects.address_of(reviews);
+            let why = format!("no worker is on duty for queue {address}, which reviews the work");
+            return obstacle(Severity::Error, why, "resume or start one of its workers".to_owned());
         }
         let mut allowed = settings.workers.iter().filter(|(name, spec)| may_take(name, spec, task));
         let Some((first, _)) = allowed.next() else {
@@ -377,6 +386,11 @@ impl<'a> Play<'a> {
     }
 }
 
+/// Finished work that waits for a person, or for the work below it, is no part of the night's.
+fn waits_finished(task: &Task) -> bool {
+    task.is_in_review() || task.awaited_lower().is_some()
+}
+
 fn may_take(name: &WorkerName, spec: &WorkerSpec, task: &Task) -> bool {
     spec.queues.contains(&task.terms.queue)
         && task.terms.pinned_to.as_ref().is_none_or(|only| only == name)
@@ -386,7 +400,7 @@ fn account_fix(kind: Reason, account: &AccountName) -> String {
     let change = match kind {
         Reason::OffHours => format!("change hours under [account.{account}]"),
         Reason::Reserve => "give a smaller --leave".to_owned(),
-        Reason::NightCost => "give a larger --spend".to_owned(),
+        Reason::NightCost => return "give a larger --spend".to_owned(),
         Reason::DailyCost => format!("raise max_daily_cost under [account.{account}]"),
         _ => "give a later --until".to_owned(),
     };

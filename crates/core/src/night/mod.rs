@@ -52,10 +52,10 @@ impl Night {
     pub fn too_late(&self, history: &History, now: Timestamp) -> Option<String> {
         (now + history.time > self.terms.until).then(|| {
             format!(
-                "the night had {} left, and going by {} its queue's take {}",
+                "the night had {} left, and a task of its queue takes {}, going by the last {}",
                 span_in_words(self.terms.until.since(now)),
-                counted(history.tasks, "task"),
-                span_in_words(history.time)
+                span_in_words(history.time),
+                counted(history.tasks, "task")
             )
         })
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Note, Stage, Task, summary};
+use super::{Note, Stage, Task, summary};
 use crate::delivery::Progress;
 use crate::text::{clip, quote};
 use crate::{Kind, Log};
@@ -37,13 +37,15 @@ impl Task {
     }
 
     /// For a task that [goes on assuming](Self::goes_on_assuming).
-    pub(super) fn settle_assumptions(&mut self, decision: Decision, log: &mut Log) {
-        if decision == Decision::Approve {
-            self.assessment.take_assumptions();
-            self.record(Kind::TaskSettled, "a person has confirmed what its agent assumed", log);
-        } else {
-            self.correct(decision.into_answer(), log);
-        }
+    pub(super) fn confirm_assumptions(&mut self, log: &mut Log) {
+        self.assessment.take_assumptions();
+        self.record(Kind::TaskSettled, "a person has confirmed what its agent assumed", log);
+    }
+
+    /// For work that changes hands, which must not shed what was assumed in it, or said to that.
+    pub(super) fn inherit_assumptions(&mut self, earlier: &Self) {
+        earlier.assessment.assumptions().iter().for_each(|its| self.assume(its.clone()));
+        earlier.notes.corrections().for_each(|(note, _)| self.notes.add_message(note.clone()));
     }
 
     /// Gives its agent a person's answer to what it has assumed. Finished work goes back for that.
@@ -63,7 +65,7 @@ impl Task {
     /// Keeps the task open, with its summary, if its agent has reported it done before it could read
     /// a correction. Returns whether it has.
     pub(crate) fn stays_open_for_correction(&mut self, result: &str) -> bool {
-        let is_unread = self.notes.has_unread_correction();
+        let is_unread = self.notes.corrections().any(|(_, is_unread)| is_unread);
         if is_unread {
             let earlier = std::mem::take(&mut self.earlier_summaries);
             self.earlier_summaries = summary::join(earlier, result.to_owned());

@@ -214,6 +214,14 @@ impl Task {
         conditions: Conditions,
         log: &mut Log,
     ) {
+        if let (Purpose::Restack { tip: old, .. }, Outcome::Committed { tip, .. }) =
+            (purpose, &outcome)
+            && tip.commit != *old
+        {
+            let message =
+                format!("its work is rebased onto what is now below it, as {:.12}", tip.commit);
+            self.record(Kind::TaskVerifying, message, log);
+        }
         self.apply(conditions, log, |delivery, case| delivery.hear(purpose, outcome, case));
     }
 

@@ -95,6 +95,7 @@ impl Task {
         }
         if let Some(work) = earlier.abandoned_work() {
             self.adopt(work);
+            self.inherit_assumptions(earlier);
             self.stack.clone_from(&earlier.stack);
         }
     }

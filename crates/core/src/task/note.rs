@@ -261,11 +261,10 @@ impl Notes {
         })
     }
 
-    pub(super) fn has_unread_correction(&self) -> bool {
-        let is_unread = |progress| matches!(progress, Progress::Unsent | Progress::Joined);
-        self.0
-            .iter()
-            .any(|(note, progress)| matches!(note, Note::Correction { .. }) && is_unread(*progress))
+    /// Each with whether its agent has yet to read it.
+    pub(super) fn corrections(&self) -> impl Iterator<Item = (&Note, bool)> {
+        let all = self.0.iter().filter(|(note, _)| matches!(note, Note::Correction { .. }));
+        all.map(|(note, progress)| (note, matches!(progress, Progress::Unsent | Progress::Joined)))
     }
 
     pub(super) fn has_unanswered_hand_over(&self) -> bool {

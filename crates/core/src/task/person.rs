@@ -149,13 +149,19 @@ impl Task {
     ) -> Result<(), Refusal> {
         let id = self.id;
         let is_reviewed = self.is_in_review() || self.is_rechecked_for_review();
-        if !is_reviewed && self.goes_on_assuming() {
-            self.settle_assumptions(decision, log);
-            return Ok(());
-        }
+        let is_assuming = !is_reviewed && self.goes_on_assuming();
+        let as_if_in_review = (Question::Review(String::new()), true);
         let (question, parked) = match (&self.stage, &decision) {
-            (Stage::Delivering { .. }, _) if is_reviewed => (Question::Review(String::new()), true),
+            (_, Decision::Approve) if is_assuming => {
+                self.confirm_assumptions(log);
+                return Ok(());
+            }
             (Stage::NeedsHuman { question, parked }, _) => (question.clone(), *parked),
+            _ if is_assuming || is_reviewed => as_if_in_review,
+            // Work may wait hours for what is below it, and a person may think better of it meanwhile.
+            (_, Decision::Answer(_) | Decision::Reject(_)) if self.awaited_lower().is_some() => {
+                as_if_in_review
+            }
             (Stage::Proposed, Decision::Approve) => {
                 self.enter(Stage::Blocked, Kind::TaskSettled, "approved by a person", log);
                 self.follow(dependencies, log);

@@ -3,7 +3,7 @@
 //!
 //! Neither holds the other. The caller tells the upper one whenever the lower one's standing changes.
 
-use super::{Question, Stage, Task, TaskState};
+use super::{Note, Question, Stage, Task, TaskState};
 use crate::concern::ConcernKind;
 use crate::delivery::{Gate, Lower, Reviewing, Standing};
 use crate::remedy::{Hold, Reason, Wake};
@@ -11,8 +11,8 @@ use crate::{Kind, Log, TaskId, Timestamp};
 
 /// The lower task.
 impl Task {
-    /// How it stands for a task that comes after it. Only work in the same repository, for the same
-    /// base, `is_reachable`, and any other must be done first.
+    /// How it stands for a task that comes after it. Only work in the same repository, that lands in the
+    /// same way on the same base, `is_reachable`, and any other must be done first.
     pub fn as_lower(&self, is_reachable: bool) -> Lower {
         let standing = match self.state() {
             TaskState::Done => Standing::Done,
@@ -61,7 +61,10 @@ impl Task {
     pub fn stand_on(&mut self, below: Vec<Lower>, log: &mut Log) {
         let awaited = self.awaited_lower();
         let stack = self.stack.get_or_insert_default();
-        stack.set_below(below);
+        // Finished work is moved by its delivery, and any other as it next goes into a workspace.
+        if stack.set_below(below) && self.delivery.is_none() {
+            self.work.iter_mut().for_each(|work| work.is_behind = true);
+        }
         let (is_firm, is_outdated, is_all_done) =
             (stack.is_firm(), stack.is_outdated(), stack.is_all_done());
         let abandoned = stack.first(Standing::Abandoned);
@@ -141,7 +144,11 @@ impl Task {
     }
 
     /// Has a stranded task come after these others instead, and so go on without the abandoned work.
-    pub fn do_without(&mut self, after: Vec<TaskId>) {
+    pub fn do_without(&mut self, abandoned: TaskId, after: Vec<TaskId>) {
+        self.notes.add(Note::Caveat(format!(
+            "Your work was built on that of task {abandoned}, which will not be done. A person has \
+             had its changes taken out from under yours. Do not bring them back, even to resolve a conflict."
+        )));
         self.terms.after = after;
         self.work.iter_mut().for_each(|work| work.is_behind = true);
     }

@@ -43,6 +43,12 @@ fn one_that_is_confirmed_while_its_agent_works_holds_nothing() {
 }
 
 #[test]
+fn a_rejection_fails_the_task_even_while_its_agent_works() {
+    let mut solo = assuming();
+    assert_eq!(solo.decide(Decision::Reject(String::new())).task().state(), TaskState::Failed);
+}
+
+#[test]
 fn a_task_is_not_done_until_its_agent_has_read_the_correction_that_crossed_its_report() {
     let mut solo = assuming();
     solo.report(Report::Done("built".into()));

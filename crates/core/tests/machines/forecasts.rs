@@ -129,7 +129,8 @@ fn a_chain_behind_a_review_cannot_run_unless_it_is_stacked() {
 #[test]
 fn a_task_that_no_worker_can_start_tonight_is_an_error_that_says_why() {
     type Change = fn(&mut Plan);
-    let cases: [(Change, &str); 4] = [
+    let cases: [(Change, &str); 5] = [
+        (|plan| plan.queue().reviewer = Some("reviews".into()), "on duty for queue reviews"),
         (|plan| plan.settings.workers.clear(), "no worker serves queue default"),
         (|plan| plan.terms[0].pinned_to = Some("b".into()), "only b may take it"),
         (

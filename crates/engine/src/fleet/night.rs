@@ -1,10 +1,11 @@
 //! The night that is under way: setting its terms, keeping tasks to them, and ending it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use reveille_api::Error;
 use reveille_core::night::{History, LONGEST_NIGHT, Night, NightTerms, Sample};
 use reveille_core::record::Record;
+use reveille_core::task::Dependencies;
 use reveille_core::time::span_in_words;
 use reveille_core::usage::Reading;
 use reveille_core::{AccountName, Kind, QueueName, Task, TaskId, TaskState, Timestamp, Usd};
@@ -27,6 +28,12 @@ pub(crate) struct NightRecord {
     pub(crate) unreported_since: Option<Timestamp>,
     /// Unless this is set, no task is left for later, and none need be looked for.
     has_left_tasks: bool,
+    /// The tasks that were under way when the last night ended, and may still be.
+    #[serde(default)]
+    pub(crate) overtime: BTreeSet<TaskId>,
+    /// That night's start, until a report has told what became of them.
+    #[serde(default)]
+    pub(crate) overtime_since: Option<Timestamp>,
 }
 
 impl Record for NightRecord {}
@@ -50,6 +57,11 @@ impl NightRecord {
         Ok(blocked)
     }
 
+    /// A person is back.
+    pub(crate) fn forget_overtime(&mut self) {
+        (self.overtime, self.overtime_since) = Default::default();
+    }
+
     /// All of it that a worker's decisions depend on.
     fn as_workers_see_it(&self) -> Option<(NightTerms, bool)> {
         self.night.map(|night| (night.terms, night.is_spent()))
@@ -68,20 +80,28 @@ impl Tonight {
         Ok(Self { record, histories: BTreeMap::new() })
     }
 
-    /// Leaves a task that is about to start for later, if it is unlikely to finish. Returns whether it did.
+    /// Leaves a task that is about to start for later, if there is no time for it. Returns whether it did.
     pub(super) fn turn_away(&mut self, task: &mut Task, tx: &mut Transaction) -> Result<bool> {
-        let Some(night) = self.record.night.filter(|_| task.is_new_work()) else {
-            return Ok(false);
+        let why = match self.record.night {
+            _ if !task.is_new_work() => None,
+            Some(night) => {
+                self.history(&task.terms.queue, tx)?.and_then(|its| night.too_late(&its, tx.now()))
+            }
+            None => (self.record.overtime.contains(&task.id) && task.terms.schedule.is_none())
+                .then(|| "the night ended before its next attempt".to_owned()),
         };
-        let queue = &task.terms.queue;
+        let Some(why) = why else { return Ok(false) };
+        task.leave_for_later(&why, &mut tx.log);
+        self.record.overtime.remove(&task.id);
+        self.record.has_left_tasks = true;
+        Ok(true)
+    }
+
+    fn history(&mut self, queue: &QueueName, tx: &Transaction) -> Result<Option<History>> {
         if !self.histories.contains_key(queue) {
             self.histories.insert(queue.clone(), history(tx.read(), queue)?);
         }
-        let too_late = |history: History| night.too_late(&history, tx.now());
-        let Some(why) = self.histories[queue].and_then(too_late) else { return Ok(false) };
-        task.leave_for_later(&why, &mut tx.log);
-        self.record.has_left_tasks = true;
-        Ok(true)
+        Ok(self.histories[queue])
     }
 
     pub(super) fn count_claim(&mut self) {
@@ -180,6 +200,7 @@ fn take_up_left_tasks(fleet: &mut Fleet, tx: &mut Transaction) -> Result<Vec<Tas
         fleet.queue.save(&task, tx)?;
     }
     fleet.tonight.record.has_left_tasks = false;
+    fleet.tonight.record.forget_overtime();
     Ok(ids)
 }
 
@@ -193,10 +214,19 @@ pub(crate) fn end_if_due(fleet: &mut Fleet, tx: &mut Transaction) -> Result<()> 
     change(fleet, tx, |record| record.night = None);
     for state in [TaskState::Blocked, TaskState::Queued] {
         for mut task in tx.store.tasks(Some(state), TaskId(0), usize::MAX)? {
-            task.leave_for_later("the night ended before it could start", &mut tx.log);
+            // A schedule goes on after the night, and would skip every run while its last one waited.
+            if task.terms.schedule.is_none() {
+                task.leave_for_later("the night ended before it could start", &mut tx.log);
+            } else if task.is_left_for_later() {
+                task.take_up(Dependencies::Done, &mut tx.log);
+            }
             fleet.queue.save(&task, tx)?;
             fleet.tonight.record.has_left_tasks = true;
         }
+    }
+    for state in [TaskState::Running, TaskState::Verifying] {
+        let under_way = tx.store.tasks(Some(state), TaskId(0), usize::MAX)?;
+        fleet.tonight.record.overtime.extend(under_way.iter().map(|task| task.id));
     }
     Ok(())
 }

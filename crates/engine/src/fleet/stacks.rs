@@ -26,12 +26,16 @@ pub(super) fn tell(task: &mut Task, settings: &Settings, tx: &mut Transaction) -
 }
 
 fn below(task: &Task, settings: &Settings, store: &dyn Read) -> Result<Vec<Lower>> {
-    let base = |task: &Task| task.rules_under(settings).repo.as_ref().map(|repo| repo.base.clone());
+    let target = |task: &Task| {
+        let rules = task.rules_under(settings);
+        (rules.repo.as_ref().map(|repo| repo.base.clone()), rules.land)
+    };
     let mut below = Vec::new();
     for id in &task.terms.after {
         // One that has been pruned was done.
         let Some(lower) = store.task(*id)? else { continue };
-        let is_reachable = share_a_repository(settings, task, &lower) && base(task) == base(&lower);
+        let is_reachable =
+            share_a_repository(settings, task, &lower) && target(task) == target(&lower);
         let lower = below.push_mut(lower.as_lower(is_reachable));
         // This is enough to keep a task from starting, however many others it comes after.
         if lower.standing == Standing::Changing && task.stack.is_none() {
@@ -44,11 +48,11 @@ fn below(task: &Task, settings: &Settings, store: &dyn Read) -> Result<Vec<Lower
 /// A stranded task with each abandoned task taken out from under it, if this decision has it go on.
 /// What those came after takes their place.
 pub(crate) fn freed_by(decision: &Decision, task: &Task, store: &dyn Read) -> Result<Option<Task>> {
-    if !matches!(task.question(), Some(Question::Stranded(_)))
-        || matches!(decision, Decision::Reject(_))
-    {
+    let (Some(&Question::Stranded(abandoned)), Decision::Approve | Decision::Answer(_)) =
+        (task.question(), decision)
+    else {
         return Ok(None);
-    }
+    };
     let (mut after, mut unseen) = (Vec::<TaskId>::new(), task.terms.after.clone());
     while let Some(id) = unseen.pop() {
         match store.task(id)? {
@@ -61,6 +65,6 @@ pub(crate) fn freed_by(decision: &Decision, task: &Task, store: &dyn Read) -> Re
     after.sort();
     after.dedup();
     let mut freed = task.clone();
-    freed.do_without(after);
+    freed.do_without(abandoned, after);
     Ok(Some(freed))
 }

@@ -53,7 +53,12 @@ impl Reader<'_> {
         let tasks = self.store.tasks(Some(TaskState::NeedsHuman), TaskId(0), usize::MAX)?;
         for task in &tasks {
             let project = Some(self.project_of(task)?);
-            items.extend(task.question().map(|asked| item(asked, task.id.to_string(), project)));
+            let mut asked = task.question().map(|asked| item(asked, task.id.to_string(), project));
+            let lower = task.stack.as_ref().and_then(|stack| stack.unfinished().next());
+            if let Some((item, lower)) = asked.as_mut().zip(lower).filter(|_| task.is_in_review()) {
+                item.fix += &format!("; it lands only after task {lower}, which it is built on");
+            }
+            items.extend(asked);
         }
         items.extend(self.assumptions()?);
         items.extend(self.failures()?);
@@ -64,6 +69,7 @@ impl Reader<'_> {
     /// Those of the tasks that are at work. An answer now saves their agents from doing it twice.
     fn assumptions(&self) -> Result<Vec<InboxItem>> {
         let mut running = self.store.tasks(Some(TaskState::Running), TaskId(0), usize::MAX)?;
+        running.extend(self.store.tasks(Some(TaskState::Verifying), TaskId(0), usize::MAX)?);
         running.retain(Task::goes_on_assuming);
         let item = |task: &Task| {
             let (id, assumed) =
@@ -72,7 +78,7 @@ impl Reader<'_> {
                 kind: QuestionKind::Question,
                 subject: id.to_string(),
                 text: quote(&format!(
-                    "The agent goes on meanwhile. {}",
+                    "The task goes on meanwhile. {}",
                     Vec::from_iter(assumed).join("\n")
                 )),
                 fix: format!(

@@ -29,7 +29,7 @@ use reveille_core::{
 use reveille_store::{EventFilter, Page, Read};
 
 pub use self::night::forecast;
-pub(crate) use self::night::log_night_report;
+pub(crate) use self::night::{Occasion, log_night_report};
 pub(crate) use self::projects::no_project;
 pub(crate) use self::survey::survey;
 use crate::hosts::whole_fleet;

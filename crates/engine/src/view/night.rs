@@ -57,10 +57,18 @@ pub fn forecast(
     Ok(Evening { settings, night, now, tasks, workers, accounts, histories }.forecast())
 }
 
-/// Logs the event that has the report sent. With `is_early`, the night has yet to end.
+#[derive(Clone, Copy)]
+pub(crate) enum Occasion {
+    NothingLeft,
+    End,
+    /// What was under way at the end has come to rest.
+    Overtime,
+}
+
+/// Logs the event that has the report sent.
 pub(crate) fn log_night_report(
     since: Timestamp,
-    is_early: bool,
+    occasion: Occasion,
     settings: &Settings,
     machine: &Host,
     tx: &mut Transaction,
@@ -76,8 +84,11 @@ pub(crate) fn log_night_report(
     };
     let waiting: u64 =
         tx.store.counts()?.values().filter_map(|states| states.get(&TaskState::NeedsHuman)).sum();
-    let opening =
-        if is_early { "Nothing is left that can run tonight" } else { "The night has ended" };
+    let opening = match occasion {
+        Occasion::NothingLeft => "Nothing is left that can run tonight",
+        Occasion::End => "The night has ended",
+        Occasion::Overtime => "The night's last work is over",
+    };
     tx.log
         .record(Kind::NightReport, in_words(opening, &report, waiting, &accounts))
         .with("owner", &settings.owner)

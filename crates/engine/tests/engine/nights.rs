@@ -9,9 +9,11 @@ use reveille_core::hours::Hours;
 use reveille_core::night::NightTerms;
 use reveille_core::observation::Report;
 use reveille_core::remedy::Reason;
+use reveille_core::schedule::ScheduleSpec;
 use reveille_core::settings::AccountSpec;
+use reveille_core::task::Terms;
 use reveille_core::time::{HOUR, MINUTE, SECOND};
-use reveille_core::{Kind, Settings};
+use reveille_core::{Kind, Settings, TaskId};
 
 use crate::rig::{Rig, task};
 
@@ -50,7 +52,7 @@ fn near_the_end_only_a_task_that_its_queues_history_has_time_for_starts() {
 
     let hold = rig.task(late).hold.unwrap();
     assert_eq!((hold.kind, rig.running("w")), (Reason::Night, Some(untried)));
-    assert!(hold.reason.contains("had 5m left") && hold.reason.contains("take 10m"), "{hold:?}");
+    assert!(hold.reason.contains("had 5m left") && hold.reason.contains("takes 10m"), "{hold:?}");
 }
 
 #[test]
@@ -66,14 +68,51 @@ fn the_end_kills_no_turn_and_leaves_what_waited_until_a_person_takes_it_up() {
     assert_eq!(rig.state(running), Running);
     let [report] = rig.told_of("night")[..] else { panic!("{:?}", rig.told) };
     assert!(report.starts_with("The night has ended") && report.contains("2 tasks left for later"));
+    assert!(rig.engine.has_night_work());
     finish_after(&mut rig, MINUTE);
     rig.wait(HOUR * 30);
+    assert!(rig.told_of("night")[1].starts_with("The night's last work is over: 1 done"));
     assert_eq!([running, queued, blocked].map(|id| rig.state(id)), [Done, Blocked, Blocked]);
-    assert_eq!((rig.query::<Doctor>(Query::Doctor).healthy, rig.told.len()), (true, 1));
+    assert_eq!(
+        (rig.query::<Doctor>(Query::Doctor).healthy, rig.told.len(), rig.engine.has_night_work()),
+        (true, 2, false)
+    );
     let added = rig.add(&[]);
     assert_eq!(rig.running("w"), Some(added));
     rig.order(Command::EndNight).unwrap();
     assert_eq!([queued, blocked].map(|id| rig.state(id)), [Queued; 2]);
+}
+
+#[test]
+fn a_task_that_fails_after_the_end_has_its_next_attempt_left_for_later() {
+    let mut rig = Rig::with(&["w"], |settings| {
+        settings.queues.values_mut().for_each(|queue| queue.max_attempts = 3)
+    });
+    begin(&mut rig, MINUTE);
+    let id = rig.add(&[]);
+    rig.wait(MINUTE * 2);
+
+    rig.report("w", Report::Fail("no luck".into()));
+    rig.wait(MINUTE);
+
+    assert_eq!((rig.state(id), rig.running("w")), (Blocked, None));
+    rig.order(Command::Retry(id)).unwrap();
+    assert_eq!(rig.running("w"), Some(id));
+}
+
+#[test]
+fn a_schedules_task_is_not_left_to_hold_up_its_later_runs() {
+    let mut rig = Rig::with(&["w"], |settings| {
+        working_only("10:00-20:00", settings);
+        let (cron, text, zone) = ("@hourly".into(), "work".into(), Some("UTC".into()));
+        let terms = Terms { schedule: Some("hourly".into()), ..Terms::default() };
+        settings.schedules.insert("hourly".into(), ScheduleSpec { cron, zone, text, terms });
+    });
+    begin(&mut rig, MINUTE * 90);
+
+    rig.wait(HOUR * 2 + MINUTE);
+
+    assert_eq!(rig.running("w"), Some(TaskId(1)));
 }
 
 #[test]

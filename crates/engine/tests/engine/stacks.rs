@@ -3,7 +3,7 @@
 use reveille_api::Command;
 use reveille_api::view::ConcernKind;
 use reveille_core::TaskId;
-use reveille_core::TaskState::{Blocked, Done, NeedsHuman, Running, Verifying};
+use reveille_core::TaskState::{Blocked, Done, Failed, NeedsHuman, Running, Verifying};
 use reveille_core::errand::{Feedback, Outcome, Purpose};
 use reveille_core::remedy::Reason;
 use reveille_core::task::Decision;
@@ -113,4 +113,27 @@ fn even_approved_work_goes_to_a_person_if_the_lower_is_rejected_and_on_by_itself
     assert_eq!(rig.task(upper).work.unwrap().commit, Some("up".into()));
     rig.order(Command::Retry(lower)).unwrap();
     assert_eq!(rig.task(upper).hold.unwrap().kind, Reason::Stack);
+}
+
+#[test]
+fn work_that_waits_for_what_is_below_it_can_still_be_sent_back_or_rejected() {
+    for (decision, state) in
+        [(Decision::Answer("More".into()), Running), (Decision::Reject("No".into()), Failed)]
+    {
+        let (mut rig, _, upper) = stacked();
+        rig.decide(upper, Decision::Approve);
+        rig.decide(upper, decision);
+        assert_eq!(rig.state(upper), state);
+    }
+}
+
+#[test]
+fn an_agent_that_goes_on_without_rejected_work_is_told_to_keep_that_out() {
+    let (mut rig, lower, upper) = stacked();
+    rig.decide(lower, Decision::Reject("No".into()));
+
+    rig.decide(upper, Decision::Answer("Do without it".into()));
+
+    rig.prepare();
+    assert!(rig.notes("w").contains("task 1, which will not be done"), "{}", rig.notes("w"));
 }

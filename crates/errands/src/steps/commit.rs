@@ -49,6 +49,10 @@ enum CannotCommit {
         "commit {commit} is a changed copy of one that is not this task's; drop it from the branch, and commit any work of yours in it anew. If you amended it, `git reset --soft {start}` keeps your changes"
     )]
     CarriedAlong { commit: CommitId, start: CommitId },
+    #[error(
+        "this branch no longer has commit {0}, up to which the work is another task's and has not landed; `git reset --soft {0}` puts your changes back on top of it"
+    )]
+    LeftStack(CommitId),
     #[error("{0}")]
     Refused(String),
 }
@@ -99,6 +103,11 @@ fn commit(job: &Job, workspace: &mut Workspace, held: Held) -> Attempt<(Revision
         let start = refs.start().unwrap_or(&own.start).clone();
         return Ok(Err(CannotCommit::CarriedAlong { commit: commit.clone(), start }));
     }
+    if let Some(start) = refs.start()
+        && has_left_stack(job, workspace, &refs, start, &own.start)?
+    {
+        return Ok(Err(CannotCommit::LeftStack(start.clone())));
+    }
     let private = workspace.private_paths(Some(&own.start))?;
     if git.touches(&own.start, &head, &private)? {
         return Ok(Err(CannotCommit::Private(private)));
@@ -124,6 +133,23 @@ fn commit(job: &Job, workspace: &mut Workspace, held: Held) -> Attempt<(Revision
     workspace.state.unshared = None;
     let held = Held { published: Some(position.tip), stage: Stage::Committed, ..held };
     workspace.enter(Phase::Holding(held)).map(|()| Ok((start, tip)))
+}
+
+/// Whether work that began at `start` now begins further down, as it does once an agent has squashed
+/// the work below into its own. That would then land with it, even if it was rejected.
+fn has_left_stack(
+    job: &Job,
+    workspace: &Workspace,
+    refs: &TaskRefs,
+    start: &CommitId,
+    now: &CommitId,
+) -> Result<bool> {
+    let (brief, git) = (&job.plan.brief, &workspace.git);
+    if !brief.is_stacked() || now == start || brief.foreign.contains(now) {
+        return Ok(false);
+    }
+    let base = job.repository.base_among(&refs.all)?;
+    Ok(!git.contains(&base, start)? && (git.contains(start, now)? || git.contains(&base, now)?))
 }
 
 /// An agent that has gone on from its branch under another name is brought back to it.

@@ -14,6 +14,8 @@ use crate::repository::task_refs::{Position, TaskRefs, stray};
 use crate::repository::{remote, share};
 use crate::workspace::{self, Held, Stage, Workspace, repair, save};
 
+const STACKED: &str = "This branch begins with another task's commits, which have not landed. Build on them, and do not amend or squash them.";
+
 pub(crate) fn run(job: &Job) -> Result<Outcome> {
     let (Job { plan, site, repository }, branch) = (job, &job.site.branch);
     disk::check_space(&plan.worktrees)?;
@@ -143,6 +145,7 @@ impl Preparation<'_> {
         self.caveats.extend(workspace::kept_dirs(repository, branch).iter().map(|dir| {
             format!("What git could not save of this task's earlier work is in {}.", dir.display())
         }));
+        self.caveats.extend(plan.brief.is_stacked().then(|| STACKED.to_owned()));
         if let Err(failure) = self.job.set_up()? {
             disk::check_space(&plan.worktrees)?;
             // A person can do without it, or mend it.

@@ -2,6 +2,7 @@
 
 use reveille_core::errand::{Feedback, Outcome, Purpose};
 
+use crate::assert_says;
 use crate::bench::{Bench, CHECKER, Task};
 
 fn stand_on(upper: &mut Task, lower: &Task) {
@@ -73,4 +74,32 @@ fn a_conflict_moves_nothing_and_what_a_person_has_added_is_not_overwritten() {
 
     assert_eq!(restack(&bench, &upper), Outcome::BranchMoved(bench.id(&upper.branch())));
     assert_eq!(bench.files(upper.branch()), "by-a-person extra low shared");
+}
+
+#[test]
+fn an_agent_may_rebase_the_work_below_its_own_and_may_not_squash_it() {
+    let bench = Bench::new();
+    let (lower, mut upper) = (bench.done(1, "c low; c extra"), bench.task(2));
+    stand_on(&mut upper, &lower);
+    upper.brief.foreign.clone_from(&upper.brief.dependencies);
+    bench.in_repo("c later");
+    assert_says(bench.prepare(&mut upper), &["do not amend or squash"]);
+    let start = upper.site.start.clone().unwrap();
+
+    for squash in ["git commit -q --amend -m mine", "git reset -q --soft main; git commit -qm mine"]
+    {
+        bench
+            .agent(&upper, &format!("git reset -q --hard {start}; touch up; git add up; {squash}"));
+        assert_says(
+            bench.work(&mut upper, Purpose::Commit),
+            &[&format!("git reset --soft {start}")],
+        );
+    }
+
+    bench.agent(&upper, &format!("git reset -q --hard {start}; c up; git rebase -q main"));
+    let (start, tip) = bench.commit(&mut upper);
+    assert_eq!(
+        bench.in_repo(&format!("git diff --name-only {} {}", start.commit, tip.commit)),
+        "up"
+    );
 }

@@ -92,10 +92,8 @@ pub(crate) fn program(pid: u32) -> Program {
     }
 }
 
-pub(crate) fn variable(pid: u32, name: &str) -> Option<String> {
+pub(crate) fn environment(pid: u32) -> Vec<String> {
     strings(pid, "environ")
-        .iter()
-        .find_map(|entry| Some(entry.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
 }
 
 fn strings(pid: u32, file: &str) -> Vec<String> {

@@ -41,11 +41,11 @@ pub(crate) fn program(pid: u32) -> Program {
     program.unwrap_or_default()
 }
 
-pub(crate) fn variable(pid: u32, name: &str) -> Option<String> {
+pub(crate) fn environment(pid: u32) -> Vec<String> {
     read_one(pid, ProcessRefreshKind::nothing().with_environ(UpdateKind::Always), |process| {
-        let mut entries = process.environ().iter().map(text);
-        entries.find_map(|entry| Some(entry.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
-    })?
+        process.environ().iter().map(text).collect()
+    })
+    .unwrap_or_default()
 }
 
 /// `sysinfo` knows nothing of terminals, so this asks `ps`, which marks the state with a `+`.
@@ -134,14 +134,14 @@ mod tests {
         assert!(native.signal(Signal::STOP));
         let stop = rustix::process::WaitOptions::UNTRACED;
         rustix::process::waitpid(Some(Pid::from_child(&child)), stop).unwrap();
-        let seen = (sample(pid).unwrap(), program(pid), variable(pid, "MARKER"));
+        let seen = (sample(pid).unwrap(), program(pid), environment(pid));
         let expected = (native.sample().unwrap(), native.program());
         child.kill().unwrap();
         child.wait().unwrap();
 
         assert!(!running.suspended && seen.0.suspended && seen.0.process == running.process);
         assert_eq!((seen.0.parent, &seen.1), (expected.0.parent, &expected.1));
-        assert_eq!((seen.1.args[3].as_str(), seen.2.as_deref()), ("two words", Some("a b=c")));
+        assert!(seen.1.args[3] == "two words" && seen.2.contains(&"MARKER=a b=c".to_owned()));
         assert_eq!(sample(pid), None);
     }
 

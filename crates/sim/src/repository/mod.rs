@@ -120,7 +120,8 @@ impl Repository {
                 if let Outcome::Committed { tip: new, .. } = &outcome
                     && new.commit > *tip
                 {
-                    self.rebased_from.insert(new.commit.clone(), tip.clone());
+                    // Work that adds nothing ends up at a commit of the task below it.
+                    self.rebased_from.entry(new.commit.clone()).or_insert(tip.clone());
                 }
                 outcome
             }
