@@ -1,5 +1,6 @@
 //! Bringing the store of release 0.1.0 to the newest format.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use reveille_testkit::{Backend, Fleet, Postgres, Ran, Recorded, release};
@@ -15,7 +16,7 @@ fn a_kill_at_any_write_of_a_migration_leaves_sqlite_whole() {
         let store = rusqlite::Connection::open(fleet.state.join("reveille.db")).unwrap();
         store.query_row("PRAGMA user_version", [], |row| row.get(0)).unwrap()
     };
-    let mut kills_by_format = [0; 2];
+    let (mut kills_by_format, mut judged) = ([0; 2], BTreeSet::new());
 
     for call in ["pwrite64", "fsync", "ftruncate", "/^rename", "/^unlink"] {
         for count in 1.. {
@@ -23,7 +24,12 @@ fn a_kill_at_any_write_of_a_migration_leaves_sqlite_whole() {
             if !is_killed_at(fleet, call, count) {
                 break;
             }
-            assert_whole(fleet, then);
+            // Most kills come while the backup is written, and leave the store itself as others have.
+            let bytes = ["reveille.db", "reveille.db-wal"]
+                .map(|name| std::fs::read(fleet.state.join(name)).ok());
+            if judged.insert(bytes) {
+                assert_whole(fleet, then);
+            }
             kills_by_format[format() as usize - 1] += 1;
 
             fleet.ok(&["post", "Again."]);
