@@ -35,7 +35,7 @@ pub(super) fn draw(top: &Top, frame: &mut Frame) {
     let heights = [
         part(reading.status.workers.len(), 3),
         hold.map_or(0, |_| 1),
-        part(summary.len(), 5),
+        part(summary.len(), 4),
         part(reading.inbox.len(), 5),
     ];
     let [workers, remedy, queues, inbox, transcript] =
