@@ -72,8 +72,11 @@ pub(super) fn preflight(fleet: &mut Fleet) -> Result {
 
 pub(super) fn up(fleet: &mut Fleet, json: bool) -> Result {
     let started = ensure_up(fleet)?;
-    let taken_up = super::night::take_up_left_tasks(fleet)?;
-    let status: Status = fleet.query(Query::Status)?;
+    let mut status: Status = fleet.query(Query::Status)?;
+    let taken_up = super::night::take_up_left_tasks(fleet, &status)?;
+    if !taken_up.is_empty() {
+        status = fleet.query(Query::Status)?;
+    }
     super::present(&status, json, |status| {
         say(format!(
             "{}, with {}",

@@ -38,11 +38,11 @@ pub(super) fn begin(fleet: &mut Fleet, given: NightArgs, with_check: bool, json:
     if with_check {
         tonight::environment::adopt_the_daemons(fleet)?;
     }
-    // A fleet that could not come up with this config is to get no terms.
     let path = lifecycle::config_path(fleet)?;
     if fleet.is_up() {
         lifecycle::ensure_up(fleet)?;
-    } else {
+    } else if !with_check {
+        // A fleet that could not come up with this config is to get no terms. The check reads it too.
         reveille_daemon::tonight::config(&fleet.home, &path, false)?;
     }
     let terms = terms(fleet, given)?;
@@ -76,10 +76,10 @@ pub(super) fn end(fleet: &mut Fleet, json: bool) -> Result {
 }
 
 /// For `up`. Returns the tasks that a night which is over had left for later.
-pub(super) fn take_up_left_tasks(fleet: &mut Fleet) -> Result<Vec<TaskId>> {
-    let Status { night, left_for_later, .. } = fleet.query(Query::Status)?;
+pub(super) fn take_up_left_tasks(fleet: &mut Fleet, status: &Status) -> Result<Vec<TaskId>> {
+    let Status { night, left_for_later, .. } = status;
     let is_due =
-        night.is_none() && left_for_later > 0 && matches!(fleet.caller(), Caller::Person { .. });
+        night.is_none() && *left_for_later > 0 && matches!(fleet.caller(), Caller::Person { .. });
     Ok(if is_due { fleet.order(Command::EndNight)? } else { Vec::new() })
 }
 

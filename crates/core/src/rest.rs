@@ -18,7 +18,7 @@ pub struct Allowance<'a> {
 
 impl Allowance<'_> {
     fn night_at(&self, now: Timestamp) -> Option<&Night> {
-        self.night.filter(|night| now < night.terms.until)
+        self.night.filter(|night| night.lasts_past(now))
     }
 
     /// A night's own takes the place of the config's.

@@ -77,7 +77,8 @@ impl Process {
     }
 
     pub fn variable(self, name: &str) -> Option<String> {
-        self.environment().into_iter().find_map(|(its, value)| (its == name).then_some(value))
+        let value = |entry: &String| Some(entry.strip_prefix(name)?.strip_prefix('=')?.to_owned());
+        table::environment(self.pid).iter().find_map(value)
     }
 
     /// It and all that descend from it, parents first.

@@ -103,8 +103,7 @@ impl World {
         let ids: Vec<TaskId> = self.hosts[host].inputs.iter().filter_map(approved).collect();
         for id in ids {
             let task = self.read().task(id).unwrap();
-            let in_review =
-                task.filter(|task| task.is_in_review() || task.is_rechecked_for_review());
+            let in_review = task.filter(|task| task.is_open_to_review());
             let commit = in_review.and_then(|task| task.work?.commit);
             self.repository.approved.extend(commit.map(|commit| (id, commit)));
         }

@@ -103,7 +103,8 @@ struct Play<'a> {
     seats: Vec<Seat<'a>>,
     /// How many more tasks each account has room for, if that is known.
     room: BTreeMap<&'a AccountName, u64>,
-    spent: Usd,
+    /// The evening's, with what the tasks so far will have cost.
+    night: Night,
     fates: BTreeMap<TaskId, Fate>,
 }
 
@@ -201,7 +202,7 @@ impl<'a> Play<'a> {
             accounts: settings.accounts.iter().map(with_record).collect(),
             seats: settings.workers.iter().filter_map(seat).collect(),
             room: BTreeMap::new(),
-            spent: night.spent,
+            night: *night,
             fates: BTreeMap::new(),
         };
         let room = |name| Some((name, play.room_of(name)?));
@@ -365,8 +366,7 @@ impl<'a> Play<'a> {
         history: &History,
         ready_at: Timestamp,
     ) -> Result<Timestamp, Limit> {
-        let terms = self.evening.night.terms;
-        if terms.spend.is_some_and(|most| self.spent >= most) {
+        if self.night.is_spent() {
             return Err(Limit::Spend);
         }
         let seats = self.seats.iter().enumerate().filter(|(_, seat)| {
@@ -376,12 +376,12 @@ impl<'a> Play<'a> {
             seats.filter_map(|(index, seat)| Some((self.start_on(seat, ready_at)?, index)));
         let (start, index) = starts.min().ok_or(Limit::Usage)?;
         let end = start + history.time.max(Duration::from_millis(1));
-        if end > terms.until {
+        if end > self.night.terms.until {
             return Err(Limit::Time);
         }
         self.seats[index].free_at = end;
         self.room.entry(&self.seats[index].spec.account).and_modify(|room| *room -= 1);
-        self.spent += history.cost;
+        self.night.spent += history.cost;
         Ok(end)
     }
 }

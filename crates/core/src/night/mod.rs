@@ -40,8 +40,12 @@ impl Night {
     pub fn under(terms: NightTerms, earlier: Option<&Self>, now: Timestamp) -> Self {
         let fresh = Self { terms, since: now, spent: Usd::ZERO };
         earlier
-            .filter(|night| now < night.terms.until)
+            .filter(|night| night.lasts_past(now))
             .map_or(fresh, |night| Self { terms, ..*night })
+    }
+
+    pub fn lasts_past(&self, time: Timestamp) -> bool {
+        time < self.terms.until
     }
 
     pub fn is_spent(&self) -> bool {

@@ -102,7 +102,7 @@ impl Task {
 
     /// That of a task which has ended, and was never delivered.
     pub fn abandoned_work(&self) -> Option<&Work> {
-        let is_abandoned = self.state().is_finished() && self.state() != TaskState::Done;
+        let is_abandoned = self.state().is_abandoned();
         self.work.as_ref().filter(|work| is_abandoned && !work.landed && !self.only_reads())
     }
 

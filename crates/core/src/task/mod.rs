@@ -60,6 +60,11 @@ words! {
 }
 
 impl TaskState {
+    /// Whether it has ended without being done.
+    pub fn is_abandoned(self) -> bool {
+        self.is_finished() && self != Self::Done
+    }
+
     pub fn is_finished(self) -> bool {
         match self {
             Self::Done | Self::Failed | Self::Cancelled => true,

@@ -117,7 +117,7 @@ impl Task {
             .work
             .as_ref()
             .and_then(|work| work.commit.clone())
-            .filter(|_| self.is_in_review() || self.is_rechecked_for_review());
+            .filter(|_| self.is_open_to_review());
         let found = found.ok_or(Refusal::NoCommitInReview { task, state })?;
         if commit.len() < SHORTEST || !found.as_str().starts_with(&commit.to_lowercase()) {
             return Err(Refusal::OtherCommitInReview { task, found });
@@ -148,7 +148,7 @@ impl Task {
         log: &mut Log,
     ) -> Result<(), Refusal> {
         let id = self.id;
-        let is_reviewed = self.is_in_review() || self.is_rechecked_for_review();
+        let is_reviewed = self.is_open_to_review();
         let is_assuming = !is_reviewed && self.goes_on_assuming();
         let as_if_in_review = (Question::Review(String::new()), true);
         let (question, parked) = match (&self.stage, &decision) {

@@ -16,7 +16,7 @@ impl Task {
     pub fn as_lower(&self, is_reachable: bool) -> Lower {
         let standing = match self.state() {
             TaskState::Done => Standing::Done,
-            state if state.is_finished() => Standing::Abandoned,
+            state if state.is_abandoned() => Standing::Abandoned,
             _ if is_reachable && self.can_be_built_on() => Standing::Verified,
             _ => Standing::Changing,
         };
@@ -114,10 +114,10 @@ impl Task {
         self.awaited_review().or(self.awaited_lower()).is_some()
     }
 
-    /// Whether a person may still decide on it, as they could before it was taken to be checked again.
-    pub fn is_rechecked_for_review(&self) -> bool {
-        self.delivering_host().is_some()
-            && self.stack.as_ref().is_some_and(|stack| stack.owes_review)
+    /// Whether it is in review, or was when it was taken to be checked again. A person may decide on either.
+    pub fn is_open_to_review(&self) -> bool {
+        let owes_review = self.stack.as_ref().is_some_and(|stack| stack.owes_review);
+        self.is_in_review() || self.delivering_host().is_some() && owes_review
     }
 
     pub(super) fn hold_for_stack(&self) -> Option<Hold> {

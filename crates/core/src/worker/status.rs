@@ -169,17 +169,18 @@ impl ShownStatus {
         self.enter(WorkerState::Unknown, owner, log);
     }
 
-    /// A rest that is already shown keeps the time at which it began.
-    pub(super) fn resting(&self, hold: Hold) -> Status {
-        let shown = self.hold.as_ref().filter(|shown| shown.kind == hold.kind);
-        Status::Held(Hold { since: shown.map_or(hold.since, |shown| shown.since), ..hold })
+    /// A hold of a kind that is already shown keeps the time at which it began.
+    fn began(&self, kind: Reason, now: Timestamp) -> Timestamp {
+        self.hold.as_ref().filter(|hold| hold.kind == kind).map_or(now, |hold| hold.since)
     }
 
-    /// A hold that a person placed, and that only a person ends. If it is already shown, it keeps
-    /// the time at which it began.
+    pub(super) fn resting(&self, hold: Hold) -> Status {
+        Status::Held(Hold { since: self.began(hold.kind, hold.since), ..hold })
+    }
+
+    /// A hold that a person placed, and that only a person ends.
     pub(super) fn held_by_order(&self, kind: Reason, detail: String, step: &Step) -> Status {
-        let shown = self.hold.as_ref().filter(|hold| hold.kind == kind);
-        let since = shown.map_or(step.now(), |hold| hold.since);
+        let since = self.began(kind, step.now());
         let escalates_at = since + step.queue.progress_within;
         Status::Held(Hold { kind, detail, since, wake: Wake::OnEvent, escalates_at })
     }

@@ -45,7 +45,7 @@ impl NightRecord {
 
     /// With no daemon, the stored one may be past its end.
     pub(crate) fn night_at(&self, now: Timestamp) -> Option<Night> {
-        self.night.filter(|night| now < night.terms.until)
+        self.night.filter(|night| night.lasts_past(now))
     }
 
     pub(crate) fn left_tasks(&self, store: &dyn Read) -> Result<Vec<Task>> {
@@ -207,7 +207,7 @@ fn take_up_left_tasks(fleet: &mut Fleet, tx: &mut Transaction) -> Result<Vec<Tas
 /// This comes before all else in a step, so that nothing starts after the end, and nothing that a
 /// person asks for after it is left.
 pub(crate) fn end_if_due(fleet: &mut Fleet, tx: &mut Transaction) -> Result<()> {
-    if fleet.tonight.record.night.is_none_or(|night| tx.now() < night.terms.until) {
+    if fleet.tonight.record.night.is_none_or(|night| night.lasts_past(tx.now())) {
         return Ok(());
     }
     tx.log.record(Kind::NightEnded, "the night has ended");

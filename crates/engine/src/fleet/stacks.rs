@@ -2,7 +2,7 @@
 
 use reveille_core::delivery::{Lower, Standing};
 use reveille_core::task::{Decision, Question};
-use reveille_core::{Settings, Task, TaskId, TaskState};
+use reveille_core::{Settings, Task, TaskId};
 use reveille_store::{Read, Result};
 
 use super::errands::share_a_repository;
@@ -56,9 +56,7 @@ pub(crate) fn freed_by(decision: &Decision, task: &Task, store: &dyn Read) -> Re
     let (mut after, mut unseen) = (Vec::<TaskId>::new(), task.terms.after.clone());
     while let Some(id) = unseen.pop() {
         match store.task(id)? {
-            Some(lower) if lower.state().is_finished() && lower.state() != TaskState::Done => {
-                unseen.extend(lower.terms.after)
-            }
+            Some(lower) if lower.state().is_abandoned() => unseen.extend(lower.terms.after),
             Some(_) | None => after.push(id),
         }
     }

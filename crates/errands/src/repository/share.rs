@@ -25,6 +25,11 @@ pub(crate) fn updates(repository: &Repository, site: &Site, position: &Position)
     updates.filter(|_| sharing_remote(repository).is_some()).collect()
 }
 
+/// As [`push`], for work that goes on whether or not the remote can be reached.
+pub(crate) fn push_if_possible(repository: &Repository, site: &Site, position: &Position) -> bool {
+    !remote::is_away(repository) && push(repository, site, position).unwrap_or(false)
+}
+
 /// Lets other hosts have the work, and returns whether the remote took it. Work with a secret in it
 /// stays here, as no person has seen it yet.
 pub(crate) fn push(repository: &Repository, site: &Site, position: &Position) -> Result<bool> {

@@ -11,8 +11,8 @@ use crate::disk;
 use crate::error::Result;
 use crate::git::{NewCommit, Refusal, Status, twice};
 use crate::history::message;
+use crate::repository::share;
 use crate::repository::task_refs::{Position, TaskRefs, branch_ref};
-use crate::repository::{remote, share};
 use crate::workspace::{Gitlink, Held, Phase, Stage, Workspace, repair};
 
 /// What git says of a file that it will not add.
@@ -78,8 +78,7 @@ pub(crate) fn run(job: &Job) -> Result<Outcome> {
     };
     let position =
         Position { start: Some(start.commit.clone()), tip: tip.commit.clone(), saved: None };
-    let is_shared =
-        !remote::is_away(repository) && share::push(repository, site, &position).unwrap_or(false);
+    let is_shared = share::push_if_possible(repository, site, &position);
     Ok(Outcome::Committed { start, tip, is_shared })
 }
 

@@ -64,7 +64,6 @@ pub(crate) fn run(job: &Job, tip: &CommitId) -> Result<Outcome> {
         share::updates(repository, site, &position),
     ];
     repository.update_refs(&updates.concat())?;
-    let is_shared =
-        !remote::is_away(repository) && share::push(repository, site, &position).unwrap_or(false);
+    let is_shared = share::push_if_possible(repository, site, &position);
     Ok(Outcome::Committed { start, tip, is_shared })
 }

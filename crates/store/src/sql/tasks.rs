@@ -31,7 +31,7 @@ impl Wait {
     /// A task that has been pruned was done.
     fn for_one(state: Option<TaskState>) -> Self {
         let state = state.unwrap_or(TaskState::Done);
-        let broken = state.is_finished() && state != TaskState::Done;
+        let broken = state.is_abandoned();
         Self { unfinished: (!state.is_finished()).into(), broken: broken.into() }
     }
 
