@@ -114,6 +114,7 @@ pub(super) fn report(
             report.needs_person.iter().for_each(|finding| say(format!("  {}", in_words(finding))));
         }
         tasks("Failed", &report.failed_tasks, *failed, has_many);
+        pull_requests(report);
         concerns(&report.done_with_concerns);
         tasks(
             "Done",
@@ -152,6 +153,25 @@ fn cost(Report { cost_usd, unpriced_turns, .. }: &Report) -> String {
     }
 }
 
+/// Those that wait for a person have been listed already.
+fn pull_requests(Report { pull_requests, needs_person, .. }: &Report) {
+    let line = |task: &Task| {
+        let url = &task.pull_request.as_ref()?.url;
+        let is_listed =
+            needs_person.iter().any(|finding| finding.subject == format!("task {}", task.id));
+        let status = match &task.hold {
+            Some(hold) if hold.reason.starts_with(url) => hold.reason.clone(),
+            Some(hold) => format!("{url}: {}", hold.reason),
+            None => format!("{url}: its task is {}", task.state),
+        };
+        (!is_listed).then(|| format!("  {}  {}", task.id, print::one_line(&status, 200)))
+    };
+    let lines: Vec<String> = pull_requests.iter().filter_map(line).collect();
+    if !lines.is_empty() {
+        say(format!("\nPull requests under way\n{}", lines.join("\n")));
+    }
+}
+
 /// These come before the rest of what was done, so that a long night cannot hide one.
 fn concerns(done: &[Task]) {
     if !done.is_empty() {
@@ -185,6 +205,7 @@ fn tasks(title: &str, tasks: &[Task], count: u64, with_project: bool) {
             super::show::cost(task),
             super::tasks::marked(task, 36),
             result,
+            task.pull_request.as_ref().map(|pull| pull.url.clone()).unwrap_or_default(),
         ]
     };
     print::table(&tasks.iter().map(row).collect::<Vec<_>>());

@@ -151,9 +151,10 @@ fn latest_line(fleet: &mut Fleet, task: &Task) -> Option<String> {
 
 fn ask_person(fleet: &mut Fleet, id: TaskId, question: &Question) -> Result {
     let (lead, prompt) = match question.kind {
-        QuestionKind::Question | QuestionKind::Proposal | QuestionKind::Incident => {
-            ("The agent asks", "Your answer: ")
-        }
+        QuestionKind::Question
+        | QuestionKind::Proposal
+        | QuestionKind::Incident
+        | QuestionKind::Merge => ("The agent asks", "Your answer: "),
         QuestionKind::Review => ("The work is ready for review", "What to change, or \"done\": "),
         QuestionKind::OnDone => {
             ("The work is finished, but on_done failed", "Run it again? [y/n] ")

@@ -1,7 +1,7 @@
 //! `show`: all about one task.
 
 use reveille_api::Query;
-use reveille_api::view::{Check, Follows, Review, Task};
+use reveille_api::view::{Check, CiCheck, Follows, PullRequest, Review, Task};
 use reveille_core::delivery::CheckVerdict;
 use reveille_core::{TaskId, TaskState, Usd};
 
@@ -56,6 +56,7 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
             ("base", task.base.clone()),
             ("branch", unlanded.map(|work| format!("{} in {}", work.branch, work.repo))),
             ("commit", unlanded.and_then(|work| work.commit.clone())),
+            ("pr", task.pull_request.as_ref().map(pull_request)),
             ("approved", work.and_then(|work| work.approved.clone())),
             ("saved", work.and_then(|work| work.saved.clone())),
             ("landed", work.filter(|work| work.landed).and_then(|work| work.commit.clone())),
@@ -100,6 +101,13 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
         }
     });
     Ok(())
+}
+
+fn pull_request(PullRequest { url, state, base, checks, .. }: &PullRequest) -> String {
+    let check = |CiCheck { name, state, url }: &CiCheck| {
+        format!("\n{name}: {state} {url}").trim_end().to_owned()
+    };
+    format!("{url} ({state}, for {base}){}", checks.iter().map(check).collect::<String>())
 }
 
 fn describe(check: &Check) -> String {

@@ -74,7 +74,7 @@ impl Top {
         }
         let asking = self
             .selected_item()
-            .filter(|item| item.kind != QuestionKind::Incident)
+            .filter(|item| !matches!(item.kind, QuestionKind::Incident | QuestionKind::Merge))
             .map(|item| item.subject.clone());
         let mut ask = |target| self.prompt = Some(Prompt { target, typed: String::new() });
         match key.code {

@@ -14,6 +14,7 @@ mod ended_call;
 mod model_choice;
 pub mod pane;
 mod prompt;
+mod pull_request;
 mod registry;
 pub mod review;
 mod rpc;

@@ -62,6 +62,9 @@ pub struct Launcher {
     pub relaunch: Option<String>,
     /// The names of the variables that the config sets.
     pub variables: Vec<String>,
+    /// The names of those that the agent must not get from tmux, or from its pane's shell.
+    #[serde(default)]
+    pub withheld: Vec<String>,
 }
 
 impl Launcher {

@@ -233,6 +233,11 @@ fn feedback(feedback: &Feedback) -> String {
                  the conflicts so that both that work as it now is and your own changes are kept, finish the rebase, and report again."
             )
         }
+        Feedback::MergeConflict { with, files } => format!(
+            "Your work conflicts with other people's in: {files}\nIt is on a pull request, so do not rebase it. Run `git merge {with}`, \
+             resolve the conflicts so that both their changes and your own are kept, commit the merge, and report again."
+        ),
+        Feedback::PullRequest { failures, remarks } => crate::pull_request::feedback(failures, remarks),
         Feedback::CommitRefused(words) => format!(
             "Your work cannot be committed as it is, so the task is still open. Put that right without \
              bypassing any hook, commit the work, and report again.{}",

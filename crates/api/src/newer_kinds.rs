@@ -1,4 +1,4 @@
-//! Kinds of hold and of event that a released client would fail to decode.
+//! Kinds of hold, of event and of item in the inbox that a released client would fail to decode.
 //!
 //! On the socket, each has the nearest `kind` that release 0.1.0 knows, and its own in
 //! `newer_kind`. [`Client`](crate::Client) puts that back, so its users never see the difference.
@@ -6,6 +6,8 @@
 use reveille_core::Kind;
 use reveille_core::remedy::Reason;
 use serde_json::{Map, Value};
+
+use crate::view::QuestionKind;
 
 const NEWER_KIND: &str = "newer_kind";
 const STAND_INS: &[(&str, &str)] = &[
@@ -22,6 +24,11 @@ const STAND_INS: &[(&str, &str)] = &[
     (Reason::NightCost.as_str(), Reason::Paused.as_str()),
     (Reason::Night.as_str(), Reason::Dependency.as_str()),
     (Reason::Stack.as_str(), Reason::Dependency.as_str()),
+    (Reason::PullRequest.as_str(), Reason::Queued.as_str()),
+    (Reason::CiSilent.as_str(), Reason::CannotLand.as_str()),
+    (Reason::ForgeDown.as_str(), Reason::CannotLand.as_str()),
+    (QuestionKind::Merge.as_str(), QuestionKind::Incident.as_str()),
+    (Kind::TaskPullRequest.as_str(), Kind::TaskVerifying.as_str()),
     (Kind::NightBegan.as_str(), Kind::Post.as_str()),
     (Kind::NightReport.as_str(), Kind::Post.as_str()),
     (Kind::NightEnded.as_str(), Kind::Post.as_str()),
@@ -30,7 +37,7 @@ const STAND_INS: &[(&str, &str)] = &[
 /// For a daemon, before it sends a reply.
 #[doc(hidden)]
 pub fn hide_newer_kinds(reply: &mut Value) {
-    for_each_hold_and_event(reply, &|fields| {
+    for_each_with_a_kind(reply, &|fields| {
         let is_it = |(newer, _): &&(&str, _)| fields.get("kind").is_some_and(|kind| kind == newer);
         if let Some(&(newer, known)) = STAND_INS.iter().find(is_it) {
             fields.insert("kind".to_owned(), known.into());
@@ -41,7 +48,7 @@ pub fn hide_newer_kinds(reply: &mut Value) {
 
 /// A kind that is newer than this client too keeps its stand-in.
 pub(crate) fn restore(reply: &mut Value) {
-    for_each_hold_and_event(reply, &|fields| {
+    for_each_with_a_kind(reply, &|fields| {
         let is_known = |kind: &Value| STAND_INS.iter().any(|(newer, _)| kind == newer);
         if let Some(kind) = fields.remove(NEWER_KIND).filter(is_known) {
             fields.insert("kind".to_owned(), kind);
@@ -49,13 +56,15 @@ pub(crate) fn restore(reply: &mut Value) {
     });
 }
 
-fn for_each_hold_and_event(value: &mut Value, change: &impl Fn(&mut Map<String, Value>)) {
-    let descend = |inner| for_each_hold_and_event(inner, change);
+fn for_each_with_a_kind(value: &mut Value, change: &impl Fn(&mut Map<String, Value>)) {
+    const TELLTALE_FIELDS: [&[&str]; 3] =
+        [&["woken_by"], &["seq", "message"], &["subject", "text", "fix"]];
+    let descend = |inner| for_each_with_a_kind(inner, change);
+    let is_one = |fields: &Map<_, _>| {
+        TELLTALE_FIELDS.iter().any(|all| all.iter().all(|name| fields.contains_key(*name)))
+    };
     match value {
-        Value::Object(fields) if fields.contains_key("woken_by") => change(fields),
-        Value::Object(fields) if fields.contains_key("seq") && fields.contains_key("message") => {
-            change(fields)
-        }
+        Value::Object(fields) if is_one(fields) => change(fields),
         Value::Object(fields) => fields.values_mut().for_each(descend),
         Value::Array(items) => items.iter_mut().for_each(descend),
         Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => {}

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 pub use reveille_core::concern::{Concern, ConcernKind};
 use reveille_core::delivery::CheckVerdict;
 use reveille_core::errand::{Brief, Checked, Site};
+pub use reveille_core::forge::CiState;
 use reveille_core::health::Finding;
 pub use reveille_core::night::{Limit, QueueForecast};
 use reveille_core::remedy::Reason;
@@ -236,6 +237,38 @@ pub struct Task {
     /// The tasks whose work it is stacked on, and that are not done.
     #[serde(default)]
     pub stands_on: Vec<TaskId>,
+    #[serde(default)]
+    pub pull_request: Option<PullRequest>,
+}
+
+/// As it was last seen. What it waits for is in its task's `hold`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PullRequest {
+    pub number: u64,
+    pub url: String,
+    pub state: PullRequestState,
+    /// The branch that it is aimed at.
+    pub base: String,
+    pub head: String,
+    /// Those of `head`, while it is open.
+    pub checks: Vec<CiCheck>,
+    /// How often CI or people's remarks have sent the work back.
+    pub rounds: u32,
+}
+
+reveille_core::words! {
+    pub enum PullRequestState {
+        Open = "open",
+        Closed = "closed",
+        Merged = "merged",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CiCheck {
+    pub name: String,
+    pub state: CiState,
+    pub url: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -340,9 +373,11 @@ reveille_core::words! {
         NoReport = "no-report",
         Review = "review",
         OnDone = "on-done",
-        /// These two are only in the inbox.
+        /// These three are only in the inbox.
         Proposal = "proposal",
         Incident = "incident",
+        /// A pull request waits for a person on its forge.
+        Merge = "merge",
     }
 }
 
@@ -449,6 +484,9 @@ pub struct Report {
     /// Every task that was done in spite of a concern.
     #[serde(default)]
     pub done_with_concerns: Vec<Task>,
+    /// The unfinished tasks that have one.
+    #[serde(default)]
+    pub pull_requests: Vec<Task>,
     pub needs_person: Vec<Finding>,
     /// Worker time, summed over workers.
     pub working_secs: f64,

@@ -20,6 +20,7 @@ pub mod defects;
 mod document;
 mod env_file;
 mod error;
+mod forge;
 pub mod harness;
 mod notify;
 mod paths;
@@ -38,15 +39,16 @@ mod tracker;
 mod value;
 mod warnings;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use reveille_core::{Settings, SourceName, WorkerName};
+use reveille_core::{QueueName, Settings, SourceName, WorkerName};
 use serde::{Deserialize, Serialize};
 
 use crate::document::Document;
 pub use crate::error::Error;
 use crate::error::Result;
+pub use crate::forge::{Forge, ForgeKind};
 pub use crate::notify::{Notify, WebhookFormat};
 pub use crate::paths::{
     FILE_NAME, VARIABLE, config_home, config_in, locate, named_config, user_dir,
@@ -66,6 +68,8 @@ pub struct Config {
     pub settings: Settings,
     pub programs: BTreeMap<WorkerName, Program>,
     pub trackers: BTreeMap<SourceName, Tracker>,
+    /// Those of the queues that open pull requests.
+    pub forges: BTreeMap<QueueName, Forge>,
     pub notify: Notify,
     /// With none, the store is SQLite in the state directory.
     pub store: Option<SharedStore>,
@@ -97,6 +101,11 @@ impl Config {
     fn parse(path: &Path, text: &str, missing: MissingPaths) -> Result<Self> {
         let document = Document::parse(path, text)?;
         decode::decode::<ConfigFile>(&document)?.build(&document, missing)
+    }
+
+    /// The variables that could hold a token for one of its forges. No agent inherits them.
+    pub fn forge_variables(&self) -> BTreeSet<&'static str> {
+        self.forges.values().flat_map(|forge| forge.kind.token_variables()).copied().collect()
     }
 
     /// The directory that its relative paths start from.

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use reveille_core::project::{Problem, Project, Projects, Served, no_such_project};
 use reveille_core::schedule::ScheduleSpec;
 use reveille_core::settings::{QueueSpec, SourceSpec};
+use reveille_core::text::digest;
 use reveille_core::{ProjectName, QueueName, SourceName};
 
 use crate::value::Name;
-use crate::{Config, Error, MissingPaths, Tracker, paths};
+use crate::{Config, Error, Forge, MissingPaths, Tracker, paths};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProjectError {
@@ -34,6 +35,7 @@ pub enum ProjectError {
 #[derive(Default, PartialEq)]
 struct Work {
     queues: BTreeMap<QueueName, QueueSpec>,
+    forges: BTreeMap<QueueName, Forge>,
     sources: BTreeMap<SourceName, SourceSpec>,
     trackers: BTreeMap<SourceName, Tracker>,
     schedules: BTreeMap<String, ScheduleSpec>,
@@ -261,20 +263,31 @@ impl Config {
     }
 
     fn take_work(&mut self, is_wanted: impl Fn(&str) -> bool) -> Work {
-        let Self { settings, trackers, .. } = self;
+        let Self { settings, trackers, forges, .. } = self;
         Work {
             queues: settings.queues.extract_if(.., |name, _| is_wanted(name.as_str())).collect(),
+            forges: forges.extract_if(.., |name, _| is_wanted(name.as_str())).collect(),
             sources: settings.sources.extract_if(.., |name, _| is_wanted(name.as_str())).collect(),
             trackers: trackers.extract_if(.., |name, _| is_wanted(name.as_str())).collect(),
             schedules: settings.schedules.extract_if(.., |name, _| is_wanted(name)).collect(),
         }
     }
 
+    /// It is 0 for a fleet with no forge.
+    fn digest_of_withheld(&self) -> u64 {
+        self.forge_variables().iter().fold(0, |all, name| all ^ digest(name.as_bytes()))
+    }
+
     /// Takes the place of what the project had, and has each worker serve the queues that it names.
     fn put_work(&mut self, project: &Project, work: Result<Work, Problem>) {
+        let withheld = self.digest_of_withheld();
         self.take_work(|name| project.has(name));
         self.record(Project { problem: work.as_ref().err().cloned(), ..project.clone() });
-        let Work { queues, sources, trackers, schedules } = work.unwrap_or_default();
+        let Work { queues, forges, sources, trackers, schedules } = work.unwrap_or_default();
+        self.forges.extend(forges.into_iter().map(|(name, forge)| (project.queue(&name), forge)));
+        // An agent that was launched with a token which is now a forge's must be replaced.
+        let change = withheld ^ self.digest_of_withheld();
+        self.settings.workers.values_mut().for_each(|spec| spec.digest ^= change);
         let (settings, source) =
             (&mut self.settings, |name: SourceName| project.qualify(name.as_str())[..].into());
         let is_own = settings.projects.own.as_ref() == Some(&project.name);

@@ -18,6 +18,7 @@ words! {
         Flaky = "flaky",
         Assumed = "assumed",
         Unreviewed = "unreviewed",
+        MergedEarly = "merged-early",
     }
 }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::concern::{Concern, Experiment, Inspection};
+use crate::forge::{CiCheck, Remark};
 use crate::settings::Repo;
 use crate::source::Item;
 use crate::{CommitId, LaunchId, TaskId, Timestamp, TreeId, WorkerName, words};
@@ -208,6 +209,20 @@ pub enum Purpose {
     MoveBase {
         landings: Vec<(Entry, Landing)>,
     },
+    /// Make the remote's branch and the task's the same, for a pull request. If people have pushed
+    /// to it, their commits are taken into the work instead, which must then be verified again.
+    Publish {
+        tip: CommitId,
+        occasion: Occasion,
+    },
+    /// Find the commits that a pull request's merge has put on the branch `into`.
+    FindMerge {
+        /// The last of them.
+        commit: CommitId,
+        /// The pull request's own last commit.
+        head: CommitId,
+        into: String,
+    },
     /// Push the branch unless it has landed, and run the command. Then delete one that has landed.
     Announce {
         command: Option<String>,
@@ -230,6 +245,28 @@ pub enum Purpose {
     },
 }
 
+/// Why a branch is published.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    NewWork,
+    /// The forge shows the branch at this other commit.
+    Moved(CommitId),
+    /// The forge says that it may conflict with the base, which it has at this commit.
+    Conflict(CommitId),
+    /// The base is to be merged into it.
+    Behind,
+}
+
+/// How a pull request's branch stands on the remote.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Published {
+    /// The commit that Reveille last left there.
+    pub pushed: CommitId,
+    /// The last that anyone else has pushed there. No push of Reveille's may lose it.
+    pub kept: Option<CommitId>,
+}
+
 /// Why work goes back to its agent. Each text is a tool's or a person's own words.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -242,6 +279,16 @@ pub enum Feedback {
         onto: CommitId,
         start: Option<CommitId>,
         files: String,
+    },
+    /// The commit `with` cannot be merged into work that people have seen, and so is not to be rebased.
+    MergeConflict {
+        with: CommitId,
+        files: String,
+    },
+    /// What has come of its pull request.
+    PullRequest {
+        failures: Vec<CiCheck>,
+        remarks: Vec<Remark>,
     },
     /// A hook refused the commit, or the workspace is in a state that must not be committed.
     CommitRefused(String),
@@ -316,6 +363,25 @@ pub enum Outcome {
     },
     /// Someone has added to the task's branch, which is now at this commit.
     BranchMoved(CommitId),
+    Published {
+        branch: Published,
+        /// The name of the base.
+        base: String,
+        /// The base's template for pull requests, if it has one.
+        template: String,
+    },
+    /// People's commits on the remote's branch are now part of the work.
+    TookIn {
+        start: Revision,
+        tip: Revision,
+        is_shared: bool,
+    },
+    NothingToPublish,
+    FoundMerge {
+        landing: Landing,
+        /// Whether it has all of the task's work.
+        is_whole: bool,
+    },
     Rehearsed(Rehearsal),
     FoundBase(Revision),
     /// There is one placement for each entry, in order.
@@ -393,6 +459,8 @@ pub struct Brief {
     pub inherited: Option<Branch>,
     /// As [`QueueSpec::workdir`](crate::settings::QueueSpec::workdir).
     pub workdir: Option<String>,
+    /// Set once its branch has been pushed for a pull request.
+    pub published: Option<Published>,
 }
 
 impl Brief {

@@ -32,6 +32,7 @@ words! {
         TaskPrepared = "task.prepared",
         TaskVerifying = "task.verifying",
         TaskSentBack = "task.sent-back",
+        TaskPullRequest = "task.pull-request",
         TaskLanding = "task.landing",
         TaskLanded = "task.landed",
         TaskSaved = "task.saved",

@@ -28,6 +28,7 @@
 //! | feedback | Why finished work goes back to its agent. |
 //! | concern | Something that a reviewer of finished work would want to know first. |
 //! | candidate | The base's tip with the work of a batch of tasks on it. |
+//! | remark | What a person who may write to the repository has said on a pull request. |
 //! | checker | A runner of errands that has a workspace and no agent. |
 //! | record | The stored form of a task, a worker or an account. |
 
@@ -39,6 +40,7 @@ pub mod delivery;
 pub mod dispatch;
 pub mod errand;
 pub mod event;
+pub mod forge;
 pub mod gist;
 pub mod health;
 pub mod hours;

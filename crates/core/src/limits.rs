@@ -23,6 +23,14 @@ pub const RECAP_BYTES: usize = 32 * KIB;
 pub const ASSUMPTION_BYTES: usize = 4 * KIB;
 /// The assumptions that one task keeps for a person. Any more are only in the log.
 pub(crate) const ASSUMPTIONS: usize = 10;
+/// One remark on a pull request, and the log of one failed check there.
+pub const REMARK_BYTES: usize = 6 * KIB;
+/// All the remarks that an agent is given at once. Any more wait for the next round.
+pub const REMARKS_BYTES: usize = 40 * KIB;
+/// The failed checks whose logs an agent is given.
+pub const CI_LOGS: usize = 4;
+/// A repository's template for pull requests.
+pub const TEMPLATE_BYTES: usize = 16 * KIB;
 /// One message or post.
 pub const MESSAGE_BYTES: usize = 64 * KIB;
 /// All that waits for one worker. It must fit in one environment variable for `command` agents.

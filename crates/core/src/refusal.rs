@@ -21,6 +21,10 @@ pub enum Refusal {
     AnswerToFailedOnDone { task: TaskId },
     #[error("task {task} is {state}, and asks nothing")]
     TaskAsksNothing { task: TaskId, state: TaskState },
+    #[error(
+        "task {task} is done when its pull request is merged, and that is reviewed on the forge: {url}"
+    )]
+    OnForge { task: TaskId, url: String },
     #[error("task {task} is {state}, and has no commit in review")]
     NoCommitInReview { task: TaskId, state: TaskState },
     #[error("the work of task {task} is at commit {found}; read that, and approve it")]

@@ -319,6 +319,36 @@ pub struct QueueSpec {
     pub retry_model: Option<ModelName>,
     /// Where work is done if there is no `repo`, unless that is each worker's own directory.
     pub workdir: Option<String>,
+    #[serde(skip_serializing_if = "PullRequestSpec::is_default")]
+    pub pull_requests: PullRequestSpec,
+}
+
+/// How a queue that lands by pull request follows them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PullRequestSpec {
+    /// How often its forge is polled.
+    pub every: Duration,
+    pub auto_merge: bool,
+    /// How often a failure of CI, or people's remarks, go back to the agent before a person is asked.
+    pub max_rounds: u32,
+    /// Whether a commit for which CI reports nothing at all is held.
+    pub wait_for_ci: bool,
+    /// How long CI may take before a person is told.
+    pub ci_timeout: Duration,
+}
+
+impl Default for PullRequestSpec {
+    fn default() -> Self {
+        let ci_timeout = MINUTE * 30;
+        Self { every: MINUTE, auto_merge: false, max_rounds: 5, wait_for_ci: true, ci_timeout }
+    }
+}
+
+impl PullRequestSpec {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Default for QueueSpec {
@@ -353,6 +383,7 @@ impl Default for QueueSpec {
             model: None,
             retry_model: None,
             workdir: None,
+            pull_requests: PullRequestSpec::default(),
         }
     }
 }
@@ -410,6 +441,7 @@ words! {
     pub enum Land {
         Branch = "branch",
         Merge = "merge",
+        PullRequest = "pr",
     }
 }
 

@@ -57,8 +57,16 @@ impl Errands {
         std::thread::spawn(move || {
             let is_wanted = || wanted.strong_count() > 0;
             let (id, runner) = (plan.errand.id, plan.runner.clone());
-            let command =
-                || launch::errand_command(&runner, environment_of.as_ref(), &config, &home);
+            // A claim runs no code of the work's, and its tracker may need the same token as a forge.
+            let tokens = config.forge_variables().into_iter().filter(|_| plan.tracker.is_some());
+            let tokens =
+                Vec::from_iter(tokens.filter_map(|name| Some((name, std::env::var_os(name)?))));
+            let command = || {
+                let mut command =
+                    launch::errand_command(&runner, environment_of.as_ref(), &config, &home)?;
+                command.envs(tokens.clone());
+                Ok::<_, launch::Error>(command)
+            };
             // One that is still wanted has no outcome only if the store is older than the runner's directory.
             let superseded =
                 || Outcome::Hindered("a later errand has run since the store was saved".to_owned());

@@ -102,6 +102,7 @@ pub(crate) fn translate(
                     args,
                     relaunch: program.relaunch.clone(),
                     variables: variables.keys().cloned().collect(),
+                    withheld: config.forge_variables().into_iter().map(str::to_owned).collect(),
                 };
                 env.push((Launcher::VARIABLE.to_owned(), serde_json::to_string(&launcher)?));
                 (path, args) =
@@ -140,15 +141,20 @@ fn environment(
     config: &Config,
     home: &Home,
 ) -> Vec<(OsString, OsString)> {
+    let forge_variables = config.forge_variables();
     let withheld = |name: &str| {
         reveille_agents::marks_parent_agent(name)
             || SERVICE_VARIABLES.contains(&name)
+            || forge_variables.contains(name)
             || name == SharedStore::PASSWORD_VARIABLE && config.store.is_some()
     };
     let mut all: BTreeMap<OsString, OsString> =
         env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(withheld)).collect();
     let added = crate::ports::variables(runner, home).into_iter().chain(added);
     all.extend(added.map(|(name, value)| (name.into(), value.into())));
+    // A token may have a second name, or be in an env file that a worker shares with its forge.
+    let tokens = Vec::from_iter(config.forges.values().filter_map(|forge| forge.token().ok()?));
+    all.retain(|_, value| !tokens.iter().any(|token| value == token.as_str()));
     let inherited = all
         .remove(&OsString::from("PATH"))
         .unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());

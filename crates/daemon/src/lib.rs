@@ -11,6 +11,7 @@ mod brake;
 mod credentials;
 mod errands;
 mod fingerprint;
+mod forges;
 pub mod guardian;
 mod holders;
 mod host;

@@ -10,7 +10,7 @@ use reveille_core::errand::{Branch, Errand, Outcome, Purpose, Rehearsal, Runner,
 use reveille_core::night::{Forecast, NightTerms};
 use reveille_core::settings::{Land, QueueSpec, Route};
 use reveille_core::usage::Reading;
-use reveille_core::{AccountName, Kind, LaunchId, Log, SourceName, TaskId, WorkerName};
+use reveille_core::{AccountName, Kind, LaunchId, Log, QueueName, SourceName, TaskId, WorkerName};
 use reveille_errands::ErrandDir;
 use reveille_store::Store;
 
@@ -91,6 +91,15 @@ pub fn trackers(config: &Config) -> Vec<(&SourceName, Result<usize, String>)> {
         .iter()
         .map(|(name, tracker)| (name, ready(tracker).map_err(|why| why.to_string())))
         .collect()
+}
+
+/// For each queue that opens pull requests, the repository on its forge, or why that cannot be used.
+pub fn forges(config: &Config) -> Vec<(&QueueName, Result<&str, String>)> {
+    let all = config.forges.iter().map(|(queue, forge)| {
+        let tried = reveille_forges::Follower::new(forge.clone()).try_access();
+        (queue, tried.map(|()| forge.repo.as_str()).map_err(|error| error.trouble(forge).why))
+    });
+    all.collect()
 }
 
 /// One queue's repository, to be tried in a state directory that will be thrown away.

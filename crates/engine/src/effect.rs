@@ -2,9 +2,10 @@
 
 use reveille_api::Reply;
 use reveille_core::errand::{Brief, Errand, Runner};
+use reveille_core::forge::Request;
 use reveille_core::settings::Route;
 use reveille_core::source::Settlement;
-use reveille_core::{LaunchId, SourceName, TaskId, Timestamp, WorkerName};
+use reveille_core::{LaunchId, QueueName, SourceName, TaskId, Timestamp, WorkerName};
 use reveille_holder::protocol::Position;
 
 use crate::{Instruction, Ticket};
@@ -56,6 +57,13 @@ pub enum Effect {
     Sync {
         source: SourceName,
         settlements: Vec<Settlement>,
+    },
+    /// Answer with [`crate::Input::ForgeAnswered`].
+    PollForge {
+        queue: QueueName,
+        requests: Vec<Request>,
+        /// Whether it has the request of every task, and comes by the clock.
+        is_regular: bool,
     },
     /// Answer with [`crate::Input::Delivered`].
     Notify {

@@ -23,6 +23,7 @@ pub(crate) const BREAKERS: &str = "breakers";
 pub(crate) const GATHERED: &str = "gathered";
 pub(crate) const NIGHT: &str = "night";
 pub(crate) const PROPOSED: &str = "proposed";
+pub(crate) const PULL_REQUESTS: &str = "pull-requests";
 pub(crate) const SCHEDULES: &str = "schedules";
 pub(crate) const SOURCES: &str = "sources";
 pub(crate) const ROLLBACK: &str = "rollback";

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use reveille_api::Order;
 use reveille_core::action::Grounds;
 use reveille_core::errand::{Outcome, Runner};
+use reveille_core::forge::Answer;
 use reveille_core::health::Host;
 use reveille_core::observation::Fingerprint;
 use reveille_core::project::Projects;
 use reveille_core::source::{Listing, Outage};
-use reveille_core::{AccountName, Kind, LaunchId, Settings, SourceName, Timestamp, WorkerName};
+use reveille_core::{
+    AccountName, Kind, LaunchId, QueueName, Settings, SourceName, Timestamp, WorkerName,
+};
 use reveille_holder::protocol::{Position, Record};
 use reveille_store::Unreadable;
 
@@ -77,6 +80,11 @@ pub enum Input {
         listing: Option<Listing>,
         outage: Option<Outage>,
     },
+    ForgeAnswered {
+        queue: QueueName,
+        answers: Vec<Answer>,
+        is_regular: bool,
+    },
     /// Another host has committed something that may concern this one.
     News,
     CredentialsChanged(AccountName),
@@ -132,6 +140,7 @@ impl Fallback {
             | Input::ErrandEnded { .. }
             | Input::Fingerprinted { .. }
             | Input::Synced { .. }
+            | Input::ForgeAnswered { .. }
             | Input::News
             | Input::Projects(_)
             | Input::Unreadable(_) => None,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reveille_core::health::Host;
 use reveille_core::night::Night;
-use reveille_core::remedy::Reason;
+use reveille_core::remedy::{Hold, Reason};
 use reveille_core::rest::Allowance;
 use reveille_core::{Account, Task, TaskId, TaskState, Timestamp, Worker};
 use reveille_store::{Read, Result};
@@ -148,7 +148,10 @@ fn has_work(store: &dyn Read, night: &Night, now: Timestamp) -> Result<bool> {
 
 /// Whether a delivery goes on by itself. One that waits for another task does if that one does.
 fn is_moving(task: &Task) -> bool {
-    !task.awaits_another_task() && task.obstacle().is_none_or(|hold| hold.kind != Reason::RedBase)
+    let needs_person = |hold: Hold| matches!(hold.kind, Reason::RedBase | Reason::CiSilent);
+    !task.awaits_another_task()
+        && task.awaited_merge().is_none()
+        && !task.obstacle().is_some_and(needs_person)
 }
 
 fn waits_for_answer(worker: &Worker) -> bool {

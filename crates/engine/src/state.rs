@@ -9,6 +9,7 @@ use reveille_core::{Kind, Settings, Timestamp};
 use reveille_store::{Key, News, Result};
 
 use crate::fleet::night;
+use crate::fleet::pull_requests::Polls;
 use crate::fleet::{Fleet, errands, journal, lifecycle};
 use crate::health::{Notifications, Review, gather_failures};
 use crate::hosts::{self, Heartbeat, Mail, Presence};
@@ -40,6 +41,7 @@ pub(crate) struct State {
     heartbeat: Heartbeat,
     schedules: Schedules,
     sources: Sources,
+    forges: Polls,
     pruning: Pruning,
     repairs: Repairs,
     review: Review,
@@ -61,6 +63,7 @@ impl State {
             heartbeat: Heartbeat::new(tx),
             schedules: Schedules::due_at(tx.now()),
             sources: Sources::default(),
+            forges: Polls::new(tx.now()),
             pruning: Pruning::default(),
             repairs: Repairs::default(),
             review: Review::new(tx.now()),
@@ -138,7 +141,13 @@ impl State {
                 let spec = fleet.config.settings().sources.get(&source);
                 self.sources.synced(&source, spec, listing, outage, &mut fleet.queue, tx)?
             }
+            Input::ForgeAnswered { queue, answers, is_regular } => {
+                self.night_watch.look_soon(tx.now());
+                self.review.run_soon(tx.now());
+                self.forges.answered(fleet, &queue, (answers, is_regular), tx)?
+            }
             Input::News => {
+                self.forges.look_again();
                 fleet.look_for_work(tx.now());
                 self.review.run_soon(tx.now());
                 self.night_watch.look_soon(tx.now());
@@ -203,6 +212,7 @@ impl State {
         self.pruning = Pruning::default();
         self.heartbeat.bring_forward(now);
         self.sources.poll_all_soon(now);
+        self.forges.poll_all_soon(now);
     }
 
     /// Does all that follows from the inputs and the time, and stores it.
@@ -225,6 +235,8 @@ impl State {
         self.pruning.prune(self.fleet.config.settings().retention, &mut tx)?;
         self.save(&mut tallies, &mut tx)?;
         self.sources.poll(self.fleet.config.settings(), &mut tx);
+        let changed = self.fleet.queue.take_pull_requests_changed();
+        self.forges.run(changed, self.fleet.config.settings(), &mut tx)?;
         if self.fleet.is_down() {
             hosts::sign_off(&mut tx)?;
         }
@@ -314,6 +326,7 @@ impl State {
             self.heartbeat.wake_at(),
             self.schedules.wake_at(),
             self.sources.wake_at(),
+            self.forges.wake_at(),
             self.pruning.wake_at(),
             self.repairs.wake_at(),
             self.review.wake_at(),

@@ -43,6 +43,10 @@ pub enum Error {
     NoDefaultBranch { repo: PathBuf },
     #[error("commit {0}, of the task that it stands on, is neither here nor on the remote")]
     LowerWorkMissing(CommitId),
+    #[error(
+        "the forge says that it has merged the work as {commit}, which {base} on the remote does not have; see that `push` and the forge's `repo` are one repository"
+    )]
+    MergeMissing { commit: CommitId, base: String },
     #[error("the push is refused: {0}")]
     PushRefused(String),
     #[error("its queue no longer has a repo; restore that, or cancel the task")]

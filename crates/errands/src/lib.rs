@@ -42,8 +42,8 @@ pub use shell::CommandFailure;
 
 use crate::error::Result;
 use crate::steps::{
-    Job, announce, check, combine, commit, inspect, move_base, prepare, rehearse, restack, review,
-    shelve, throwaway,
+    Job, announce, check, combine, commit, find_merge, inspect, move_base, prepare, publish,
+    rehearse, restack, review, shelve, throwaway,
 };
 
 /// All that an errand's process is given. It may hold secrets, and is never written down.
@@ -102,6 +102,8 @@ fn dispatch(plan: &Plan) -> Result<Outcome> {
         Purpose::FindBase => combine::find_base(&job()?),
         Purpose::Combine { entries } => combine::run(&job()?, entries),
         Purpose::MoveBase { landings } => move_base::run(&job()?, landings),
+        Purpose::Publish { tip, occasion } => publish::run(&job()?, tip, occasion),
+        Purpose::FindMerge { commit, head, into } => find_merge::run(&job()?, commit, head, into),
         Purpose::Announce { command, .. } if site.is_none() => {
             announce::run_in_workdir(plan, command.as_deref())
         }

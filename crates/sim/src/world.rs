@@ -372,6 +372,9 @@ impl World {
             Effect::Sync { source, .. } => {
                 return Breach::of(format!("there is no source {source}"));
             }
+            Effect::PollForge { queue, .. } => {
+                return Breach::of(format!("queue {queue} has no forge"));
+            }
             Effect::Changed => {
                 self.ledger.unchecked = true;
                 for (_, other) in

@@ -4,7 +4,6 @@ use std::io;
 
 use reveille_core::Timestamp;
 use reveille_core::source::Outage;
-use reveille_core::text::quote;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -22,22 +21,16 @@ pub enum Error {
 
     #[error("there is no GITHUB_TOKEN; put one in the source's env_file")]
     NoToken,
-    #[error("no request can be made of GitHub: {0}; check the source's `api` and its token")]
-    Request(#[from] ureq::http::Error),
-    #[error("GitHub cannot be reached: {0}")]
-    Unreachable(#[from] ureq::Error),
-    #[error("{}", quote(&format!("GitHub answered {status}: {message}")))]
-    Status { status: u16, message: String, retry_at: Option<Timestamp> },
+    #[error("GitHub {0}")]
+    GitHub(#[from] reveille_rest::Error),
     #[error("GitHub has no {repo}, or the token may not use its issues")]
     NoAccess { repo: String },
-    #[error("GitHub's answer is not understood: {0}")]
-    GitHubOutput(#[source] serde_json::Error),
 }
 
 impl Error {
     /// When the tracker says that it will answer again.
     pub fn retry_at(&self) -> Option<Timestamp> {
-        if let Self::Status { retry_at, .. } = self { *retry_at } else { None }
+        if let Self::GitHub(error) = self { error.retry_at() } else { None }
     }
 }
 

@@ -1,15 +1,13 @@
 //! GitHub issues, through its REST API. A worker is not a user there, so a claim is a pair of labels.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reveille_config::ForgeKind;
 use reveille_core::source::{Claim, Listing, Ready, Settlement};
-use reveille_core::time::MINUTE;
 use reveille_core::{Timestamp, WorkerName};
+use reveille_rest::{Dialect, escaped};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use ureq::http::{Request, Response};
 
 use crate::{Client, Error, Result, Unclaimable, is_among, task_text};
 
@@ -17,16 +15,12 @@ use crate::{Client, Error, Result, Unclaimable, is_among, task_text};
 const CLAIMED: &str = "reveille:claimed";
 /// The start of the label that names the worker.
 const CLAIMED_BY: &str = "reveille:by:";
-const TOKEN_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
-const PER_PAGE: usize = 100;
 const MOST_PAGES: usize = 100;
 
 pub(crate) struct GitHub {
-    agent: ureq::Agent,
+    /// Its paths begin at the repository's issues.
+    issues: reveille_rest::Client,
     repo: String,
-    /// The URL of the repository's issues.
-    issues: String,
-    token: String,
     label: Option<String>,
 }
 
@@ -68,76 +62,47 @@ impl GitHub {
         label: Option<String>,
         variables: &BTreeMap<String, String>,
     ) -> Result<Self> {
-        let given = TOKEN_VARIABLES.iter().find_map(|name| variables.get(*name).cloned());
-        let token =
-            given.or_else(|| TOKEN_VARIABLES.iter().find_map(|name| std::env::var(name).ok()));
-        let token = token.ok_or(Error::NoToken)?;
-        let config =
-            ureq::Agent::config_builder().timeout_global(Some(MINUTE)).http_status_as_error(false);
-        let issues = format!("{}/repos/{repo}/issues", api.trim_end_matches('/'));
-        Ok(Self { agent: config.build().into(), repo: repo.to_owned(), issues, token, label })
-    }
-
-    /// `None` if GitHub has nothing at `path`.
-    fn call(
-        &self,
-        method: &str,
-        path: &str,
-        body: Option<Value>,
-    ) -> Result<Option<Response<String>>> {
-        let request = Request::builder().method(method).uri(format!("{}{path}", self.issues));
-        let request = request.header("authorization", format!("Bearer {}", self.token));
-        let request = request
-            .header("accept", "application/vnd.github+json")
-            .header("x-github-api-version", "2022-11-28");
-        let request = request.body(body.map_or(String::new(), |body| body.to_string()))?;
-        let (head, mut body) = self.agent.run(request)?.into_parts();
-        let response =
-            Response::from_parts(head, body.with_config().limit(64 << 20).read_to_string()?);
-        match response.status().as_u16() {
-            200..300 => Ok(Some(response)),
-            404 | 410 => Ok(None),
-            status => {
-                let said = serde_json::from_str::<Value>(response.body()).unwrap_or_default();
-                let message = said["message"].as_str().unwrap_or_default().to_owned();
-                Err(Error::Status { status, message, retry_at: limited_until(&response) })
-            }
-        }
+        let token = ForgeKind::GitHub.token_among(variables).ok_or(Error::NoToken)?;
+        let root = format!("{}/repos/{repo}/issues", api.trim_end_matches('/'));
+        let issues = reveille_rest::Client::new(root, token, Dialect::GITHUB);
+        Ok(Self { issues, repo: repo.to_owned(), label })
     }
 
     fn change(&self, method: &str, path: &str, body: Value) -> Result<()> {
-        self.call(method, path, Some(body))?.map(drop).ok_or_else(|| self.no_access())
+        self.issues.send(method, path, Some(body)).map(drop).map_err(|error| self.failure(error))
     }
 
-    fn no_access(&self) -> Error {
-        Error::NoAccess { repo: self.repo.clone() }
-    }
-
-    /// Pages are asked for by number. Following the `link` header could send the token to another host.
-    fn open_issues(&self, label: Option<&str>) -> Result<Vec<Issue>> {
-        let (mut issues, label) = (
-            Vec::new(),
-            label.map_or(String::new(), |label| format!("&labels={}", escaped(label))),
-        );
-        for page in 1..=MOST_PAGES {
-            let query = format!(
-                "?state=open&sort=created&direction=asc&per_page={PER_PAGE}&page={page}{label}"
-            );
-            let response = self.call("GET", &query, None)?.ok_or_else(|| self.no_access())?;
-            issues.extend(parse::<Vec<Issue>>(&response)?);
-            if !header(&response, "link").is_some_and(|link| link.contains("rel=\"next\"")) {
-                break;
-            }
+    fn failure(&self, error: reveille_rest::Error) -> Error {
+        if error.is_not_found() {
+            Error::NoAccess { repo: self.repo.clone() }
+        } else {
+            error.into()
         }
-        Ok(issues)
+    }
+
+    fn listed(&self, state: &str, label: Option<&str>) -> Result<Vec<Issue>> {
+        let label = label.map_or(String::new(), |label| format!("&labels={}", escaped(label)));
+        let query = format!("?state={state}&sort=created&direction=asc{label}");
+        let pages =
+            self.issues.pages(&query, Dialect::GITHUB.largest_page, |page: Vec<Issue>| page);
+        let pages: Result<Vec<_>, _> = pages.take(MOST_PAGES).collect();
+        Ok(pages.map_err(|error| self.failure(error))?.into_iter().flatten().collect())
     }
 
     fn issue(&self, id: &str) -> Result<Option<Issue>> {
-        self.call("GET", &format!("/{}", escaped(id)), None)?.as_ref().map(parse).transpose()
+        if_found(self.issues.get(&format!("/{}", escaped(id))))
     }
 
     fn unlabel(&self, issue: &Issue, label: &str) -> Result<()> {
-        self.call("DELETE", &format!("/{}/labels/{}", issue.number, escaped(label)), None).map(drop)
+        let path = format!("/{}/labels/{}", issue.number, escaped(label));
+        if_found(self.issues.send("DELETE", &path, None)).map(drop)
+    }
+}
+
+fn if_found<T>(answer: reveille_rest::Result<T>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if error.is_not_found() => Ok(None),
+        answer => Ok(Some(answer?)),
     }
 }
 
@@ -145,7 +110,7 @@ impl Client for GitHub {
     fn list(&self) -> Result<Listing> {
         let mut listing = Listing::default();
         for issue in self
-            .open_issues(self.label.as_deref())?
+            .listed("open", self.label.as_deref())?
             .iter()
             .filter(|issue| issue.is_ready(self.label.as_deref()))
         {
@@ -156,11 +121,15 @@ impl Client for GitHub {
             );
             listing.ready.push(Ready { id: issue.number.to_string(), text, priority: 0 });
         }
-        for issue in self.open_issues(Some(CLAIMED))? {
+        // A pull request closes its issue as it is merged, and the claim has then still to be settled.
+        for issue in self.listed("all", Some(CLAIMED))? {
+            // On a closed issue, nobody is kept from the work by a claim, however old.
+            let updated_at =
+                if issue.state == "open" { issue.updated_at } else { Timestamp::NEVER };
             listing.claims.extend(issue.claimed_by().map(|holder| Claim {
                 id: issue.number.to_string(),
                 holder: holder.to_owned(),
-                updated_at: issue.updated_at,
+                updated_at,
                 release_by: format!("remove its label {CLAIMED_BY}{holder}"),
             }));
         }
@@ -204,7 +173,7 @@ impl Client for GitHub {
         let quoted: String =
             comment.lines().map(|line| format!("    {}\n", line.replace('\r', " "))).collect();
         self.change("POST", &format!("/{}/comments", issue.number), json!({"body": quoted}))?;
-        if *close {
+        if *close && issue.state == "open" {
             self.change(
                 "PATCH",
                 &format!("/{}", issue.number),
@@ -213,51 +182,5 @@ impl Client for GitHub {
         }
         self.unlabel(&issue, &format!("{CLAIMED_BY}{holder}"))
             .and_then(|()| self.unlabel(&issue, CLAIMED))
-    }
-}
-
-fn parse<T: serde::de::DeserializeOwned>(response: &Response<String>) -> Result<T> {
-    serde_json::from_str(response.body()).map_err(Error::GitHubOutput)
-}
-
-fn header<'a>(response: &'a Response<String>, name: &str) -> Option<&'a str> {
-    response.headers().get(name)?.to_str().ok()
-}
-
-fn limited_until(response: &Response<String>) -> Option<Timestamp> {
-    let (now, seconds) = (Timestamp::from(SystemTime::now()), |name| {
-        header(response, name)?.parse().ok().map(Duration::from_secs)
-    });
-    match (seconds("retry-after"), header(response, "x-ratelimit-remaining")) {
-        (Some(wait), _) => Some(now + wait),
-        (None, Some("0")) => seconds("x-ratelimit-reset").map(|reset| Timestamp::default() + reset),
-        (None, _) => (response.status() == 429).then_some(now + MINUTE),
-    }
-}
-
-fn escaped(text: &str) -> String {
-    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
-}
-
-#[cfg(test)]
-mod tests {
-    use reveille_core::source::Outage;
-
-    use super::*;
-
-    fn response(status: u16, headers: &[(&str, &str)]) -> Response<String> {
-        let start = Response::builder().status(status);
-        let built = headers.iter().fold(start, |all, (name, value)| all.header(*name, *value));
-        built.body(String::new()).unwrap()
-    }
-
-    #[test]
-    fn a_spent_rate_limit_is_an_outage_that_ends_at_its_reset() {
-        let reset = ("x-ratelimit-reset", "1000");
-        let retry_at = limited_until(&response(403, &[("x-ratelimit-remaining", "0"), reset]));
-        let outage = Outage::from(Error::Status { status: 403, message: "no".into(), retry_at });
-        assert_eq!(outage.why, "GitHub answered 403: no");
-        assert_eq!(outage.until, Some(Timestamp::from_millis(1_000_000)));
-        assert_eq!(limited_until(&response(403, &[("x-ratelimit-remaining", "9"), reset])), None);
     }
 }

@@ -31,6 +31,7 @@ pub(super) fn check(config: &Config, home: &Home, results: &mut Results) -> Resu
             .fix("none is needed on a server; else turn off its automatic sleep for tonight"),
         ),
     }
+    forges(config, results);
     results.begin("the trackers".to_owned());
     for (source, ready) in tonight::trackers(config) {
         let subject = format!("source {source}");
@@ -78,6 +79,27 @@ fn disks(config: &Config, home: &Home, results: &mut Results) {
             results.pass("disk", "disk", format!("{} GiB are free", free / LEAST_FREE))
         }
         None => {}
+    }
+}
+
+fn forges(config: &Config, results: &mut Results) {
+    results.begin("the forges".to_owned());
+    for (queue, tried) in tonight::forges(config) {
+        let subject = format!("queue {}", config.settings.projects.address_of(queue));
+        match tried {
+            Ok(repo) => {
+                results.pass("forge", subject, format!("the token may use {repo} on its forge"))
+            }
+            Err(why) => {
+                let finding = Finding::new(
+                    Error,
+                    "forge-down",
+                    subject,
+                    format!("it cannot open pull requests: {why}"),
+                );
+                results.findings.push(finding.fix("mend that, and try again"));
+            }
+        }
     }
 }
 

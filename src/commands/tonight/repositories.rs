@@ -131,10 +131,10 @@ fn judge(
         Land::Merge => (
             base.as_str(),
             format!(
-                ". If {base} is protected, set land = \"branch\". If only new branches are refused, which the trial needs, use night --no-check"
+                ". If {base} is protected, set land = \"pr\". If only new branches are refused, which the trial needs, use night --no-check"
             ),
         ),
-        Land::Branch => ("a task's branch", String::new()),
+        Land::Branch | Land::PullRequest => ("a task's branch", String::new()),
     };
     match push {
         Some(Ok(true)) => results.pass("push", subject, format!("{remote} would take a push to {target}")),

@@ -11,7 +11,7 @@ interface Doctor { healthy: boolean; findings: Finding[] }
 interface InboxItem { kind: string; subject: string; text: string; fix: string }
 interface Overview { status: Status; doctor: Doctor; inbox: InboxItem[] }
 interface Concern { kind: string; detail: string }
-interface Task { id: string; state: string; text: string; worker: string | null; result: string | null; hold: Hold | null; work: { branch: string } | null; concerns: Concern[]; explanation: string | null }
+interface Task { id: string; state: string; text: string; worker: string | null; result: string | null; hold: Hold | null; work: { branch: string } | null; concerns: Concern[]; explanation: string | null; pull_request: { url: string; state: string } | null }
 interface Span { state: string; from: string; to: string; seq: number | null; ended_by: string | null }
 interface Lane { worker: string; spans: Span[] }
 interface Point { at: string; done: number; failed: number; cost_usd: number }

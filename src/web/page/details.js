@@ -66,6 +66,7 @@ function showTask(id) {
       el("p", "", stateOf(task.state), el("span", "faint", ` ${task.hold?.reason ?? task.worker ?? ""}`)),
       ...part("Task", el("pre", "", task.text)),
       ...part("Result", task.result && el("pre", "", task.result)),
+      ...part("Pull request", task.pull_request && el("pre", "", `${task.pull_request.url} (${task.pull_request.state})`)),
       ...part("Concerns", task.concerns.length ? logOf(task.concerns.map((concern) => [concern.kind, concern.detail])) : null),
       ...part("Its agent's explanation", task.explanation && el("pre", "", task.explanation)),
       ...part(`Diff of ${task.work?.branch}`, diff && el("pre", "", ...diff.split("\n").map(changed))),

@@ -28,7 +28,7 @@ function drawInbox(items) {
     const isTask = /^\d+$/.test(item.subject);
     const entry = el("li", "", el("p", "faint", `${isTask ? "task " : ""}${item.subject} · ${item.kind}`), el("p", "words", item.text));
     entry.setAttribute("data-key", keyOf(item));
-    entry.append(item.kind === "incident" ? el("p", "faint", item.fix) : decisions(item, isTask));
+    entry.append(["incident", "merge"].includes(item.kind) ? el("p", "faint", item.fix) : decisions(item, isTask));
     list.append(entry);
   }
   byId("waiting").hidden = !items.length;

@@ -11,6 +11,7 @@ mod holds;
 mod hooks;
 mod merge_queue;
 mod own_work;
+mod pull_requests;
 mod remotes;
 mod reviewers;
 mod stacks;

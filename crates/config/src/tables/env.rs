@@ -1,4 +1,4 @@
-//! The keys that give variables to a worker, an account or a source.
+//! The keys that give variables to a worker, an account, a source or a forge.
 
 use std::collections::BTreeMap;
 

@@ -5,6 +5,7 @@
 
 mod account;
 mod env;
+mod forge;
 mod group;
 mod heal;
 mod notify;
@@ -48,6 +49,9 @@ pub(crate) struct ConfigFile {
     /// The trackers that feed a queue, by name.
     #[serde(default)]
     source: BTreeMap<String, source::SourceTable>,
+    /// The forges on which queues open pull requests, by name.
+    #[serde(default)]
+    forge: BTreeMap<String, forge::ForgeTable>,
     /// Tasks that are added at set times, by name.
     #[serde(default)]
     schedule: BTreeMap<String, schedule::ScheduleTable>,
@@ -130,8 +134,14 @@ impl ConfigFile {
         missing: MissingPaths,
         config: &mut Config,
     ) -> Result<()> {
+        let mut forges = BTreeMap::new();
+        for (place, forge) in named(&root.at("forge"), &self.forge)? {
+            forges.insert(place.key().to_owned(), forge.build(&place, missing)?);
+        }
         for (place, queue) in named(&root.at("queue"), &self.queue)? {
-            let spec = queue.build(&place, config, missing)?;
+            let mut spec = queue.build(&place, config, missing)?;
+            let forge = queue.forge(&place, &forges, &mut spec, missing)?;
+            config.forges.extend(forge.map(|forge| (place.key().into(), forge)));
             config.settings.queues.insert(place.key().into(), spec);
         }
         for (place, source) in named(&root.at("source"), &self.source)? {

@@ -1,23 +1,26 @@
 //! `[queue.NAME]`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use reveille_concerns::check_pattern;
 use reveille_core::QueueName;
 use reveille_core::breaker::MOST_FAILURES;
 use reveille_core::concern::ConcernKind;
-use reveille_core::settings::{Land, QueueSpec, Repo, WorkerSpec};
+use reveille_core::settings::{Land, PullRequestSpec, QueueSpec, Repo, WorkerSpec};
 use reveille_core::text::suggest;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::forge::{self, Declared};
 use super::references;
 use crate::document::Place;
 use crate::value::{Dollars, Invalid, Model, OneOf, Span, SpanOrZero};
-use crate::{Config, MissingPaths, Result};
+use crate::{Config, Forge, MissingPaths, Result};
 
 const ADD_REPO: &str = "add repo = \".\"";
+const NEED_PULL_REQUESTS: [&str; 5] =
+    ["forge", "auto_merge", "max_rounds", "wait_for_ci", "ci_timeout"];
 const NEED_A_REPO: [&str; 8] =
     ["base", "push", "setup", "copy", "stack", "tests", "protect", "reviewer"];
 
@@ -59,9 +62,20 @@ pub(super) struct QueueTable {
     max_fixes: Option<u32>,
     /// Whether verified work waits for `approve`.
     review: Option<bool>,
-    /// Whether finished work stays on its branch, or is merged into the base.
+    /// Whether finished work stays on its branch, is merged into the base, or gets a pull request.
     #[schemars(with = "Option<OneOf<Land>>")]
     land: Option<Land>,
+    /// The forge for its pull requests. A remote on github.com needs none.
+    forge: Option<String>,
+    /// Whether Reveille merges a pull request once CI has passed and the forge allows it.
+    auto_merge: Option<bool>,
+    /// How often a failure of CI, or people's remarks, go back to the agent before a person is asked.
+    #[schemars(range(max = 1000))]
+    max_rounds: Option<u32>,
+    /// Whether a pull request for which CI reports nothing at all is held. Turn it off if there is no CI.
+    wait_for_ci: Option<bool>,
+    /// How long CI may take before a person is told.
+    ci_timeout: Option<Span>,
     /// The most tasks that the merge queue tries together.
     #[schemars(range(min = 1, max = 1000))]
     batch: Option<u32>,
@@ -148,17 +162,18 @@ impl QueueTable {
             model: self.model.as_ref().map(Model::name),
             retry_model: self.retry_model.as_ref().map(Model::name),
             workdir: None,
+            pull_requests: self.pull_requests(),
         };
         if let Some(reviews) = &spec.reviewer {
             check_reviewers(reviews, &table.at("reviewer"), config)?;
         }
-        if spec.squash && spec.land != Land::Merge {
+        if spec.squash && spec.land == Land::Branch {
             return Err(table
                 .at("squash")
                 .error("work is squashed as it is merged, and this queue leaves it on its branch")
-                .help("add land = \"merge\""));
+                .help("add land = \"merge\", or land = \"pr\""));
         }
-        if spec.land == Land::Merge && spec.repo.is_none() {
+        if spec.land != Land::Branch && spec.repo.is_none() {
             return Err(table
                 .at("land")
                 .error("there is no repository to merge in")
@@ -175,6 +190,53 @@ impl QueueTable {
                 .help("give it another queue, or let Reveille make its pane"));
         }
         Ok(spec)
+    }
+
+    fn pull_requests(&self) -> PullRequestSpec {
+        let base = PullRequestSpec::default();
+        PullRequestSpec {
+            every: base.every,
+            auto_merge: self.auto_merge.unwrap_or(base.auto_merge),
+            max_rounds: self.max_rounds.unwrap_or(base.max_rounds),
+            wait_for_ci: self.wait_for_ci.unwrap_or(base.wait_for_ci),
+            ci_timeout: self.ci_timeout.map_or(base.ci_timeout, Into::into),
+        }
+    }
+
+    /// Its forge, if it opens pull requests. `spec` is given that forge's pace.
+    pub(super) fn forge(
+        &self,
+        table: &Place,
+        declared: &BTreeMap<String, Declared>,
+        spec: &mut QueueSpec,
+        missing: MissingPaths,
+    ) -> Result<Option<Forge>> {
+        let Some(repo) = spec.repo.as_ref().filter(|_| spec.land == Land::PullRequest) else {
+            let mut places = NEED_PULL_REQUESTS.into_iter().map(|key| table.at(key));
+            return places.find(|place| place.value().is_some()).map_or(Ok(None), |place| {
+                let error = place
+                    .error(format!("`{}` is for a queue that opens pull requests", place.key()));
+                Err(error.help("add land = \"pr\", or remove this"))
+            });
+        };
+        if repo.push.is_none() {
+            let error =
+                table.at("land").error("a pull request needs a remote to push its branch to");
+            return Err(error.help("add push = \"origin\""));
+        }
+        let find = |name: &String| {
+            declared.get(name).ok_or_else(|| {
+                let error = table.at("forge").error(format!("there is no [forge.{name}]"));
+                error.help(format!(
+                    "add that table; {}",
+                    suggest(name, declared.keys().map(String::as_str))
+                ))
+            })
+        };
+        let named = self.forge.as_ref().map(find).transpose()?;
+        spec.pull_requests.every =
+            named.and_then(|forge| forge.every).unwrap_or(spec.pull_requests.every);
+        forge::of_queue(named, repo, table, missing)
     }
 
     fn repo(&self, table: &Place, config: &Config, missing: MissingPaths) -> Result<Option<Repo>> {

@@ -6,12 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::env::EnvKeys;
+use super::forge::{GITHUB_API, is_repo_name};
 use super::references;
 use crate::document::Place;
 use crate::value::{CommandLine, OneOf, Span, Url};
 use crate::{MissingPaths, Result, Tracker, TrackerKind};
-
-const GITHUB_API: &str = "https://api.github.com";
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
@@ -110,7 +109,7 @@ impl SourceTable {
 
     fn github(&self, table: &Place) -> Result<TrackerKind> {
         refuse_keys_of(Kind::Beads, ["command", "dir"], table)?;
-        let Some(repo) = self.repo.clone().filter(|repo| is_github_repo(repo)) else {
+        let Some(repo) = self.repo.clone().filter(|repo| is_repo_name(repo)) else {
             let error = table.at("repo").error("a GitHub source needs its repository");
             return Err(error.help("write it like repo = \"owner/name\""));
         };
@@ -126,11 +125,4 @@ fn refuse_keys_of(other: Kind, keys: [&'static str; 2], table: &Place) -> Result
             .help(format!("remove it, or say kind = \"{other}\""))),
         None => Ok(()),
     }
-}
-
-fn is_github_repo(repo: &str) -> bool {
-    let is_part = |part: &str| {
-        !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    };
-    repo.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name))
 }

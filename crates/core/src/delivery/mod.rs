@@ -9,6 +9,8 @@
 //! | Review | A person approves its commit, if the queue asks for that or a concern holds it. | Feedback, or rejection. |
 //! | Stack | Each task that it stands on is done, if it started before they were. | A rebase if one changes; a question if one is abandoned. |
 //! | Land | The [merge queue](crate::merge_queue) has put it on the base, if the queue merges. | Feedback, or a delay. |
+//! | Pull request | Its [pull request](PullRequest) is merged, if the queue opens them. | Feedback, within `max_rounds`; or rejection, if it is closed. |
+//! | Merged | Git shows that merge on the base. | A delay. |
 //! | Announce | Its branch is pushed, and `on_done` has run. | Feedback, or a question. |
 //!
 //! A gate says which errand it needs, and is told the outcome. It does not know who runs that, so a
@@ -20,6 +22,7 @@ mod check;
 mod delay;
 mod inspect;
 mod land;
+mod pull_request;
 mod reviewer;
 mod stack;
 mod trial;
@@ -31,6 +34,8 @@ pub use check::{Check, CheckHistory, CheckVerdict};
 pub(crate) use delay::Delay;
 pub(crate) use inspect::Inspecting;
 pub(crate) use land::{Place, Progress};
+pub(crate) use pull_request::Waiting;
+pub use pull_request::{Poll, PullRequest};
 pub use reviewer::Opinion;
 pub(crate) use reviewer::Reviewing;
 pub use stack::{Lower, Stack, Standing};
@@ -65,6 +70,8 @@ pub(crate) enum Gate {
     Review,
     Stack,
     Land(Place),
+    PullRequest,
+    Merged,
     Announce,
 }
 
@@ -74,7 +81,11 @@ pub(crate) enum Verdict {
     Run(Purpose),
     /// It has nothing to do until something else happens.
     Wait,
+    /// It is for this other gate to go on with.
+    Enter(Gate),
     Feedback(Feedback),
+    /// A person has turned it down, in a way that these words tell.
+    Rejected(String),
     Ask(Question),
     /// Its errand could not be done, through no fault of the work.
     Hindered(String),
@@ -116,15 +127,18 @@ impl Delivery {
     }
 
     /// Moves on to the next gate. Returns whether there is one.
-    pub(crate) fn pass(&mut self) -> bool {
+    pub(crate) fn pass(&mut self, land: Land) -> bool {
         self.enter(match self.gate {
             Gate::Commit => Gate::Verify(Verifying::of(Trial::alone(Checked::Work, None))),
             Gate::Verify(_) => Gate::Inspect(Inspecting::default()),
             Gate::Inspect(_) => Gate::Reviewer(Reviewing::default()),
             Gate::Reviewer(_) => Gate::Review,
             Gate::Review => Gate::Stack,
+            Gate::Stack | Gate::Land(_) if land == Land::PullRequest => Gate::PullRequest,
             Gate::Stack => Gate::Land(Place::default()),
-            Gate::Land(_) => Gate::Announce,
+            // Its queue has been changed while it waited.
+            Gate::PullRequest if land != Land::PullRequest => Gate::Stack,
+            Gate::Land(_) | Gate::PullRequest | Gate::Merged => Gate::Announce,
             Gate::Announce => return false,
         });
         true
@@ -132,7 +146,8 @@ impl Delivery {
 
     /// What the present gate makes of the recorded facts. Asking again changes nothing.
     pub(crate) fn judge(&mut self, case: &mut Case) -> Verdict {
-        if let Some(verdict) = stack::judge(&self.gate, case) {
+        let ending = pull_request::gate::judge_ending(&self.gate, case);
+        if let Some(verdict) = ending.or_else(|| stack::judge(&self.gate, case)) {
             return verdict;
         }
         let (rules, work) = (case.rules, case.work.as_deref());
@@ -143,11 +158,19 @@ impl Delivery {
             Gate::Reviewer(reviewing) => reviewing.judge(&self.result, case),
             Gate::Review => approval::judge(&self.result, case),
             Gate::Land(_) if rules.land == Land::Merge && work.is_some() => Verdict::Wait,
+            Gate::PullRequest => {
+                let verdict = pull_request::gate::judge(case);
+                // What was in the way of an errand is no hold once that is not needed.
+                self.delay.take_if(|_| !matches!(verdict, Verdict::Run(_)));
+                verdict
+            }
             Gate::Announce if rules.on_done.is_some() || work.is_some() => {
                 let landed = work.is_some_and(|work| work.landed);
                 Verdict::Run(Purpose::Announce { command: rules.on_done.clone(), landed })
             }
-            Gate::Commit | Gate::Stack | Gate::Land(_) | Gate::Announce => Verdict::Pass,
+            Gate::Commit | Gate::Stack | Gate::Land(_) | Gate::Merged | Gate::Announce => {
+                Verdict::Pass
+            }
         }
     }
 
@@ -178,31 +201,69 @@ impl Delivery {
                 reviewing.hear(outcome);
                 Verdict::Wait
             }
+            (Gate::PullRequest, outcome) => self.hear_publish(purpose, outcome, case),
+            (Gate::Merged, Outcome::FoundMerge { landing, is_whole }) => {
+                pull_request::gate::merge_found(is_whole, case);
+                Verdict::Landed(landing)
+            }
             (Gate::Announce, Outcome::Announced) => Verdict::Pass,
             (Gate::Announce, Outcome::CommandFailed(output)) => {
                 self.delay = None;
                 Verdict::Ask(Question::Unannounced(quote(&output)))
             }
-            (Gate::Commit | Gate::Review | Gate::Stack | Gate::Land(_) | Gate::Announce, _) => {
-                Verdict::Wait
-            }
+            (
+                Gate::Commit
+                | Gate::Review
+                | Gate::Stack
+                | Gate::Land(_)
+                | Gate::Merged
+                | Gate::Announce,
+                _,
+            ) => Verdict::Wait,
         }
     }
 
-    /// Work that has been moved is verified again, from the start.
+    fn hear_publish(&mut self, purpose: &Purpose, outcome: Outcome, case: &mut Case) -> Verdict {
+        let Purpose::Publish { occasion, .. } = purpose else { return Verdict::Wait };
+        self.delay = None;
+        match (outcome, &mut case.work) {
+            (Outcome::Published { branch, base, template }, _) => {
+                pull_request::gate::published(occasion, branch, (base, template), case);
+            }
+            (Outcome::NothingToPublish, _) => return pull_request::gate::nothing_to_publish(case),
+            (Outcome::TookIn { start, tip, is_shared }, Some(work)) => {
+                case.assessment.bypass_agent();
+                self.committed(Committed { start, tip, is_shared }, work, case.assessment);
+            }
+            (Outcome::Committed { start, tip, is_shared }, Some(work)) => {
+                self.moved(Committed { start, tip, is_shared }, work, case.assessment);
+            }
+            (_, _) => {}
+        }
+        Verdict::Wait
+    }
+
+    /// The same change is now on other work. It keeps its approvals, and is verified again.
+    fn moved(&mut self, moved: Committed, work: &mut Work, assessment: &mut Assessment) {
+        if work.is_approved() {
+            work.approved = Some(moved.tip.commit.clone());
+        }
+        assessment.follow_rebase(moved.tip.commit.clone(), moved.tip.tree.clone());
+        self.committed(moved, work, assessment);
+    }
+
     fn hear_restack(&mut self, below: &[CommitId], outcome: Outcome, case: &mut Case) -> Verdict {
         match (outcome, &mut case.work) {
             (Outcome::Committed { start, tip, is_shared }, Some(work)) => {
-                if work.is_approved() {
-                    work.approved = Some(tip.commit.clone());
-                }
-                case.assessment.follow_rebase(tip.commit.clone(), tip.tree.clone());
-                self.committed(Committed { start, tip, is_shared }, work, case.assessment);
+                self.moved(Committed { start, tip, is_shared }, work, case.assessment);
                 stack::restacked(below, case);
             }
             (Outcome::BranchMoved(tip), _) => case.work_changed(tip),
             (Outcome::Refused(feedback), _) => {
-                if let (Feedback::Conflict { onto, .. }, Some(stack)) = (&feedback, &mut case.stack)
+                if let (
+                    Feedback::Conflict { onto, .. } | Feedback::MergeConflict { with: onto, .. },
+                    Some(stack),
+                ) = (&feedback, &mut case.stack)
                 {
                     stack.note_target(onto);
                 }
@@ -238,6 +299,8 @@ impl Delivery {
             | Gate::Review
             | Gate::Stack
             | Gate::Land(_)
+            | Gate::PullRequest
+            | Gate::Merged
             | Gate::Announce => {}
         }
     }
@@ -280,7 +343,12 @@ impl Delivery {
             Gate::Inspect(_) => Some(routine(Reason::Check, "it is being looked at for concerns")),
             Gate::Reviewer(reviewing) => Some(routine(Reason::Reviewer, &reviewing.in_words())),
             Gate::Land(place) => Some(routine(Reason::MergeQueue, place.in_words())),
-            Gate::Commit | Gate::Review | Gate::Stack | Gate::Announce => None,
+            Gate::Commit
+            | Gate::Review
+            | Gate::Stack
+            | Gate::PullRequest
+            | Gate::Merged
+            | Gate::Announce => None,
         })
     }
 
@@ -291,6 +359,8 @@ impl Delivery {
             Gate::Reviewer(_) | Gate::Review => "having it reviewed",
             Gate::Stack => "putting it on the work below it",
             Gate::Land(_) => "landing it",
+            Gate::PullRequest => "pushing it for its pull request",
+            Gate::Merged => "looking for its pull request's merge on the base",
             Gate::Announce => "pushing it, or running on_done",
         }
     }
@@ -298,5 +368,6 @@ impl Delivery {
 
 mirror!(struct Delivery = stored::Delivery { result, gate, delay? });
 mirror!(enum Gate = stored::Gate {
-    Commit, Verify(state), Inspect(state), Reviewer(state), Review, Stack, Land(place), Announce
+    Commit, Verify(state), Inspect(state), Reviewer(state), Review, Stack, Land(place), PullRequest,
+    Merged, Announce
 });

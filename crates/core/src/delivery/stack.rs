@@ -2,7 +2,7 @@
 //! keeping it from landing first.
 
 use super::{Case, Gate, Verdict};
-use crate::errand::Purpose;
+use crate::errand::{Branch, Purpose};
 use crate::record::{delivery as stored, mirror};
 use crate::task::Question;
 use crate::{CommitId, TaskId};
@@ -20,6 +20,8 @@ pub struct Stack {
     targets: Vec<CommitId>,
     /// Whether it was waiting for a person's approval when the work below it changed.
     pub(crate) owes_review: bool,
+    /// Whether it is to open no pull request on top of the work below, as that would add nothing.
+    pub(super) waits_for_base: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +31,8 @@ pub struct Lower {
     /// The last commit of its branch that could be built on, if its work is in the same repository.
     pub tip: Option<CommitId>,
     pub has_landed: bool,
+    /// Its number and its branch, if it is open with exactly `tip`.
+    pub pull_request: Option<(u64, Branch)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -111,28 +115,34 @@ impl Stack {
     /// The task that keeps work at this gate from going on, if one does.
     pub(crate) fn awaited_at(&self, gate: &Gate) -> Option<TaskId> {
         let changing = self.first(Standing::Changing).filter(|_| gate.depends_on_stack());
-        changing.or(self
-            .first(Standing::Verified)
-            .filter(|_| !self.is_outdated() && gate.needs_the_base()))
+        let needs_the_base = match gate {
+            Gate::Stack | Gate::PullRequest => self.pull_request_below().is_none(),
+            gate => matches!(gate, Gate::Verify(verifying) if verifying.needs_the_base()),
+        };
+        changing
+            .or(self.first(Standing::Verified).filter(|_| !self.is_outdated() && needs_the_base))
+    }
+
+    /// The pull request that its own can be opened on top of. That can be only one.
+    pub(crate) fn pull_request_below(&self) -> Option<&(u64, Branch)> {
+        let [lower] = &self.below[..] else { return None };
+        lower.pull_request.as_ref().filter(|_| !self.waits_for_base)
     }
 }
 
 impl Gate {
     /// Whether what is found at this gate holds only for the work that was below at the time. At the
-    /// later ones, all of that is done.
+    /// others, the work is not yet committed, or all that was below is done.
     pub(crate) fn depends_on_stack(&self) -> bool {
         match self {
-            Self::Verify(_) | Self::Inspect(_) | Self::Reviewer(_) | Self::Review | Self::Stack => {
-                true
-            }
-            Self::Commit | Self::Land(_) | Self::Announce => false,
+            Self::Verify(_)
+            | Self::Inspect(_)
+            | Self::Reviewer(_)
+            | Self::Review
+            | Self::Stack
+            | Self::PullRequest => true,
+            Self::Commit | Self::Land(_) | Self::Merged | Self::Announce => false,
         }
-    }
-
-    /// Whether the work is next put on the base alone, which must then have all that it stands on.
-    fn needs_the_base(&self) -> bool {
-        matches!(self, Self::Verify(verifying) if verifying.needs_the_base())
-            || *self == Self::Stack
     }
 }
 
@@ -155,16 +165,30 @@ pub(super) fn restacked(below: &[CommitId], case: &mut Case) {
 }
 
 impl From<Stack> for stored::Stack {
-    fn from(Stack { below, built_on, targets, owes_review }: Stack) -> Self {
-        Self { below: below.into_iter().map(Into::into).collect(), built_on, targets, owes_review }
+    fn from(Stack { below, built_on, targets, owes_review, waits_for_base }: Stack) -> Self {
+        Self {
+            below: below.into_iter().map(Into::into).collect(),
+            built_on,
+            targets,
+            owes_review,
+            waits_for_base,
+        }
     }
 }
 
 impl From<stored::Stack> for Stack {
-    fn from(stored::Stack { below, built_on, targets, owes_review }: stored::Stack) -> Self {
-        Self { below: below.into_iter().map(Into::into).collect(), built_on, targets, owes_review }
+    fn from(
+        stored::Stack { below, built_on, targets, owes_review, waits_for_base }: stored::Stack,
+    ) -> Self {
+        Self {
+            below: below.into_iter().map(Into::into).collect(),
+            built_on,
+            targets,
+            owes_review,
+            waits_for_base,
+        }
     }
 }
 
-mirror!(struct Lower = stored::Lower { task, standing, tip, has_landed });
+mirror!(struct Lower = stored::Lower { task, standing, tip, has_landed, pull_request });
 mirror!(enum Standing = stored::Standing { Changing, Verified, Done, Abandoned });

@@ -137,6 +137,8 @@ impl Verifying {
     }
 
     fn combined(&mut self, base: Revision, placement: Placement, case: &mut Case) -> Verdict {
+        let pull_request = case.work.iter_mut().flat_map(|work| &mut work.pull_request);
+        pull_request.for_each(|pull| pull.tried_on(&base.commit));
         let candidate = match placement {
             Placement::Applied(candidate) => candidate,
             Placement::Empty => base.clone(),

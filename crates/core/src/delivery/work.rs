@@ -1,5 +1,6 @@
 //! What is known of a task's work in git.
 
+use super::PullRequest;
 use crate::errand::{Entry, Landing, Site};
 use crate::record::{delivery as stored, mirror};
 use crate::{CommitId, TaskId, Timestamp, TreeId};
@@ -23,6 +24,8 @@ pub struct Work {
     pub(crate) is_shared: bool,
     /// The last tree of the base that was found to fail. Its agent is told only of the first.
     pub(crate) red_base: Option<TreeId>,
+    /// Set once its branch has been pushed for one.
+    pub pull_request: Option<PullRequest>,
 }
 
 impl Work {
@@ -37,6 +40,7 @@ impl Work {
             is_behind: false,
             is_shared: false,
             red_base: None,
+            pull_request: None,
         }
     }
 
@@ -72,5 +76,6 @@ impl Work {
 }
 
 mirror!(struct Work = stored::Work {
-    site, commit, dirty, landed, landed_on, approved, is_behind, is_shared, red_base
+    site, commit, dirty, landed, landed_on, approved, is_behind, is_shared, red_base,
+    pull_request?
 });

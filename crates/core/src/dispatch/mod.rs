@@ -7,6 +7,7 @@
 
 mod batches;
 mod checkers;
+mod merges;
 mod round;
 mod watch;
 
@@ -61,7 +62,8 @@ impl Dispatcher {
         loop {
             wanted.clear();
             let of_tasks = self.advance_tasks(round);
-            if !self.advance_queues(round, &mut wanted) {
+            let has_given_turn = self.mode == Mode::Serving && merges::give_turns(round);
+            if !self.advance_queues(round, &mut wanted) && !has_given_turn {
                 wanted.extend(of_tasks);
                 break;
             }

@@ -218,7 +218,7 @@ fn fix(
         | Reason::Check
         | Reason::Reviewer
         | Reason::Stack
-        | Reason::MergeQueue
+        | Reason::MergeQueue | Reason::PullRequest | Reason::CiSilent | Reason::ForgeDown
         | Reason::RedBase
         | Reason::CannotLand => return None,
         Reason::Reserve | Reason::OffHours | Reason::NightCost => return None,

@@ -120,6 +120,8 @@ pub struct Survey {
     pub waiting: Vec<Task>,
     /// The tasks whose deliveries have an [obstacle](Task::obstacle).
     pub obstructed: Vec<Task>,
+    /// Those whose pull requests [wait for a person](Task::awaited_merge).
+    pub unmerged: Vec<Task>,
     /// The workers that some queued task must have.
     pub awaited: Vec<WorkerName>,
     /// The `worker.healed` events within [`RECURRENCE_WINDOW`].
@@ -151,7 +153,8 @@ pub struct QueueSurvey {
     pub name: QueueName,
     pub counts: BTreeMap<TaskState, u64>,
     /// The earliest `due_since` of its queued, running and verifying tasks. One that
-    /// [awaits another task](Task::awaits_another_task) is late only if that one is.
+    /// [awaits another task](Task::awaits_another_task) is late only if that one is, and one that is
+    /// [with its forge](Task::is_with_forge) never is.
     pub due_since: Option<Timestamp>,
     pub last_done: Option<Timestamp>,
     /// Its latest failures, newest first, but for those that a person ordered.

@@ -10,7 +10,7 @@ use super::{History, Night};
 use crate::health::{Finding, Severity};
 use crate::remedy::Reason;
 use crate::rest::Allowance;
-use crate::settings::{AccountSpec, WorkerSpec};
+use crate::settings::{AccountSpec, Land, WorkerSpec};
 use crate::text::{clip, counted};
 use crate::usage::Window;
 use crate::{
@@ -239,11 +239,13 @@ impl<'a> Play<'a> {
 
     fn fate_of(&mut self, task: &Task) -> Fate {
         let rules = task.rules_under(self.evening.settings);
+        let in_review =
+            rules.review || rules.land == Land::PullRequest && !rules.pull_requests.auto_merge;
         if waits_finished(task) {
             return Fate::Finishes { at: self.evening.now, in_review: true };
         }
         if task.state() == TaskState::Verifying && task.obstacle().is_none() {
-            return Fate::Finishes { at: self.evening.now, in_review: rules.review };
+            return Fate::Finishes { at: self.evening.now, in_review };
         }
         if let Some(obstacle) = self.obstacle_to(task) {
             return Fate::Cannot(obstacle);
@@ -270,10 +272,10 @@ impl<'a> Play<'a> {
             }
         }
         match (self.evening.histories.get(&task.terms.queue), limit) {
-            (None, _) => Fate::Unknown { in_review: rules.review },
+            (None, _) => Fate::Unknown { in_review },
             (Some(_), Some(limit)) => Fate::Misses(limit),
             (Some(history), None) => match self.run(task, history, ready_at) {
-                Ok(at) => Fate::Finishes { at, in_review: rules.review },
+                Ok(at) => Fate::Finishes { at, in_review },
                 Err(limit) => Fate::Misses(limit),
             },
         }
@@ -388,7 +390,7 @@ impl<'a> Play<'a> {
 
 /// Finished work that waits for a person, or for the work below it, is no part of the night's.
 fn waits_finished(task: &Task) -> bool {
-    task.is_in_review() || task.awaited_lower().is_some()
+    task.is_in_review() || task.awaited_lower().is_some() || task.awaited_merge().is_some()
 }
 
 fn may_take(name: &WorkerName, spec: &WorkerSpec, task: &Task) -> bool {

@@ -21,7 +21,10 @@ impl Sample {
     /// other tasks, and nor is a task that never ran, or that a person ended.
     pub fn of(task: &Task, checks: &[Check]) -> Option<Self> {
         let has_failed = task.state() == TaskState::Failed;
-        let has_ended = has_failed || task.state() == TaskState::Done || task.is_in_review();
+        let has_ended = has_failed
+            || task.state() == TaskState::Done
+            || task.is_in_review()
+            || task.is_with_forge();
         let counts = has_ended && task.attempts > 0 && !task.only_reads() && !task.ended_by_order();
         let time = task.time_used() + checks.iter().map(|check| check.took).sum();
         counts.then_some(Self { ended_at: task.since, time, cost: task.cost, has_failed })

@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Record;
+use super::pull_request::PullRequest;
 use crate::concern::{Concern, ConcernKind};
 use crate::delivery::CheckVerdict;
-use crate::errand::{Checked, Landing, Revision, Site};
+use crate::errand::{Branch, Checked, Landing, Revision, Site};
 use crate::task::Assumption;
 use crate::{CommitId, TaskId, Timestamp, TreeId};
 
@@ -23,6 +24,8 @@ pub(crate) struct Work {
     pub is_behind: bool,
     pub is_shared: bool,
     pub red_base: Option<TreeId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequest>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,6 +45,8 @@ pub(crate) enum Gate {
     Review,
     Stack,
     Land(Place),
+    PullRequest,
+    Merged,
     Announce,
 }
 
@@ -206,6 +211,8 @@ pub(crate) struct Stack {
     pub built_on: Vec<CommitId>,
     pub targets: Vec<CommitId>,
     pub owes_review: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waits_for_base: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -214,6 +221,8 @@ pub(crate) struct Lower {
     pub standing: Standing,
     pub tip: Option<CommitId>,
     pub has_landed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<(u64, Branch)>,
 }
 
 #[derive(Serialize, Deserialize)]

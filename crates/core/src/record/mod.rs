@@ -7,11 +7,12 @@
 //!
 //! The records of a task, a worker, an account and a check are the plain structs in this module's files.
 //! They use no type from the rest of the crate but those whose JSON is fixed for another reason:
-//! ids, times and costs, and what the API, a holder, a bridge or an errand also reads.
+//! ids, times and costs, and what the API, a holder, a bridge, an errand or a forge's client also reads.
 
 pub(crate) mod account;
 pub(crate) mod delivery;
 mod mirror;
+pub(crate) mod pull_request;
 pub(crate) mod task;
 mod v1;
 mod v2;

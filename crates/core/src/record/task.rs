@@ -142,6 +142,7 @@ pub(crate) enum Question {
     Looping(String),
     TakenOver,
     Stranded(TaskId),
+    PullRequest(String),
 }
 
 #[derive(Serialize, Deserialize)]

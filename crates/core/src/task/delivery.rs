@@ -10,7 +10,7 @@ use crate::breaker::Breaker;
 use crate::concern::Concern;
 use crate::delivery::{Case, CheckHistory, Delay, Delivery, Gate, Stack, Verdict, Work};
 use crate::errand::{Branch, Checked, Landing, Outcome, Purpose, Site};
-use crate::remedy::Hold;
+use crate::remedy::{Hold, Reason};
 use crate::settings::{Heal, QueueSpec};
 use crate::text::quote;
 use crate::{CommitId, Kind, Log, Settings, Timestamp};
@@ -69,7 +69,8 @@ impl Task {
 
     /// The hold on its delivery that a person may have to end.
     pub fn obstacle(&self) -> Option<Hold> {
-        self.delivery.as_ref().filter(|_| self.delivering_host().is_some())?.obstacle()
+        let delivery = self.delivery.as_ref().filter(|_| self.delivering_host().is_some())?;
+        delivery.obstacle().or_else(|| self.awaited_pull_request()?.obstacle())
     }
 
     /// The host whose dispatcher has it, if one does.
@@ -92,6 +93,8 @@ impl Task {
                 | Gate::Review
                 | Gate::Stack
                 | Gate::Land(_)
+                | Gate::PullRequest
+                | Gate::Merged
                 | Gate::Announce,
             )
             | None => false,
@@ -135,6 +138,7 @@ impl Task {
     /// The work is said to be done, by its agent or by a person.
     pub(crate) fn submit(&mut self, result: String, log: &mut Log) {
         self.assessment.hear_agent(&result);
+        self.pull_request_mut().into_iter().for_each(|pull| pull.hear_agent(&result));
         let result = summary::join(std::mem::take(&mut self.earlier_summaries), result);
         let has_gates = self.rules.is_some() || !self.assessment.assumptions().is_empty();
         if !has_gates || self.only_reads() {
@@ -219,8 +223,11 @@ impl Task {
             && tip.commit != *old
         {
             let message =
-                format!("its work is rebased onto what is now below it, as {:.12}", tip.commit);
+                format!("its work is moved onto what is now below it, as {:.12}", tip.commit);
             self.record(Kind::TaskVerifying, message, log);
+        }
+        if let Purpose::Publish { occasion, .. } = purpose {
+            self.note_publishing(occasion, &outcome, log);
         }
         self.apply(conditions, log, |delivery, case| delivery.hear(purpose, outcome, case));
     }
@@ -235,6 +242,7 @@ impl Task {
         let Conditions { rules, history, heal, noise, .. } = conditions;
         let (task, added_at, now) = (self.id, self.added_at, log.now());
         let obstacle = self.obstacle().map(|hold| hold.kind);
+        let was_with_forge = self.is_with_forge();
         let trusted_since = self.trusts_base_since(rules, heal, now);
         let (delivery, work) = (self.delivery.as_mut()?, self.work.as_mut());
         let known = self.assessment.concerns().to_vec();
@@ -257,7 +265,9 @@ impl Task {
         match verdict {
             Verdict::Run(purpose) => return Some(purpose),
             Verdict::Wait => {}
-            Verdict::Pass if delivery.pass() => {}
+            Verdict::Enter(gate) => delivery.enter(gate),
+            Verdict::Rejected(why) => self.reject_by_forge(&why, log),
+            Verdict::Pass if delivery.pass(rules.land) => {}
             Verdict::Pass => self.delivered(log),
             Verdict::Feedback(feedback) => self.send_back(feedback, conditions, log),
             Verdict::Landed(landing) => self.landed(landing, log),
@@ -269,8 +279,18 @@ impl Task {
                 self.ask_and_park(question, false, log);
             }
         }
+        // However long it has waited for people and for CI, the fleet has only now got it back.
+        if was_with_forge && !self.is_with_forge() {
+            self.due_since = now;
+        }
+        self.log_obstacle(obstacle, log);
+        None
+    }
+
+    /// `earlier` is the kind of obstacle that it had before the change that has just been made.
+    pub(super) fn log_obstacle(&mut self, earlier: Option<Reason>, log: &mut Log) {
         match self.obstacle() {
-            Some(hold) if Some(hold.kind) != obstacle => {
+            Some(hold) if Some(hold.kind) != earlier => {
                 self.record(
                     Kind::TaskParked,
                     format!("held as {}: {}", hold.kind, hold.detail),
@@ -278,10 +298,9 @@ impl Task {
                 );
             }
             // The time that it was held is that hold's incident, and not its queue's.
-            None if obstacle.is_some() => self.due_since = now,
+            None if earlier.is_some() => self.due_since = log.now(),
             Some(_) | None => {}
         }
-        None
     }
 
     /// With `reserve`, its worker is the one to go on with it once a person has answered.

@@ -11,6 +11,7 @@ mod lost;
 mod messages;
 mod note;
 mod person;
+mod pull_request;
 mod question;
 mod review;
 mod rut;
@@ -34,7 +35,7 @@ pub use question::{Decision, Question};
 pub use review::ReviewOf;
 pub use takeover::Committed;
 
-use crate::delivery::{Assessment, Delivery, Stack, Work};
+use crate::delivery::{Assessment, Delivery, PullRequest, Stack, Work};
 use crate::observation::Call;
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::QueueSpec;
@@ -411,6 +412,8 @@ impl Task {
             Stage::Delivering { .. } => {
                 return self
                     .hold_for_stack()
+                    .or_else(|| self.obstacle())
+                    .or_else(|| self.hold_for_pull_request())
                     .or_else(|| self.delivery.as_ref()?.hold(self.since, slow));
             }
             Stage::Running
@@ -488,6 +491,7 @@ impl Task {
         self.notes.keep_only_messages();
         (self.used.fixes, self.used.conflicts) = (0, 0);
         self.assessment.close_attempt();
+        self.pull_request_mut().into_iter().for_each(PullRequest::close_attempt);
         // What has landed is not done again.
         if !self.has_landed() {
             self.delivery = None;

@@ -1,7 +1,7 @@
 //! What a person can decide about a task. An order that is refused changes nothing.
 
 use super::{Decision, Dependencies, Failure, Note, Question, Stage, Task, TaskState, Used};
-use crate::delivery::{Gate, Progress};
+use crate::delivery::{Gate, Progress, PullRequest};
 use crate::errand::Feedback;
 use crate::text::quote;
 use crate::worker::Message;
@@ -56,6 +56,7 @@ impl Task {
             }
             Stage::Delivering { .. } if self.obstacle().is_some() => {
                 self.delivery.iter_mut().for_each(|delivery| delivery.try_now());
+                self.pull_request_mut().into_iter().for_each(PullRequest::try_now);
                 self.record(Kind::TaskSettled, "a person cut its wait short", log);
                 return Ok(());
             }
@@ -80,6 +81,7 @@ impl Task {
             Dependencies::Done => self.enqueue("retried by a person", log),
         }
         self.close_attempt(&reason);
+        self.pull_request_mut().into_iter().for_each(PullRequest::renew);
         self.used = Used::default();
         self.earlier_summaries.clear();
         // Work in git keeps its rules, or a queue that has since been renamed would drop it.
@@ -136,7 +138,7 @@ impl Task {
         self.delivery
             .iter_mut()
             .filter(|its| its.gate == Gate::Review)
-            .for_each(|its| _ = its.pass());
+            .for_each(|its| its.enter(Gate::Stack));
         let message = format!("approved by a person{}", at.unwrap_or_default());
         self.resume_delivery(Kind::TaskSettled, &message, log);
     }
@@ -158,10 +160,13 @@ impl Task {
             }
             (Stage::NeedsHuman { question, parked }, _) => (question.clone(), *parked),
             _ if is_assuming || is_reviewed => as_if_in_review,
-            // Work may wait hours for what is below it, and a person may think better of it meanwhile.
-            (_, Decision::Answer(_) | Decision::Reject(_)) if self.awaited_lower().is_some() => {
+            // Work may wait hours for what is below it or for its merge, and a person may think better of it meanwhile.
+            (_, Decision::Answer(_) | Decision::Reject(_))
+                if self.awaited_lower().is_some() || self.is_with_forge() =>
+            {
                 as_if_in_review
             }
+            (_, Decision::Approve) if self.is_with_forge() => return self.do_without_ci(log),
             (Stage::Proposed, Decision::Approve) => {
                 self.enter(Stage::Blocked, Kind::TaskSettled, "approved by a person", log);
                 self.follow(dependencies, log);
@@ -220,7 +225,14 @@ impl Task {
                 self.resume_delivery(Kind::TaskSettled, "a person has it go on by itself", log);
                 return Ok(());
             }
-            (Question::Review(_) | Question::Stranded(_), Decision::Answer(changes)) => {
+            (Question::PullRequest(_), Decision::Approve) => {
+                self.overrule_pull_request("a person has it go on", log);
+                return Ok(());
+            }
+            (
+                Question::Review(_) | Question::Stranded(_) | Question::PullRequest(_),
+                Decision::Answer(changes),
+            ) => {
                 self.due_since = log.now();
                 self.return_to_agent(Feedback::ChangesRequested(changes), Kind::TaskSettled, log);
                 return Ok(());
@@ -230,6 +242,7 @@ impl Task {
                 | Question::Review(_)
                 | Question::Looping(_)
                 | Question::Stranded(_)
+                | Question::PullRequest(_)
                 | Question::TakenOver,
                 Decision::Reject(why),
             ) => {

@@ -25,6 +25,8 @@ pub enum Question {
     TakenOver,
     /// Its work stands on that of this task, which will not be done.
     Stranded(TaskId),
+    /// Its pull request needs more than its agent may do, or has done. The text says what.
+    PullRequest(String),
 }
 
 impl Question {
@@ -38,7 +40,8 @@ impl Question {
             | Self::Unreported(_)
             | Self::Review(_)
             | Self::Unannounced(_)
-            | Self::Stranded(_) => Reason::NeedsHuman,
+            | Self::Stranded(_)
+            | Self::PullRequest(_) => Reason::NeedsHuman,
         }
     }
 
@@ -64,6 +67,9 @@ impl Question {
             Self::Stranded(lower) => format!(
                 "reveille retry {lower}, and this goes on by itself; or, without that task's work, reveille approve {subject} or reveille answer {subject} \"what to change\"; or reveille reject {subject}"
             ),
+            Self::PullRequest(_) => format!(
+                "push a fix, run CI again or merge it on the forge; or reveille approve {subject} to go on, reveille answer {subject} \"what to do\", or reveille reject {subject}"
+            ),
             Self::Unreported(_) => {
                 format!(
                     "reveille answer {subject} \"…\", or reveille approve {subject} to call it done"
@@ -80,6 +86,7 @@ impl fmt::Display for Question {
             Self::Permission(call) => write!(f, "wants permission for {call}"),
             Self::Review(summary) => write!(f, "has work for review: {summary}"),
             Self::Unannounced(output) => write!(f, "has finished, but on_done failed: {output}"),
+            Self::PullRequest(why) => write!(f, "can do no more for its pull request: {why}"),
             Self::Looping(shown) => write!(f, "is in a loop: {shown}"),
             Self::Stranded(lower) => {
                 write!(

@@ -24,17 +24,24 @@ impl Task {
         // Release 0.1.0 assessed nothing.
         let on_branch =
             self.work.as_ref().filter(|work| !work.landed).and_then(|work| work.commit.as_ref());
-        let tip = self.assessment.commit().or(on_branch).filter(|_| is_firm).cloned();
+        // A forge may have squashed it, so what stands on it moves to the base.
+        let is_merged = standing == Standing::Done && self.pull_request().is_some();
+        let tip = self.assessment.commit().or(on_branch).filter(|_| is_firm && !is_merged).cloned();
+        let number =
+            self.pull_request().zip(tip.as_ref()).and_then(|(pull, tip)| pull.number_at(tip));
+        let pull_request = number.zip(self.work.as_ref().map(|work| work.site.branch.clone()));
         // Work that turned out to add nothing is on the base as much as any.
         let has_landed =
             self.work.as_ref().is_some_and(|work| work.landed || work.commit.is_none());
-        Lower { task: self.id, standing, tip, has_landed }
+        Lower { task: self.id, standing, tip, has_landed, pull_request }
     }
 
     fn can_be_built_on(&self) -> bool {
         let has_passed = match self.gate() {
             Some(Gate::Review) => self.is_in_review(),
-            Some(Gate::Stack | Gate::Land(_) | Gate::Announce) => true,
+            Some(
+                Gate::Stack | Gate::Land(_) | Gate::PullRequest | Gate::Merged | Gate::Announce,
+            ) => true,
             Some(Gate::Commit | Gate::Verify(_) | Gate::Inspect(_) | Gate::Reviewer(_)) | None => {
                 false
             }
@@ -78,7 +85,9 @@ impl Task {
                 "the work that it was to start on is changing",
                 log,
             ),
-            Stage::NeedsHuman { question: Question::Review(_), .. } if abandoned.is_some() => {
+            Stage::NeedsHuman {
+                question: Question::Review(_) | Question::PullRequest(_), ..
+            } if abandoned.is_some() => {
                 self.resume_delivery(Kind::TaskVerifying, "the work below it will not be done", log)
             }
             Stage::NeedsHuman { question: Question::Review(_), .. } if is_firm && is_outdated => {
@@ -88,6 +97,11 @@ impl Task {
                     "the work below it has changed, so it is checked again",
                     log,
                 )
+            }
+            Stage::NeedsHuman { question: Question::PullRequest(_), .. }
+                if is_firm && is_outdated =>
+            {
+                self.resume_delivery(Kind::TaskVerifying, "the work below it has changed", log)
             }
             Stage::NeedsHuman { question: Question::Stranded(lower), .. }
                 if abandoned != Some(*lower) =>

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Dependencies, Note, Question, Stage, Task, Used, summary};
-use crate::delivery::Progress;
+use crate::delivery::{Progress, PullRequest};
 use crate::errand::Revision;
 use crate::settings::QueueSpec;
 use crate::worker::Message;
@@ -94,6 +94,8 @@ impl Task {
         log: &mut Log,
     ) {
         self.reopen();
+        let has_ended = self.state().is_finished();
+        self.pull_request_mut().filter(|_| has_ended).into_iter().for_each(PullRequest::renew);
         let earlier = std::mem::take(&mut self.earlier_summaries);
         self.earlier_summaries = summary::join(earlier, summary.unwrap_or_default());
         (self.is_wanted_by_person, self.used) = (false, Used::default());

@@ -22,8 +22,13 @@ impl Task {
                 self.used.rut = (heal.max_repeats > 0).then(|| Rut::after(self.used.rut, &why));
                 (&mut self.used.fixes, rules.max_fixes, self.used.rut)
             }
-            Feedback::Conflict { .. } | Feedback::WorkLost => {
+            Feedback::Conflict { .. } | Feedback::MergeConflict { .. } | Feedback::WorkLost => {
                 (&mut self.used.conflicts, MISHAPS, None)
+            }
+            // Its gate bounds these rounds, and each begins with all of its fixes.
+            Feedback::PullRequest { .. } => {
+                (self.used.fixes, self.used.rut) = (0, None);
+                return self.return_to_agent(feedback, Kind::TaskSentBack, log);
             }
             // A person says the first. The gates that give the others bound them themselves.
             Feedback::ChangesRequested(_)
@@ -100,6 +105,15 @@ fn in_words(feedback: &Feedback) -> String {
         Feedback::CheckFailed(output) => format!("verify failed: {output}"),
         Feedback::RedBase(output) => format!("verify failed, and the base fails too: {output}"),
         Feedback::Conflict { files, .. } => format!("it conflicts with the base in {files}"),
+        Feedback::MergeConflict { with, files } => {
+            format!("it conflicts with commit {with:.12} in {files}")
+        }
+        Feedback::PullRequest { failures, remarks } => {
+            let failures = failures.iter().map(|check| format!("{} failed", check.name));
+            let remarks =
+                remarks.iter().map(|its| format!("{} says: {}", its.author, its.text.trim()));
+            format!("on its pull request, {}", Vec::from_iter(failures.chain(remarks)).join("; "))
+        }
         Feedback::CommitRefused(why) => format!("its work cannot be committed: {why}"),
         Feedback::PushRefused(words) => format!("its push was refused: {words}"),
         Feedback::WorkLost => "its workspace or its commits have gone".to_owned(),

@@ -376,6 +376,7 @@ impl Worker {
                 | Question::Unannounced(_)
                 | Question::Looping(_)
                 | Question::Stranded(_)
+                | Question::PullRequest(_)
                 | Question::TakenOver,
             ) => self.tell(Message::new(from, decision.into_answer()), log),
         }

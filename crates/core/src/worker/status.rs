@@ -76,6 +76,9 @@ impl WorkerState {
             | Reason::Reviewer
             | Reason::Stack
             | Reason::MergeQueue
+            | Reason::PullRequest
+            | Reason::CiSilent
+            | Reason::ForgeDown
             | Reason::RedBase
             | Reason::CannotLand => {
                 unreachable!("{reason} holds tasks, not workers")

@@ -216,6 +216,9 @@ impl Repository {
             (Purpose::Restack { .. } | Purpose::Rehearse { .. }, _) => {
                 return Err(format!("task {task}, which is in no stack, has {:?}", errand.purpose));
             }
+            (Purpose::Publish { .. } | Purpose::FindMerge { .. }, _) => {
+                return Err(format!("task {task}, which has no forge, has {:?}", errand.purpose));
+            }
             (Purpose::Stop, _) => Outcome::Stopped,
             (Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. }, _) => {
                 return Err("an errand of release 0.1.0 was asked for".to_owned());

@@ -26,6 +26,7 @@ pub(crate) use self::chores::TICK;
 use self::store_watch::OutageNotices;
 use crate::brake::Brake;
 use crate::errands::{self, Errands};
+use crate::forges::Forges;
 use crate::holders::Holders;
 use crate::host::Observer;
 use crate::projects::{self, Record};
@@ -60,6 +61,7 @@ struct Daemon<'a> {
     config: Arc<Config>,
     holders: Holders,
     errands: Errands,
+    forges: Forges,
     brake: Brake,
     inbox: Inbox,
     /// What the next step takes.
@@ -195,6 +197,7 @@ impl<'a> Daemon<'a> {
             config,
             holders: Holders::new(home.clone(), inbox.clone(), brake.clone()),
             errands,
+            forges: Forges::default(),
             brake,
             inbox,
             inputs: Vec::new(),
@@ -336,6 +339,9 @@ impl<'a> Daemon<'a> {
             }
             Effect::Sync { source, settlements } => {
                 errands::sync(source, settlements, config(), inbox())
+            }
+            Effect::PollForge { queue, requests, is_regular } => {
+                self.forges.poll(queue, requests, is_regular, config(), inbox())
             }
             Effect::Reply { ticket, reply } => self.reply(ticket, reply),
             Effect::Notify { notice, route, payload } => {

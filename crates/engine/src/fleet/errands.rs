@@ -51,7 +51,10 @@ pub(super) fn send(fleet: &Fleet, runner: &Runner, tx: &mut Transaction) -> Resu
         Runner::Checker(_) | Runner::Person(_) => {
             matches!(
                 errand.purpose,
-                Purpose::MoveBase { .. } | Purpose::Announce { .. } | Purpose::Restack { .. }
+                Purpose::MoveBase { .. }
+                    | Purpose::Announce { .. }
+                    | Purpose::Restack { .. }
+                    | Purpose::Publish { .. }
             ) && task.delivering_host() != Some(tx.host())
         }
     };
@@ -95,6 +98,7 @@ pub(crate) fn brief(task: Task, settings: &Settings, store: &dyn Read) -> Result
         has_own_base: task.terms.base.is_some(),
         followed: task.follow_up.as_ref().and_then(|its| its.unread_commits()).cloned(),
         workdir: task.rules_under(settings).workdir.clone(),
+        published: task.pull_request().map(|pull| pull.published().clone()),
         result: task.delivery.map(|delivery| delivery.result).unwrap_or_default(),
     })
 }

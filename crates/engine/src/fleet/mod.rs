@@ -14,6 +14,7 @@ pub(crate) mod lifecycle;
 mod link;
 pub(crate) mod night;
 pub(crate) mod plans;
+pub(crate) mod pull_requests;
 mod queue;
 pub(crate) mod reviews;
 mod speech;

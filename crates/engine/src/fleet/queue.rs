@@ -12,7 +12,7 @@ use reveille_core::{
 };
 use reveille_store::{News, Read, Result};
 
-use super::{breakers, plans, stacks};
+use super::{breakers, plans, pull_requests, stacks};
 use crate::fact::{self, OwnFact};
 use crate::transaction::Transaction;
 
@@ -28,6 +28,8 @@ pub(crate) struct Queue {
     /// Whether such a task has changed because one below it has, which its dispatcher cannot have seen.
     stack_moved: bool,
     changes: Vec<StateChange>,
+    /// The tasks that have changed while they follow a pull request.
+    pull_requests_changed: Vec<(QueueName, TaskId)>,
     pub(crate) breakers: OwnFact<Breakers>,
     /// When a held queue may next try a task that a worker has asked for.
     next_try_at: Option<Timestamp>,
@@ -63,6 +65,7 @@ impl Queue {
             delivery_moved: false,
             stack_moved: false,
             changes: Vec::new(),
+            pull_requests_changed: Vec::new(),
             breakers: OwnFact::load_named(fact::BREAKERS.to_owned(), tx)?,
             next_try_at: None,
             claims: 0,
@@ -196,6 +199,10 @@ impl Queue {
         if stored.is_some_and(|stored| stored.as_lower(true) != task.as_lower(true)) {
             saved.affected = tx.store.dependents(task.id)?;
         }
+        if task.pull_request().is_some() {
+            pull_requests::index(task, tx)?;
+            self.pull_requests_changed.push((task.terms.queue.clone(), task.id));
+        }
         let in_delivery = [saved.was, Some(state)].contains(&Some(TaskState::Verifying))
             || task.is_review() && state.is_finished();
         self.delivery_moved |= in_delivery;
@@ -261,6 +268,10 @@ impl Queue {
 
     pub(super) fn take_delivery_moved(&mut self) -> bool {
         std::mem::take(&mut self.delivery_moved)
+    }
+
+    pub(crate) fn take_pull_requests_changed(&mut self) -> Vec<(QueueName, TaskId)> {
+        std::mem::take(&mut self.pull_requests_changed)
     }
 
     pub(super) fn take_stack_moved(&mut self) -> bool {

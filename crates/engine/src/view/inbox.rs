@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use reveille_api::view::{self, InboxItem, QuestionKind};
 use reveille_core::health::{Alert, FAILURE_WINDOW, Finding};
 use reveille_core::limits::QUOTE_BYTES;
+use reveille_core::remedy::Reason;
 use reveille_core::task::Question;
 use reveille_core::text::{clip, quote};
 use reveille_core::{Task, TaskId, TaskState, Worker};
@@ -26,9 +27,10 @@ pub(super) fn question(
         Question::Review(summary) => (QuestionKind::Review, summary),
         Question::Unannounced(output) => (QuestionKind::OnDone, output),
         // A released client cannot decode a new kind, so the text says what this one is.
-        Question::Looping(_) | Question::TakenOver | Question::Stranded(_) => {
-            (QuestionKind::Question, &format!("The agent {question}"))
-        }
+        Question::Looping(_)
+        | Question::TakenOver
+        | Question::Stranded(_)
+        | Question::PullRequest(_) => (QuestionKind::Question, &format!("The agent {question}")),
     };
     view::Question { kind, text: clip(text, chars).into_owned(), fix: question.fix(subject) }
 }
@@ -59,6 +61,15 @@ impl Reader<'_> {
                 item.fix += &format!("; it lands only after task {lower}, which it is built on");
             }
             items.extend(asked);
+        }
+        for found in findings.iter().filter(|finding| finding.check == Reason::PullRequest.as_str())
+        {
+            let (subject, project) = (
+                found.subject.trim_start_matches("task ").to_owned(),
+                self.project_of_finding(found)?,
+            );
+            let (text, fix) = (found.problem.clone(), found.fix.clone());
+            items.push(InboxItem { kind: QuestionKind::Merge, subject, text, fix, project });
         }
         items.extend(self.assumptions()?);
         items.extend(self.failures()?);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use reveille_api::view;
 use reveille_core::health::Host;
 use reveille_core::night::{Evening, Forecast, Night, NightTerms};
+use reveille_core::remedy::Reason;
 use reveille_core::text::{clip, counted};
 use reveille_core::usage::Reading;
 use reveille_core::{Account, AccountName, Kind, Settings, TaskId, TaskState, Timestamp, Usd};
@@ -82,8 +83,13 @@ pub(crate) fn log_night_report(
         Err(RequestError::Store(error)) => return Err(error),
         Err(RequestError::Refused(_)) => return Ok(()),
     };
-    let waiting: u64 =
+    let asking: u64 =
         tx.store.counts()?.values().filter_map(|states| states.get(&TaskState::NeedsHuman)).sum();
+    let unmerged =
+        report.needs_person.iter().filter(|its| its.check == Reason::PullRequest.as_str()).count()
+            as u64;
+    let (waiting, report) =
+        (asking + unmerged, view::Report { open: report.open.saturating_sub(unmerged), ..report });
     let opening = match occasion {
         Occasion::NothingLeft => "Nothing is left that can run tonight",
         Occasion::End => "The night has ended",

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use reveille_api::view;
 use reveille_core::health::{self, Alert, Host, QueueSurvey, Severity};
+use reveille_core::remedy::Reason;
 use reveille_core::{
     Alarm, Event, Kind, ProjectName, Task, TaskState, Timestamp, Usd, Worker, WorkerState,
 };
@@ -12,6 +13,7 @@ use reveille_store::{EventFilter, Page};
 use super::absences::Absences;
 use super::{PAGE, Reader, Result, survey};
 use crate::fleet::night::NightRecord;
+use crate::fleet::pull_requests::followed_tasks;
 
 /// How many of the tasks that were done, and of those that failed, are listed.
 const LISTED: usize = 100;
@@ -60,7 +62,9 @@ impl Reader<'_> {
             // Failures have a list of their own.
             let is_for_person = finding.alert != Alert::None
                 || finding.severity == Severity::Error
-                || finding.check == "needs-human";
+                || [Reason::NeedsHuman, Reason::PullRequest]
+                    .map(Reason::as_str)
+                    .contains(&&*finding.check);
             if is_for_person && self.project_of_finding(&finding)?.as_ref().is_none_or(counts) {
                 needs_person.push(finding);
             }
@@ -75,7 +79,14 @@ impl Reader<'_> {
         costs.values().for_each(|cost| cost_usd += cost.usd);
         let mut left = NightRecord::read(self.store)?.left_tasks(self.store)?;
         left.retain(|task| counts(&projects.name_of(&task.terms.queue)));
+        let mut pull_requests = Vec::new();
+        for task in followed_tasks(self.store)?.iter().filter(|task| !task.state().is_finished()) {
+            if counts(&self.project_of(task)?) {
+                pull_requests.push(self.task(task, true)?);
+            }
+        }
         Ok(view::Report {
+            pull_requests,
             left_for_later: left.len() as u64,
             since,
             until: self.now,

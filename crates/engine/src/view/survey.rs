@@ -26,8 +26,9 @@ pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Sur
         let last_done =
             store.latest_finished(&name, TaskState::Done, 1)?.pop().map(|task| task.since);
         let failures = latest_failures(store, &name, FAILURES_IN_A_ROW, now)?;
-        let delivering =
-            verifying.iter().filter(|task| task.terms.queue == name && !task.awaits_another_task());
+        let delivering = verifying.iter().filter(|task| {
+            task.terms.queue == name && !task.awaits_another_task() && !task.is_with_forge()
+        });
         let due = [TaskState::Queued, TaskState::Running]
             .into_iter()
             .filter(|state| counts.contains_key(state));
@@ -49,7 +50,9 @@ pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Sur
         };
         store.events(&filter).map(|events| events.into_iter().map(|(_, event)| event).collect())
     };
-    let obstructed = verifying.into_iter().filter(|task| task.obstacle().is_some()).collect();
+    let (obstructed, mut unmerged): (_, Vec<_>) =
+        verifying.into_iter().partition(|task| task.obstacle().is_some());
+    unmerged.retain(|task| task.awaited_merge().is_some());
     Ok(Survey {
         settings,
         workers: store.workers()?,
@@ -58,6 +61,7 @@ pub(crate) fn survey(store: &dyn Read, host: Host, now: Timestamp) -> Result<Sur
         queues,
         waiting: store.tasks(Some(TaskState::NeedsHuman), TaskId(0), WAITING)?,
         obstructed,
+        unmerged,
         awaited: store.awaited_workers()?,
         heals: recent(Kind::WorkerHealed)?,
         refusals: recent(Kind::MessageRefused)?,

@@ -2,7 +2,8 @@
 
 use reveille_api::view;
 use reveille_core::concern::Concern;
-use reveille_core::delivery::{Check, Opinion, Stack};
+use reveille_core::delivery::{Check, Opinion, PullRequest, Stack};
+use reveille_core::forge::{CiCheck, State};
 use reveille_core::project::{given_key, split};
 use reveille_core::source::Item;
 use reveille_core::text::clip;
@@ -88,6 +89,7 @@ impl Reader<'_> {
             assumptions: if brief { Vec::new() } else { task.assessment.assumptions().to_vec() },
             stands_on: task.stack.iter().flat_map(Stack::unfinished).collect(),
             messages_waiting: task.messages_waiting(),
+            pull_request: task.pull_request().and_then(pull_request),
         })
     }
 
@@ -189,4 +191,26 @@ impl Reader<'_> {
         }
         Ok(progress)
     }
+}
+
+fn pull_request(pull: &PullRequest) -> Option<view::PullRequest> {
+    let seen = pull.seen()?;
+    let check = |CiCheck { name, state, url, .. }: &CiCheck| view::CiCheck {
+        name: name.clone(),
+        state: *state,
+        url: url.clone(),
+    };
+    Some(view::PullRequest {
+        number: seen.number,
+        url: seen.url.clone(),
+        state: match seen.state {
+            State::Open => view::PullRequestState::Open,
+            State::Closed => view::PullRequestState::Closed,
+            State::Merged(_) => view::PullRequestState::Merged,
+        },
+        base: seen.base.clone(),
+        head: seen.head.to_string(),
+        checks: seen.checks.iter().map(check).collect(),
+        rounds: pull.rounds(),
+    })
 }

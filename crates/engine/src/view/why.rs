@@ -109,6 +109,11 @@ impl Reader<'_> {
                 }
                 (None, _, _) => "it waits for nothing".to_owned(),
             };
+            let url = task.pull_request().and_then(|pull| Some(&pull.seen()?.url));
+            let explanation = match url.filter(|url| !explanation.contains(*url)) {
+                Some(url) => format!("{explanation}; its pull request is {url}"),
+                None => explanation,
+            };
             let (subject, state) = (format!("task {}", task.id), task.state().to_string());
             if chain.len() >= SHOWN
                 && hold

@@ -160,6 +160,11 @@ impl Git {
         Ok(())
     }
 
+    /// For a file that the commit is known to have.
+    pub(crate) fn file_text(&self, commit: &CommitId, path: &Path) -> Result<String> {
+        self.call(&["cat-file", "blob", &format!("{commit}:{}", path.display())]).text()
+    }
+
     pub(crate) fn write_blob(&self, bytes: &[u8]) -> Result<ObjectId> {
         self.call(&["hash-object", "-w", "--no-filters", "--stdin"]).input(bytes).id()
     }

@@ -6,7 +6,6 @@ use reveille_core::errand::{Feedback, Outcome};
 use super::Job;
 use crate::Plan;
 use crate::error::Result;
-use crate::git::{Push, Pushed};
 use crate::history::{Others, OwnWork};
 use crate::repository::landing_mark::LandingMark;
 use crate::repository::task_refs::{TaskRefs, branch_ref, pending_ref};
@@ -34,19 +33,10 @@ pub(crate) fn run(job: &Job, command: Option<&str>, landed: bool) -> Result<Outc
             // The command may well not need it, and will say so if it does.
             job.set_up()?.ok();
         }
-        if let Some(remote) = push_to {
-            let name = branch_ref(branch);
-            remote::list(repository, remote, std::slice::from_ref(&name))?;
-            // `setup` has run the work's own code, which may have moved the branch.
-            workspace.attach(branch, &at)?;
-            let (refspecs, hook_time) = (vec![format!("{name}:{name}")], Some(plan.errand.timeout));
-            match workspace.git.push(&Push { remote, refspecs, lease: None, hook_time })? {
-                Pushed::Accepted => remote::note_pushed(repository, &branch.name(), &at)?,
-                Pushed::RefusedHere(words) | Pushed::RefusedThere(words) => {
-                    return Ok(Outcome::Refused(Feedback::PushRefused(words)));
-                }
-                Pushed::Declined(error) => return Err(error),
-            }
+        if push_to.is_some()
+            && let Err(feedback) = job.push_branch(&workspace, &at, None)?
+        {
+            return Ok(Outcome::Refused(feedback));
         }
     }
     let outcome =

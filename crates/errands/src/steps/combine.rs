@@ -84,12 +84,7 @@ fn place(job: &Job, entry: &Entry, refs: &Refs, base: &Base, onto: &Revision) ->
             Err(Refusal(words)) => return Ok(Placement::Refused(Feedback::CommitRefused(words))),
         },
         Replayed::Conflict(files) => {
-            let (onto, files) = (onto.commit.clone(), disk::list(&files));
-            return Ok(Placement::Refused(Feedback::Conflict {
-                onto,
-                start: Some(own.start),
-                files,
-            }));
+            return job.conflict(&own, &onto.commit, &files).map(Placement::Refused);
         }
     };
     Ok(if last.tree == onto.tree { Placement::Empty } else { Placement::Applied(last) })

@@ -5,7 +5,8 @@ use reveille_core::CommitId;
 
 use super::Job;
 use crate::error::Result;
-use crate::git::{Merged, twice};
+use crate::git::twice;
+use crate::history::Replayed;
 use crate::repository::remote;
 
 pub(super) struct Foundation {
@@ -42,16 +43,11 @@ impl Foundation {
             self.commit = commit.clone();
             return Ok(());
         }
-        match git.merge(&history.scratch, &ancestors, &self.commit, commit)? {
-            Merged::Clean(tree) => {
-                let message = format!("Merge commit '{commit}'\n");
-                self.commit = git
-                    .make_commit(&tree, &[&self.commit, commit], &history.describe(&message))?
-                    .commit;
-            }
+        match history.merge(&ancestors, &self.commit, commit)? {
+            Replayed::Copied(merge) | Replayed::Squashed(merge) => self.commit = merge.commit,
             // Its conflict with the base can wait until this task lands.
-            Merged::Conflicted { .. } if self.commit == *base => self.commit = commit.clone(),
-            Merged::Conflicted { .. } => self.conflicting.push(commit.clone()),
+            Replayed::Conflict(_) if self.commit == *base => self.commit = commit.clone(),
+            Replayed::Conflict(_) => self.conflicting.push(commit.clone()),
         }
         Ok(())
     }

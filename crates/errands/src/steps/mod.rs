@@ -4,10 +4,12 @@ pub(crate) mod announce;
 pub(crate) mod check;
 pub(crate) mod combine;
 pub(crate) mod commit;
+pub(crate) mod find_merge;
 mod foundation;
 pub(crate) mod inspect;
 pub(crate) mod move_base;
 pub(crate) mod prepare;
+pub(crate) mod publish;
 pub(crate) mod rehearse;
 pub(crate) mod restack;
 pub(crate) mod review;
@@ -17,16 +19,16 @@ pub(crate) mod throwaway;
 use std::path::PathBuf;
 
 use reveille_core::CommitId;
-use reveille_core::errand::{Branch, Landing, Site};
+use reveille_core::errand::{Branch, Feedback, Landing, Revision, Site};
 
-use crate::Plan;
 use crate::error::Result;
-use crate::git::{Git, twice};
-use crate::history::{History, Others, OwnWork};
-use crate::repository::task_refs::Position;
+use crate::git::{Git, Push, Pushed, RefUpdate, twice};
+use crate::history::{History, Others, OwnWork, Replayed, Style};
+use crate::repository::task_refs::{Position, TaskRefs, branch_ref};
 use crate::repository::{Repository, local_base, remote, share};
 use crate::shell::{CommandFailure, Shell};
 use crate::workspace::{self, Workspace, save};
+use crate::{Plan, disk};
 
 /// An errand, with its repository open.
 pub(crate) struct Job<'a> {
@@ -73,6 +75,73 @@ impl<'a> Job<'a> {
         let mut others = Others::new(start, base);
         others.foreign.extend(self.site.start.iter().cloned().chain(self.plan.brief.others()));
         OwnWork::find(&self.history()?, tip, &others)
+    }
+
+    /// Whether work is put on `onto` by a merge, and not by a rebase. Once it is on a pull request,
+    /// it is rebased only to be rid of what was under it, and only if nobody else has pushed to it.
+    fn must_merge(&self, own: &OwnWork, onto: &CommitId) -> Result<bool> {
+        let Some(published) = &self.plan.brief.published else { return Ok(false) };
+        Ok(published.kept.is_some() || self.repository.git.contains(onto, &own.start)?)
+    }
+
+    /// The task's work on top of another commit. No ref moves.
+    fn move_onto(&self, own: &OwnWork, onto: &Revision) -> Result<Result<Revision, Feedback>> {
+        let history = self.history()?;
+        let moved = match self.must_merge(own, &onto.commit)? {
+            true => history.merge(std::slice::from_ref(&own.start), &own.tip, &onto.commit)?,
+            false => own.replay(&history, onto, Style { squash: false, trailer: None })?,
+        };
+        Ok(match moved {
+            Replayed::Copied(last) | Replayed::Squashed(last) => Ok(last),
+            Replayed::Conflict(files) => Err(self.conflict(own, &onto.commit, &files)?),
+        })
+    }
+
+    /// What its agent is told, if the work cannot be put on `onto`.
+    fn conflict(&self, own: &OwnWork, onto: &CommitId, files: &[PathBuf]) -> Result<Feedback> {
+        let (onto, files) = (onto.clone(), disk::list(files));
+        Ok(match self.must_merge(own, &onto)? {
+            true => Feedback::MergeConflict { with: onto, files },
+            false => Feedback::Conflict { onto, start: Some(own.start.clone()), files },
+        })
+    }
+
+    /// Moves the task's branch, and returns whether other hosts can fetch it.
+    fn move_branch(
+        &self,
+        refs: &TaskRefs,
+        position: &Position,
+        more: Vec<RefUpdate>,
+    ) -> Result<bool> {
+        let Self { site, repository, .. } = self;
+        let updates =
+            [more, refs.updates(repository, position)?, share::updates(repository, site, position)];
+        repository.update_refs(&updates.concat())?;
+        Ok(share::push_if_possible(repository, site, position))
+    }
+
+    /// Pushes the task's branch from a workspace that is at its tip, with the user's `pre-push`.
+    /// With `lease`, it may replace what the remote has, but only if that is exactly this.
+    fn push_branch(
+        &self,
+        workspace: &Workspace,
+        tip: &CommitId,
+        lease: Option<Option<&CommitId>>,
+    ) -> Result<Result<(), Feedback>> {
+        let (Self { plan, site, repository }, name) = (self, branch_ref(&self.site.branch));
+        let Some(remote) = repository.remote() else { return Ok(Ok(())) };
+        remote::list(repository, remote, std::slice::from_ref(&name))?;
+        // `setup` has run the work's own code, which may have moved the branch.
+        workspace.attach(&site.branch, tip)?;
+        let (refspecs, hook_time) = (vec![format!("{name}:{name}")], Some(plan.errand.timeout));
+        let lease = lease.map(|there| (name.as_str(), there));
+        match workspace.git.push(&Push { remote, refspecs, lease, hook_time })? {
+            Pushed::Accepted => remote::note_pushed(repository, &site.branch.name(), tip).map(Ok),
+            Pushed::RefusedHere(words) | Pushed::RefusedThere(words) => {
+                Ok(Err(Feedback::PushRefused(words)))
+            }
+            Pushed::Declined(error) => Err(error),
+        }
     }
 
     /// Puts a commit in the runner's workspace, for a command or a hook to run on. Also returns a

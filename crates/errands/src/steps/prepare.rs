@@ -1,14 +1,14 @@
 //! Putting a task's work so far in its worker's workspace.
 
 use reveille_core::CommitId;
-use reveille_core::errand::{Branch, Brief, Outcome, Runner};
+use reveille_core::errand::{Branch, Brief, Outcome, Revision, Runner};
 
 use super::Job;
 use super::foundation::Foundation;
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::git::Merged;
-use crate::history::{OwnWork, Replayed, Style};
+use crate::history::OwnWork;
 use crate::repository::landing_mark::LandingMark;
 use crate::repository::task_refs::{Position, TaskRefs, stray};
 use crate::repository::{remote, share};
@@ -233,9 +233,8 @@ impl Preparation<'_> {
             return Ok(None);
         }
         let onto = git.revision(self.base_with_dependencies()?.as_str())?;
-        let moved = match own.replay(&history, &onto, Style { squash: false, trailer: None })? {
-            Replayed::Copied(last) | Replayed::Squashed(last) => last.commit,
-            Replayed::Conflict(_) => return Ok(None),
+        let Ok(Revision { commit: moved, .. }) = self.job.move_onto(&own, &onto)? else {
+            return Ok(None);
         };
         let merge = |saved| git.merge(&history.scratch, std::slice::from_ref(tip), &moved, saved);
         let saved = match saved.as_ref().map(merge).transpose()? {

@@ -6,11 +6,9 @@ use reveille_core::errand::{Feedback, Outcome};
 use super::Job;
 use super::foundation::Foundation;
 use super::prepare::collect_from_others;
-use crate::disk;
 use crate::error::{Error, Result};
-use crate::history::{Replayed, Style};
+use crate::repository::remote;
 use crate::repository::task_refs::{Position, TaskRefs, stray};
-use crate::repository::{remote, share};
 
 /// It always works from `tip`, and not from the branch, which an earlier try may have moved.
 pub(crate) fn run(job: &Job, tip: &CommitId) -> Result<Outcome> {
@@ -39,18 +37,10 @@ pub(crate) fn run(job: &Job, tip: &CommitId) -> Result<Outcome> {
     // Tasks that conflict with one another cannot both land, so one of them will change again.
     let stays = !foundation.conflicting.is_empty() || foundation.commit == own.start;
     let start = git.revision(if stays { &own.start } else { &foundation.commit }.as_str())?;
-    let style = Style { squash: false, trailer: None };
-    let tip = match (!stays).then(|| own.replay(&job.history()?, &start, style)).transpose()? {
+    let tip = match (!stays).then(|| job.move_onto(&own, &start)).transpose()? {
         None => git.revision(tip.as_str())?,
-        Some(Replayed::Copied(last) | Replayed::Squashed(last)) => last,
-        Some(Replayed::Conflict(files)) => {
-            let (onto, files) = (start.commit, disk::list(&files));
-            return Ok(Outcome::Refused(Feedback::Conflict {
-                onto,
-                start: Some(own.start),
-                files,
-            }));
-        }
+        Some(Ok(last)) => last,
+        Some(Err(feedback)) => return Ok(Outcome::Refused(feedback)),
     };
     let position = Position {
         start: Some(start.commit.clone()),
@@ -58,12 +48,6 @@ pub(crate) fn run(job: &Job, tip: &CommitId) -> Result<Outcome> {
         saved: refs.saved().cloned(),
     };
     let replaced = Vec::from_iter(elsewhere.filter(|moved| **moved != tip.commit).map(stray));
-    let updates = [
-        replaced,
-        refs.updates(repository, &position)?,
-        share::updates(repository, site, &position),
-    ];
-    repository.update_refs(&updates.concat())?;
-    let is_shared = share::push_if_possible(repository, site, &position);
+    let is_shared = job.move_branch(&refs, &position, replaced)?;
     Ok(Outcome::Committed { start, tip, is_shared })
 }

@@ -31,6 +31,9 @@ struct Plan {
     program: PathBuf,
     args: Vec<String>,
     env: Vec<(OsString, OsString)>,
+    /// Those of the pane's own variables that are taken out.
+    #[serde(default)]
+    withheld: Vec<String>,
     /// Goes ahead of the pane's own PATH.
     bin: PathBuf,
     directory: PathBuf,
@@ -39,7 +42,7 @@ struct Plan {
 /// Becomes the agent. Returns only if that fails.
 pub fn exec_plan(path: &Path) -> io::Error {
     let read = || Ok(serde_json::from_slice::<Plan>(&std::fs::read(path)?)?);
-    let Plan { program, args, env, bin, directory } =
+    let Plan { program, args, env, withheld, bin, directory } =
         match read().and_then(|plan| std::fs::remove_file(path).map(|()| plan)) {
             Ok(plan) => plan,
             Err(error) => return error,
@@ -47,8 +50,9 @@ pub fn exec_plan(path: &Path) -> io::Error {
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let path = std::env::join_paths([bin].into_iter().chain(std::env::split_paths(&inherited)))
         .unwrap_or(inherited);
-    let error =
-        Command::new(&program).args(args).env("PATH", path).envs(env).current_dir(directory).exec();
+    let mut command = Command::new(&program);
+    withheld.iter().for_each(|name| _ = command.env_remove(name));
+    let error = command.args(args).env("PATH", path).envs(env).current_dir(directory).exec();
     io::Error::new(error.kind(), format!("{}: {error}", program.display()))
 }
 
@@ -211,7 +215,10 @@ impl Bridge {
             .chain(tool_env)
             .collect();
         let bin = Path::new(&self.setup.reveille).with_file_name("");
-        Ok((Plan { program, args, env, bin, directory }, hooked))
+        Ok((
+            Plan { program, args, env, withheld: self.launcher.withheld.clone(), bin, directory },
+            hooked,
+        ))
     }
 
     /// Hooks and a role, in files of our own. The user's files are not touched.

@@ -185,6 +185,9 @@ impl Repository {
             }
             Purpose::Diff { .. } => Outcome::Diffed("a diff".to_owned()),
             Purpose::Stop => Outcome::Stopped,
+            Purpose::Publish { .. } | Purpose::FindMerge { .. } => {
+                return Breach::of("a queue with no forge has an errand for a pull request");
+            }
             Purpose::Rehearse { .. } => return Breach::of("the engine asked for a rehearsal"),
             Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. } => {
                 return Breach::of("an errand of release 0.1.0 was asked for");

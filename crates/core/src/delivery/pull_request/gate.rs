@@ -1,0 +1,299 @@
+//! The gate at which work is put on its pull request, and waits for that to be merged.
+
+use std::fmt;
+
+use super::ci::{Ci, Reading};
+use super::{Merging, Phase, PullRequest};
+use crate::CommitId;
+use crate::concern::ConcernKind;
+use crate::delivery::{Case, Gate, Verdict, Verifying};
+use crate::errand::{Feedback, Occasion, Published, Purpose};
+use crate::forge::{Sighting, State, is_task_branch};
+use crate::record::{mirror, pull_request as stored};
+use crate::remedy::Reason;
+use crate::settings::{Land, QueueSpec};
+use crate::task::Question;
+use crate::text::{counted, quote};
+
+/// What a pull request waits for, as its gate last found.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Waiting {
+    /// For the forge or git to catch up.
+    Forge,
+    /// These three have the names of checks.
+    Ci(Vec<String>),
+    SilentCi(Vec<String>),
+    RedBase(Vec<String>),
+    Turn,
+    Merge,
+    /// With what they are to do.
+    Person(String),
+    /// A person is asked, as `max_rounds` is used up.
+    MoreRounds,
+}
+
+impl Waiting {
+    pub(super) fn obstacle(&self) -> Option<Reason> {
+        match self {
+            Self::SilentCi(_) => Some(Reason::CiSilent),
+            Self::RedBase(_) => Some(Reason::RedBase),
+            Self::Forge
+            | Self::Ci(_)
+            | Self::Turn
+            | Self::Merge
+            | Self::Person(_)
+            | Self::MoreRounds => None,
+        }
+    }
+}
+
+impl fmt::Display for Waiting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |names: &[String]| quote(&names.join(", "));
+        match self {
+            Self::Forge => f.write_str("its branch to be brought up to date"),
+            Self::Ci(names) if names.is_empty() => f.write_str("CI to begin"),
+            Self::Ci(names) => write!(f, "CI: {}", list(names)),
+            Self::SilentCi(names) if names.is_empty() => {
+                f.write_str("CI, which has reported nothing within ci_timeout")
+            }
+            Self::SilentCi(names) => write!(f, "CI, which has given no verdict on {}", list(names)),
+            Self::RedBase(names) => write!(
+                f,
+                "its base, where CI fails too ({}); wait_for_base = false would blame the task",
+                list(names)
+            ),
+            Self::Turn => f.write_str("its turn to be merged"),
+            Self::Merge => f.write_str("the forge to merge it"),
+            Self::Person(what) => f.write_str(what),
+            Self::MoreRounds => f.write_str("a person to allow more rounds"),
+        }
+    }
+}
+
+/// What follows if the pull request has ended, at whichever gate the work is by then.
+pub(in crate::delivery) fn judge_ending(gate: &Gate, case: &mut Case) -> Option<Verdict> {
+    // Work is committed first, so that none of it is lost.
+    if matches!(gate, Gate::Commit | Gate::Announce) {
+        return None;
+    }
+    let work = case.work.as_deref_mut()?;
+    let pull = work.pull_request.as_mut()?;
+    let Sighting { url, state, head, base, .. } = pull.seen()?.clone();
+    let commit = match state {
+        State::Open => return None,
+        State::Closed => {
+            return Some(Verdict::Rejected(format!("{url} was closed without a merge")));
+        }
+        State::Merged(commit) => commit,
+    };
+    if is_task_branch(&base) && base != pull.base {
+        // Its work is now the lower task's to land. Git will show whether that has brought all of it.
+        pull.start_over();
+        return (*gate == Gate::PullRequest)
+            .then(|| wait_for_the_stack(case).unwrap_or(Verdict::Enter(Gate::Stack)));
+    }
+    Some(match gate {
+        Gate::Merged => Verdict::Run(Purpose::FindMerge { commit, head, into: base }),
+        _ => Verdict::Enter(Gate::Merged),
+    })
+}
+
+/// Says what a person who merged too soon has left unchecked, or left out.
+pub(in crate::delivery) fn merge_found(is_whole: bool, case: &mut Case) {
+    let Some(work) = &case.work else { return };
+    let Some(pull) = &work.pull_request else { return };
+    let (pushed, head) = (&pull.branch.pushed, pull.seen().map(|seen| &seen.head));
+    let doubt = match head {
+        _ if !is_whole => format!(
+            "it was merged without the last of the work, which is on branch {}",
+            work.site.branch.name()
+        ),
+        Some(head) if head != pushed => {
+            format!(
+                "it was merged at {head:.12}, and the last commit that Reveille checked is {pushed:.12}"
+            )
+        }
+        Some(_) | None => return,
+    };
+    case.assessment.add(ConcernKind::MergedEarly, &doubt);
+}
+
+/// Sends work back to wait until all that it stands on is done, if any of that is not.
+fn wait_for_the_stack(case: &mut Case) -> Option<Verdict> {
+    let stack = case.stack.as_deref_mut().filter(|stack| !stack.is_all_done())?;
+    stack.waits_for_base = true;
+    Some(Verdict::Enter(Gate::Stack))
+}
+
+pub(in crate::delivery) fn judge(case: &mut Case) -> Verdict {
+    let work = case.work.as_deref_mut().filter(|_| case.rules.land == Land::PullRequest);
+    let Some((tip, work)) = work.and_then(|work| Some((work.commit.clone()?, work))) else {
+        return Verdict::Pass;
+    };
+    let is_there =
+        |pull: &&mut PullRequest| pull.phase != Phase::Unpushed && pull.branch.pushed == tip;
+    let Some(pull) = work.pull_request.as_mut().filter(is_there) else {
+        work.pull_request.iter_mut().for_each(|pull| pull.waiting = Waiting::Forge);
+        return Verdict::Run(Purpose::Publish { tip, occasion: Occasion::NewWork });
+    };
+    pull.dialogue.end_round(&tip, case.assessment.concerns());
+    let Some(seen) = pull.seen().cloned() else { return Verdict::Wait };
+    let (waiting, verdict) = match pull.next_step(seen, case.rules) {
+        Step::Wait(waiting) => (waiting, Verdict::Wait),
+        Step::Publish(occasion) => {
+            (Waiting::Forge, Verdict::Run(Purpose::Publish { tip, occasion }))
+        }
+        Step::SendBack(feedback) => (Waiting::Forge, Verdict::Feedback(feedback)),
+        Step::Ask(waiting, why) => (waiting, Verdict::Ask(Question::PullRequest(quote(&why)))),
+        Step::TryOnBase => (Waiting::Merge, Verdict::Enter(Gate::Verify(Verifying::on_the_base()))),
+    };
+    if waiting != Waiting::Merge && pull.merging.has_turn() {
+        pull.merging = Merging::Idle;
+    }
+    pull.waiting = waiting;
+    verdict
+}
+
+enum Step {
+    Wait(Waiting),
+    Publish(Occasion),
+    SendBack(Feedback),
+    Ask(Waiting, String),
+    TryOnBase,
+}
+
+impl PullRequest {
+    /// Its priorities, first to last.
+    fn next_step(&mut self, seen: Sighting, rules: &QueueSpec) -> Step {
+        let Sighting { url, head, base, may_conflict_with, checks, remarks, objectors, .. } = seen;
+        let is_for_base = base == self.base;
+        let is_current = head == self.branch.pushed;
+        if !is_current && self.stale_head.as_ref() != Some(&head) {
+            return Step::Publish(Occasion::Moved(head));
+        }
+        let is_new = |with: &CommitId| self.false_conflict.as_ref() != Some(with);
+        if let Some(with) = may_conflict_with.filter(is_new).filter(|_| is_current && is_for_base) {
+            return Step::Publish(Occasion::Conflict(with));
+        }
+        let reading = match self.ci.read(if is_current { &checks } else { &[] }, rules) {
+            Reading::Passed if !is_current => Reading::Pending(Vec::new()),
+            reading => reading,
+        };
+        let failures =
+            if let Reading::Failed(failures) = &reading { failures.clone() } else { Vec::new() };
+        if !failures.is_empty() || !remarks.is_empty() {
+            if !self.dialogue.begin_round(&failures, &remarks, rules.pull_requests.max_rounds) {
+                let news = [(failures.len(), "failed check"), (remarks.len(), "new remark")];
+                let news = news
+                    .iter()
+                    .filter(|(count, _)| *count > 0)
+                    .map(|(count, what)| counted(*count, what));
+                let (news, rounds) =
+                    (Vec::from_iter(news).join(" and "), counted(self.dialogue.rounds, "round"));
+                return Step::Ask(
+                    Waiting::MoreRounds,
+                    format!("{url} has {news} after {rounds} (max_rounds)"),
+                );
+            }
+            if !failures.is_empty() {
+                self.ci.mark_told();
+            }
+            if let Phase::Seen(seen) = &mut self.phase {
+                seen.remarks.clear();
+            }
+            return Step::SendBack(Feedback::PullRequest { failures, remarks });
+        }
+        match reading {
+            Reading::Pending(names) => Step::Wait(Waiting::Ci(names)),
+            Reading::Silent(names) => Step::Wait(Waiting::SilentCi(names)),
+            Reading::RedBase(names) => Step::Wait(Waiting::RedBase(names)),
+            Reading::Outdated => Step::Publish(Occasion::Behind),
+            Reading::StillFailing(names) => {
+                let why = format!(
+                    "CI fails on {url} ({}), and no new commit has come of that",
+                    names.join(", ")
+                );
+                Step::Ask(Waiting::Ci(names), why)
+            }
+            Reading::Passed | Reading::Failed(_) if !objectors.is_empty() => {
+                let names = objectors.join(", ");
+                Step::Wait(Waiting::Person(format!(
+                    "another review from {names}, who asked for changes"
+                )))
+            }
+            Reading::Passed | Reading::Failed(_) if !is_for_base => {
+                Step::Wait(Waiting::Person(match is_task_branch(&base) {
+                    true => format!("the pull request of {base} to be merged first"),
+                    false => format!("a person to merge it into {base}"),
+                }))
+            }
+            Reading::Passed | Reading::Failed(_) if rules.pull_requests.auto_merge => {
+                self.step_to_merge()
+            }
+            Reading::Passed | Reading::Failed(_) => {
+                Step::Wait(Waiting::Person("a person to review and merge it".to_owned()))
+            }
+        }
+    }
+
+    fn step_to_merge(&self) -> Step {
+        match &self.merging {
+            Merging::Refused { why, .. } => Step::Wait(Waiting::Person(format!(
+                "a person, as the forge will not merge it: {why}"
+            ))),
+            Merging::Behind => Step::Publish(Occasion::Behind),
+            Merging::Outdated => Step::Wait(Waiting::Merge),
+            _ if !self.ci.is_settled() => {
+                Step::Wait(Waiting::Ci(vec!["any check that has yet to begin".to_owned()]))
+            }
+            Merging::Idle => Step::Wait(Waiting::Turn),
+            Merging::Due => Step::TryOnBase,
+            Merging::TriedOn(_) => Step::Wait(Waiting::Merge),
+        }
+    }
+}
+
+/// Takes in that the remote's branch is as the task's.
+pub(in crate::delivery) fn published(
+    occasion: &Occasion,
+    branch: Published,
+    (base, template): (String, String),
+    case: &mut Case,
+) {
+    let Some(work) = &mut case.work else { return };
+    let pull = work.pull_request.get_or_insert_with(|| PullRequest::new(branch.clone(), case.now));
+    let earlier = std::mem::replace(&mut pull.branch, branch).pushed;
+    (pull.base, pull.template) = (base, template);
+    if pull.phase == Phase::Unpushed {
+        pull.phase = Phase::Pushed;
+    }
+    if earlier != pull.branch.pushed {
+        (pull.ci, pull.merging) = (Ci::new(case.now), Merging::Idle);
+        (pull.stale_head, pull.false_conflict) = (Some(earlier), None);
+        pull.dialogue.mark_pushed();
+    }
+    match occasion {
+        Occasion::NewWork => {}
+        Occasion::Moved(head) => pull.stale_head = Some(head.clone()),
+        Occasion::Conflict(with) => pull.false_conflict = Some(with.clone()),
+        Occasion::Behind => {
+            pull.ci.mark_up_to_date();
+            if pull.merging == Merging::Behind {
+                pull.merging = Merging::Outdated;
+            }
+        }
+    }
+}
+
+/// The work adds nothing, so it gets no pull request.
+pub(in crate::delivery) fn nothing_to_publish(case: &mut Case) -> Verdict {
+    wait_for_the_stack(case).unwrap_or_else(|| {
+        case.work.iter_mut().for_each(|work| work.commit = None);
+        Verdict::Pass
+    })
+}
+
+mirror!(enum Waiting = stored::Waiting {
+    Forge, Ci(names), SilentCi(names), RedBase(names), Turn, Merge, Person(what), MoreRounds
+});

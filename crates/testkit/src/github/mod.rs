@@ -1,0 +1,178 @@
+//! One GitHub repository, `acme/app`, as the description of its REST API has it.
+//!
+//! As on GitHub, each answer to a GET has an ETag, and one that finds it unchanged is not charged.
+
+mod issues;
+mod pulls;
+
+use std::io::{self, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::SystemTime;
+
+use reveille_core::text::digest;
+use serde_json::{Value, json};
+
+pub use self::pulls::Pulls;
+use crate::http;
+
+pub struct GitHub {
+    address: SocketAddr,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+pub struct State {
+    /// Issue N is at N - 1, with its `comments`.
+    pub issues: Vec<Value>,
+    pub pulls: Pulls,
+    /// In seconds since the epoch.
+    pub limited_until: u64,
+    /// How many requests the limit has refused.
+    pub refused: u32,
+    /// Each other request's method and path, with whether it counts towards the hourly allowance.
+    pub requests: Vec<(String, bool)>,
+}
+
+/// A request, with its path split up and decoded from after the repository's name.
+struct Call {
+    method: String,
+    parts: Vec<String>,
+    query: Vec<(String, String)>,
+    body: Value,
+}
+
+enum Answer {
+    One(u16, Value),
+    /// It is paged. With a name, it is in that field of an object.
+    List(Option<&'static str>, Vec<Value>),
+    Redirect(String),
+}
+
+impl GitHub {
+    pub const TOKEN: &str = "made-up-token";
+
+    pub fn start() -> Self {
+        let state = Arc::default();
+        Self { address: http::listen(&state, serve), state }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    /// `more` has any fields other than the usual ones.
+    pub fn open(&self, title: &str, label: &str, more: &[(&str, Value)]) {
+        let issues = &mut self.state().issues;
+        let issue = json!({
+            "number": issues.len() + 1, "state": "open", "title": title, "body": null, "labels": [{"name": label}],
+            "assignee": null, "updated_at": "2026-01-01T00:00:00Z", "comments": [],
+        });
+        let issue = issues.push_mut(issue);
+        more.iter().for_each(|(field, value)| issue[field] = value.clone());
+    }
+}
+
+impl Call {
+    fn of(request: &http::Incoming) -> Option<Self> {
+        let decode = |text: &str| {
+            percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
+        };
+        let path = request.path.strip_prefix("/repos/acme/app")?;
+        let (path, query) = path.split_once('?').unwrap_or((path, ""));
+        let pairs = query.split('&').filter_map(|pair| pair.split_once('='));
+        Some(Self {
+            method: request.method.clone(),
+            parts: path.split('/').skip(1).map(decode).collect(),
+            query: pairs.map(|(name, value)| (decode(name), decode(value))).collect(),
+            body: serde_json::from_slice(&request.body).unwrap_or_default(),
+        })
+    }
+
+    fn parts(&self) -> Vec<&str> {
+        self.parts.iter().map(String::as_str).collect()
+    }
+
+    fn value(&self, name: &str) -> Option<&str> {
+        self.query.iter().find(|(each, _)| each == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Whether a list that it asks for has this item, by its `state`.
+    fn wants(&self, item: &Value) -> bool {
+        let state = self.value("state").unwrap_or("open");
+        state == "all" || item["state"] == state
+    }
+}
+
+fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
+    let (request, state) = (http::read(stream)?, &mut *state.lock().unwrap());
+    let (mut headers, token) = (Vec::new(), request.headers.get("authorization"));
+    let mut header = |name: &str, value: &str| headers.push((name.to_owned(), value.to_owned()));
+    // This stands for the other host that a job's log is on, which refuses GitHub's token.
+    if let Some(log) = request
+        .path
+        .strip_prefix("/storage/")
+        .and_then(|id| state.pulls.logs.get(&id.parse().ok()?))
+    {
+        http::respond(stream, if token.is_some() { 400 } else { 200 }, "text/plain", &[])?;
+        return stream.write_all(log.as_bytes());
+    }
+    let (mut status, body) = if token != Some(&format!("Bearer {}", GitHub::TOKEN)) {
+        (401, json!({"message": "Bad credentials"}))
+    } else if SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() < state.limited_until {
+        state.refused += 1;
+        header("x-ratelimit-remaining", "0");
+        header("x-ratelimit-reset", &state.limited_until.to_string());
+        (403, json!({"message": "API rate limit exceeded"}))
+    } else {
+        let call = Call::of(&request);
+        let mut answer = |call| {
+            state
+                .pulls
+                .answer(call, &mut state.issues)
+                .or_else(|| issues::answer(call, &mut state.issues))
+        };
+        match call.as_ref().and_then(|call| Some((call, answer(call)?))) {
+            Some((_, Answer::One(status, body))) => (status, body),
+            Some((call, Answer::List(name, all))) => {
+                let number =
+                    |name, usual| call.value(name).map_or(usual, |n| n.parse::<usize>().unwrap());
+                let (size, page) = (number("per_page", 30).min(100), number("page", 1));
+                if all.len() > page * size {
+                    header("link", "<http://127.0.0.1:1/next>; rel=\"next\"");
+                }
+                let items = json!(all.chunks(size).nth(page - 1).unwrap_or_default());
+                (
+                    200,
+                    name.map_or(
+                        items.clone(),
+                        |name| json!({"total_count": all.len(), name: items}),
+                    ),
+                )
+            }
+            Some((_, Answer::Redirect(path))) => {
+                header(
+                    "location",
+                    &format!("http://localhost:{}{path}", stream.local_addr()?.port()),
+                );
+                (302, Value::Null)
+            }
+            None => (404, json!({"message": "Not Found"})),
+        }
+    };
+    let mut body = body.to_string();
+    if status == 200 && request.method == "GET" {
+        let etag = format!("W/\"{:x}\"", digest(body.as_bytes()));
+        header("etag", &etag);
+        if request.headers.get("if-none-match") == Some(&etag) {
+            (status, body) = (304, String::new());
+        }
+    }
+    state.requests.push((format!("{} {}", request.method, request.path), status != 304));
+    http::respond(stream, status, "application/json", &headers)
+        .and_then(|()| stream.write_all(body.as_bytes()))
+}
