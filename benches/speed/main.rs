@@ -5,6 +5,7 @@
 mod landing;
 mod latency;
 mod peers;
+mod polling;
 mod scale;
 
 use std::time::{Duration, Instant};
@@ -15,7 +16,7 @@ use reveille_testkit::{PATIENCE, Process, Sandbox};
 const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/release/reveille");
 const CLAUDE: &str = "[worker.w]\nagent = \"claude\"\n";
 
-const GROUPS: [(&str, fn()); 13] = [
+const GROUPS: [(&str, fn()); 14] = [
     ("dispatch", || {
         let (fsync, dispatch) = (
             spread("one 4 KiB write and fsync", latency::fsyncs()),
@@ -41,6 +42,7 @@ const GROUPS: [(&str, fn()); 13] = [
     ("million", scale::million_tasks),
     ("edges", scale::edges),
     ("landing", landing::tasks),
+    ("polling", polling::pull_requests),
     ("page", scale::page),
     ("postgres", scale::postgres),
 ];

@@ -1,6 +1,7 @@
 //! Tests of whole configs. None needs a program to be installed.
 
 mod file_forms;
+mod forges;
 mod harness;
 mod meaning;
 mod mistakes;

@@ -4,12 +4,14 @@
 mod breakers;
 mod concerns;
 mod deliveries;
+mod forge;
 mod nights;
 mod notifications;
 mod orders;
 mod outages;
 mod plans;
 mod projects;
+mod pull_requests;
 mod records;
 mod reviews;
 mod rig;

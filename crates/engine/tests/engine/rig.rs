@@ -17,6 +17,8 @@ use reveille_store::{Error, Page, Read, Sqlite, Store, Write};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::forge::Forge;
+
 /// A store that fails when it is told to.
 pub(crate) struct Disk {
     sqlite: Sqlite,
@@ -54,6 +56,7 @@ pub(crate) struct Rig {
     pub(crate) route_answers: bool,
     /// The workers that the engine has asked to have reset.
     pub(crate) reset: Vec<WorkerName>,
+    pub(crate) forge: Forge,
     holders: BTreeMap<WorkerName, Holder>,
     /// The errand that each runner is on.
     errands: BTreeMap<Runner, Errand>,
@@ -86,6 +89,7 @@ impl Rig {
             told,
             route_answers: true,
             reset,
+            forge: Forge::default(),
             holders,
             errands,
             inputs,
@@ -186,6 +190,10 @@ impl Rig {
                 self.told.push(payload);
                 self.inputs.push(Input::Delivered { notice, result: Ok(()) });
             }
+            Effect::PollForge { queue, requests, is_regular } => {
+                let answers = self.forge.answer(requests);
+                self.inputs.push(Input::ForgeAnswered { queue, answers, is_regular });
+            }
             Effect::Reply { ticket: 2, reply } => self.replies.push(reply),
             _ => {}
         }
@@ -255,7 +263,18 @@ impl Rig {
     #[track_caller]
     pub(crate) fn finish_errand(&mut self, outcome: Outcome) {
         self.errand();
-        let (runner, Errand { id, .. }) = self.errands.pop_first().unwrap();
+        self.finish_errand_that(|_| true, outcome);
+    }
+
+    /// The same for the first of several.
+    #[track_caller]
+    pub(crate) fn finish_errand_that(
+        &mut self,
+        is_it: impl Fn(&Purpose) -> bool,
+        outcome: Outcome,
+    ) {
+        let found = self.errands.extract_if(.., |_, errand| is_it(&errand.purpose)).next();
+        let (runner, Errand { id, .. }) = found.expect("there is such an errand");
         self.send([Input::ErrandEnded { runner, id, outcome }]);
         self.finish_shelving();
     }

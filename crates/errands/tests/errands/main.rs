@@ -8,6 +8,7 @@ mod inspect;
 mod landing;
 mod languages;
 mod legacy;
+mod publishing;
 mod rehearsal;
 mod review;
 mod secrets;

@@ -1,0 +1,176 @@
+//! A branch that has a pull request: pushing to it beside other people, and finding its merge.
+
+use reveille_core::errand::{Feedback, Landing, Occasion, Outcome, Purpose};
+
+use crate::assert_says;
+use crate::bench::{Bench, CHECKER, Task};
+
+/// A task whose two commits are on the remote, and `other`, a reviewer's clone on that branch.
+fn published() -> (Bench, Task) {
+    let bench = Bench::with_remote();
+    let mut task = bench.done(1, "c one; c two");
+    publish(&bench, &mut task, Occasion::NewWork);
+    bench.sh(&format!("git clone -q -b {} origin.git other", task.branch()));
+    (bench, task)
+}
+
+/// Notes what the store would.
+fn publish(bench: &Bench, task: &mut Task, occasion: Occasion) -> Outcome {
+    let tip = task.brief.commit.clone().unwrap();
+    let outcome = bench.run(&CHECKER, task, Purpose::Publish { tip, occasion });
+    if let Outcome::Published { branch, .. } = &outcome {
+        task.brief.published = Some(branch.clone());
+    } else if let Outcome::TookIn { start, tip, .. } | Outcome::Committed { start, tip, .. } =
+        &outcome
+    {
+        (task.site.start, task.brief.commit) =
+            (Some(start.commit.clone()), Some(tip.commit.clone()));
+    }
+    outcome
+}
+
+/// The agent runs a script. Its work is then published, with whatever has to be taken in.
+#[track_caller]
+fn fix(bench: &Bench, task: &mut Task, script: &str) -> Outcome {
+    bench.prepare(task);
+    bench.agent(task, script);
+    bench.commit(task);
+    bench.shelve(task);
+    match publish(bench, task, Occasion::NewWork) {
+        Outcome::TookIn { .. } => publish(bench, task, Occasion::NewWork),
+        outcome => outcome,
+    }
+}
+
+/// Returns the commit that it leaves the branch at.
+fn by_hand(bench: &Bench, script: &str) -> String {
+    bench
+        .sh(&format!("cd other; git pull -q --ff-only; {script}; git push -qf; git rev-parse HEAD"))
+}
+
+fn on_the_remote(bench: &Bench, task: &Task, command: &str) -> String {
+    bench.sh(&format!("git -C origin.git {command} {} | xargs", task.branch()))
+}
+
+#[test]
+fn a_persons_commit_outlasts_a_fix_an_amend_and_a_reset_by_the_agent() {
+    let (bench, mut task) = published();
+    fix(&bench, &mut task, "git commit -q --amend -m reworded");
+    assert_eq!(on_the_remote(&bench, &task, "log -3 --format=%s"), "reworded one shared");
+    bench.sh("cd other; git fetch -q; git reset -q --hard @{u}");
+
+    let first = by_hand(&bench, "c hand");
+    fix(&bench, &mut task, "c three");
+    assert_eq!(on_the_remote(&bench, &task, "log -3 --format=%s"), "three hand reworded");
+    let second = by_hand(&bench, "c more");
+    fix(
+        &bench,
+        &mut task,
+        "git rm -q three; touch four; git add four; git commit -q --amend -m four",
+    );
+    fix(&bench, &mut task, &format!("git reset -q --hard {first}^; c five"));
+
+    assert_says(on_the_remote(&bench, &task, "rev-list"), &[&first, &second]);
+    assert_says(on_the_remote(&bench, &task, "ls-tree --name-only"), &["five hand more one"]);
+}
+
+#[test]
+fn what_a_person_has_taken_off_the_branch_is_not_pushed_back() {
+    for script in ["git reset -q --hard HEAD^", "git reset -q --hard HEAD^; c hand"] {
+        let (bench, mut task) = published();
+        let theirs = by_hand(&bench, script);
+
+        fix(&bench, &mut task, "c three");
+
+        assert_eq!(bench.sh(&format!("git -C origin.git rev-parse {}^", task.branch())), theirs);
+        assert!(!on_the_remote(&bench, &task, "ls-tree --name-only").contains("two"));
+    }
+}
+
+#[test]
+fn a_commit_that_conflicts_or_that_arrives_during_the_push_is_not_overwritten() {
+    let (bench, mut task) = published();
+    let theirs = by_hand(&bench, "c two theirs");
+    let refused = fix(&bench, &mut task, "c two ours");
+    assert_eq!(
+        refused,
+        Outcome::Refused(Feedback::MergeConflict { with: theirs[..].into(), files: "two".into() })
+    );
+
+    let sneaks = format!(
+        "unset GIT_DIR; cd '{}'; test -e late || {{ touch late; git add late; git commit -qm late; git push -q; }}",
+        bench.path("other").display()
+    );
+    bench.script("repo/.git/hooks/pre-push", &sneaks);
+    let raced = fix(&bench, &mut task, &format!("git merge -q {theirs} || c two both"));
+    assert!(matches!(raced, Outcome::Hindered(_)), "{raced:?}");
+    assert_eq!(on_the_remote(&bench, &task, "log -1 --format=%s"), "late");
+
+    fix(&bench, &mut task, "true");
+    assert_eq!(
+        bench.sh(&format!("git -C origin.git show {0}:two {0}:late", task.branch())),
+        "both"
+    );
+}
+
+#[test]
+fn the_base_is_merged_in_only_when_that_is_wanted_and_a_conflict_goes_to_the_agent() {
+    let (bench, mut task) = published();
+    bench.in_repo(r"mkdir docs; printf '\357\273\277## Why\r\n' > docs/PULL_REQUEST_TEMPLATE.md; git add docs; c moved; git push -q origin main");
+    let before = task.brief.commit.clone().unwrap();
+    assert_says(
+        publish(&bench, &mut task, Occasion::Conflict("doubt".into())),
+        &["Published", before.as_str(), "## Why"],
+    );
+
+    publish(&bench, &mut task, Occasion::Behind);
+    assert_eq!(
+        [1, 2].map(|parent| bench.id(&format!("{}^{parent}", task.branch()))),
+        [before, bench.id("main")]
+    );
+
+    bench.in_repo("c two theirs; git push -q origin main");
+    let refused = publish(&bench, &mut task, Occasion::Conflict("doubt".into()));
+    assert_eq!(
+        refused,
+        Outcome::Refused(Feedback::MergeConflict { with: bench.id("main"), files: "two".into() })
+    );
+}
+
+#[test]
+fn work_that_changes_nothing_is_not_pushed() {
+    let bench = Bench::with_remote();
+    let mut task = bench.done(1, "c one; git rm -q one");
+    assert_eq!(publish(&bench, &mut task, Occasion::NewWork), Outcome::NothingToPublish);
+    assert_eq!(bench.sh("git -C origin.git branch"), "* main");
+}
+
+#[test]
+fn each_way_of_merging_is_found_whole_and_one_that_lacks_the_last_commit_keeps_the_branch() {
+    let squash = "git merge -q --squash $tip; git commit -qm squashed";
+    for (merge, is_whole) in [
+        ("git merge -q --no-ff --no-edit $tip", true),
+        (squash, true),
+        ("git cherry-pick $tip^ $tip", true),
+        (&format!("tip=$tip^; {squash}"), false),
+    ] {
+        let (bench, mut task) = published();
+        let head = task.brief.commit.clone().unwrap();
+        let said = bench.sh(&format!("cd other; tip={head}; git checkout -q main; c moved; git rev-parse HEAD; {{ {merge}; }} >&2; git rev-parse HEAD"));
+        let (old, new) = said.split_once('\n').unwrap();
+        let find = Purpose::FindMerge { commit: new.into(), head, into: "main".into() };
+        assert_says(bench.run(&CHECKER, &task, find.clone()), &["Hindered", "does not have"]);
+        bench.sh("cd other; git push -q");
+
+        let landing = Landing { old: old.into(), new: new.into() };
+        assert_eq!(
+            bench.run(&CHECKER, &task, find),
+            Outcome::FoundMerge { landing, is_whole },
+            "{merge}"
+        );
+
+        (task.brief.commit, task.brief.landed) = (Some(new.into()), true);
+        bench.run(&CHECKER, &task, Purpose::Announce { command: None, landed: true });
+        assert_eq!(bench.in_repo("git branch --list 'reveille/*'").is_empty(), is_whole, "{merge}");
+    }
+}
