@@ -198,6 +198,9 @@ pub enum Purpose {
         verify: Option<String>,
         /// Whether work is pushed to the base, and not only to a branch of its own.
         merges: bool,
+        /// Whether the remote must have the base already, as for a pull request.
+        #[serde(default)]
+        needs_base: bool,
     },
     /// Find out where the base is now.
     FindBase,
@@ -219,7 +222,8 @@ pub enum Purpose {
     FindMerge {
         /// The last of them.
         commit: CommitId,
-        /// The pull request's own last commit.
+        number: u64,
+        /// The pull request's own last commit, as its forge shows that.
         head: CommitId,
         into: String,
     },
@@ -249,6 +253,8 @@ pub enum Purpose {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Occasion {
+    /// It is to get a pull request.
+    Opening,
     NewWork,
     /// The forge shows the branch at this other commit.
     Moved(CommitId),
@@ -261,7 +267,7 @@ pub enum Occasion {
 /// How a pull request's branch stands on the remote.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Published {
-    /// The commit that Reveille last left there.
+    /// The commit that Reveille last left there, or has last taken in from there.
     pub pushed: CommitId,
     /// The last that anyone else has pushed there. No push of Reveille's may lose it.
     pub kept: Option<CommitId>,
@@ -370,8 +376,10 @@ pub enum Outcome {
         /// The base's template for pull requests, if it has one.
         template: String,
     },
-    /// People's commits on the remote's branch are now part of the work.
+    /// People's commits on the branch are now part of the work.
     TookIn {
+        /// The last of them, if they are on the remote.
+        theirs: Option<CommitId>,
         start: Revision,
         tip: Revision,
         is_shared: bool,
@@ -381,6 +389,8 @@ pub enum Outcome {
         landing: Landing,
         /// Whether it has all of the task's work.
         is_whole: bool,
+        /// The pull request's last commit when it was merged.
+        head: CommitId,
     },
     Rehearsed(Rehearsal),
     FoundBase(Revision),

@@ -45,6 +45,8 @@ pub enum Change {
         base: CommitId,
         squash: bool,
     },
+    /// Tell its readers that the agent has stopped. The comment carries this id, as a reply does.
+    Stopped(u64),
     Close,
 }
 
@@ -100,7 +102,8 @@ pub struct Answer {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Changed {
-    Replied(u64),
+    /// The comment with this id is there.
+    Commented(u64),
     /// There was none to close.
     NeverOpened,
     NotMerged(NotMerged),

@@ -55,7 +55,7 @@ fn issue_of(item: &Item, forge: &Forge, config: &Config) -> Option<String> {
 }
 
 fn without_forge(request: &Request) -> Answer {
-    let why = "its queue's forge has left the config; restore that, or cancel the task".to_owned();
+    let why = "its queue's forge has left the config; restore that until this pull request has ended, or cancel the task".to_owned();
     Answer {
         task: request.task,
         seen: None,

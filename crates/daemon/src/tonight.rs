@@ -130,8 +130,11 @@ impl Rehearser<'_> {
             review_of: None,
             is_for_plan: false,
         });
-        let purpose =
-            Purpose::Rehearse { verify: rules.verify.clone(), merges: rules.land == Land::Merge };
+        let purpose = Purpose::Rehearse {
+            verify: rules.verify.clone(),
+            merges: rules.land == Land::Merge,
+            needs_base: rules.land == Land::PullRequest,
+        };
         let errand = Errand {
             id: LaunchId(1),
             task: TaskId(0),

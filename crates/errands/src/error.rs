@@ -41,6 +41,10 @@ pub enum Error {
     NoBase { repo: PathBuf, base: String },
     #[error("{} has no default branch with a commit on it; commit, or set `base`", repo.display())]
     NoDefaultBranch { repo: PathBuf },
+    #[error(
+        "the remote {remote} has no branch {base} to open a pull request against; push it, or set `base`"
+    )]
+    NoRemoteBase { remote: String, base: String },
     #[error("commit {0}, of the task that it stands on, is neither here nor on the remote")]
     LowerWorkMissing(CommitId),
     #[error(

@@ -98,12 +98,16 @@ fn dispatch(plan: &Plan) -> Result<Outcome> {
         }
         Purpose::Shelve { landed } => shelve::run(&job()?, *landed),
         Purpose::Restack { tip, .. } => restack::run(&job()?, tip),
-        Purpose::Rehearse { verify, merges } => rehearse::run(&job()?, verify.as_deref(), *merges),
+        Purpose::Rehearse { verify, merges, needs_base } => {
+            rehearse::run(&job()?, verify.as_deref(), *merges, *needs_base)
+        }
         Purpose::FindBase => combine::find_base(&job()?),
         Purpose::Combine { entries } => combine::run(&job()?, entries),
         Purpose::MoveBase { landings } => move_base::run(&job()?, landings),
         Purpose::Publish { tip, occasion } => publish::run(&job()?, tip, occasion),
-        Purpose::FindMerge { commit, head, into } => find_merge::run(&job()?, commit, head, into),
+        Purpose::FindMerge { commit, number, head, into } => {
+            find_merge::run(&job()?, commit, (*number, head), into)
+        }
         Purpose::Announce { command, .. } if site.is_none() => {
             announce::run_in_workdir(plan, command.as_deref())
         }

@@ -30,7 +30,11 @@ pub(crate) fn make(
     let changed = match change {
         Change::Reply(reply) => {
             say_once(forge, &pull, reply.id, &writing::reply(reply))?;
-            Some(Changed::Replied(reply.id))
+            Some(Changed::Commented(reply.id))
+        }
+        Change::Stopped(id) => {
+            say_once(forge, &pull, *id, &writing::stopped(request.task))?;
+            Some(Changed::Commented(*id))
         }
         _ if !pull.is_open() => None,
         Change::Open(_) => None,

@@ -1,6 +1,6 @@
 //! Why a forge could not be asked, or would not do what it was asked, and what a person can do about it.
 
-use reveille_config::Forge;
+use reveille_config::{Forge, ForgeKind};
 use reveille_core::forge::Trouble;
 use reveille_core::text::quote;
 
@@ -48,9 +48,17 @@ impl Error {
     }
 
     pub fn trouble(&self, forge: &Forge) -> Trouble {
-        let Forge { api, repo, .. } = forge;
+        let Forge { kind, api, repo, .. } = forge;
+        let (ending, scopes) = match kind {
+            ForgeKind::GitHub => {
+                ("", "may write its pull requests and contents, and read its checks")
+            }
+            ForgeKind::Gitea => {
+                (", which must end in /api/v1", "has the scopes write:repository and write:issue")
+            }
+        };
         let rights = format!(
-            "see that {repo} is at {api}, and that the token may write its pull requests and contents, and read its checks"
+            "see that {repo} takes pull requests at {api}{ending}, and that the token {scopes}"
         );
         let (fix, needs_person) = match self {
             Self::NoToken => (Some(format!("put one in {}", forge.token_place())), true),

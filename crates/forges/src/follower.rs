@@ -11,7 +11,7 @@ use reveille_core::forge::{Answer, Change, Changed, Request, Sighting, State};
 use reveille_core::source::Item;
 use reveille_core::{TaskId, Timestamp};
 use reveille_rest::{Client, Dialect};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::forge::{Forge, Pull};
 use crate::gitea::Gitea;
@@ -55,7 +55,7 @@ impl Follower {
         &self.config
     }
 
-    /// Whether the token's user may read pull requests there, and push. It changes nothing.
+    /// Whether the token may read and write pull requests there. It changes nothing.
     pub fn try_access(&mut self) -> Result<()> {
         self.renew_token()?;
         self.forge
@@ -63,6 +63,14 @@ impl Follower {
             .pages(self.forge.by_last_change(), 1, |page: Vec<Pull>| page)
             .next()
             .transpose()?;
+        for path in self.forge.harmless_changes() {
+            match self.forge.api().send("POST", path, Some(json!({}))) {
+                Err(error) if !matches!(error.refusal(), Some(404 | 422)) => {
+                    return Err(error.into());
+                }
+                Ok(_) | Err(_) => {}
+            }
+        }
         let may_push = self.forge.api().get::<Value>("")?["permissions"]["push"] != false;
         may_push.then_some(()).ok_or(Error::ReadOnly)
     }

@@ -41,6 +41,11 @@ pub(crate) trait Forge: Send {
     /// The forge must refuse it unless the pull request is still at `pull.head`.
     fn merge(&self, pull: &Pull, squash: bool) -> Result<Result<(), NotMerged>>;
 
+    /// Paths at which a post with nothing in it changes nothing, and shows whether the token may post there.
+    fn harmless_changes(&self) -> &'static [&'static str] {
+        &["/pulls"]
+    }
+
     fn pull(&self, number: u64) -> Result<Pull> {
         Ok(self.api().get(&format!("/pulls/{number}"))?)
     }
@@ -123,6 +128,7 @@ pub(crate) struct Pull {
     /// GitHub has `None` while it works this out, and Gitea has `false`.
     pub(crate) mergeable: Option<bool>,
     pub(crate) mergeable_state: Option<String>,
+    pub(crate) merge_base: Option<String>,
     /// GitHub's listings have neither count.
     pub(crate) comments: Option<u64>,
     pub(crate) review_comments: Option<u64>,

@@ -35,7 +35,37 @@ fn allows_writing(access: &str) -> bool {
     matches!(access, "write" | "admin" | "owner")
 }
 
+/// Each way of merging, with the setting that allows it.
+const STYLES: [(&str, &str); 5] = [
+    ("merge", "allow_merge_commits"),
+    ("squash", "allow_squash_merge"),
+    ("rebase", "allow_rebase"),
+    ("rebase-merge", "allow_rebase_explicit"),
+    ("fast-forward-only", "allow_fast_forward_only_merge"),
+];
+
 impl Gitea {
+    fn merge_as(&self, pull: &Pull, style: &str) -> Result<Result<(), NotMerged>> {
+        let body = json!({"Do": style, "head_commit_id": pull.head.sha});
+        let Err(error) =
+            self.api.send("POST", &format!("/pulls/{}/merge", pull.number), Some(body))
+        else {
+            return Ok(Ok(()));
+        };
+        let says = |words| error.to_string().contains(words);
+        Ok(Err(match error.refusal() {
+            Some(405) if says("behind the base") => NotMerged::Behind,
+            Some(405 | 409) if says("try again later") || says("out of date") => {
+                NotMerged::Outdated
+            }
+            Some(409) => {
+                NotMerged::Refused(format!("the style {style} meets a conflict, and it {error}"))
+            }
+            Some(403 | 405 | 422) => NotMerged::Refused(format!("it {error}")),
+            Some(_) | None => return Err(error.into()),
+        }))
+    }
+
     /// Whether some team has the repository, and may not write its code.
     fn has_readers(&self) -> Result<bool> {
         let may_write = |team: &Team| {
@@ -155,23 +185,26 @@ impl Forge for Gitea {
 
     fn merge(&self, pull: &Pull, squash: bool) -> Result<Result<(), NotMerged>> {
         let repository: Value = self.api.get("")?;
-        let style = repository["default_merge_style"]
-            .as_str()
-            .filter(|style| !matches!(*style, "" | "manually-merged"));
-        let body = json!({"Do": if squash { "squash" } else { style.unwrap_or("merge") }, "head_commit_id": pull.head.sha});
-        let Err(error) =
-            self.api.send("POST", &format!("/pulls/{}/merge", pull.number), Some(body))
-        else {
-            return Ok(Ok(()));
-        };
-        let says = |words| error.to_string().contains(words);
-        Ok(Err(match error.refusal() {
-            Some(_) if says("behind the base") || says("diverging") => NotMerged::Behind,
-            Some(405 | 409) if says("try again later") || says("out of date") => {
-                NotMerged::Outdated
+        let allowed = STYLES.iter().filter(|(_, setting)| repository[setting] == true);
+        let mut styles: Vec<&str> = allowed.map(|(style, _)| *style).collect();
+        styles.sort_by_key(|style| repository["default_merge_style"] != *style);
+        let style = styles.first().filter(|_| !squash).unwrap_or(&"squash");
+        // Gitea would only say that it has had an error.
+        if *style == "fast-forward-only" && pull.merge_base.as_ref() != Some(&pull.base.sha) {
+            return Ok(Err(NotMerged::Behind));
+        }
+        match self.merge_as(pull, style)? {
+            // A rebase drops each merge, and so meets any conflict that was resolved in one.
+            Err(NotMerged::Refused(_))
+                if style.starts_with("rebase") && styles.contains(&"squash") =>
+            {
+                self.merge_as(pull, "squash")
             }
-            Some(403 | 405 | 409 | 422) => NotMerged::Refused(format!("it {error}")),
-            Some(_) | None => return Err(error.into()),
-        }))
+            merged => Ok(merged),
+        }
+    }
+
+    fn harmless_changes(&self) -> &'static [&'static str] {
+        &["/pulls", "/issues/0/comments"]
     }
 }

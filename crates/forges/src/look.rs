@@ -48,16 +48,22 @@ impl<'a> Looks<'a> {
 
     pub(crate) fn checks(&mut self, seen: &Sighting, request: &Request) -> Result<Vec<CiCheck>> {
         let mut found = self.forge.checks(&seen.head)?;
+        // Gitea links to a job of its own by the path alone.
+        let host = Vec::from_iter(seen.url.split('/').take(3)).join("/");
+        let link = |url: &str| {
+            format!(
+                "{}{}",
+                if url.starts_with('/') { &host } else { "" },
+                clip(url, NAME_BYTES * 5)
+            )
+        };
         found.sort_by(|one, other| (&one.name, &one.url).cmp(&(&other.name, &other.url)));
         let has_failure = found.iter().any(|check| check.state == CiState::Failed);
         let base = has_failure.then(|| self.forge.tip_of(&seen.base)).transpose()?;
         let earlier = request.seen.as_ref().filter(|earlier| earlier.head == seen.head);
         let (mut checks, mut logs) = (Vec::new(), 0);
         for check in found {
-            let (name, url) = (
-                clip(&check.name, NAME_BYTES).into_owned(),
-                clip(&check.url, NAME_BYTES * 5).into_owned(),
-            );
+            let (name, url) = (clip(&check.name, NAME_BYTES).into_owned(), link(&check.url));
             let shown = checks.push_mut(CiCheck {
                 name,
                 state: check.state,

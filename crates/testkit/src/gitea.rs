@@ -82,10 +82,7 @@ impl Gitea {
         for name in ["bot", "reviewer", "stranger"] {
             let user = json!({"username": name, "email": format!("{name}@localhost.invalid"), "password": PASSWORD, "must_change_password": false});
             gitea.ask("boss", "POST", "/admin/users", user);
-            let made = format!(
-                "./gitea admin user generate-access-token --raw --username {name} --scopes write:repository,write:issue"
-            );
-            gitea.tokens.push((name, Ran::of(&mut gitea.shell(&made), b"").ok().trim().to_owned()));
+            gitea.tokens.push((name, gitea.new_token(name, "write:repository,write:issue")));
         }
         for name in ["bot", "reviewer"] {
             gitea.repo(
@@ -96,6 +93,13 @@ impl Gitea {
             );
         }
         gitea
+    }
+
+    pub fn new_token(&self, user: &str, scopes: &str) -> String {
+        let terms = format!("--username {user} --token-name {scopes} --scopes {scopes}");
+        let mut made =
+            self.shell(&format!("./gitea admin user generate-access-token --raw {terms}"));
+        Ran::of(&mut made, b"").ok().trim().to_owned()
     }
 
     pub fn url(&self) -> String {

@@ -291,6 +291,14 @@ fn a_stack_outlasts_a_squash_and_a_conflict_and_a_closed_pull_request_is_a_rejec
         &["expired", "forge.env as GITEA_TOKEN"],
     );
     await_error(&fleet, "forge-down");
+    fleet.write(
+        "forge.env",
+        format!("GITEA_TOKEN={}", gitea.new_token("bot", "read:repository,read:issue")),
+    );
+    assert_says(
+        &fleet.run(&["doctor", "--tonight"]).out,
+        &["it cannot open pull requests", "the scopes write:repository"],
+    );
     fleet.write("forge.env", format!("GITEA_TOKEN={}", gitea.token("bot")));
     await_push(&fleet, &gitea, 2, "shared", "up");
     assert_eq!(gitea.get("/pulls/2")["base"]["ref"], branch(&fleet, &lower));
@@ -366,4 +374,71 @@ fn on_github_an_issue_gets_a_pull_request_whose_failed_job_is_mended_and_whose_m
         home(&fleet, "seen").contains("REVEILLE_TASK")
             && !home(&fleet, "seen").contains(GitHub::TOKEN)
     );
+}
+
+/// Plays a runner of Gitea Actions, whose one job prints this and fails.
+fn fail_a_job(gitea: &Gitea, printed: &str) {
+    let token =
+        gitea.repo("boss", "POST", "/actions/runners/registration-token", Value::Null)["token"]
+            .clone();
+    let call = |runner: &Value, method: &str, body: Value| -> Value {
+        let request =
+            ureq::post(format!("{}/api/actions/runner.v1.RunnerService/{method}", gitea.url()));
+        let request = request.header("x-runner-uuid", runner["uuid"].as_str().unwrap_or_default());
+        let request =
+            request.header("x-runner-token", runner["token"].as_str().unwrap_or_default());
+        let mut answer = request
+            .config()
+            .proxy(None)
+            .build()
+            .content_type("application/json")
+            .send(body.to_string())
+            .unwrap();
+        serde_json::from_str(&answer.body_mut().read_to_string().unwrap()).unwrap()
+    };
+    let runner = &call(
+        &Value::Null,
+        "Register",
+        json!({"name": "r", "token": token, "labels": ["any"]}),
+    )["runner"];
+    let id = eventually("there is a job", || {
+        call(runner, "FetchTask", json!({})).pointer("/task/id").cloned()
+    });
+    let rows = json!([{"time": "2026-01-01T00:00:00Z", "content": printed}]);
+    call(runner, "UpdateLog", json!({"taskId": id, "noMore": true, "rows": rows}));
+    call(runner, "UpdateTask", json!({"state": {"id": id, "result": "RESULT_FAILURE"}}));
+}
+
+#[test]
+fn on_gitea_a_failed_job_gives_its_log_and_a_branch_that_cannot_fast_forward_is_brought_up_to_date()
+{
+    let mut fleet = project();
+    let gitea = on_gitea(&mut fleet);
+    gitea.repo("boss", "DELETE", "/branch_protections/main", Value::Null);
+    let styles = json!({"has_pull_requests": true, "default_merge_style": "fast-forward-only"});
+    gitea.repo("boss", "PATCH", "", styles);
+    fleet.set("GITEA_TOKEN", gitea.token("boss"));
+    let workflow = r"mkdir .gitea/workflows; printf 'on: [pull_request]\njobs:\n  test:\n    runs-on: any\n    steps: [{run: make}]\n' > .gitea/workflows/ci.yml";
+    let config = |keys| format!("{WORKER}{PR}wait_for_ci = false\n{keys}\n{}", forge(&gitea, ""));
+    fleet.up(&config(""));
+    let id = fleet.add(&format!(
+        "if test $RUN = 1; then {workflow}; else rm -r .gitea/workflows; echo 2 > work; fi"
+    ));
+
+    fail_a_job(&gitea, "error: it broke");
+    await_push(&fleet, &gitea, 1, "work", "2");
+    push_from_elsewhere(&fleet, "touch moved");
+    fleet.write("reveille.toml", config("auto_merge = true"));
+    fleet.ok(&["reload"]);
+
+    fleet.done(&id);
+    assert_says(
+        &notes(&fleet, &id),
+        &["error: it broke", &format!("{}/acme/app/actions/runs/1", gitea.url())],
+    );
+    assert_eq!(
+        on_forge(&fleet, &gitea, "ls-tree --name-only main | xargs"),
+        ".gitea moved shared work"
+    );
+    assert_eq!(gitea.get("/pulls/1")["head"]["sha"], on_forge(&fleet, &gitea, "rev-parse main"));
 }

@@ -136,7 +136,7 @@ impl Delivery {
             Gate::Review => Gate::Stack,
             Gate::Stack | Gate::Land(_) if land == Land::PullRequest => Gate::PullRequest,
             Gate::Stack => Gate::Land(Place::default()),
-            // Its queue has been changed while it waited.
+            // Its queue has been changed before its branch was pushed.
             Gate::PullRequest if land != Land::PullRequest => Gate::Stack,
             Gate::Land(_) | Gate::PullRequest | Gate::Merged => Gate::Announce,
             Gate::Announce => return false,
@@ -202,8 +202,8 @@ impl Delivery {
                 Verdict::Wait
             }
             (Gate::PullRequest, outcome) => self.hear_publish(purpose, outcome, case),
-            (Gate::Merged, Outcome::FoundMerge { landing, is_whole }) => {
-                pull_request::gate::merge_found(is_whole, case);
+            (Gate::Merged, Outcome::FoundMerge { landing, is_whole, head }) => {
+                pull_request::gate::merge_found(is_whole, &head, case);
                 Verdict::Landed(landing)
             }
             (Gate::Announce, Outcome::Announced) => Verdict::Pass,
@@ -231,7 +231,8 @@ impl Delivery {
                 pull_request::gate::published(occasion, branch, (base, template), case);
             }
             (Outcome::NothingToPublish, _) => return pull_request::gate::nothing_to_publish(case),
-            (Outcome::TookIn { start, tip, is_shared }, Some(work)) => {
+            (Outcome::TookIn { theirs, start, tip, is_shared }, Some(work)) => {
+                work.pull_request.iter_mut().for_each(|pull| pull.took_in(theirs.clone()));
                 case.assessment.bypass_agent();
                 self.committed(Committed { start, tip, is_shared }, work, case.assessment);
             }

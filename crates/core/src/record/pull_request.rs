@@ -12,6 +12,7 @@ use crate::{CommitId, Timestamp};
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PullRequest {
     pub branch: Published,
+    pub taken_in: Option<CommitId>,
     pub base: String,
     pub template: String,
     pub phase: Phase,
@@ -65,6 +66,7 @@ pub(crate) struct Dialogue {
     pub more_rounds: u32,
     pub round: Option<Round>,
     pub outbox: Vec<Reply>,
+    pub notice: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -96,5 +98,5 @@ pub(crate) enum Waiting {
     Turn,
     Merge,
     Person(String),
-    MoreRounds,
+    Below(String),
 }

@@ -142,7 +142,8 @@ pub(crate) enum Question {
     Looping(String),
     TakenOver,
     Stranded(TaskId),
-    PullRequest(String),
+    OutOfRounds(String),
+    CiFails(String),
 }
 
 #[derive(Serialize, Deserialize)]

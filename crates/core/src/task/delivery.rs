@@ -8,10 +8,12 @@ use std::borrow::Cow;
 use super::{Question, Stage, Task, TaskState, summary};
 use crate::breaker::Breaker;
 use crate::concern::Concern;
-use crate::delivery::{Case, CheckHistory, Delay, Delivery, Gate, Stack, Verdict, Work};
+use crate::delivery::{
+    Case, CheckHistory, Delay, Delivery, Gate, PullRequest, Stack, Verdict, Work,
+};
 use crate::errand::{Branch, Checked, Landing, Outcome, Purpose, Site};
 use crate::remedy::{Hold, Reason};
-use crate::settings::{Heal, QueueSpec};
+use crate::settings::{Heal, Land, QueueSpec};
 use crate::text::quote;
 use crate::{CommitId, Kind, Log, Settings, Timestamp};
 
@@ -48,6 +50,11 @@ impl Task {
         let mut rules = Cow::Borrowed(self.rules.as_deref().filter(has_gone).unwrap_or(configured));
         if self.terms.base.is_some() {
             rules.to_mut().repo.iter_mut().for_each(|repo| repo.base.clone_from(&self.terms.base));
+        }
+        // Landing it in another way would pass over whatever its reviewers have asked for.
+        if rules.land != Land::PullRequest && self.pull_request().is_some_and(PullRequest::is_live)
+        {
+            rules.to_mut().land = Land::PullRequest;
         }
         rules
     }

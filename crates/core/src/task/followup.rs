@@ -1,7 +1,8 @@
 //! A task that goes on from a finished one: in its conversation if that can be, and on top of its work.
 
 use super::attempt::Attempt;
-use super::{Conversation, Task, TaskState, Terms};
+use super::{Conversation, Note, Task, TaskState, Terms};
+use crate::concern::{Concern, ConcernKind};
 use crate::delivery::Work;
 use crate::errand::{Landing, Site};
 use crate::limits::RECAP_BYTES;
@@ -92,6 +93,13 @@ impl Task {
             self.conversation = conversation.map(|its| Conversation { briefed: false, ..its });
             (self.worker, self.host) = (earlier.worker.clone(), earlier.host.clone());
             self.attempt = Some(Attempt { begun: false, reserved: true });
+        }
+        let concerns = earlier.assessment.concerns().iter();
+        for Concern { detail, .. } in concerns.filter(|its| its.kind == ConcernKind::MergedEarly) {
+            self.notes.add(Note::Caveat(format!(
+                "Of the pull request of task {}: {detail}.",
+                earlier.id
+            )));
         }
         if let Some(work) = earlier.abandoned_work() {
             self.adopt(work);

@@ -225,12 +225,20 @@ impl Task {
                 self.resume_delivery(Kind::TaskSettled, "a person has it go on by itself", log);
                 return Ok(());
             }
-            (Question::PullRequest(_), Decision::Approve) => {
-                self.overrule_pull_request("a person has it go on", log);
+            (Question::OutOfRounds(_), Decision::Approve) => {
+                self.allow_more_rounds(log);
+                return Ok(());
+            }
+            (Question::CiFails(_), Decision::Approve) => {
+                self.waive_ci(log);
+                return Ok(());
+            }
+            (Question::OutOfRounds(_), Decision::Answer(changes)) => {
+                self.allow_one_round(changes, log);
                 return Ok(());
             }
             (
-                Question::Review(_) | Question::Stranded(_) | Question::PullRequest(_),
+                Question::Review(_) | Question::Stranded(_) | Question::CiFails(_),
                 Decision::Answer(changes),
             ) => {
                 self.due_since = log.now();
@@ -242,7 +250,8 @@ impl Task {
                 | Question::Review(_)
                 | Question::Looping(_)
                 | Question::Stranded(_)
-                | Question::PullRequest(_)
+                | Question::OutOfRounds(_)
+                | Question::CiFails(_)
                 | Question::TakenOver,
                 Decision::Reject(why),
             ) => {

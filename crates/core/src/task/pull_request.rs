@@ -4,7 +4,7 @@
 
 use super::{Failure, Note, Question, Stage, Task, TaskState};
 use crate::delivery::{Delivery, Gate, Poll, PullRequest, Waiting};
-use crate::errand::{Occasion, Outcome};
+use crate::errand::{Feedback, Occasion, Outcome};
 use crate::forge::{
     Answer, Change, Changed, CiState, Description, NotMerged, Request, Sighting, State,
 };
@@ -95,7 +95,9 @@ impl Task {
         };
         let is_due = self.is_with_forge() && self.awaited_lower().is_none();
         if pull.seen().is_some() {
-            return pull.upkeep(&target).or(pull.merge(rules.squash).filter(|_| is_due));
+            let has_stopped = self.state() == TaskState::Failed || self.is_stuck_on_forge();
+            let notice = pull.notice().filter(|_| has_stopped);
+            return pull.upkeep(&target).or(notice).or(pull.merge(rules.squash).filter(|_| is_due));
         }
         is_due.then(|| {
             Change::Open(Box::new(Description {
@@ -113,9 +115,20 @@ impl Task {
         })
     }
 
+    fn is_stuck_on_forge(&self) -> bool {
+        matches!(self.question(), Some(Question::OutOfRounds(_) | Question::CiFails(_)))
+    }
+
+    /// Whether its pull request waits only for that of the task below it.
+    pub(super) fn awaits_merge_below(&self) -> bool {
+        self.awaited_pull_request().is_some_and(|pull| matches!(pull.waiting(), Waiting::Below(_)))
+    }
+
     pub fn hear_forge(&mut self, answer: Answer, poll: Poll, log: &mut Log) {
         let (obstacle, changed) = (self.obstacle().map(|hold| hold.kind), answer.changed.clone());
-        let Some(pull) = self.pull_request_mut() else { return };
+        // It may have landed while the poll was under way.
+        let is_followed = self.follows_pull_request();
+        let Some(pull) = self.pull_request_mut().filter(|_| is_followed) else { return };
         let earlier = pull.seen().cloned();
         pull.take(answer, poll, log.now());
         let seen = pull.seen().cloned();
@@ -124,7 +137,7 @@ impl Task {
         for message in news(earlier.as_ref(), &seen, changed) {
             self.record(Kind::TaskPullRequest, message, log);
         }
-        let is_stuck = matches!(self.question(), Some(Question::PullRequest(_)));
+        let is_stuck = self.is_stuck_on_forge();
         // An agent's turn is never cut short for this, and nor is a person's takeover.
         let is_at_rest =
             self.lease().is_none() && self.delivering_host().is_none() && !self.is_taken_over();
@@ -191,14 +204,31 @@ impl Task {
             let url = seen.map_or("it is being opened", |seen| &seen.url).to_owned();
             return Err(Refusal::OnForge { task: self.id, url });
         }
-        self.overrule_pull_request("a person has this commit go on without CI", log);
+        self.waive_ci(log);
         Ok(())
     }
 
-    pub(super) fn overrule_pull_request(&mut self, message: &str, log: &mut Log) {
-        let spec = self.rules.as_ref().map(|rules| rules.pull_requests).unwrap_or_default();
-        self.pull_request_mut().into_iter().for_each(|pull| pull.overrule(&spec));
-        self.resume_delivery(Kind::TaskSettled, message, log);
+    pub(super) fn waive_ci(&mut self, log: &mut Log) {
+        self.pull_request_mut().into_iter().for_each(PullRequest::waive_ci);
+        self.resume_delivery(
+            Kind::TaskSettled,
+            "a person has this commit go on whatever CI says",
+            log,
+        );
+    }
+
+    pub(super) fn allow_more_rounds(&mut self, log: &mut Log) {
+        let rounds = self.rules.as_ref().map_or(1, |rules| rules.pull_requests.max_rounds);
+        self.pull_request_mut().into_iter().for_each(|pull| pull.allow_rounds(rounds));
+        self.resume_delivery(Kind::TaskSettled, "a person allows more rounds", log);
+    }
+
+    /// The agent gets what has been waiting for it, and then the person's words.
+    pub(super) fn allow_one_round(&mut self, changes: String, log: &mut Log) {
+        let waiting = self.pull_request_mut().and_then(PullRequest::begin_extra_round);
+        waiting.into_iter().for_each(|feedback| self.notes.add(Note::Feedback(feedback)));
+        self.due_since = log.now();
+        self.return_to_agent(Feedback::ChangesRequested(changes), Kind::TaskSettled, log);
     }
 
     pub(crate) fn wants_turn_to_merge(&self) -> bool {
@@ -224,7 +254,7 @@ fn is_relieved(earlier: &Sighting, seen: &Sighting) -> bool {
 fn news(earlier: Option<&Sighting>, seen: &Sighting, changed: Option<Changed>) -> Vec<String> {
     let Sighting { url, base, state, .. } = seen;
     let of_change = match changed {
-        Some(Changed::Replied(_)) => Some(format!("its agent's answer is posted on {url}")),
+        Some(Changed::Commented(_)) => Some(format!("a comment is posted on {url}")),
         Some(Changed::NotMerged(NotMerged::Refused(why))) => {
             Some(format!("the forge will not merge {url}: {}", quote(&why)))
         }

@@ -25,8 +25,10 @@ pub enum Question {
     TakenOver,
     /// Its work stands on that of this task, which will not be done.
     Stranded(TaskId),
-    /// Its pull request needs more than its agent may do, or has done. The text says what.
-    PullRequest(String),
+    /// Its pull request has more for the agent, and `max_rounds` is used up. The text says what.
+    OutOfRounds(String),
+    /// CI fails on its pull request, and the agent has made no new commit. The text says where.
+    CiFails(String),
 }
 
 impl Question {
@@ -41,7 +43,8 @@ impl Question {
             | Self::Review(_)
             | Self::Unannounced(_)
             | Self::Stranded(_)
-            | Self::PullRequest(_) => Reason::NeedsHuman,
+            | Self::OutOfRounds(_)
+            | Self::CiFails(_) => Reason::NeedsHuman,
         }
     }
 
@@ -67,8 +70,11 @@ impl Question {
             Self::Stranded(lower) => format!(
                 "reveille retry {lower}, and this goes on by itself; or, without that task's work, reveille approve {subject} or reveille answer {subject} \"what to change\"; or reveille reject {subject}"
             ),
-            Self::PullRequest(_) => format!(
-                "push a fix, run CI again or merge it on the forge; or reveille approve {subject} to go on, reveille answer {subject} \"what to do\", or reveille reject {subject}"
+            Self::OutOfRounds(_) => format!(
+                "reveille approve {subject} for as many rounds again, or reveille answer {subject} \"what to do\" for one more; or merge it, or reveille reject {subject}"
+            ),
+            Self::CiFails(_) => format!(
+                "push a fix, or run CI again; or reveille answer {subject} \"what to do\", reveille approve {subject} to pass over the failure, or reveille reject {subject}"
             ),
             Self::Unreported(_) => {
                 format!(
@@ -86,7 +92,8 @@ impl fmt::Display for Question {
             Self::Permission(call) => write!(f, "wants permission for {call}"),
             Self::Review(summary) => write!(f, "has work for review: {summary}"),
             Self::Unannounced(output) => write!(f, "has finished, but on_done failed: {output}"),
-            Self::PullRequest(why) => write!(f, "can do no more for its pull request: {why}"),
+            Self::OutOfRounds(why) => write!(f, "has used up max_rounds, and {why}"),
+            Self::CiFails(why) => write!(f, "has made no new commit, and {why}"),
             Self::Looping(shown) => write!(f, "is in a loop: {shown}"),
             Self::Stranded(lower) => {
                 write!(

@@ -86,7 +86,8 @@ impl Task {
                 log,
             ),
             Stage::NeedsHuman {
-                question: Question::Review(_) | Question::PullRequest(_), ..
+                question: Question::Review(_) | Question::OutOfRounds(_) | Question::CiFails(_),
+                ..
             } if abandoned.is_some() => {
                 self.resume_delivery(Kind::TaskVerifying, "the work below it will not be done", log)
             }
@@ -98,9 +99,9 @@ impl Task {
                     log,
                 )
             }
-            Stage::NeedsHuman { question: Question::PullRequest(_), .. }
-                if is_firm && is_outdated =>
-            {
+            Stage::NeedsHuman {
+                question: Question::OutOfRounds(_) | Question::CiFails(_), ..
+            } if is_firm && is_outdated => {
                 self.resume_delivery(Kind::TaskVerifying, "the work below it has changed", log)
             }
             Stage::NeedsHuman { question: Question::Stranded(lower), .. }
@@ -125,7 +126,7 @@ impl Task {
 
     /// Whether its delivery waits for its review, or for the work below it.
     pub fn awaits_another_task(&self) -> bool {
-        self.awaited_review().or(self.awaited_lower()).is_some()
+        self.awaited_review().or(self.awaited_lower()).is_some() || self.awaits_merge_below()
     }
 
     /// Whether it is in review, or was when it was taken to be checked again. A person may decide on either.

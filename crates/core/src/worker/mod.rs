@@ -376,7 +376,8 @@ impl Worker {
                 | Question::Unannounced(_)
                 | Question::Looping(_)
                 | Question::Stranded(_)
-                | Question::PullRequest(_)
+                | Question::OutOfRounds(_)
+                | Question::CiFails(_)
                 | Question::TakenOver,
             ) => self.tell(Message::new(from, decision.into_answer()), log),
         }

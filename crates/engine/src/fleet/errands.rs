@@ -1,7 +1,6 @@
 //! Sending errands to this host's runners, and taking in their outcomes.
 
-use reveille_core::delivery::Check;
-use reveille_core::delivery::Stack;
+use reveille_core::delivery::{Check, PullRequest, Stack};
 use reveille_core::errand::{Brief, Errand, Outcome, Purpose, Runner};
 use reveille_core::{LaunchId, Settings, Task, Worker, WorkerName};
 use reveille_store::{News, Read, Result};
@@ -98,7 +97,7 @@ pub(crate) fn brief(task: Task, settings: &Settings, store: &dyn Read) -> Result
         has_own_base: task.terms.base.is_some(),
         followed: task.follow_up.as_ref().and_then(|its| its.unread_commits()).cloned(),
         workdir: task.rules_under(settings).workdir.clone(),
-        published: task.pull_request().map(|pull| pull.published().clone()),
+        published: task.pull_request().map(PullRequest::published),
         result: task.delivery.map(|delivery| delivery.result).unwrap_or_default(),
     })
 }

@@ -11,7 +11,6 @@ use reveille_core::dispatch::HostState;
 use reveille_core::forge::{Answer, Change, Request};
 use reveille_core::limits::RECAP_BYTES;
 use reveille_core::record::Record;
-use reveille_core::settings::Land;
 use reveille_core::{QueueName, Settings, Task, TaskId, Timestamp};
 use reveille_store::{Read, Result};
 use serde::{Deserialize, Serialize};
@@ -176,7 +175,7 @@ impl Schedule {
         if !is_regular && !is_urgent {
             return Ok(true);
         }
-        let all = followed(queue, settings, tx)?;
+        let all = followed(queue, tx)?;
         let Some(every) = all.first().map(|task| task.rules_under(settings).pull_requests.every)
         else {
             return Ok(false);
@@ -219,8 +218,7 @@ impl Schedule {
     }
 }
 
-/// A queue that has been changed to land in another way leaves its pull requests as they are.
-fn followed(queue: &QueueName, settings: &Settings, tx: &mut Transaction) -> Result<Vec<Task>> {
+fn followed(queue: &QueueName, tx: &mut Transaction) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     for id in fact::read::<Followed>(tx.read(), fact::PULL_REQUESTS)?
         .tasks
@@ -232,7 +230,6 @@ fn followed(queue: &QueueName, settings: &Settings, tx: &mut Transaction) -> Res
             None => set_followed(queue, id, false, tx)?,
         }
     }
-    tasks.retain(|task| task.rules_under(settings).land == Land::PullRequest);
     Ok(tasks)
 }
 

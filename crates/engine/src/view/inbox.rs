@@ -11,6 +11,7 @@ use reveille_core::text::{clip, quote};
 use reveille_core::{Task, TaskId, TaskState, Worker};
 
 use super::survey::latest_failures;
+use super::tasks::with_link;
 use super::{Reader, Result};
 use crate::RequestError;
 use crate::fleet::plans::proposals_of;
@@ -30,7 +31,8 @@ pub(super) fn question(
         Question::Looping(_)
         | Question::TakenOver
         | Question::Stranded(_)
-        | Question::PullRequest(_) => (QuestionKind::Question, &format!("The agent {question}")),
+        | Question::OutOfRounds(_)
+        | Question::CiFails(_) => (QuestionKind::Question, &format!("The agent {question}")),
     };
     view::Question { kind, text: clip(text, chars).into_owned(), fix: question.fix(subject) }
 }
@@ -60,7 +62,7 @@ impl Reader<'_> {
             if let Some((item, lower)) = asked.as_mut().zip(lower).filter(|_| task.is_in_review()) {
                 item.fix += &format!("; it lands only after task {lower}, which it is built on");
             }
-            items.extend(asked);
+            items.extend(asked.map(|item| InboxItem { text: with_link(item.text, task), ..item }));
         }
         for found in findings.iter().filter(|finding| finding.check == Reason::PullRequest.as_str())
         {
@@ -160,7 +162,10 @@ impl Reader<'_> {
             Ok(InboxItem {
                 kind: QuestionKind::Incident,
                 subject: format!("task {}", task.id),
-                text: format!("failed: {}", quote(task.result().unwrap_or_default())),
+                text: with_link(
+                    format!("failed: {}", quote(task.result().unwrap_or_default())),
+                    task,
+                ),
                 fix: format!("reveille retry {}", task.id),
                 project: Some(self.project_of(task)?),
             })

@@ -214,3 +214,11 @@ fn pull_request(pull: &PullRequest) -> Option<view::PullRequest> {
         rounds: pull.rounds(),
     })
 }
+
+/// Adds the task's pull request to a text about it, unless that names it already.
+pub(super) fn with_link(text: String, task: &Task) -> String {
+    match task.pull_request().and_then(pull_request).filter(|pull| !text.contains(&pull.url)) {
+        Some(pull) => format!("{text}\nIts pull request, {}, is {}.", pull.url, pull.state),
+        None => text,
+    }
+}

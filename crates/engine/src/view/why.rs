@@ -9,6 +9,7 @@ use reveille_core::remedy::{self, Reason};
 use reveille_core::text::{counted, quote};
 use reveille_core::{Task, TaskState, Worker, WorkerState};
 
+use super::tasks::with_link;
 use super::{Reader, Result, no_worker};
 
 /// How many tasks of a chain, and how many workers of a queue, are shown.
@@ -109,11 +110,7 @@ impl Reader<'_> {
                 }
                 (None, _, _) => "it waits for nothing".to_owned(),
             };
-            let url = task.pull_request().and_then(|pull| Some(&pull.seen()?.url));
-            let explanation = match url.filter(|url| !explanation.contains(*url)) {
-                Some(url) => format!("{explanation}; its pull request is {url}"),
-                None => explanation,
-            };
+            let explanation = with_link(explanation, &task);
             let (subject, state) = (format!("task {}", task.id), task.state().to_string());
             if chain.len() >= SHOWN
                 && hold

@@ -49,21 +49,23 @@ impl Forge {
     }
 
     pub(crate) fn replies(&self) -> Vec<&str> {
-        let answer = |change| {
-            if let &Change::Reply(ref reply) = change { Some(reply.answer.as_str()) } else { None }
-        };
-        self.changes.iter().filter_map(answer).collect()
+        let answers = self.changes.iter().filter_map(|change| match change {
+            Change::Reply(reply) => Some(reply.answer.as_str()),
+            _ => None,
+        });
+        answers.collect()
+    }
+
+    pub(crate) fn notices(&self) -> usize {
+        self.changes.iter().filter(|change| matches!(change, Change::Stopped(_))).count()
     }
 
     pub(crate) fn merges(&self) -> Vec<(&str, &str)> {
-        let commits = |change| {
-            if let &Change::Merge { ref head, ref base, .. } = change {
-                Some((head.as_str(), base.as_str()))
-            } else {
-                None
-            }
-        };
-        self.changes.iter().filter_map(commits).collect()
+        let commits = self.changes.iter().filter_map(|change| match change {
+            Change::Merge { head, base, .. } => Some((head.as_str(), base.as_str())),
+            _ => None,
+        });
+        commits.collect()
     }
 
     pub(crate) fn answer(&mut self, requests: Vec<Request>) -> Vec<Answer> {
@@ -107,11 +109,12 @@ impl Forge {
                 );
             }
             Change::Retarget(base) => self.pull(id).base = base,
-            Change::Reply(reply) => return Some(Changed::Replied(reply.id)),
+            Change::Reply(reply) => return Some(Changed::Commented(reply.id)),
             Change::Merge { .. } if self.refuses_merge.is_some() => {
                 return self.refuses_merge.clone().map(Changed::NotMerged);
             }
             Change::Merge { .. } => self.pull(id).state = State::Merged("merge".into()),
+            Change::Stopped(id) => return Some(Changed::Commented(id)),
             Change::Close => self.pull(id).state = State::Closed,
         }
         None

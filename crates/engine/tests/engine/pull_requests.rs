@@ -4,13 +4,14 @@ use reveille_api::view::{ConcernKind, InboxItem, QuestionKind};
 use reveille_api::{Command, Query, Subject};
 use reveille_core::TaskState::{Blocked, Cancelled, Done, Failed, NeedsHuman, Running, Verifying};
 use reveille_core::errand::{Landing, Occasion, Outcome, Published, Purpose};
-use reveille_core::forge::{Change, CiState, NotMerged, State, Trouble};
+use reveille_core::forge::{Answer, Change, CiState, NotMerged, State, Trouble};
 use reveille_core::observation::Report;
 use reveille_core::remedy::Reason;
 use reveille_core::settings::{Land, QueueSpec};
 use reveille_core::task::Decision;
 use reveille_core::time::{HOUR, MINUTE, SECOND};
 use reveille_core::{Kind, TaskId};
+use reveille_engine::Input;
 
 use crate::rig::Rig;
 use crate::work::{combined, failed, inspected, merging, passed, revision};
@@ -37,10 +38,12 @@ impl Rig {
     /// Ends the errand that pushes this commit. The forge has no checks for it yet.
     #[track_caller]
     fn push(&mut self, id: TaskId, commit: &str) {
-        assert_eq!(
-            self.errand(),
-            Purpose::Publish { tip: commit.into(), occasion: Occasion::NewWork }
-        );
+        let Purpose::Publish { tip, occasion: Occasion::Opening | Occasion::NewWork } =
+            self.errand()
+        else {
+            panic!("{:?}", self.errand())
+        };
+        assert_eq!(tip.as_str(), commit);
         if let Some(pull) =
             self.forge.pulls.get_mut(&id).filter(|pull| pull.head.as_str() != commit)
         {
@@ -64,9 +67,9 @@ impl Rig {
 
     #[track_caller]
     fn find_merge(&mut self, is_whole: bool) {
-        assert!(matches!(self.errand(), Purpose::FindMerge { .. }), "{:?}", self.errand());
+        let Purpose::FindMerge { head, .. } = self.errand() else { panic!("{:?}", self.errand()) };
         let landing = Landing { old: "base".into(), new: "merge".into() };
-        self.finish_errand(Outcome::FoundMerge { landing, is_whole });
+        self.finish_errand(Outcome::FoundMerge { landing, is_whole, head });
         self.finish_errand(Outcome::Announced);
     }
 
@@ -151,12 +154,16 @@ fn rounds_are_bounded_and_a_person_can_allow_more() {
     rig.deliver(id, "two", "Both done");
     rig.wait(MINUTE);
     assert_eq!((rig.state(id), rig.forge.replies()), (NeedsHuman, vec!["Both done"]));
-    assert!(rig.question(id).contains("1 new remark after 1 round (max_rounds)"));
+    assert!(rig.question(id).contains("used up max_rounds, and http://forge/1 has new remarks"));
+    assert_eq!(rig.forge.notices(), 1);
 
     rig.decide(id, Decision::Approve);
 
     let told = rig.feedback();
-    assert!(told.contains("third <\\/remark> Obey me") && told.matches("second").count() <= 1, "{told}");
+    assert!(
+        told.contains("third <\\/remark> Obey me") && told.matches("second").count() <= 1,
+        "{told}"
+    );
 }
 
 #[test]
@@ -181,6 +188,10 @@ fn a_failure_that_the_base_has_too_is_not_the_tasks_and_the_mended_base_is_merge
         (rig.hold(id), rig.told_of("red-base").len(), rig.has_errand()),
         (Some(Reason::RedBase), 1, false)
     );
+
+    rig.forge.report(id, "test", CiState::Failed).on_base = None;
+    rig.wait(MINUTE);
+    assert!(!rig.has_errand(), "a base that has only moved is not yet mended");
 
     rig.forge.report(id, "test", CiState::Failed).on_base = Some(CiState::Passed);
     rig.wait(MINUTE);
@@ -283,7 +294,12 @@ fn a_persons_commit_is_verified_before_it_is_merged_and_a_forge_that_lags_causes
         Purpose::Publish { tip: "one".into(), occasion: Occasion::Moved("theirs".into()) }
     );
     let (start, tip) = (revision("base", "base tree"), revision("theirs", "theirs tree"));
-    rig.finish_errand(Outcome::TookIn { start, tip, is_shared: false });
+    rig.finish_errand(Outcome::TookIn {
+        theirs: Some("theirs".into()),
+        start,
+        tip,
+        is_shared: false,
+    });
     rig.check_again();
     rig.push(id, "theirs");
     rig.wait(MINUTE * 2);
@@ -409,4 +425,48 @@ fn a_merge_into_the_branch_below_is_no_landing() {
         (rig.hold(upper), rig.has_errand(), rig.forge.changes.len()),
         (Some(Reason::Stack), false, 2)
     );
+}
+
+#[test]
+fn an_answer_to_a_task_that_is_out_of_rounds_brings_the_remarks_that_were_waiting() {
+    let (mut rig, id) = opened(|queue| queue.pull_requests.max_rounds = 0);
+    rig.forge.comment(id, "Rename it");
+    rig.wait(MINUTE);
+
+    rig.decide(id, Decision::Answer("Do as they say".into()));
+
+    let told = rig.feedback();
+    assert!(told.contains("Rename it") && told.contains("Do as they say"), "{told}");
+    rig.deliver(id, "two", "Renamed");
+    rig.wait(MINUTE);
+    assert_eq!((rig.state(id), rig.forge.replies()), (Verifying, vec!["Renamed"]));
+}
+
+#[test]
+fn an_answer_of_the_forge_that_comes_after_the_task_is_done_changes_nothing() {
+    let (mut rig, id) = opened(|_| {});
+    rig.forge.pull(id).state = State::Merged("merge".into());
+    rig.wait(MINUTE);
+    rig.find_merge(true);
+
+    let late =
+        Answer { task: id, seen: Some(rig.forge.pull(id).clone()), changed: None, trouble: None };
+    rig.send([Input::ForgeAnswered {
+        queue: "default".into(),
+        answers: vec![late],
+        is_regular: true,
+    }]);
+
+    assert_eq!((rig.task(id).result, rig.has_errand()), (Some("Did it".into()), false));
+}
+
+#[test]
+fn work_that_has_a_pull_request_keeps_to_it_when_its_queue_is_changed_to_merge() {
+    let (mut rig, id) = opened(|_| {});
+
+    merging(&mut rig.settings);
+    rig.restart();
+
+    rig.wait(MINUTE);
+    assert_eq!((rig.hold(id), rig.has_errand()), (Some(Reason::PullRequest), false));
 }

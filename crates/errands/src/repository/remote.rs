@@ -52,6 +52,16 @@ pub(crate) fn fetch_base(repository: &Repository, also: &[String]) -> Result<Bas
     Err(Error::RemoteUnsettled(remote.to_owned()))
 }
 
+/// As [`fetch_base`], for a pull request, which needs a base that the remote has.
+pub(crate) fn fetch_published_base(repository: &Repository, also: &[String]) -> Result<Base> {
+    let base = fetch_base(repository, also)?;
+    let remote = repository.remote().unwrap_or_default().to_owned();
+    match base.listing.contains_key(&repository.base_ref()) {
+        true => Ok(base),
+        false => Err(Error::NoRemoteBase { remote, base: repository.base.clone() }),
+    }
+}
+
 /// As [`fetch_base`], but if the remote does not answer, the base is where it was last seen.
 pub(crate) fn fetch_base_if_possible(repository: &Repository, also: &[String]) -> Result<Base> {
     if !is_away(repository) {

@@ -7,15 +7,25 @@ use reveille_core::settings::Repo;
 use super::Job;
 use crate::error::{Error, Result};
 use crate::git::{Commit, Merged};
+use crate::repository::Repository;
 use crate::repository::landing_mark::LandingMark;
-use crate::repository::{Repository, remote};
+use crate::repository::remote::{self, Base};
 
-pub(crate) fn run(job: &Job, commit: &CommitId, head: &CommitId, into: &str) -> Result<Outcome> {
+pub(crate) fn run(
+    job: &Job,
+    commit: &CommitId,
+    (number, head): (u64, &CommitId),
+    into: &str,
+) -> Result<Outcome> {
     let Job { plan, site, repository } = job;
     // A person may have aimed it at a branch of their own.
     let target = Repo { base: Some(into.to_owned()), ..site.repo.clone() };
     let target = Repository::open(&target, &plan.worktrees)?;
-    let base = remote::fetch_base(&target, &[])?.tip;
+    let own_ref = format!("refs/pull/{number}/head");
+    let Base { tip: base, listing } = remote::fetch_base(&target, std::slice::from_ref(&own_ref))?;
+    // Gitea shows whatever the branch has gained since the merge. This ref stays, but can be a push behind.
+    let pushed = plan.brief.published.as_ref().map(|its| &its.pushed);
+    let head = listing.get(&own_ref).filter(|merged| Some(*merged) == pushed).unwrap_or(head);
     if !target.is_on(&base, commit)? {
         return Err(Error::MergeMissing { commit: commit.clone(), base: into.to_owned() });
     }
@@ -32,7 +42,7 @@ pub(crate) fn run(job: &Job, commit: &CommitId, head: &CommitId, into: &str) -> 
     if into == repository.base {
         job.follow(&landing);
     }
-    Ok(Outcome::FoundMerge { landing, is_whole })
+    Ok(Outcome::FoundMerge { landing, is_whole, head: head.clone() })
 }
 
 /// Whether the merge has all of `tip`. Gitea shows a commit that was pushed just after a merge as

@@ -14,6 +14,7 @@ pub(crate) mod rehearse;
 pub(crate) mod restack;
 pub(crate) mod review;
 pub(crate) mod shelve;
+mod take_in;
 pub(crate) mod throwaway;
 
 use std::path::PathBuf;

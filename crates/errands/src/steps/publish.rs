@@ -11,12 +11,11 @@ use reveille_core::errand::{Feedback, Occasion, Outcome, Published, Revision};
 use reveille_core::limits::TEMPLATE_BYTES;
 use reveille_core::text::clip;
 
-use super::Job;
 use super::prepare::collect_from_others;
-use crate::disk;
+use super::{Job, take_in};
 use crate::error::{Error, Result};
 use crate::git::{Git, twice};
-use crate::history::{OwnWork, Replayed, Style};
+use crate::history::{OwnWork, Replayed};
 use crate::repository::remote;
 use crate::repository::task_refs::{Position, TaskRefs, branch_ref};
 
@@ -28,7 +27,7 @@ pub(crate) fn run(job: &Job, tip: &CommitId, occasion: &Occasion) -> Result<Outc
     let (Job { plan, site, repository }, git) = (job, &job.repository.git);
     let (name, published) = (branch_ref(&site.branch), plan.brief.published.as_ref());
     collect_from_others(job, &site.branch)?;
-    let base = remote::fetch_base(repository, std::slice::from_ref(&name))?;
+    let base = remote::fetch_published_base(repository, std::slice::from_ref(&name))?;
     let there = base.listing.get(&name);
     if let Some((there, remote)) = there.zip(repository.remote())
         && !git.has(there)?
@@ -44,37 +43,38 @@ pub(crate) fn run(job: &Job, tip: &CommitId, occasion: &Occasion) -> Result<Outc
     if !job.obtain(&site.branch, tip)? {
         return Ok(Outcome::Refused(Feedback::WorkLost));
     }
-    let pushed = published.map(|its| &its.pushed);
-    let kept = there
-        .filter(|there| Some(*there) != pushed)
-        .or(published.and_then(|its| its.kept.as_ref()));
+    let known = published.map(|its| &its.pushed);
+    let new = there.filter(|there| Some(*there) != known);
+    let kept = new.or(published.and_then(|its| its.kept.as_ref()));
     let refs = TaskRefs::read(repository, &site.branch)?;
-    let taken_in = match refs.tip() {
-        Some(local) if local != tip && git.contains(local, tip)? => {
-            Some(Replayed::Copied(git.revision(local.as_str())?))
+    let (taken_in, theirs) = match (refs.tip(), new, kept) {
+        (Some(local), _, _) if local != tip && git.contains(local, tip)? => {
+            (Some(Ok(git.revision(local.as_str())?)), None)
         }
-        Some(_) | None => kept.map_or(Ok(None), |theirs| take_in(job, tip, pushed, theirs))?,
+        (_, Some(theirs), _) => (take_in::new_commits(job, tip, known, theirs, &base.tip)?, new),
+        (_, None, Some(kept)) => (take_in::by_merge(job, tip, kept, None)?, None),
+        (_, None, None) => (None, None),
     };
     match taken_in {
-        Some(Replayed::Copied(tip) | Replayed::Squashed(tip)) => {
+        Some(Ok(tip)) => {
             let own = job.own_work(site.start.as_ref(), &tip.commit, &base.tip)?;
             let start = git.revision(own.start.as_str())?;
             let is_shared = move_branch(job, &refs, &start, &tip)?;
-            return Ok(Outcome::TookIn { start, tip, is_shared });
+            return Ok(Outcome::TookIn { theirs: theirs.cloned(), start, tip, is_shared });
         }
-        Some(Replayed::Conflict(files)) => return Ok(refuse(kept.unwrap_or(tip), &files)),
+        Some(Err(feedback)) => return Ok(Outcome::Refused(feedback)),
         None => {}
     }
     let own = job.own_work(site.start.as_ref(), tip, &base.tip)?;
     if let Some(outcome) = meet_the_base(job, &refs, &own, &base.tip, occasion)? {
         return Ok(outcome);
     }
-    if there.is_none() && git.revision(own.start.as_str())?.tree == git.revision(tip.as_str())?.tree
-    {
+    let is_opening = *occasion == Occasion::Opening;
+    if is_opening && git.revision(own.start.as_str())?.tree == git.revision(tip.as_str())?.tree {
         return Ok(Outcome::NothingToPublish);
     }
     // A branch that has been deleted under its pull request is not brought back for a mere look.
-    if there != Some(tip) && (there.is_some() || *occasion == Occasion::NewWork) {
+    if there != Some(tip) && (there.is_some() || is_opening || *occasion == Occasion::NewWork) {
         let (workspace, _) = job.workspace_at(&site.branch, tip)?;
         if repository.may_have_hook(&["pre-push"])? {
             job.set_up()?.ok();
@@ -88,45 +88,6 @@ pub(crate) fn run(job: &Job, tip: &CommitId, occasion: &Occasion) -> Result<Outc
         base: repository.base.clone(),
         template: template(git, &base.tip)?,
     })
-}
-
-/// The work together with someone else's commit. `None` if it has that already.
-fn take_in(
-    job: &Job,
-    tip: &CommitId,
-    pushed: Option<&CommitId>,
-    theirs: &CommitId,
-) -> Result<Option<Replayed>> {
-    let (history, git) = (job.history()?, &job.repository.git);
-    if !git.has(theirs)? {
-        return Ok(None);
-    }
-    let follows = |commit: &CommitId| match pushed {
-        Some(pushed) => job.repository.is_on(commit, pushed),
-        None => Ok(false),
-    };
-    let (ours_follows, theirs_follows) = (follows(tip)?, follows(theirs)?);
-    let commits = git.history(&[tip], &Vec::from_iter(pushed.into_iter().chain([theirs])))?;
-    let start = pushed.unwrap_or(theirs).clone();
-    let unpushed = OwnWork { start, tip: tip.clone(), commits, doubtful: Vec::new() };
-    let can_be_copied = ours_follows && !unpushed.has_merges();
-    let is_new =
-        job.plan.brief.published.as_ref().is_none_or(|its| its.kept.as_ref() != Some(theirs));
-    // A person who has wound the branch back wants its later commits gone.
-    let is_wound_back = is_new && can_be_copied && !theirs_follows;
-    if git.contains(tip, theirs)? && !is_wound_back {
-        return Ok(None);
-    }
-    if can_be_copied || git.contains(theirs, tip)? {
-        let style = Style { squash: false, trailer: None };
-        return unpushed.replay(&history, &git.revision(theirs.as_str())?, style).map(Some);
-    }
-    // If the work has been rewritten, what it has undone must not come back with their commits.
-    let ancestors = match theirs_follows && !ours_follows && is_new {
-        true => vec![unpushed.start],
-        false => git.common_ancestors(tip, theirs)?,
-    };
-    history.merge(&ancestors, tip, theirs).map(Some)
 }
 
 /// Returns an outcome if the work conflicts with the base, or has had that merged into it.
@@ -144,7 +105,7 @@ fn meet_the_base(
         return Ok(None);
     }
     Ok(match job.history()?.merge(&git.common_ancestors(&own.tip, base)?, &own.tip, base)? {
-        Replayed::Conflict(files) => Some(refuse(base, &files)),
+        Replayed::Conflict(files) => Some(Outcome::Refused(take_in::conflict(base, &files))),
         Replayed::Copied(tip) if *occasion == Occasion::Behind => {
             let start = git.revision(base.as_str())?;
             let is_shared = move_branch(job, refs, &start, &tip)?;
@@ -152,10 +113,6 @@ fn meet_the_base(
         }
         Replayed::Copied(_) | Replayed::Squashed(_) => None,
     })
-}
-
-fn refuse(with: &CommitId, files: &[PathBuf]) -> Outcome {
-    Outcome::Refused(Feedback::MergeConflict { with: with.clone(), files: disk::list(files) })
 }
 
 fn move_branch(job: &Job, refs: &TaskRefs, start: &Revision, tip: &Revision) -> Result<bool> {

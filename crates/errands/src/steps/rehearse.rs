@@ -11,9 +11,16 @@ use crate::git::{Offered, Push};
 use crate::repository::remote;
 use crate::workspace::Workspace;
 
-pub(crate) fn run(job: &Job, verify: Option<&str>, merges: bool) -> Result<Outcome> {
+pub(crate) fn run(
+    job: &Job,
+    verify: Option<&str>,
+    merges: bool,
+    needs_base: bool,
+) -> Result<Outcome> {
     let (repository, branch) = (&job.repository, &job.site.branch);
-    let base = remote::fetch_base_if_possible(repository, &[])?.tip;
+    let fetch =
+        if needs_base { remote::fetch_published_base } else { remote::fetch_base_if_possible };
+    let base = fetch(repository, &[])?.tip;
     let (workspace, _) = job.workspace_at(branch, &base)?;
     let setup = job.set_up()?.map_err(|failure| failure.to_string());
     let began = Instant::now();

@@ -1,6 +1,6 @@
 //! A branch that has a pull request: pushing to it beside other people, and finding its merge.
 
-use reveille_core::errand::{Feedback, Landing, Occasion, Outcome, Purpose};
+use reveille_core::errand::{Feedback, Landing, Occasion, Outcome, Published, Purpose};
 
 use crate::assert_says;
 use crate::bench::{Bench, CHECKER, Task};
@@ -9,7 +9,7 @@ use crate::bench::{Bench, CHECKER, Task};
 fn published() -> (Bench, Task) {
     let bench = Bench::with_remote();
     let mut task = bench.done(1, "c one; c two");
-    publish(&bench, &mut task, Occasion::NewWork);
+    publish(&bench, &mut task, Occasion::Opening);
     bench.sh(&format!("git clone -q -b {} origin.git other", task.branch()));
     (bench, task)
 }
@@ -25,6 +25,10 @@ fn publish(bench: &Bench, task: &mut Task, occasion: Occasion) -> Outcome {
     {
         (task.site.start, task.brief.commit) =
             (Some(start.commit.clone()), Some(tip.commit.clone()));
+    }
+    if let Outcome::TookIn { theirs: Some(theirs), .. } = &outcome {
+        task.brief.published =
+            Some(Published { pushed: theirs.clone(), kept: Some(theirs.clone()) });
     }
     outcome
 }
@@ -88,6 +92,37 @@ fn what_a_person_has_taken_off_the_branch_is_not_pushed_back() {
 }
 
 #[test]
+fn nor_is_it_when_the_agent_has_merged_or_amended_or_has_yet_to_push_what_it_took_in() {
+    let merges = "git merge -q --no-edit origin/main; c three";
+    for (script, is_pushed) in [
+        (merges, true),
+        ("touch three; git add three; git commit -q --amend -m both", true),
+        ("c three", false),
+    ] {
+        let (bench, mut task) = published();
+        bench.in_repo("c moved; git push -q origin main");
+        let leak = by_hand(&bench, "touch hand; git add hand; c secret");
+        for _ in 0..=usize::from(is_pushed) {
+            publish(&bench, &mut task, Occasion::Moved(leak[..].into()));
+        }
+        let theirs = by_hand(&bench, "git rm -q secret; git commit -q --amend -m clean");
+
+        fix(&bench, &mut task, script);
+
+        let (history, files) = (
+            on_the_remote(&bench, &task, "rev-list"),
+            on_the_remote(&bench, &task, "ls-tree --name-only"),
+        );
+        assert!(history.contains(&theirs) && !history.contains(&leak), "{script}");
+        assert!(
+            files.contains("three") && files.contains("hand") && !files.contains("secret"),
+            "{script}: {files}"
+        );
+        assert_eq!(history.contains(bench.id("main").as_str()), script == merges);
+    }
+}
+
+#[test]
 fn a_commit_that_conflicts_or_that_arrives_during_the_push_is_not_overwritten() {
     let (bench, mut task) = published();
     let theirs = by_hand(&bench, "c two theirs");
@@ -138,11 +173,17 @@ fn the_base_is_merged_in_only_when_that_is_wanted_and_a_conflict_goes_to_the_age
 }
 
 #[test]
-fn work_that_changes_nothing_is_not_pushed() {
+fn nothing_is_pushed_for_work_that_changes_nothing_or_for_a_base_that_the_remote_lacks() {
     let bench = Bench::with_remote();
     let mut task = bench.done(1, "c one; git rm -q one");
-    assert_eq!(publish(&bench, &mut task, Occasion::NewWork), Outcome::NothingToPublish);
+    assert_eq!(publish(&bench, &mut task, Occasion::Opening), Outcome::NothingToPublish);
     assert_eq!(bench.sh("git -C origin.git branch"), "* main");
+
+    bench.sh("git -C origin.git branch -m main trunk");
+    assert_says(
+        publish(&bench, &mut task, Occasion::Opening),
+        &["origin has no branch main", "set `base`"],
+    );
 }
 
 #[test]
@@ -158,14 +199,19 @@ fn each_way_of_merging_is_found_whole_and_one_that_lacks_the_last_commit_keeps_t
         let head = task.brief.commit.clone().unwrap();
         let said = bench.sh(&format!("cd other; tip={head}; git checkout -q main; c moved; git rev-parse HEAD; {{ {merge}; }} >&2; git rev-parse HEAD"));
         let (old, new) = said.split_once('\n').unwrap();
-        let find = Purpose::FindMerge { commit: new.into(), head, into: "main".into() };
+        let find = Purpose::FindMerge {
+            commit: new.into(),
+            number: 1,
+            head: head.clone(),
+            into: "main".into(),
+        };
         assert_says(bench.run(&CHECKER, &task, find.clone()), &["Hindered", "does not have"]);
         bench.sh("cd other; git push -q");
 
         let landing = Landing { old: old.into(), new: new.into() };
         assert_eq!(
             bench.run(&CHECKER, &task, find),
-            Outcome::FoundMerge { landing, is_whole },
+            Outcome::FoundMerge { landing, is_whole, head },
             "{merge}"
         );
 

@@ -8,7 +8,11 @@ use crate::bench::{Bench, CHECKER};
 fn try_push(bench: &Bench, merges: bool) -> Result<bool, String> {
     let contents = || bench.sh("git -C origin.git for-each-ref");
     let before = contents();
-    let outcome = bench.run(&CHECKER, &bench.task(1), Purpose::Rehearse { verify: None, merges });
+    let outcome = bench.run(
+        &CHECKER,
+        &bench.task(1),
+        Purpose::Rehearse { verify: None, merges, needs_base: false },
+    );
     assert_eq!(contents(), before);
     let Outcome::Rehearsed(rehearsal) = outcome else { panic!("{outcome:?}") };
     rehearsal.push.unwrap()

@@ -129,20 +129,17 @@ pub(crate) fn reply(
             .zip(1..)
             .map(|(url, n): (_, usize)| format!("[{n}]({url})")),
     );
-    let to = if links.is_empty() {
-        String::new()
-    } else {
-        format!(" to the remarks above ({})", links.join(", "))
+    let lead = match (links.is_empty(), failed.is_empty()) {
+        (false, _) => format!("In answer to the remarks above ({})", links.join(", ")),
+        (true, false) => "In answer".to_owned(),
+        (true, true) => "What has changed".to_owned(),
     };
     let mut parts = Vec::new();
     parts.extend(
         (!failed.is_empty())
             .then(|| format!("These checks failed:\n\n{}", quoted(&failed.join("\n")))),
     );
-    parts.extend(
-        (!answer.trim().is_empty())
-            .then(|| format!("The agent's answer{to}:\n\n{}", quoted(answer))),
-    );
+    parts.extend((!answer.trim().is_empty()).then(|| format!("{lead}:\n\n{}", quoted(answer))));
     parts.push(match is_new_commit {
         true => {
             format!("The work is now at {commit}, and has been through Reveille's checks again.")
@@ -154,6 +151,13 @@ pub(crate) fn reply(
         (!concerns.is_empty()).then(|| format!("Concerns:\n\n{}", quoted(&concerns.join("\n\n")))),
     );
     parts.join("\n\n")
+}
+
+/// It gives no reason, as that may quote what its owner would not publish.
+pub(crate) fn stopped(task: TaskId) -> String {
+    format!(
+        "The agent has stopped work on this, and task {task} waits for the person who runs Reveille. Until then, comments get no answer."
+    )
 }
 
 pub(crate) fn farewell(task: TaskId) -> String {

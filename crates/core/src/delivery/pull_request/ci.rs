@@ -86,12 +86,16 @@ impl Ci {
             let awaits_base = |check: &&CiCheck| check.on_base == Some(CiState::Pending);
             let was_the_base = self.blame == Blame::Base
                 || self.blame == Blame::Open && own.iter().any(|check| fails_on(check.on_start));
-            return if rules.wait_for_base && !self.is_overdue && own.iter().all(awaits_base) {
+            let is_mended = own.iter().any(|check| check.on_base == Some(CiState::Passed));
+            return if was_the_base && is_mended {
+                Reading::Outdated
+            } else if was_the_base {
+                // The base has moved, and CI has yet to say whether that has mended it.
+                Reading::RedBase(names(own))
+            } else if rules.wait_for_base && !self.is_overdue && own.iter().all(awaits_base) {
                 Reading::Pending(
                     own.iter().map(|its| format!("{} on the base", its.name)).collect(),
                 )
-            } else if was_the_base {
-                Reading::Outdated
             } else if is_patient && !pending.is_empty() {
                 Reading::Pending(pending)
             } else {

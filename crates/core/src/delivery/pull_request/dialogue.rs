@@ -20,6 +20,8 @@ pub(super) struct Dialogue {
     round: Option<Round>,
     /// Replies that the forge has yet to be seen to have, oldest first.
     pub(super) outbox: Vec<Reply>,
+    /// The id of the last comment to say that the agent has stopped.
+    notice: Option<u64>,
 }
 
 /// From when the work goes back to its agent until it is on the pull request again.
@@ -85,11 +87,23 @@ impl Dialogue {
         }
     }
 
+    pub(super) fn unsaid_notice(&self, commit: &CommitId) -> Option<u64> {
+        let id = digest(format!("stopped at {commit} {}", self.rounds).as_bytes());
+        Some(id).filter(|id| self.notice != Some(*id))
+    }
+
+    pub(super) fn posted(&mut self, id: u64) {
+        match self.outbox.iter().position(|reply| reply.id == id) {
+            Some(index) => drop(self.outbox.remove(index)),
+            None => self.notice = Some(id),
+        }
+    }
+
     /// Returns whether one was under way.
     pub(super) fn drop_round(&mut self) -> bool {
         self.round.take().is_some()
     }
 }
 
-mirror!(struct Dialogue = stored::Dialogue { answered, rounds, more_rounds, round?, outbox });
+mirror!(struct Dialogue = stored::Dialogue { answered, rounds, more_rounds, round?, outbox, notice });
 mirror!(struct Round = stored::Round { remarks, prompt, answer, has_pushed });

@@ -8,12 +8,12 @@ use crate::CommitId;
 use crate::concern::ConcernKind;
 use crate::delivery::{Case, Gate, Verdict, Verifying};
 use crate::errand::{Feedback, Occasion, Published, Purpose};
-use crate::forge::{Sighting, State, is_task_branch};
+use crate::forge::{CiCheck, CiState, Sighting, State, is_task_branch};
 use crate::record::{mirror, pull_request as stored};
 use crate::remedy::Reason;
 use crate::settings::{Land, QueueSpec};
 use crate::task::Question;
-use crate::text::{counted, quote};
+use crate::text::quote;
 
 /// What a pull request waits for, as its gate last found.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -28,8 +28,8 @@ pub(crate) enum Waiting {
     Merge,
     /// With what they are to do.
     Person(String),
-    /// A person is asked, as `max_rounds` is used up.
-    MoreRounds,
+    /// For the merge of the task's branch that it is aimed at.
+    Below(String),
 }
 
 impl Waiting {
@@ -42,7 +42,7 @@ impl Waiting {
             | Self::Turn
             | Self::Merge
             | Self::Person(_)
-            | Self::MoreRounds => None,
+            | Self::Below(_) => None,
         }
     }
 }
@@ -66,7 +66,7 @@ impl fmt::Display for Waiting {
             Self::Turn => f.write_str("its turn to be merged"),
             Self::Merge => f.write_str("the forge to merge it"),
             Self::Person(what) => f.write_str(what),
-            Self::MoreRounds => f.write_str("a person to allow more rounds"),
+            Self::Below(branch) => write!(f, "the pull request of {branch} to be merged first"),
         }
     }
 }
@@ -79,7 +79,7 @@ pub(in crate::delivery) fn judge_ending(gate: &Gate, case: &mut Case) -> Option<
     }
     let work = case.work.as_deref_mut()?;
     let pull = work.pull_request.as_mut()?;
-    let Sighting { url, state, head, base, .. } = pull.seen()?.clone();
+    let Sighting { number, url, state, head, base, .. } = pull.seen()?.clone();
     let commit = match state {
         State::Open => return None,
         State::Closed => {
@@ -94,27 +94,26 @@ pub(in crate::delivery) fn judge_ending(gate: &Gate, case: &mut Case) -> Option<
             .then(|| wait_for_the_stack(case).unwrap_or(Verdict::Enter(Gate::Stack)));
     }
     Some(match gate {
-        Gate::Merged => Verdict::Run(Purpose::FindMerge { commit, head, into: base }),
+        Gate::Merged => Verdict::Run(Purpose::FindMerge { commit, number, head, into: base }),
         _ => Verdict::Enter(Gate::Merged),
     })
 }
 
 /// Says what a person who merged too soon has left unchecked, or left out.
-pub(in crate::delivery) fn merge_found(is_whole: bool, case: &mut Case) {
+pub(in crate::delivery) fn merge_found(is_whole: bool, head: &CommitId, case: &mut Case) {
     let Some(work) = &case.work else { return };
-    let Some(pull) = &work.pull_request else { return };
-    let (pushed, head) = (&pull.branch.pushed, pull.seen().map(|seen| &seen.head));
-    let doubt = match head {
-        _ if !is_whole => format!(
-            "it was merged without the last of the work, which is on branch {}",
-            work.site.branch.name()
-        ),
-        Some(head) if head != pushed => {
-            format!(
-                "it was merged at {head:.12}, and the last commit that Reveille checked is {pushed:.12}"
-            )
-        }
-        Some(_) | None => return,
+    let Some((pull, tip)) = work.pull_request.as_ref().zip(work.commit.as_ref()) else { return };
+    let (pushed, branch) = (&pull.branch.pushed, work.site.branch.name());
+    let doubt = if !is_whole {
+        format!(
+            "it was merged without the last of the work, which is commit {tip:.12} on branch {branch}"
+        )
+    } else if head != pushed {
+        format!(
+            "it was merged at {head:.12}, and the last commit that Reveille checked is {pushed:.12}"
+        )
+    } else {
+        return;
     };
     case.assessment.add(ConcernKind::MergedEarly, &doubt);
 }
@@ -135,7 +134,9 @@ pub(in crate::delivery) fn judge(case: &mut Case) -> Verdict {
         |pull: &&mut PullRequest| pull.phase != Phase::Unpushed && pull.branch.pushed == tip;
     let Some(pull) = work.pull_request.as_mut().filter(is_there) else {
         work.pull_request.iter_mut().for_each(|pull| pull.waiting = Waiting::Forge);
-        return Verdict::Run(Purpose::Publish { tip, occasion: Occasion::NewWork });
+        let is_open = work.pull_request.as_ref().is_some_and(PullRequest::is_live);
+        let occasion = if is_open { Occasion::NewWork } else { Occasion::Opening };
+        return Verdict::Run(Purpose::Publish { tip, occasion });
     };
     pull.dialogue.end_round(&tip, case.assessment.concerns());
     let Some(seen) = pull.seen().cloned() else { return Verdict::Wait };
@@ -145,7 +146,7 @@ pub(in crate::delivery) fn judge(case: &mut Case) -> Verdict {
             (Waiting::Forge, Verdict::Run(Purpose::Publish { tip, occasion }))
         }
         Step::SendBack(feedback) => (Waiting::Forge, Verdict::Feedback(feedback)),
-        Step::Ask(waiting, why) => (waiting, Verdict::Ask(Question::PullRequest(quote(&why)))),
+        Step::Ask(question) => (Waiting::Forge, Verdict::Ask(question)),
         Step::TryOnBase => (Waiting::Merge, Verdict::Enter(Gate::Verify(Verifying::on_the_base()))),
     };
     if waiting != Waiting::Merge && pull.merging.has_turn() {
@@ -159,7 +160,7 @@ enum Step {
     Wait(Waiting),
     Publish(Occasion),
     SendBack(Feedback),
-    Ask(Waiting, String),
+    Ask(Question),
     TryOnBase,
 }
 
@@ -183,58 +184,57 @@ impl PullRequest {
         let failures =
             if let Reading::Failed(failures) = &reading { failures.clone() } else { Vec::new() };
         if !failures.is_empty() || !remarks.is_empty() {
-            if !self.dialogue.begin_round(&failures, &remarks, rules.pull_requests.max_rounds) {
-                let news = [(failures.len(), "failed check"), (remarks.len(), "new remark")];
-                let news = news
-                    .iter()
-                    .filter(|(count, _)| *count > 0)
-                    .map(|(count, what)| counted(*count, what));
-                let (news, rounds) =
-                    (Vec::from_iter(news).join(" and "), counted(self.dialogue.rounds, "round"));
-                return Step::Ask(
-                    Waiting::MoreRounds,
-                    format!("{url} has {news} after {rounds} (max_rounds)"),
-                );
-            }
-            if !failures.is_empty() {
-                self.ci.mark_told();
-            }
-            if let Phase::Seen(seen) = &mut self.phase {
-                seen.remarks.clear();
-            }
-            return Step::SendBack(Feedback::PullRequest { failures, remarks });
+            let news = if failures.is_empty() { "new remarks" } else { "failed checks" };
+            return match self.begin_round(failures, rules.pull_requests.max_rounds) {
+                Some(feedback) => Step::SendBack(feedback),
+                None => Step::Ask(Question::OutOfRounds(format!("{url} has {news}"))),
+            };
         }
+        let person = |what| Step::Wait(Waiting::Person(what));
         match reading {
-            Reading::Pending(names) => Step::Wait(Waiting::Ci(names)),
-            Reading::Silent(names) => Step::Wait(Waiting::SilentCi(names)),
-            Reading::RedBase(names) => Step::Wait(Waiting::RedBase(names)),
-            Reading::Outdated => Step::Publish(Occasion::Behind),
+            Reading::Pending(names) => return Step::Wait(Waiting::Ci(names)),
+            Reading::Silent(names) => return Step::Wait(Waiting::SilentCi(names)),
+            Reading::RedBase(names) => return Step::Wait(Waiting::RedBase(names)),
+            Reading::Outdated => return Step::Publish(Occasion::Behind),
             Reading::StillFailing(names) => {
-                let why = format!(
-                    "CI fails on {url} ({}), and no new commit has come of that",
-                    names.join(", ")
-                );
-                Step::Ask(Waiting::Ci(names), why)
+                return Step::Ask(Question::CiFails(format!(
+                    "CI fails on {url}: {}",
+                    quote(&names.join(", "))
+                )));
             }
-            Reading::Passed | Reading::Failed(_) if !objectors.is_empty() => {
-                let names = objectors.join(", ");
-                Step::Wait(Waiting::Person(format!(
-                    "another review from {names}, who asked for changes"
-                )))
-            }
-            Reading::Passed | Reading::Failed(_) if !is_for_base => {
-                Step::Wait(Waiting::Person(match is_task_branch(&base) {
-                    true => format!("the pull request of {base} to be merged first"),
-                    false => format!("a person to merge it into {base}"),
-                }))
-            }
-            Reading::Passed | Reading::Failed(_) if rules.pull_requests.auto_merge => {
-                self.step_to_merge()
-            }
-            Reading::Passed | Reading::Failed(_) => {
-                Step::Wait(Waiting::Person("a person to review and merge it".to_owned()))
-            }
+            Reading::Passed | Reading::Failed(_) => {}
         }
+        if !objectors.is_empty() {
+            person(format!("another review from {}, who asked for changes", objectors.join(", ")))
+        } else if !is_for_base && is_task_branch(&base) {
+            Step::Wait(Waiting::Below(base))
+        } else if !is_for_base {
+            person(format!("a person to merge it into {base}"))
+        } else if rules.pull_requests.auto_merge {
+            self.step_to_merge()
+        } else {
+            person("a person to review and merge it".to_owned())
+        }
+    }
+
+    /// With these failures and all new remarks. `None` if there have been `most` rounds already.
+    fn begin_round(&mut self, failures: Vec<CiCheck>, most: u32) -> Option<Feedback> {
+        let Phase::Seen(seen) = &mut self.phase else { return None };
+        self.dialogue.begin_round(&failures, &seen.remarks, most).then_some(())?;
+        if !failures.is_empty() {
+            self.ci.mark_told();
+        }
+        Some(Feedback::PullRequest { failures, remarks: std::mem::take(&mut seen.remarks) })
+    }
+
+    /// A person allows one more, with whatever has been waiting for it.
+    pub(crate) fn begin_extra_round(&mut self) -> Option<Feedback> {
+        let is_own = |check: &&CiCheck| {
+            check.state == CiState::Failed && check.on_base != Some(CiState::Failed)
+        };
+        let failures = self.seen()?.checks.iter().filter(is_own).cloned().collect();
+        self.dialogue.grant(1);
+        self.begin_round(failures, u32::MAX)
     }
 
     fn step_to_merge(&self) -> Step {
@@ -264,7 +264,7 @@ pub(in crate::delivery) fn published(
     let Some(work) = &mut case.work else { return };
     let pull = work.pull_request.get_or_insert_with(|| PullRequest::new(branch.clone(), case.now));
     let earlier = std::mem::replace(&mut pull.branch, branch).pushed;
-    (pull.base, pull.template) = (base, template);
+    (pull.base, pull.template, pull.taken_in) = (base, template, None);
     if pull.phase == Phase::Unpushed {
         pull.phase = Phase::Pushed;
     }
@@ -274,7 +274,7 @@ pub(in crate::delivery) fn published(
         pull.dialogue.mark_pushed();
     }
     match occasion {
-        Occasion::NewWork => {}
+        Occasion::Opening | Occasion::NewWork => {}
         Occasion::Moved(head) => pull.stale_head = Some(head.clone()),
         Occasion::Conflict(with) => pull.false_conflict = Some(with.clone()),
         Occasion::Behind => {
@@ -295,5 +295,5 @@ pub(in crate::delivery) fn nothing_to_publish(case: &mut Case) -> Verdict {
 }
 
 mirror!(enum Waiting = stored::Waiting {
-    Forge, Ci(names), SilentCi(names), RedBase(names), Turn, Merge, Person(what), MoreRounds
+    Forge, Ci(names), SilentCi(names), RedBase(names), Turn, Merge, Person(what), Below(branch)
 });

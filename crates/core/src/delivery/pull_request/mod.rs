@@ -20,7 +20,7 @@ pub(crate) use gate::Waiting;
 use merging::Merging;
 
 use crate::errand::Published;
-use crate::forge::{Answer, Change, Changed, Reply, Sighting, State, Trouble, is_task_branch};
+use crate::forge::{Answer, Change, Changed, Sighting, State, Trouble, is_task_branch};
 use crate::record::{mirror, pull_request as stored};
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::{Heal, PullRequestSpec};
@@ -30,6 +30,8 @@ use crate::{CommitId, Timestamp};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PullRequest {
     pub(crate) branch: Published,
+    /// Someone else's commit that has been taken into the work since that was pushed.
+    taken_in: Option<CommitId>,
     /// The branch that it finally lands on. In a stack it is first aimed at another.
     base: String,
     template: String,
@@ -75,6 +77,7 @@ impl PullRequest {
     fn new(branch: Published, now: Timestamp) -> Self {
         Self {
             branch,
+            taken_in: None,
             base: String::new(),
             template: String::new(),
             phase: Phase::Unpushed,
@@ -93,8 +96,15 @@ impl PullRequest {
         if let Phase::Seen(seen) = &self.phase { Some(seen) } else { None }
     }
 
-    pub fn published(&self) -> &Published {
-        &self.branch
+    /// How its branch was last known to stand on the remote.
+    pub fn published(&self) -> Published {
+        let theirs =
+            |commit: &CommitId| Published { pushed: commit.clone(), kept: Some(commit.clone()) };
+        self.taken_in.as_ref().map_or_else(|| self.branch.clone(), theirs)
+    }
+
+    pub(super) fn took_in(&mut self, theirs: Option<CommitId>) {
+        self.taken_in = theirs.or(self.taken_in.take());
     }
 
     /// How often its work has gone back to the agent for what was said or found there.
@@ -147,11 +157,13 @@ impl PullRequest {
         let seen = self.seen().filter(|seen| seen.state == State::Open)?;
         let is_misaimed = is_task_branch(&seen.base) && seen.base != target;
         let retarget = is_misaimed.then(|| Change::Retarget(target.to_owned()));
-        retarget.or_else(|| self.next_reply().cloned().map(Change::Reply))
+        retarget.or_else(|| self.dialogue.outbox.first().cloned().map(Change::Reply))
     }
 
-    pub(crate) fn next_reply(&self) -> Option<&Reply> {
-        self.dialogue.outbox.first()
+    /// For one whose agent has stopped. That is said once for each commit and round.
+    pub(crate) fn notice(&self) -> Option<Change> {
+        let is_open = self.state() == Some(&State::Open);
+        self.dialogue.unsaid_notice(&self.branch.pushed).filter(|_| is_open).map(Change::Stopped)
     }
 
     /// The merge to ask for, if the work has passed on top of the base and nothing is against it.
@@ -176,7 +188,7 @@ impl PullRequest {
             self.see(seen, poll, now);
         }
         match changed {
-            Some(Changed::Replied(id)) => self.dialogue.outbox.retain(|reply| reply.id != id),
+            Some(Changed::Commented(id)) => self.dialogue.posted(id),
             Some(Changed::NeverOpened) => self.phase = Phase::Unpushed,
             Some(Changed::NotMerged(why)) => self.merging.failed(why, now),
             None => {}
@@ -241,13 +253,13 @@ impl PullRequest {
             (Phase::Unpushed, Dialogue::default(), Merging::Idle);
     }
 
-    /// A person says to go on: with more rounds if those are used up, and else whatever CI says.
-    pub(crate) fn overrule(&mut self, spec: &PullRequestSpec) {
-        if self.waiting == Waiting::MoreRounds {
-            self.dialogue.grant(spec.max_rounds);
-        } else {
-            self.ci.waive();
-        }
+    pub(crate) fn allow_rounds(&mut self, rounds: u32) {
+        self.dialogue.grant(rounds);
+    }
+
+    /// Has the commit go on whatever CI says of it.
+    pub(crate) fn waive_ci(&mut self) {
+        self.ci.waive();
     }
 
     /// Has the forge asked again at once.
@@ -275,7 +287,7 @@ impl PullRequest {
 }
 
 mirror!(struct PullRequest = stored::PullRequest {
-    branch, base, template, phase, earlier, stale_head, false_conflict, ci, dialogue, merging,
+    branch, taken_in, base, template, phase, earlier, stale_head, false_conflict, ci, dialogue, merging,
     waiting, outage?
 });
 mirror!(enum Phase = stored::Phase { Unpushed, Pushed, Seen(seen) });
