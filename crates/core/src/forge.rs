@@ -111,8 +111,9 @@ pub enum Changed {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NotMerged {
-    /// It or its base has changed, or the forge is still working out whether it merges.
+    /// It has changed, or the forge is still working out whether it merges.
     Outdated,
+    BaseMoved,
     /// The forge wants the branch to have all of the base first.
     Behind,
     Refused(String),

@@ -102,7 +102,7 @@ pub(crate) fn translate(
                     args,
                     relaunch: program.relaunch.clone(),
                     variables: variables.keys().cloned().collect(),
-                    withheld: config.forge_variables().into_iter().map(str::to_owned).collect(),
+                    withheld: forge_secrets(config),
                 };
                 env.push((Launcher::VARIABLE.to_owned(), serde_json::to_string(&launcher)?));
                 (path, args) =
@@ -141,19 +141,19 @@ fn environment(
     config: &Config,
     home: &Home,
 ) -> Vec<(OsString, OsString)> {
-    let forge_variables = config.forge_variables();
+    let forge_secrets = forge_secrets(config);
     let withheld = |name: &str| {
         reveille_agents::marks_parent_agent(name)
             || SERVICE_VARIABLES.contains(&name)
-            || forge_variables.contains(name)
+            || forge_secrets.iter().any(|secret| secret == name)
             || name == SharedStore::PASSWORD_VARIABLE && config.store.is_some()
     };
     let mut all: BTreeMap<OsString, OsString> =
         env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(withheld)).collect();
     let added = crate::ports::variables(runner, home).into_iter().chain(added);
     all.extend(added.map(|(name, value)| (name.into(), value.into())));
-    // A token may have a second name, or be in an env file that a worker shares with its forge.
-    let tokens = Vec::from_iter(config.forges.values().filter_map(|forge| forge.token().ok()?));
+    // A worker may share an env file with a forge.
+    let tokens = forge_tokens(config);
     all.retain(|_, value| !tokens.iter().any(|token| value == token.as_str()));
     let inherited = all
         .remove(&OsString::from("PATH"))
@@ -172,6 +172,19 @@ fn environment(
         all.insert("REVEILLE_WORKER".into(), worker.as_str().into());
     }
     all.into_iter().collect()
+}
+
+fn forge_tokens(config: &Config) -> Vec<String> {
+    config.forges.values().filter_map(|forge| forge.token().ok()?).collect()
+}
+
+/// The names of the variables that could hold a forge's token, and of any others of ours that do.
+fn forge_secrets(config: &Config) -> Vec<String> {
+    let tokens = forge_tokens(config);
+    let holding =
+        env::vars_os().filter(|(_, value)| tokens.iter().any(|token| value == token.as_str()));
+    let usual = config.forge_variables().into_iter().map(str::to_owned);
+    usual.chain(holding.filter_map(|(name, _)| name.into_string().ok())).collect()
 }
 
 /// Makes `reveille` a command for agents, wherever the program is and whatever it is called.

@@ -148,7 +148,10 @@ fn has_work(store: &dyn Read, night: &Night, now: Timestamp) -> Result<bool> {
 
 /// Whether a delivery goes on by itself. One that waits for another task does if that one does.
 fn is_moving(task: &Task) -> bool {
-    let needs_person = |hold: Hold| matches!(hold.kind, Reason::RedBase | Reason::CiSilent);
+    let is_refused =
+        task.pull_request().and_then(|pull| pull.trouble()).is_some_and(|its| its.needs_person);
+    let needs_person =
+        |hold: Hold| is_refused || matches!(hold.kind, Reason::RedBase | Reason::CiSilent);
     !task.awaits_another_task()
         && task.awaited_merge().is_none()
         && !task.obstacle().is_some_and(needs_person)

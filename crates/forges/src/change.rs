@@ -100,12 +100,11 @@ fn merge(
         .as_ref()
         .is_some_and(|then| (&then.checks, &then.base) == (&now.checks, &now.base));
     let is_unopposed = now.remarks.is_empty() && now.objectors.is_empty();
-    if !is_as_decided
-        || !is_unopposed
-        || now.head != *head
-        || looks.forge.tip_of(&now.base)? != *base
-    {
+    if !is_as_decided || !is_unopposed || now.head != *head {
         return Ok(Err(NotMerged::Outdated));
+    }
+    if looks.forge.tip_of(&now.base)? != *base {
+        return Ok(Err(NotMerged::BaseMoved));
     }
     looks.forge.merge(pull, squash)
 }

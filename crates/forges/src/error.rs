@@ -50,9 +50,10 @@ impl Error {
     pub fn trouble(&self, forge: &Forge) -> Trouble {
         let Forge { kind, api, repo, .. } = forge;
         let (ending, scopes) = match kind {
-            ForgeKind::GitHub => {
-                ("", "may write its pull requests and contents, and read its checks")
-            }
+            ForgeKind::GitHub => (
+                "",
+                "may write its pull requests and contents, and read its checks, as a classic one with the scope repo may",
+            ),
             ForgeKind::Gitea => {
                 (", which must end in /api/v1", "has the scopes write:repository and write:issue")
             }
@@ -70,6 +71,12 @@ impl Error {
                     Some(format!(
                         "its token may have expired, so put a new one in {}",
                         forge.token_place()
+                    )),
+                    true,
+                ),
+                Some(301..=308) => (
+                    Some(format!(
+                        "{repo} has moved, so correct the remote's address, or the forge's `repo` or `api`"
                     )),
                     true,
                 ),

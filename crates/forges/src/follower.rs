@@ -20,7 +20,7 @@ use crate::look::Looks;
 use crate::{Error, Result, change};
 
 /// How many of the pull requests that show no change are read at each poll.
-const QUIET_LOOKS: usize = 4;
+const QUIET_LOOKS: usize = 3;
 const LISTING_SIZE: usize = 30;
 /// If more has changed than fits in this many pages, all of ours are read instead.
 const LISTING_PAGES: usize = 10;
@@ -55,7 +55,7 @@ impl Follower {
         &self.config
     }
 
-    /// Whether the token may read and write pull requests there. It changes nothing.
+    /// Whether the token may read and write pull requests there, and read checks. It changes nothing.
     pub fn try_access(&mut self) -> Result<()> {
         self.renew_token()?;
         self.forge
@@ -71,8 +71,11 @@ impl Follower {
                 Ok(_) | Err(_) => {}
             }
         }
-        let may_push = self.forge.api().get::<Value>("")?["permissions"]["push"] != false;
-        may_push.then_some(()).ok_or(Error::ReadOnly)
+        let repository: Value = self.forge.api().get("")?;
+        if let Some(branch) = repository["default_branch"].as_str() {
+            self.forge.checks(&self.forge.tip_of(branch)?)?;
+        }
+        (repository["permissions"]["push"] != false).then_some(()).ok_or(Error::ReadOnly)
     }
 
     /// A regular poll has every task's request. Any other has only those that cannot wait for one.
@@ -103,13 +106,13 @@ impl Follower {
                 Some(_) | None => None,
             };
             let served = match request.seen.as_ref().filter(|_| is_quiet) {
-                Some(seen) => {
-                    glance(&mut looks, request, seen).map(|seen| answer.seen = Some(seen))
-                }
+                Some(seen) => glance(&mut looks, request, seen)
+                    .map(|seen| answer.seen = Some(seen))
+                    .map(|()| Certainty::Sure),
                 None => serve(&mut looks, request, closes.as_deref(), &mut answer),
             };
             // A forge's times are in whole seconds, so a change can hide behind the one just seen.
-            if served.is_err() || answer.seen != request.seen && !is_quiet {
+            if !matches!(served, Ok(Certainty::Sure)) || answer.seen != request.seen && !is_quiet {
                 self.quiet_since.remove(&request.task);
             } else if !is_quiet && is_regular {
                 self.quiet_since.insert(request.task, self.polls);
@@ -179,13 +182,19 @@ fn glance(looks: &mut Looks, request: &Request, seen: &Sighting) -> Result<Sight
     Ok(Sighting { checks, ..seen.clone() })
 }
 
+enum Certainty {
+    Sure,
+    /// GitHub works out whether a pull request conflicts only once it has been asked.
+    AskAgain,
+}
+
 /// A change that is refused is no reason to miss a merge, so the pull request is read all the same.
 fn serve(
     looks: &mut Looks,
     request: &Request,
     closes: Option<&str>,
     answer: &mut Answer,
-) -> Result<()> {
+) -> Result<Certainty> {
     let known = request.seen.as_ref().map(|seen| seen.number);
     let made = request.change.as_ref().map(|change| change::make(looks, request, change, closes));
     let ((number, changed), refusal): ((Option<u64>, Option<Changed>), _) = match made {
@@ -195,8 +204,8 @@ fn serve(
         None => ((known, None), None),
     };
     answer.changed = changed;
-    if let Some(number) = number {
-        answer.seen = Some(looks.at(&looks.forge.pull(number)?, request)?);
-    }
-    refusal.map_or(Ok(()), Err)
+    let pull = number.map(|number| looks.forge.pull(number)).transpose()?;
+    answer.seen = pull.as_ref().map(|pull| looks.at(pull, request)).transpose()?;
+    let is_undecided = pull.is_some_and(|pull| pull.is_open() && pull.mergeable.is_none());
+    refusal.map_or(Ok(if is_undecided { Certainty::AskAgain } else { Certainty::Sure }), Err)
 }

@@ -1,5 +1,8 @@
 //! GitHub, and GitHub Enterprise.
 
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
 use reveille_core::forge::{CiState, NotMerged};
 use reveille_core::{CommitId, Timestamp};
 use reveille_rest::{Client, escaped};
@@ -7,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::forge::{Check, Comment, Forge, Pull, Review, Run, User, all, statuses};
-use crate::{Result, log};
+use crate::{Error, Result, log};
 
 pub(crate) struct GitHub {
     pub(crate) api: Client,
@@ -27,6 +30,38 @@ struct CheckRun {
     html_url: Option<String>,
     output: Output,
     app: Option<Value>,
+    check_suite: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct WorkflowRuns {
+    workflow_runs: Vec<WorkflowRun>,
+}
+
+#[derive(Deserialize)]
+struct WorkflowRun {
+    check_suite_id: Option<u64>,
+    workflow_id: u64,
+    event: String,
+}
+
+impl GitHub {
+    /// The workflow that each check suite of a commit is a run of, with the event that started it.
+    fn workflows(&self, commit: &CommitId) -> Result<BTreeMap<u64, (u64, String)>> {
+        let runs =
+            all(&self.api, &format!("/actions/runs?head_sha={commit}"), |page: WorkflowRuns| {
+                page.workflow_runs
+            });
+        let runs = match runs {
+            // Actions is turned off, or closed to the token.
+            Err(Error::Rest(error)) if matches!(error.refusal(), Some(403 | 404)) => Vec::new(),
+            runs => runs?,
+        };
+        Ok(runs
+            .into_iter()
+            .filter_map(|run| Some((run.check_suite_id?, (run.workflow_id, run.event))))
+            .collect())
+    }
 }
 
 #[derive(Deserialize)]
@@ -46,7 +81,7 @@ struct Annotation {
 }
 
 impl From<CheckRun> for Check {
-    fn from(CheckRun { id, name, conclusion, html_url, output, app }: CheckRun) -> Self {
+    fn from(CheckRun { id, name, conclusion, html_url, output, app, .. }: CheckRun) -> Self {
         let state = match conclusion.as_deref() {
             None => CiState::Pending,
             Some("success" | "neutral" | "skipped") => CiState::Passed,
@@ -85,14 +120,18 @@ impl Forge for GitHub {
             all(&self.api, &format!("/commits/{commit}/check-runs"), |page: CheckRuns| {
                 page.check_runs
             })?;
-        // A workflow that is started again for the same commit leaves its cancelled jobs in the list.
-        let replaced = |run: &CheckRun| {
-            run.conclusion.as_deref() == Some("cancelled")
-                && runs.iter().any(|later| later.name == run.name && later.id > run.id)
-        };
-        let replaced: Vec<u64> =
-            runs.iter().filter(|run| replaced(run)).map(|run| run.id).collect();
-        runs.retain(|run| !replaced.contains(&run.id));
+        runs.sort_by_key(|run| Reverse(run.id));
+        let names: BTreeSet<&str> = runs.iter().map(|run| run.name.as_str()).collect();
+        let workflows =
+            if names.len() < runs.len() { self.workflows(commit)? } else { BTreeMap::new() };
+        // A workflow that is started again for the same commit leaves its earlier jobs in the list.
+        // Two workflows may each have a job of one name, though, and then both count.
+        let mut latest = BTreeSet::new();
+        runs.retain(|run| {
+            let suite = run.check_suite.as_ref().and_then(|suite| suite["id"].as_u64());
+            let workflow = suite.and_then(|suite| workflows.get(&suite)).ok_or(suite);
+            latest.insert((run.name.clone(), workflow))
+        });
         Ok(statuses(&self.api, commit)?
             .into_iter()
             .chain(runs.into_iter().map(Check::from))
@@ -177,7 +216,7 @@ impl Forge for GitHub {
             Err(error) => match error.refusal() {
                 Some(409) => Ok(Err(NotMerged::Outdated)),
                 Some(405) if error.to_string().contains("Base branch was modified") => {
-                    Ok(Err(NotMerged::Outdated))
+                    Ok(Err(NotMerged::BaseMoved))
                 }
                 Some(403 | 405 | 422) => Ok(Err(NotMerged::Refused(format!("it {error}")))),
                 Some(_) | None => Err(error.into()),

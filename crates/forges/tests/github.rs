@@ -24,10 +24,14 @@ struct Bench {
 }
 
 fn follower(github: &GitHub, token: &str) -> Follower {
+    follower_of("acme/app", github, token)
+}
+
+fn follower_of(repo: &str, github: &GitHub, token: &str) -> Follower {
     let env = json!({"file": null, "inline": [["GH_TOKEN", token]]});
     Follower::new(
         serde_json::from_value(
-            json!({"kind": "github", "api": github.url(), "repo": "acme/app", "env": env}),
+            json!({"kind": "github", "api": github.url(), "repo": repo, "env": env}),
         )
         .unwrap(),
     )
@@ -231,7 +235,7 @@ fn nothing_is_merged_unless_all_is_as_it_was_when_that_was_decided() {
     };
     let not = |why| Some(Changed::NotMerged(why));
     assert_eq!(bench.ask(merge(&base, &base)).changed, not(NotMerged::Outdated));
-    assert_eq!(bench.ask(merge(&head, &head)).changed, not(NotMerged::Outdated));
+    assert_eq!(bench.ask(merge(&head, &head)).changed, not(NotMerged::BaseMoved));
     bench.github.state().pulls.run_check(&head, "late", None, "");
     assert_eq!(bench.ask(merge(&head, &base)).changed, not(NotMerged::Outdated));
     bench.github.state().pulls.protection = Some("A review is required");
@@ -246,19 +250,20 @@ fn nothing_is_merged_unless_all_is_as_it_was_when_that_was_decided() {
 
 #[test]
 fn a_quiet_poll_is_free_and_short_and_still_finds_a_comment_at_once_and_a_conflict_in_its_turn() {
-    let mut bench = Bench::with(12);
+    let mut bench = Bench::with(9);
     bench.poll();
     bench.cost();
     bench.poll();
-    // The listing, and for each of four its own fields, its reviews and its two kinds of check.
-    assert_eq!(bench.cost(), (17, 0));
+    // The listing, and for each of three its own fields, its reviews and its two kinds of check.
+    assert_eq!(bench.cost(), (13, 0));
 
     bench.github.state().pulls.permissions.insert("pat".into(), "write");
-    bench.github.state().pulls.say(FIRST + 11, "comments", "pat", json!({"body": "Why?"}));
-    bench.github.state().pulls.pull(FIRST)["mergeable"] = false.into();
+    bench.github.state().pulls.say(FIRST + 8, "comments", "pat", json!({"body": "Why?"}));
+    bench.github.state().pulls.pull(FIRST)["mergeable"] = json!(null);
 
-    assert_eq!(bench.poll()[11].seen.as_ref().unwrap().remarks.len(), 1);
-    bench.poll();
+    assert_eq!(bench.poll()[8].seen.as_ref().unwrap().remarks.len(), 1);
+    (0..2).for_each(|_| drop(bench.poll()));
+    bench.github.state().pulls.pull(FIRST)["mergeable"] = false.into();
     assert!(bench.look().may_conflict_with.is_some());
 }
 
@@ -282,4 +287,39 @@ fn a_limit_or_a_bad_token_ends_the_poll_at_its_first_request() {
         "{trouble:?}"
     );
     assert_eq!(bench.cost().0, 1);
+}
+
+#[test]
+fn a_job_that_was_run_again_counts_once_and_jobs_of_one_name_in_two_workflows_both_count() {
+    let mut bench = Bench::with(1);
+    let head = bench.head();
+    for (name, conclusion) in [
+        ("title", "failure"),
+        ("linux/build", "failure"),
+        ("title", "success"),
+        ("mac/build", "success"),
+    ] {
+        bench.github.state().pulls.run_check(&head, name, Some(conclusion), "");
+    }
+
+    let checks = bench.look().checks;
+
+    let shown = Vec::from_iter(checks.iter().map(|its| (&*its.name, its.state)));
+    assert_eq!(
+        shown,
+        [("build", CiState::Failed), ("build", CiState::Passed), ("title", CiState::Passed)]
+    );
+}
+
+#[test]
+fn a_repository_that_has_moved_is_still_read_and_a_change_to_it_names_the_fix() {
+    let mut bench = Bench::with(2);
+    (bench.follower, bench.requests[0].change) =
+        (follower_of("acme/old-name", &bench.github, GitHub::TOKEN), Some(Change::Close));
+
+    let answers = bench.poll();
+
+    let trouble = answers[0].trouble.clone().unwrap();
+    assert!(trouble.needs_person && trouble.why.contains("acme/old-name has moved"), "{trouble:?}");
+    assert!(answers.iter().all(|answer| answer.seen.is_some()) && answers[1].trouble.is_none());
 }

@@ -186,7 +186,11 @@ impl Client {
         let headers = own.chain(self.dialect.headers.iter().copied());
         let request = headers.fold(request, |request, (name, value)| request.header(name, value));
         let mut response = match body {
-            Some(body) => self.agent.run(request.body(body.to_string())?)?,
+            // A change that is redirected would be sent on as a GET, and so seem to have been made.
+            Some(body) => {
+                let request = self.agent.configure_request(request.body(body.to_string())?);
+                self.agent.run(request.max_redirects(0).build())?
+            }
             None => self.agent.run(request.body(())?)?,
         };
         match response.status().as_u16() {

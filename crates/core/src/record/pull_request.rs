@@ -22,6 +22,7 @@ pub(crate) struct PullRequest {
     pub ci: Ci,
     pub dialogue: Dialogue,
     pub merging: Merging,
+    pub lost_races: u32,
     pub waiting: Waiting,
     pub outage: Option<Outage>,
 }
@@ -98,5 +99,5 @@ pub(crate) enum Waiting {
     Turn,
     Merge,
     Person(String),
-    Below(String),
+    Below,
 }

@@ -121,7 +121,7 @@ impl Task {
 
     /// Whether its pull request waits only for that of the task below it.
     pub(super) fn awaits_merge_below(&self) -> bool {
-        self.awaited_pull_request().is_some_and(|pull| matches!(pull.waiting(), Waiting::Below(_)))
+        self.awaited_pull_request().is_some_and(|pull| *pull.waiting() == Waiting::Below)
     }
 
     pub fn hear_forge(&mut self, answer: Answer, poll: Poll, log: &mut Log) {
@@ -259,7 +259,8 @@ fn news(earlier: Option<&Sighting>, seen: &Sighting, changed: Option<Changed>) -
             Some(format!("the forge will not merge {url}: {}", quote(&why)))
         }
         Some(
-            Changed::NeverOpened | Changed::NotMerged(NotMerged::Outdated | NotMerged::Behind),
+            Changed::NeverOpened
+            | Changed::NotMerged(NotMerged::Outdated | NotMerged::BaseMoved | NotMerged::Behind),
         )
         | None => None,
     };

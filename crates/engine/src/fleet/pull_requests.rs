@@ -11,6 +11,7 @@ use reveille_core::dispatch::HostState;
 use reveille_core::forge::{Answer, Change, Request};
 use reveille_core::limits::RECAP_BYTES;
 use reveille_core::record::Record;
+use reveille_core::settings::Land;
 use reveille_core::{QueueName, Settings, Task, TaskId, Timestamp};
 use reveille_store::{Read, Result};
 use serde::{Deserialize, Serialize};
@@ -186,7 +187,15 @@ impl Schedule {
             return Ok(true);
         }
         let others = hosts::others(tx)?;
-        let is_ours = |task: &&Task| others.get(task.polling_host()) != Some(&HostState::Up);
+        // Of the hosts that are up, the first by name stands in for one that is not, if it has the queue.
+        let is_first = !others
+            .iter()
+            .any(|(name, state)| *state == HostState::Up && name.as_str() < tx.host());
+        let stands_in = is_first && settings.queue_or_default(queue).land == Land::PullRequest;
+        let is_ours = |task: &&Task| {
+            task.polling_host() == tx.host()
+                || stands_in && others.get(task.polling_host()) != Some(&HostState::Up)
+        };
         let mut requests = Vec::new();
         for task in all.iter().filter(is_ours) {
             if is_regular

@@ -285,6 +285,8 @@ fn a_persons_commit_is_verified_before_it_is_merged_and_a_forge_that_lags_causes
     rig.wait(MINUTE);
     rig.finish_errand(published("one"));
     rig.wait(MINUTE * 5);
+    rig.finish_errand(published("one"));
+    rig.wait(MINUTE * 20);
     assert!(!rig.has_errand());
 
     rig.forge.pull(id).head = "theirs".into();
@@ -469,4 +471,38 @@ fn work_that_has_a_pull_request_keeps_to_it_when_its_queue_is_changed_to_merge()
 
     rig.wait(MINUTE);
     assert_eq!((rig.hold(id), rig.has_errand()), (Some(Reason::PullRequest), false));
+}
+
+#[test]
+fn stacked_work_that_a_person_aims_at_the_base_keeps_no_other_from_its_merge() {
+    let mut rig = fleet(|queue| (queue.stack, queue.pull_requests.auto_merge) = (true, true));
+    let lower = rig.add(&[]);
+    rig.deliver(lower, "low", "Did it");
+    let upper = rig.add(&[lower]);
+    rig.deliver(upper, "up", "Did it");
+    rig.forge.pull(upper).base = "main".into();
+
+    for id in [upper, lower] {
+        rig.forge.report(id, "test", CiState::Passed);
+        rig.wait(MINUTE * 3);
+    }
+
+    rig.finish_errand(combined("low tree"));
+    assert_eq!(rig.forge.merges(), [("low", "base")]);
+}
+
+#[test]
+fn one_that_cannot_keep_up_with_its_base_comes_to_a_person() {
+    let (mut rig, id) = opened(|queue| queue.pull_requests.auto_merge = true);
+    rig.forge.report(id, "test", CiState::Passed);
+    rig.forge.refuses_merge = Some(NotMerged::BaseMoved);
+    rig.wait(MINUTE);
+
+    for _ in 0..20 {
+        rig.wait(MINUTE);
+        rig.finish_errand(combined("one tree"));
+    }
+
+    rig.wait(MINUTE * 5);
+    assert!(rig.query::<Vec<InboxItem>>(Query::Inbox)[0].text.contains("its base keeps moving"));
 }

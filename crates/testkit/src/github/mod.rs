@@ -123,6 +123,9 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     }
     let (mut status, body) = if token != Some(&format!("Bearer {}", GitHub::TOKEN)) {
         (401, json!({"message": "Bad credentials"}))
+    } else if let Some(path) = request.path.strip_prefix("/repos/acme/old-name") {
+        header("location", &format!("/repos/acme/app{path}"));
+        (if request.method == "GET" { 301 } else { 307 }, json!({"message": "Moved Permanently"}))
     } else if SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() < state.limited_until {
         state.refused += 1;
         header("x-ratelimit-remaining", "0");

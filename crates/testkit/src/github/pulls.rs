@@ -21,6 +21,7 @@ pub struct Pulls {
     /// These two are by commit.
     pub statuses: BTreeMap<String, Vec<Value>>,
     pub check_runs: BTreeMap<String, Vec<Value>>,
+    pub workflow_runs: Vec<Value>,
     /// By the id of a check run.
     pub logs: BTreeMap<u64, String>,
     /// That of anyone who is not listed is `read`.
@@ -53,13 +54,17 @@ impl Pulls {
         id
     }
 
-    /// As a job of Actions reports. With no conclusion, it is still running.
+    /// As the job of a new run of a workflow reports. `name` is the job's, after any `WORKFLOW/`.
+    /// With no conclusion, it is still running.
     pub fn run_check(&mut self, commit: &str, name: &str, conclusion: Option<&str>, log: &str) {
-        let (id, _) = self.tick();
+        let ((id, _), (workflow, name)) =
+            (self.tick(), name.split_once('/').unwrap_or((name, name)));
+        let workflow = reveille_core::text::digest(workflow.as_bytes());
+        self.workflow_runs
+            .push(json!({"check_suite_id": id, "workflow_id": workflow, "event": "pull_request"}));
         let runs = self.check_runs.entry(commit.to_owned()).or_default();
-        runs.retain(|run| run["name"] != name);
         runs.push(json!({
-            "id": id, "name": name, "head_sha": commit, "conclusion": conclusion,
+            "id": id, "check_suite": {"id": id}, "name": name, "head_sha": commit, "conclusion": conclusion,
             "status": if conclusion.is_some() { "completed" } else { "in_progress" },
             "html_url": format!("https://github.example/acme/app/runs/{id}"), "app": {"slug": "github-actions"},
             "output": {"title": null, "summary": null, "text": null, "annotations_count": 0},
@@ -147,6 +152,9 @@ impl Pulls {
             }
             ("GET", ["actions", "jobs", id, "logs"], _) => {
                 Answer::Redirect(format!("/storage/{id}"))
+            }
+            ("GET", ["actions", "runs"], _) => {
+                list(Some("workflow_runs"), Some(&self.workflow_runs))
             }
             ("GET", ["pulls"], _) => {
                 let is_wanted = |pull: &&Value| {

@@ -76,7 +76,7 @@ impl Ci {
             that_are(CiState::Failed).partition(|check| fails_on(check.on_base));
         let (pending, no_verdict) =
             (names(that_are(CiState::Pending)), that_are(CiState::NoVerdict));
-        let is_patient = self.quiet_polls < POLLS_FOR_THE_REST;
+        let is_patient = self.is_patient();
         match self.blame {
             Blame::Waived => return Reading::Passed,
             Blame::Told if !own.is_empty() => return Reading::StillFailing(names(own)),
@@ -117,6 +117,16 @@ impl Ci {
         } else {
             Reading::Pending(unreported)
         }
+    }
+
+    /// Whether a failure would still wait for other checks.
+    pub(super) fn is_patient(&self) -> bool {
+        self.quiet_polls < POLLS_FOR_THE_REST
+    }
+
+    /// For a commit that the forge does not show yet.
+    pub(super) fn nothing_yet(&self) -> Reading {
+        if self.is_overdue { Reading::Silent(Vec::new()) } else { Reading::Pending(Vec::new()) }
     }
 
     pub(super) fn mark_told(&mut self) {

@@ -28,8 +28,8 @@ pub(crate) enum Waiting {
     Merge,
     /// With what they are to do.
     Person(String),
-    /// For the merge of the task's branch that it is aimed at.
-    Below(String),
+    /// For the merge of the work that it is stacked on.
+    Below,
 }
 
 impl Waiting {
@@ -42,7 +42,7 @@ impl Waiting {
             | Self::Turn
             | Self::Merge
             | Self::Person(_)
-            | Self::Below(_) => None,
+            | Self::Below => None,
         }
     }
 }
@@ -66,7 +66,7 @@ impl fmt::Display for Waiting {
             Self::Turn => f.write_str("its turn to be merged"),
             Self::Merge => f.write_str("the forge to merge it"),
             Self::Person(what) => f.write_str(what),
-            Self::Below(branch) => write!(f, "the pull request of {branch} to be merged first"),
+            Self::Below => f.write_str("the pull request below it to be merged first"),
         }
     }
 }
@@ -140,7 +140,8 @@ pub(in crate::delivery) fn judge(case: &mut Case) -> Verdict {
     };
     pull.dialogue.end_round(&tip, case.assessment.concerns());
     let Some(seen) = pull.seen().cloned() else { return Verdict::Wait };
-    let (waiting, verdict) = match pull.next_step(seen, case.rules) {
+    let is_stacked = case.stack.as_ref().is_some_and(|stack| !stack.is_all_done());
+    let (waiting, verdict) = match pull.next_step(seen, is_stacked, case.rules) {
         Step::Wait(waiting) => (waiting, Verdict::Wait),
         Step::Publish(occasion) => {
             (Waiting::Forge, Verdict::Run(Purpose::Publish { tip, occasion }))
@@ -166,7 +167,7 @@ enum Step {
 
 impl PullRequest {
     /// Its priorities, first to last.
-    fn next_step(&mut self, seen: Sighting, rules: &QueueSpec) -> Step {
+    fn next_step(&mut self, seen: Sighting, is_stacked: bool, rules: &QueueSpec) -> Step {
         let Sighting { url, head, base, may_conflict_with, checks, remarks, objectors, .. } = seen;
         let is_for_base = base == self.base;
         let is_current = head == self.branch.pushed;
@@ -178,7 +179,7 @@ impl PullRequest {
             return Step::Publish(Occasion::Conflict(with));
         }
         let reading = match self.ci.read(if is_current { &checks } else { &[] }, rules) {
-            Reading::Passed if !is_current => Reading::Pending(Vec::new()),
+            Reading::Passed if !is_current => self.ci.nothing_yet(),
             reading => reading,
         };
         let failures =
@@ -206,8 +207,8 @@ impl PullRequest {
         }
         if !objectors.is_empty() {
             person(format!("another review from {}, who asked for changes", objectors.join(", ")))
-        } else if !is_for_base && is_task_branch(&base) {
-            Step::Wait(Waiting::Below(base))
+        } else if is_stacked || !is_for_base && is_task_branch(&base) {
+            Step::Wait(Waiting::Below)
         } else if !is_for_base {
             person(format!("a person to merge it into {base}"))
         } else if rules.pull_requests.auto_merge {
@@ -239,9 +240,9 @@ impl PullRequest {
 
     fn step_to_merge(&self) -> Step {
         match &self.merging {
-            Merging::Refused { why, .. } => Step::Wait(Waiting::Person(format!(
-                "a person, as the forge will not merge it: {why}"
-            ))),
+            Merging::Refused { why, .. } => {
+                Step::Wait(Waiting::Person(format!("a person, as it cannot be merged: {why}")))
+            }
             Merging::Behind => Step::Publish(Occasion::Behind),
             Merging::Outdated => Step::Wait(Waiting::Merge),
             _ if !self.ci.is_settled() => {
@@ -295,5 +296,5 @@ pub(in crate::delivery) fn nothing_to_publish(case: &mut Case) -> Verdict {
 }
 
 mirror!(enum Waiting = stored::Waiting {
-    Forge, Ci(names), SilentCi(names), RedBase(names), Turn, Merge, Person(what), Below(branch)
+    Forge, Ci(names), SilentCi(names), RedBase(names), Turn, Merge, Person(what), Below
 });

@@ -10,6 +10,9 @@ use crate::settings::Heal;
 use crate::text::quote;
 use crate::{CommitId, Timestamp};
 
+/// After this many, a person is shown that it cannot keep up with its base.
+const MOST_LOST_RACES: u32 = 20;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Merging {
     Idle,
@@ -43,12 +46,18 @@ impl Merging {
         if let Self::TriedOn(base) = self { Some(base) } else { None }
     }
 
-    pub(super) fn failed(&mut self, why: NotMerged, now: Timestamp) {
-        *self = match why {
-            NotMerged::Outdated => Self::Outdated,
+    pub(super) fn after(why: NotMerged, lost_races: u32, now: Timestamp) -> Self {
+        match why {
+            NotMerged::BaseMoved | NotMerged::Behind if lost_races >= MOST_LOST_RACES => {
+                Self::Refused {
+                    why: "its base keeps moving before its checks have ended".to_owned(),
+                    at: now,
+                }
+            }
+            NotMerged::Outdated | NotMerged::BaseMoved => Self::Outdated,
             NotMerged::Behind => Self::Behind,
             NotMerged::Refused(why) => Self::Refused { why: quote(&why), at: now },
-        };
+        }
     }
 
     pub(super) fn polled(&mut self, has_news: bool, heal: &Heal, now: Timestamp) {

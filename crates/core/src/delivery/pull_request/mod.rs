@@ -20,7 +20,7 @@ pub(crate) use gate::Waiting;
 use merging::Merging;
 
 use crate::errand::Published;
-use crate::forge::{Answer, Change, Changed, Sighting, State, Trouble, is_task_branch};
+use crate::forge::{Answer, Change, Changed, NotMerged, Sighting, State, Trouble, is_task_branch};
 use crate::record::{mirror, pull_request as stored};
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::{Heal, PullRequestSpec};
@@ -45,6 +45,8 @@ pub struct PullRequest {
     ci: Ci,
     dialogue: Dialogue,
     merging: Merging,
+    /// How often its base has moved on before it could be merged.
+    lost_races: u32,
     waiting: Waiting,
     outage: Option<Outage>,
 }
@@ -87,6 +89,7 @@ impl PullRequest {
             ci: Ci::new(now),
             dialogue: Dialogue::default(),
             merging: Merging::Idle,
+            lost_races: 0,
             waiting: Waiting::Forge,
             outage: None,
         }
@@ -190,7 +193,11 @@ impl PullRequest {
         match changed {
             Some(Changed::Commented(id)) => self.dialogue.posted(id),
             Some(Changed::NeverOpened) => self.phase = Phase::Unpushed,
-            Some(Changed::NotMerged(why)) => self.merging.failed(why, now),
+            Some(Changed::NotMerged(why)) => {
+                let has_lost = matches!(why, NotMerged::BaseMoved | NotMerged::Behind);
+                self.lost_races = self.lost_races.saturating_add(has_lost.into());
+                self.merging = Merging::after(why, self.lost_races, now);
+            }
             None => {}
         }
     }
@@ -204,9 +211,12 @@ impl PullRequest {
         if earlier.is_none() {
             self.ci = Ci::new(now);
         }
+        let was_patient = self.ci.is_patient();
         self.ci.polled(has_ci_news, poll, now);
         self.merging.polled(has_news, poll.heal, now);
-        self.stale_head.take_if(|_| seen.head == self.branch.pushed);
+        // No forge is that late, so a person may have put the branch back there. Git is asked again.
+        let has_lasted = was_patient && !self.ci.is_patient();
+        self.stale_head.take_if(|_| has_lasted || seen.head == self.branch.pushed);
         self.false_conflict.take_if(|_| seen.may_conflict_with.is_none());
         self.phase = Phase::Seen(Box::new(seen));
     }
@@ -288,7 +298,7 @@ impl PullRequest {
 
 mirror!(struct PullRequest = stored::PullRequest {
     branch, taken_in, base, template, phase, earlier, stale_head, false_conflict, ci, dialogue, merging,
-    waiting, outage?
+    lost_races, waiting, outage?
 });
 mirror!(enum Phase = stored::Phase { Unpushed, Pushed, Seen(seen) });
 mirror!(struct Outage = stored::Outage { trouble, since, escalates_at });
