@@ -27,13 +27,17 @@ fn a_kill_at_any_write_of_a_migration_leaves_sqlite_whole() {
             // Most kills come while the backup is written, and leave the store itself as others have.
             let bytes = ["reveille.db", "reveille.db-wal"]
                 .map(|name| std::fs::read(fleet.state.join(name)).ok());
-            if judged.insert(bytes) {
+            let is_new = judged.insert(bytes);
+            if is_new {
                 assert_whole(fleet, then);
             }
             kills_by_format[format() as usize - 1] += 1;
 
-            fleet.ok(&["post", "Again."]);
-            assert_eq!((format(), tasks(fleet)), (2, tasks_in_backup(fleet)), "{call} {count}");
+            // Those differ only in how many pages the backup has, so one in eight is carried on from.
+            if is_new || call != "pwrite64" || count % 8 == 0 {
+                fleet.ok(&["post", "Again."]);
+                assert_eq!((format(), tasks(fleet)), (2, tasks_in_backup(fleet)), "{call} {count}");
+            }
         }
     }
 

@@ -43,13 +43,14 @@ pub const PATIENCE: Duration = Duration::from_secs(180);
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
+        let probed_at = Instant::now();
         if let Some(found) = probe() {
             return found;
         }
         assert!(started.elapsed() < PATIENCE, "timed out waiting until {what}");
-        std::thread::sleep(
-            (started.elapsed() / 8).clamp(Duration::from_millis(10), Duration::from_millis(200)),
-        );
+        // Most probes run a program, and the time that those take is lost to what they wait for.
+        let rest = (started.elapsed() / 8).max(probed_at.elapsed() * 4);
+        std::thread::sleep(rest.clamp(Duration::from_millis(10), Duration::from_millis(600)));
     }
 }
 
