@@ -1,7 +1,7 @@
 //! Putting the configs of many projects together, as that of one fleet.
 //!
 //! The fleet's own config gives the workers, the accounts and all else that there is one of. Each
-//! project gives only its queues, sources and schedules, under [names](reveille_core::project) of its own.
+//! project gives only its queues, forges, sources and schedules, under [names](reveille_core::project) of its own.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
