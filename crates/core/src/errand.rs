@@ -220,8 +220,8 @@ pub enum Purpose {
     },
     /// Find the commits that a pull request's merge has put on the branch `into`.
     FindMerge {
-        /// The last of them.
-        commit: CommitId,
+        /// The last of them. `None` if it is closed, and may have been merged without the forge.
+        commit: Option<CommitId>,
         number: u64,
         /// The pull request's own last commit, as its forge shows that.
         head: CommitId,
@@ -392,6 +392,7 @@ pub enum Outcome {
         /// The pull request's last commit when it was merged.
         head: CommitId,
     },
+    NoMerge,
     Rehearsed(Rehearsal),
     FoundBase(Revision),
     /// There is one placement for each entry, in order.

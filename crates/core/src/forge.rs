@@ -48,6 +48,8 @@ pub enum Change {
     /// Tell its readers that the agent has stopped. The comment carries this id, as a reply does.
     Stopped(u64),
     Close,
+    /// Git shows that this commit has merged it, and the forge has not noticed.
+    CloseAsMerged(CommitId),
 }
 
 /// All that a new pull request says.

@@ -106,7 +106,7 @@ fn dispatch(plan: &Plan) -> Result<Outcome> {
         Purpose::MoveBase { landings } => move_base::run(&job()?, landings),
         Purpose::Publish { tip, occasion } => publish::run(&job()?, tip, occasion),
         Purpose::FindMerge { commit, number, head, into } => {
-            find_merge::run(&job()?, commit, (*number, head), into)
+            find_merge::run(&job()?, commit.as_ref(), (*number, head), into)
         }
         Purpose::Announce { command, .. } if site.is_none() => {
             announce::run_in_workdir(plan, command.as_deref())

@@ -27,6 +27,10 @@ pub(crate) fn make(
             (None, _) => return Ok((None, Some(Changed::NeverOpened))),
         };
     let (pull, path) = (forge.pull(number)?, format!("/pulls/{number}"));
+    let close = |why: &str| -> Result<_> {
+        say_once(forge, &pull, number, why)?;
+        Ok(forge.api().send("PATCH", &path, Some(json!({"state": "closed"}))).map(|_| None)?)
+    };
     let changed = match change {
         Change::Reply(reply) => {
             say_once(forge, &pull, reply.id, &writing::reply(reply))?;
@@ -44,10 +48,8 @@ pub(crate) fn make(
         Change::Merge { head, base, squash } => {
             merge(looks, &pull, request, (head, base), *squash)?.err().map(Changed::NotMerged)
         }
-        Change::Close => {
-            say_once(forge, &pull, number, &writing::farewell(request.task))?;
-            forge.api().send("PATCH", &path, Some(json!({"state": "closed"}))).map(|_| None)?
-        }
+        Change::Close => close(&writing::farewell(request.task))?,
+        Change::CloseAsMerged(commit) => close(&writing::merged_in_git(commit))?,
     };
     Ok((Some(number), changed))
 }

@@ -312,6 +312,9 @@ impl Drop for Sandbox {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let mut story = vec![self.run(&["status"]).out, self.run(&["events", "-n", "60"]).out];
+            // Most tests are about their first task, whose events the daemon's can drown.
+            story.push(self.run(&["why", "1"]).out);
+            story.push(self.run(&["events", "--task", "1", "-n", "20"]).out);
             let workers =
                 fs::read_dir(self.state.join("workers")).into_iter().flatten().flatten().take(2);
             story.extend(workers.map(|dir| {

@@ -138,13 +138,10 @@ fn go_through_review(
 
 fn assert_landed_by_one_pull_request(fleet: &Sandbox, gitea: &Gitea, id: &str) {
     let task = fleet.await_task(id, "done");
-    let all = gitea.get("/pulls?state=all");
-    assert_eq!((all.as_array().unwrap().len(), &all[0]["merged"]), (1, &true.into()));
-    assert_eq!(
-        (&task["attempts"], &task["work"]["commit"]),
-        (&1.into(), &all[0]["merge_commit_sha"]),
-        "{task}"
-    );
+    let (all, merge) = (gitea.get("/pulls?state=all"), on_forge(fleet, gitea, "rev-parse main"));
+    assert_eq!((all.as_array().unwrap().len(), &all[0]["state"]), (1, &"closed".into()));
+    assert_eq!((&task["attempts"], text(&task["work"]["commit"])), (&1.into(), &*merge), "{task}");
+    assert_eq!(on_forge(fleet, gitea, "rev-list --first-parent --merges main"), merge);
     assert_eq!(
         on_forge(fleet, gitea, "ls-tree --name-only main | xargs"),
         ".gitea by-hand greeting shared"
@@ -157,7 +154,11 @@ fn assert_landed_by_one_pull_request(fleet: &Sandbox, gitea: &Gitea, id: &str) {
     );
     assert_says(&home(fleet, "trees"), &[&on_forge(fleet, gitea, "rev-parse main^{tree}")]);
 
-    let replies = replies(gitea, 1);
+    let mut replies = replies(gitea, 1);
+    // If a kill cuts a merge off, Gitea can move the base and record nothing.
+    if all[0]["merged"] == false {
+        assert_says(&replies.pop().unwrap(), &["The base has had all of this", &merge]);
+    }
     assert_eq!(replies.len(), 2, "{replies:#?}");
     assert_says(&replies[0], &["Spelt it right"]);
     assert_says(&replies[1], &["It has a capital now", "#issuecomment-"]);
@@ -230,7 +231,7 @@ fn it_is_the_same_with_the_daemon_killed_throughout_and_the_forge_down_for_a_whi
     let mut fleet = with_scripts(with_repo(with_api_key()));
     let mut gitea = on_gitea(&mut fleet);
     fleet.up(&format!(
-        "{CLAUDE}backoff = '100ms'\n{PR}auto_merge = true\nverify = '{RECORDS_TREE}'\n{}",
+        "{CLAUDE}backoff = '100ms'\nprobe_every = '2s'\n{PR}auto_merge = true\nverify = '{RECORDS_TREE}'\n{}",
         forge(&gitea, "")
     ));
     let id = fleet.add(GREET);
@@ -265,6 +266,32 @@ fn it_is_the_same_with_the_daemon_killed_throughout_and_the_forge_down_for_a_whi
 
     assert!(kills >= 4, "{kills}");
     assert_landed_by_one_pull_request(&fleet, &gitea, &id);
+}
+
+#[test]
+fn work_that_is_merged_in_git_behind_the_forges_back_is_done_and_is_not_merged_twice() {
+    let mut fleet = project();
+    let gitea = on_gitea(&mut fleet);
+    gitea.repo("boss", "DELETE", "/branch_protections/main", Value::Null);
+    fleet.up(&format!("{WORKER}{PR}auto_merge = true\nsquash = true\n{}", forge(&gitea, "")));
+
+    for (number, file) in [(1, "left-open"), (2, "closed")] {
+        let id = fleet.add(&format!("echo work > {file}"));
+        let head = await_push(&fleet, &gitea, number, file, "work");
+        let squash = format!("git pull -q; git merge -q --squash {head}; git commit -qm by-hand");
+        sh(&fleet, &format!("cd other; {squash}; git push -q"));
+        if file == "closed" {
+            gitea.repo("reviewer", "PATCH", "/pulls/2", json!({"state": "closed"}));
+        } else {
+            set_status(&gitea, &head, "success", "");
+        }
+
+        let (task, merge) = (fleet.await_task(&id, "done"), resolve(&fleet, "other", "HEAD"));
+        assert_eq!(text(&task["work"]["commit"]), merge);
+        assert_eq!(on_forge(&fleet, &gitea, "rev-parse main"), merge);
+        assert_eq!(gitea.get(&format!("/pulls/{number}"))["state"], "closed");
+        assert_eq!(replies(&gitea, number).concat().contains(&merge), file == "left-open");
+    }
 }
 
 #[test]

@@ -182,6 +182,14 @@ impl Delivery {
         match (&mut self.gate, outcome) {
             (_, Outcome::Hindered(why) | Outcome::Impossible(why)) => Verdict::Hindered(why),
             (_, Outcome::Refused(feedback)) => Verdict::Feedback(feedback),
+            (_, Outcome::FoundMerge { landing, is_whole, head }) => {
+                pull_request::gate::merge_found(is_whole, &head, case);
+                Verdict::Landed(landing)
+            }
+            (_, Outcome::NoMerge) => {
+                self.delay = None;
+                pull_request::gate::no_merge(case)
+            }
             (Gate::Commit, Outcome::Committed { start, tip, is_shared }) => {
                 let Some(work) = &mut case.work else { return Verdict::Wait };
                 self.committed(Committed { start, tip, is_shared }, work, case.assessment);
@@ -202,10 +210,6 @@ impl Delivery {
                 Verdict::Wait
             }
             (Gate::PullRequest, outcome) => self.hear_publish(purpose, outcome, case),
-            (Gate::Merged, Outcome::FoundMerge { landing, is_whole, head }) => {
-                pull_request::gate::merge_found(is_whole, &head, case);
-                Verdict::Landed(landing)
-            }
             (Gate::Announce, Outcome::Announced) => Verdict::Pass,
             (Gate::Announce, Outcome::CommandFailed(output)) => {
                 self.delay = None;

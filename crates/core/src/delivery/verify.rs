@@ -1,6 +1,7 @@
 //! The gate at which one task's work is verified, by its queue's command and then by its own. It
 //! waits here if the base is what fails.
 
+use super::pull_request::gate::already_landed;
 use super::{Case, Finding, Precedents, RedBase, Trial, Verdict};
 use crate::Timestamp;
 use crate::concern::ConcernKind;
@@ -142,7 +143,7 @@ impl Verifying {
         let candidate = match placement {
             Placement::Applied(candidate) => candidate,
             Placement::Empty => base.clone(),
-            Placement::AlreadyLanded(landing) => return Verdict::Landed(landing),
+            Placement::AlreadyLanded(landing) => return already_landed(landing, case),
             Placement::Refused(feedback) => return Verdict::Feedback(feedback),
             Placement::Changed(tip) => {
                 case.work_changed(tip);

@@ -22,7 +22,7 @@ pub(crate) struct PullRequest {
     pub ci: Ci,
     pub dialogue: Dialogue,
     pub merging: Merging,
-    pub lost_races: u32,
+    pub setbacks: u32,
     pub waiting: Waiting,
     pub outage: Option<Outage>,
 }
@@ -87,6 +87,7 @@ pub(crate) enum Merging {
     Behind,
     Outdated,
     Refused { why: String, at: Timestamp },
+    FoundInGit(CommitId),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -147,6 +147,9 @@ impl Task {
             {
                 self.resume_delivery(Kind::TaskSettled, "its pull request has changed", log);
             }
+            State::Closed if is_stuck => {
+                self.resume_delivery(Kind::TaskSettled, "its pull request has been closed", log);
+            }
             State::Closed if is_at_rest && !self.state().is_finished() => {
                 self.reject_by_forge(&format!("{} was closed without a merge", seen.url), log);
             }

@@ -115,7 +115,7 @@ impl Forge {
             }
             Change::Merge { .. } => self.pull(id).state = State::Merged("merge".into()),
             Change::Stopped(id) => return Some(Changed::Commented(id)),
-            Change::Close => self.pull(id).state = State::Closed,
+            Change::Close | Change::CloseAsMerged(_) => self.pull(id).state = State::Closed,
         }
         None
     }

@@ -3,7 +3,7 @@
 use reveille_api::view::{ConcernKind, InboxItem, QuestionKind};
 use reveille_api::{Command, Query, Subject};
 use reveille_core::TaskState::{Blocked, Cancelled, Done, Failed, NeedsHuman, Running, Verifying};
-use reveille_core::errand::{Landing, Occasion, Outcome, Published, Purpose};
+use reveille_core::errand::{Landing, Occasion, Outcome, Placement, Published, Purpose};
 use reveille_core::forge::{Answer, Change, CiState, NotMerged, State, Trouble};
 use reveille_core::observation::Report;
 use reveille_core::remedy::Reason;
@@ -492,17 +492,68 @@ fn stacked_work_that_a_person_aims_at_the_base_keeps_no_other_from_its_merge() {
 }
 
 #[test]
-fn one_that_cannot_keep_up_with_its_base_comes_to_a_person() {
+fn one_that_trying_again_does_not_merge_comes_to_a_person() {
+    for (why, words) in
+        [(NotMerged::BaseMoved, "its base keeps moving"), (NotMerged::Outdated, "never ready")]
+    {
+        let (mut rig, id) = opened(|queue| queue.pull_requests.auto_merge = true);
+        rig.forge.report(id, "test", CiState::Passed);
+        rig.forge.refuses_merge = Some(why);
+        rig.wait(MINUTE);
+
+        for _ in 0..20 {
+            rig.wait(MINUTE);
+            rig.finish_errand(combined("one tree"));
+        }
+
+        rig.wait(MINUTE * 5);
+        assert!(rig.query::<Vec<InboxItem>>(Query::Inbox)[0].text.contains(words));
+    }
+}
+
+#[test]
+fn one_that_git_shows_merged_is_closed_and_not_merged_again_and_then_its_task_is_done() {
     let (mut rig, id) = opened(|queue| queue.pull_requests.auto_merge = true);
     rig.forge.report(id, "test", CiState::Passed);
-    rig.forge.refuses_merge = Some(NotMerged::BaseMoved);
-    rig.wait(MINUTE);
+    rig.wait(MINUTE * 2);
+    let landing = Landing { old: "base".into(), new: "merge".into() };
+    let placements = vec![Placement::AlreadyLanded(landing)];
 
-    for _ in 0..20 {
+    rig.finish_errand(Outcome::Combined { base: revision("merge", "one tree"), placements });
+
+    assert_eq!(rig.forge.changes[1..], [Change::CloseAsMerged("merge".into())]);
+    rig.forge.pull(id).state = State::Open;
+    rig.wait(MINUTE);
+    assert!(matches!(rig.errand(), Purpose::FindMerge { commit: Some(_), .. }));
+    rig.find_merge(true);
+    assert_eq!((rig.state(id), rig.concerns(id)), (Done, Vec::new()));
+}
+
+#[test]
+fn one_that_is_closed_is_rejected_only_if_git_shows_no_merge_and_it_has_stayed_closed() {
+    let closed = |max_rounds| {
+        let (mut rig, id) = opened(|queue| queue.pull_requests.max_rounds = max_rounds);
+        if max_rounds == 0 {
+            rig.forge.comment(id, "Rename it");
+            rig.wait(MINUTE);
+        }
+        rig.forge.pull(id).state = State::Closed;
         rig.wait(MINUTE);
-        rig.finish_errand(combined("one tree"));
+        (rig, id)
+    };
+    for max_rounds in [0, 5] {
+        let (mut rig, id) = closed(max_rounds);
+        rig.find_merge(true);
+        assert_eq!(rig.state(id), Done);
+
+        let (mut rig, id) = closed(max_rounds);
+        rig.finish_errand(Outcome::NoMerge);
+        assert!(rig.task(id).result.unwrap().contains("closed without a merge"));
     }
 
-    rig.wait(MINUTE * 5);
-    assert!(rig.query::<Vec<InboxItem>>(Query::Inbox)[0].text.contains("its base keeps moving"));
+    let (mut rig, id) = closed(5);
+    rig.forge.pull(id).state = State::Open;
+    rig.wait(MINUTE);
+    rig.finish_errand(Outcome::NoMerge);
+    assert_eq!((rig.state(id), rig.hold(id)), (Verifying, Some(Reason::PullRequest)));
 }

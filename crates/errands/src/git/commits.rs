@@ -109,6 +109,11 @@ impl Git {
         self.walk(tips, excluded, &[])
     }
 
+    /// The same, by each commit's first parent alone.
+    pub(crate) fn first_parents(&self, tip: &CommitId, excluded: &CommitId) -> Result<Vec<Node>> {
+        self.walk(&[tip], &[excluded], &["--first-parent"])
+    }
+
     /// Those of `tips` that neither `excluded` nor a ref of the repository whose objects this one
     /// borrows has in its history.
     pub(crate) fn private_among(

@@ -2,7 +2,7 @@
 
 use reveille_core::errand::{Entry, Feedback, Landing, Outcome, Placement, Revision};
 
-use super::Job;
+use super::{Job, find_merge};
 use crate::disk;
 use crate::error::Result;
 use crate::git::{COMMIT_HOOKS, NewCommit, Refs, Refusal};
@@ -54,7 +54,7 @@ fn earlier_landing(job: &Job, entry: &Entry, refs: &Refs, base: &Base) -> Result
             return Ok(Some(landing.clone()));
         }
     }
-    Ok(None)
+    find_merge::unrecorded(job, &entry.tip, &base.tip)
 }
 
 fn place(job: &Job, entry: &Entry, refs: &Refs, base: &Base, onto: &Revision) -> Result<Placement> {

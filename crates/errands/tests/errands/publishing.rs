@@ -1,6 +1,6 @@
 //! A branch that has a pull request: pushing to it beside other people, and finding its merge.
 
-use reveille_core::errand::{Feedback, Landing, Occasion, Outcome, Published, Purpose};
+use reveille_core::errand::{Feedback, Landing, Occasion, Outcome, Placement, Published, Purpose};
 
 use crate::assert_says;
 use crate::bench::{Bench, CHECKER, Task};
@@ -200,7 +200,7 @@ fn each_way_of_merging_is_found_whole_and_one_that_lacks_the_last_commit_keeps_t
         let said = bench.sh(&format!("cd other; tip={head}; git checkout -q main; c moved; git rev-parse HEAD; {{ {merge}; }} >&2; git rev-parse HEAD"));
         let (old, new) = said.split_once('\n').unwrap();
         let find = Purpose::FindMerge {
-            commit: new.into(),
+            commit: Some(new.into()),
             number: 1,
             head: head.clone(),
             into: "main".into(),
@@ -218,5 +218,39 @@ fn each_way_of_merging_is_found_whole_and_one_that_lacks_the_last_commit_keeps_t
         (task.brief.commit, task.brief.landed) = (Some(new.into()), true);
         bench.run(&CHECKER, &task, Purpose::Announce { command: None, landed: true });
         assert_eq!(bench.in_repo("git branch --list 'reveille/*'").is_empty(), is_whole, "{merge}");
+    }
+}
+
+#[test]
+fn a_merge_that_no_forge_has_recorded_is_found_among_other_commits_and_a_part_of_one_is_not() {
+    let squash = "git merge -q --squash $tip; git commit -qm squashed";
+    for (merge, is_found) in [
+        ("git merge -q --no-ff --no-edit $tip", true),
+        (squash, true),
+        ("git cherry-pick $tip^ $tip", true),
+        (&format!("tip=$tip^; {squash}"), false),
+        ("true", false),
+    ] {
+        let (bench, task) = published();
+        let head = task.brief.commit.clone().unwrap();
+        let said = bench.sh(&format!("cd other; tip={head}; git checkout -q main; c a; c b; git rev-parse HEAD; {{ {merge}; }} >&2; git rev-parse HEAD; c x; c y; c z; git push -q"));
+        let (old, new) = said.split_once('\n').unwrap();
+        let landing = Landing { old: old.into(), new: new.into() };
+
+        let combine = Purpose::Combine { entries: vec![task.entry()] };
+        let Outcome::Combined { placements, .. } = bench.run(&CHECKER, &task, combine) else {
+            panic!("{merge}")
+        };
+        let find =
+            Purpose::FindMerge { commit: None, number: 1, head: head.clone(), into: "main".into() };
+        let found = bench.run(&CHECKER, &task, find);
+
+        if is_found {
+            assert_eq!(placements, [Placement::AlreadyLanded(landing.clone())], "{merge}");
+            assert_eq!(found, Outcome::FoundMerge { landing, is_whole: true, head }, "{merge}");
+        } else {
+            assert!(matches!(placements[..], [Placement::Applied(_)]), "{merge}");
+            assert_eq!(found, Outcome::NoMerge, "{merge}");
+        }
     }
 }

@@ -10,7 +10,7 @@ use reveille_core::delivery::{Check, CheckVerdict};
 use reveille_core::errand::Checked;
 use reveille_core::forge::{Description, Prompt, Reply, Request};
 use reveille_core::text::{clip, harmless};
-use reveille_core::{TaskId, Usd};
+use reveille_core::{CommitId, TaskId, Usd};
 use reveille_secrets::redact;
 
 use self::template::Section;
@@ -163,6 +163,12 @@ pub(crate) fn stopped(task: TaskId) -> String {
 pub(crate) fn farewell(task: TaskId) -> String {
     format!(
         "A person has cancelled or rejected task {task} in Reveille, so this is closed. Its branch is kept."
+    )
+}
+
+pub(crate) fn merged_in_git(commit: &CommitId) -> String {
+    format!(
+        "The base has had all of this since {commit}, though that was not recorded here as its merge. So this is closed, and its task is done."
     )
 }
 

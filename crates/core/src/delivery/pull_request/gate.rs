@@ -7,7 +7,7 @@ use super::{Merging, Phase, PullRequest};
 use crate::CommitId;
 use crate::concern::ConcernKind;
 use crate::delivery::{Case, Gate, Verdict, Verifying};
-use crate::errand::{Feedback, Occasion, Published, Purpose};
+use crate::errand::{Feedback, Landing, Occasion, Published, Purpose};
 use crate::forge::{CiCheck, CiState, Sighting, State, is_task_branch};
 use crate::record::{mirror, pull_request as stored};
 use crate::remedy::Reason;
@@ -79,12 +79,15 @@ pub(in crate::delivery) fn judge_ending(gate: &Gate, case: &mut Case) -> Option<
     }
     let work = case.work.as_deref_mut()?;
     let pull = work.pull_request.as_mut()?;
-    let Sighting { number, url, state, head, base, .. } = pull.seen()?.clone();
+    let Sighting { number, state, head, base, .. } = pull.seen()?.clone();
     let commit = match state {
         State::Open => return None,
-        State::Closed => {
-            return Some(Verdict::Rejected(format!("{url} was closed without a merge")));
+        // A person may have merged it in git, and closed it for that reason.
+        State::Closed if base == pull.base => {
+            let find = Purpose::FindMerge { commit: None, number, head, into: base };
+            return Some(Verdict::Run(find));
         }
+        State::Closed => return Some(no_merge(case)),
         State::Merged(commit) => commit,
     };
     if is_task_branch(&base) && base != pull.base {
@@ -94,9 +97,30 @@ pub(in crate::delivery) fn judge_ending(gate: &Gate, case: &mut Case) -> Option<
             .then(|| wait_for_the_stack(case).unwrap_or(Verdict::Enter(Gate::Stack)));
     }
     Some(match gate {
-        Gate::Merged => Verdict::Run(Purpose::FindMerge { commit, number, head, into: base }),
+        Gate::Merged => {
+            Verdict::Run(Purpose::FindMerge { commit: Some(commit), number, head, into: base })
+        }
         _ => Verdict::Enter(Gate::Merged),
     })
+}
+
+/// The base does not have its work, so it is rejected, unless it has been reopened meanwhile.
+pub(in crate::delivery) fn no_merge(case: &Case) -> Verdict {
+    let seen = case.work.as_ref().and_then(|work| work.pull_request.as_ref()?.seen());
+    seen.filter(|seen| seen.state == State::Closed).map_or(Verdict::Wait, |seen| {
+        Verdict::Rejected(format!("{} was closed without a merge", seen.url))
+    })
+}
+
+/// The base has all of the work. A pull request that is still open is closed before the task is done.
+pub(in crate::delivery) fn already_landed(landing: Landing, case: &mut Case) -> Verdict {
+    let open = case.work.as_deref_mut().and_then(|work| {
+        let tip = work.commit.as_ref()?;
+        work.pull_request.as_mut().filter(|pull| pull.number_at(tip).is_some())
+    });
+    let Some(pull) = open else { return Verdict::Landed(landing) };
+    pull.merging = Merging::FoundInGit(landing.new);
+    Verdict::Enter(Gate::PullRequest)
 }
 
 /// Says what a person who merged too soon has left unchecked, or left out.
@@ -169,6 +193,9 @@ impl PullRequest {
     /// Its priorities, first to last.
     fn next_step(&mut self, seen: Sighting, is_stacked: bool, rules: &QueueSpec) -> Step {
         let Sighting { url, head, base, may_conflict_with, checks, remarks, objectors, .. } = seen;
+        if self.merging.found_in_git().is_some() {
+            return Step::Wait(Waiting::Merge);
+        }
         let is_for_base = base == self.base;
         let is_current = head == self.branch.pushed;
         if !is_current && self.stale_head.as_ref() != Some(&head) {
@@ -250,7 +277,7 @@ impl PullRequest {
             }
             Merging::Idle => Step::Wait(Waiting::Turn),
             Merging::Due => Step::TryOnBase,
-            Merging::TriedOn(_) => Step::Wait(Waiting::Merge),
+            Merging::TriedOn(_) | Merging::FoundInGit(_) => Step::Wait(Waiting::Merge),
         }
     }
 }

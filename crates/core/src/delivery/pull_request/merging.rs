@@ -10,8 +10,8 @@ use crate::settings::Heal;
 use crate::text::quote;
 use crate::{CommitId, Timestamp};
 
-/// After this many, a person is shown that it cannot keep up with its base.
-const MOST_LOST_RACES: u32 = 20;
+/// After this many, a person is shown that trying again does not get it merged.
+const MOST_SETBACKS: u32 = 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Merging {
@@ -29,6 +29,9 @@ pub(super) enum Merging {
         why: String,
         at: Timestamp,
     },
+    /// Its work came onto the base with this commit, and the forge still shows it open. Gitea leaves
+    /// it so if the request for a merge is cut off, or if a person merges it in git.
+    FoundInGit(CommitId),
 }
 
 impl Merging {
@@ -46,17 +49,22 @@ impl Merging {
         if let Self::TriedOn(base) = self { Some(base) } else { None }
     }
 
-    pub(super) fn after(why: NotMerged, lost_races: u32, now: Timestamp) -> Self {
+    pub(super) fn found_in_git(&self) -> Option<&CommitId> {
+        if let Self::FoundInGit(commit) = self { Some(commit) } else { None }
+    }
+
+    pub(super) fn after(why: NotMerged, setbacks: u32, now: Timestamp) -> Self {
+        let refused = |why: &str| Self::Refused { why: quote(why), at: now };
         match why {
-            NotMerged::BaseMoved | NotMerged::Behind if lost_races >= MOST_LOST_RACES => {
-                Self::Refused {
-                    why: "its base keeps moving before its checks have ended".to_owned(),
-                    at: now,
-                }
+            NotMerged::BaseMoved | NotMerged::Behind if setbacks >= MOST_SETBACKS => {
+                refused("its base keeps moving before its checks have ended")
+            }
+            NotMerged::Outdated if setbacks >= MOST_SETBACKS => {
+                refused("the forge is never ready to merge it")
             }
             NotMerged::Outdated | NotMerged::BaseMoved => Self::Outdated,
             NotMerged::Behind => Self::Behind,
-            NotMerged::Refused(why) => Self::Refused { why: quote(&why), at: now },
+            NotMerged::Refused(why) => refused(&why),
         }
     }
 
@@ -64,7 +72,7 @@ impl Merging {
         let is_over = match self {
             Self::Outdated => true,
             Self::Refused { at, .. } => has_news || now >= *at + heal.probe_every,
-            Self::Idle | Self::Due | Self::TriedOn(_) | Self::Behind => false,
+            Self::Idle | Self::Due | Self::TriedOn(_) | Self::Behind | Self::FoundInGit(_) => false,
         };
         if is_over {
             *self = Self::Idle;
@@ -72,4 +80,6 @@ impl Merging {
     }
 }
 
-mirror!(enum Merging = stored::Merging { Idle, Due, TriedOn(base), Behind, Outdated, Refused { why, at } });
+mirror!(enum Merging = stored::Merging {
+    Idle, Due, TriedOn(base), Behind, Outdated, Refused { why, at }, FoundInGit(commit)
+});

@@ -45,8 +45,8 @@ pub struct PullRequest {
     ci: Ci,
     dialogue: Dialogue,
     merging: Merging,
-    /// How often its base has moved on before it could be merged.
-    lost_races: u32,
+    /// How often its merge has had to be tried again, as when its base had moved on.
+    setbacks: u32,
     waiting: Waiting,
     outage: Option<Outage>,
 }
@@ -89,7 +89,7 @@ impl PullRequest {
             ci: Ci::new(now),
             dialogue: Dialogue::default(),
             merging: Merging::Idle,
-            lost_races: 0,
+            setbacks: 0,
             waiting: Waiting::Forge,
             outage: None,
         }
@@ -171,6 +171,10 @@ impl PullRequest {
 
     /// The merge to ask for, if the work has passed on top of the base and nothing is against it.
     pub(crate) fn merge(&self, squash: bool) -> Option<Change> {
+        if let Some(commit) = self.merging.found_in_git() {
+            let is_open = self.state() == Some(&State::Open);
+            return is_open.then(|| Change::CloseAsMerged(commit.clone()));
+        }
         let base = self.merging.verified_base().filter(|_| self.waiting == Waiting::Merge)?;
         Some(Change::Merge { head: self.branch.pushed.clone(), base: base.clone(), squash })
     }
@@ -194,9 +198,9 @@ impl PullRequest {
             Some(Changed::Commented(id)) => self.dialogue.posted(id),
             Some(Changed::NeverOpened) => self.phase = Phase::Unpushed,
             Some(Changed::NotMerged(why)) => {
-                let has_lost = matches!(why, NotMerged::BaseMoved | NotMerged::Behind);
-                self.lost_races = self.lost_races.saturating_add(has_lost.into());
-                self.merging = Merging::after(why, self.lost_races, now);
+                let is_setback = !matches!(why, NotMerged::Refused(_));
+                self.setbacks = self.setbacks.saturating_add(is_setback.into());
+                self.merging = Merging::after(why, self.setbacks, now);
             }
             None => {}
         }
@@ -205,6 +209,12 @@ impl PullRequest {
     fn see(&mut self, mut seen: Sighting, poll: Poll, now: Timestamp) {
         let heard = self.heard();
         seen.remarks.retain(|remark| !heard.contains(&remark.id));
+        // It was closed only because it is merged, which reopening it does not undo.
+        if let Some(commit) = self.merging.found_in_git()
+            && (seen.state == State::Closed || matches!(self.state(), Some(State::Merged(_))))
+        {
+            seen.state = State::Merged(commit.clone());
+        }
         let earlier = self.seen();
         let has_ci_news = earlier.is_none_or(|earlier| earlier.checks != seen.checks);
         let has_news = has_ci_news || earlier.is_none_or(|its| its.updated_at != seen.updated_at);
@@ -298,7 +308,7 @@ impl PullRequest {
 
 mirror!(struct PullRequest = stored::PullRequest {
     branch, taken_in, base, template, phase, earlier, stale_head, false_conflict, ci, dialogue, merging,
-    lost_races, waiting, outage?
+    setbacks, waiting, outage?
 });
 mirror!(enum Phase = stored::Phase { Unpushed, Pushed, Seen(seen) });
 mirror!(struct Outage = stored::Outage { trouble, since, escalates_at });
