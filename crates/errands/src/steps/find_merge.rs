@@ -66,19 +66,19 @@ fn search(job: &Job, tip: &CommitId, base: &CommitId) -> Result<Option<CommitId>
     let (Some(start), git) = (&job.site.start, &job.repository.git) else { return Ok(None) };
     let tree = |commit: &CommitId| git.revision(commit.as_str()).map(|its| its.tree);
     // Any base would seem to have work that changes nothing.
-    if !git.has_all([tip, start].into_iter())?
-        || tree(start)? == tree(tip)?
-        || !has_work(job, base, start, tip)?
-    {
+    if !git.has_all([tip, start].into_iter())? || tree(start)? == tree(tip)? {
         return Ok(None);
     }
     let line = git.first_parents(base, start)?;
-    let (mut low, mut high) = (0, line.len().saturating_sub(1));
+    if line.is_empty() || !has_work(job, base, start, tip)? {
+        return Ok(None);
+    }
+    let (mut low, mut high) = (0, line.len() - 1);
     while low < high {
         let middle = low.midpoint(high);
         if has_work(job, &line[middle].id, start, tip)? { high = middle } else { low = middle + 1 }
     }
-    Ok(line.get(high).map(|node| node.id.clone()))
+    Ok(Some(line[high].id.clone()))
 }
 
 /// Whether merging the work from `start` to `tip` would add nothing to this commit.

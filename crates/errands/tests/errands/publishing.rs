@@ -186,15 +186,17 @@ fn nothing_is_pushed_for_work_that_changes_nothing_or_for_a_base_that_the_remote
     );
 }
 
+/// Ways to merge the two commits that end at `$tip`, and whether each brings both.
+const MERGES: [(&str, bool); 4] = [
+    ("git merge -q --no-ff --no-edit $tip", true),
+    ("git merge -q --squash $tip; git commit -qm squashed", true),
+    ("git cherry-pick $tip^ $tip", true),
+    ("git merge -q --squash $tip^; git commit -qm squashed", false),
+];
+
 #[test]
 fn each_way_of_merging_is_found_whole_and_one_that_lacks_the_last_commit_keeps_the_branch() {
-    let squash = "git merge -q --squash $tip; git commit -qm squashed";
-    for (merge, is_whole) in [
-        ("git merge -q --no-ff --no-edit $tip", true),
-        (squash, true),
-        ("git cherry-pick $tip^ $tip", true),
-        (&format!("tip=$tip^; {squash}"), false),
-    ] {
+    for (merge, is_whole) in MERGES {
         let (bench, mut task) = published();
         let head = task.brief.commit.clone().unwrap();
         let said = bench.sh(&format!("cd other; tip={head}; git checkout -q main; c moved; git rev-parse HEAD; {{ {merge}; }} >&2; git rev-parse HEAD"));
@@ -223,14 +225,7 @@ fn each_way_of_merging_is_found_whole_and_one_that_lacks_the_last_commit_keeps_t
 
 #[test]
 fn a_merge_that_no_forge_has_recorded_is_found_among_other_commits_and_a_part_of_one_is_not() {
-    let squash = "git merge -q --squash $tip; git commit -qm squashed";
-    for (merge, is_found) in [
-        ("git merge -q --no-ff --no-edit $tip", true),
-        (squash, true),
-        ("git cherry-pick $tip^ $tip", true),
-        (&format!("tip=$tip^; {squash}"), false),
-        ("true", false),
-    ] {
+    for (merge, is_found) in MERGES.into_iter().chain([("true", false)]) {
         let (bench, task) = published();
         let head = task.brief.commit.clone().unwrap();
         let said = bench.sh(&format!("cd other; tip={head}; git checkout -q main; c a; c b; git rev-parse HEAD; {{ {merge}; }} >&2; git rev-parse HEAD; c x; c y; c z; git push -q"));
