@@ -158,6 +158,8 @@ fn assert_landed_by_one_pull_request(fleet: &Sandbox, gitea: &Gitea, id: &str) {
     // If a kill cuts a merge off, Gitea can move the base and record nothing.
     if all[0]["merged"] == false {
         assert_says(&replies.pop().unwrap(), &["The base has had all of this", &merge]);
+    } else {
+        assert_eq!(all[0]["merge_commit_sha"], merge);
     }
     assert_eq!(replies.len(), 2, "{replies:#?}");
     assert_says(&replies[0], &["Spelt it right"]);
@@ -218,6 +220,7 @@ fn a_pull_request_is_mended_for_ci_and_for_a_reviewer_and_is_done_only_when_it_i
     merge_by_hand(&gitea, 1, json!({"Do": "merge"}));
 
     assert_landed_by_one_pull_request(&fleet, &gitea, &id);
+    assert_eq!(gitea.get("/pulls/1")["merged"], true);
     let seen = home(&fleet, "seen");
     assert!(
         seen.contains("REVEILLE_TASK=")
