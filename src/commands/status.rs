@@ -120,6 +120,10 @@ fn account(account: &Account) -> Option<String> {
     }));
     notes
         .extend(account.resets_at.map(|time| format!("resets at {}", print::clock_and_wait(time))));
+    notes.extend(account.model_limits.iter().map(|limit| {
+        let until = limit.resets_at.map(|time| format!(" until {}", print::clock_and_wait(time)));
+        format!("{} is at its limit{}", limit.model, until.unwrap_or_default())
+    }));
     notes.extend(usage(account));
     notes.extend(account.leave_percent.map(|percent| format!("leaves {percent}%")));
     notes.extend(

@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod agent_tools;
+mod api_errors;
 mod bad_input;
 mod bug_reports;
 mod chaos;

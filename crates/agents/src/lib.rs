@@ -1,12 +1,13 @@
 //! One codec for each agent's protocol: its output in, [`Observation`]s out.
 //!
 //! Codecs do no I/O and decide nothing. Their state is stored beside the journal position that it
-//! reflects, so a new daemon carries on in mid-turn. Faults are read from typed fields only, so
-//! that nothing a model or a tool prints can pass for one.
+//! reflects, so a new daemon carries on in mid-turn. Faults are read only from an agent's reports
+//! of errors, so that nothing a model or a tool prints can pass for one.
 //!
 //! This crate is internal to Reveille, and is not offered as a library.
 
 mod acp;
+mod api_error;
 mod claude;
 mod codex;
 mod command;
@@ -34,6 +35,15 @@ use serde::{Deserialize, Serialize};
 
 /// The most tool calls, requests or background jobs that a codec tracks at once.
 const TRACKED: usize = 256;
+
+/// The tools of our own MCP server, which need no permission.
+pub const OWN_TOOLS: [&str; 4] = ["done", "fail", "ask", "propose"];
+
+/// Whether a tool is one of those, given what its agent puts before their names. The whole name must
+/// match, since the name of a user's server may begin as ours does.
+fn is_own_tool(name: &str, prefix: &str) -> bool {
+    name.strip_prefix(prefix).is_some_and(|tool| OWN_TOOLS.contains(&tool))
+}
 
 /// Whether a variable tells a program that it runs inside an agent. One that inherits it may hang.
 pub fn marks_parent_agent(variable: &str) -> bool {

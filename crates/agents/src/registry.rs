@@ -44,6 +44,7 @@ pub struct Profile {
     /// otherwise, and the file in it.
     pub login_file: Option<[&'static str; 3]>,
     pub(crate) login_advice: Option<&'static str>,
+    pub speaks_acp: bool,
     pub reports_cost: bool,
     /// Whether it says how much of a subscription's windows is used, when it is not in a pane.
     pub reports_usage: bool,
@@ -81,6 +82,7 @@ impl Profile {
             trust_variable: None,
             login_file: None,
             login_advice: None,
+            speaks_acp: false,
             reports_cost: false,
             reports_usage: false,
             api_key_variable: None,

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use reveille_core::observation::Fault;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -99,16 +98,4 @@ pub(crate) fn respond(id: &str, result: impl Serialize, out: &mut Out) {
 pub(crate) fn decline(id: &str, out: &mut Out) {
     let error = json!({"code": METHOD_NOT_FOUND, "message": "Reveille cannot answer this"});
     out.write(&json!({"jsonrpc": "2.0", "id": id.parse::<Value>().ok(), "error": error}));
-}
-
-/// For an agent that passes on its API's HTTP status.
-pub(crate) fn fault_of_status(status: i64) -> Fault {
-    match status {
-        401 | 403 => Fault::StaleLogin,
-        402 => Fault::NoCredit,
-        404 => Fault::UnknownModel,
-        429 => Fault::UsageLimit { resets_at: None },
-        408 | 500..600 => Fault::Overloaded,
-        _ => Fault::Other,
-    }
 }

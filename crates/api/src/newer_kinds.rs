@@ -18,6 +18,8 @@ const STAND_INS: &[(&str, &str)] = &[
     (Reason::MergeQueue.as_str(), Reason::Queued.as_str()),
     (Reason::Reviewer.as_str(), Reason::Queued.as_str()),
     (Reason::Breaker.as_str(), Reason::Queued.as_str()),
+    (Reason::ModelLimit.as_str(), Reason::UsageLimit.as_str()),
+    (Reason::UnknownError.as_str(), Reason::Overloaded.as_str()),
     (Reason::RedBase.as_str(), Reason::CannotLand.as_str()),
     (Reason::Reserve.as_str(), Reason::Paused.as_str()),
     (Reason::OffHours.as_str(), Reason::Paused.as_str()),

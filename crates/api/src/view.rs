@@ -158,6 +158,17 @@ pub struct Account {
     /// Its reserve, or the night's.
     #[serde(default)]
     pub leave_percent: Option<u8>,
+    /// Its limits on single models, which hold only the tasks for those.
+    #[serde(default)]
+    pub model_limits: Vec<ModelLimit>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ModelLimit {
+    /// As a task, a queue or a worker names it; or else which worker's agent chose it, in words.
+    pub model: String,
+    pub resets_at: Option<Timestamp>,
+    pub hold: Hold,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

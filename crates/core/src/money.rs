@@ -57,6 +57,13 @@ pub struct Tokens {
     pub output: u64,
 }
 
+impl Tokens {
+    pub fn saturating_sub(self, other: Self) -> Self {
+        let input = self.input.saturating_sub(other.input);
+        Self { input, output: self.output.saturating_sub(other.output) }
+    }
+}
+
 impl AddAssign for Tokens {
     fn add_assign(&mut self, more: Self) {
         self.input = self.input.saturating_add(more.input);
@@ -69,11 +76,17 @@ impl AddAssign for Tokens {
 pub struct Price {
     pub input: Usd,
     pub output: Usd,
+    /// With none, it is a tenth of `input`, which is what the vendors charge for most models.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cached_input: Option<Usd>,
 }
 
 impl Price {
-    pub fn of(self, tokens: Tokens) -> Usd {
+    /// `cached` is the part of the input that was read from a cache.
+    pub fn of(self, tokens: Tokens, cached: u64) -> Usd {
         let part = |price: Usd, count: u64| price.0.saturating_mul(count) / 1_000_000;
-        Usd(part(self.input, tokens.input) + part(self.output, tokens.output))
+        let cached = cached.min(tokens.input);
+        let of_cached = part(self.cached_input.unwrap_or(Usd(self.input.0 / 10)), cached);
+        Usd(part(self.input, tokens.input - cached) + of_cached + part(self.output, tokens.output))
     }
 }

@@ -46,7 +46,11 @@ pub enum Observation {
         tool: String,
     },
     Spent(Usd),
-    Used(Tokens),
+    /// `cached` is the part of the input that was read from a cache.
+    Used {
+        tokens: Tokens,
+        cached: u64,
+    },
     /// The agent sent a message of a kind that its codec does not know.
     Unrecognised,
     /// How much of the account's usage windows is used.
@@ -115,22 +119,40 @@ impl Outcome {
     }
 }
 
-/// Why a turn could not run, read from the agent's typed fields and never from its prose.
+/// Why a turn could not run, read from the agent's report of an error and never from a model's words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
     StaleLogin,
     NoCredential,
+    /// It cannot be paid for: the credit or a limit on spending is used up.
     NoCredit,
     UsageLimit {
+        resets_at: Option<Timestamp>,
+    },
+    /// A limit on the turn's model alone.
+    ModelLimit {
         resets_at: Option<Timestamp>,
     },
     /// The API is overloaded or out of reach.
     Overloaded,
     ContextFull,
     UnknownModel,
+    /// The vendor's policy forbids what is in the conversation, and would again.
+    Refused,
     /// An error that has no remedy of its own. It is never taken for success.
     Other,
+}
+
+impl Fault {
+    /// Gives a limit that has no reset the one that `find` finds.
+    pub fn or_reset(self, find: impl FnOnce() -> Option<Timestamp>) -> Self {
+        match self {
+            Self::UsageLimit { resets_at: None } => Self::UsageLimit { resets_at: find() },
+            Self::ModelLimit { resets_at: None } => Self::ModelLimit { resets_at: find() },
+            other => other,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

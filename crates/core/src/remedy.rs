@@ -30,6 +30,8 @@ words! {
         HostSilent = "host-silent",
 
         UsageLimit = "usage-limit",
+        ModelLimit = "model-limit",
+        UnknownError = "unknown-error",
         LoginLost = "login-lost",
         NoCredential = "no-credential",
         NoCredit = "no-credit",
@@ -87,13 +89,18 @@ impl Reason {
     pub const fn remedy(self) -> Remedy {
         use Subject::{Account, Task, Worker};
         const LATER: &str = "after `escalate_after`";
-        const RELAUNCH: &str = "a timer: at once the first time, then `cooldown`";
+        const RELAUNCH: &str =
+            "a timer: at once the first time, then `cooldown`; or a change to its program";
         const GIVING_UP: &str = "after `max_relaunches`, or `escalate_after`";
         const AT_ONCE: &str = "at once";
         const RETRIES: &str = "Reveille, which tries again; else a person who clears the way";
         const AGAIN: &str = "a timer: `backoff`, doubling up to 1 min; or `reveille resume`";
         const PLANNED: &str = "never, as a person planned it";
         const NO_PROGRESS: &str = "when the queue has finished nothing for `progress_within`";
+        const AT_RESET: &str =
+            "the stated reset, or `probe_every` if sooner; with no usable reset, `backoff`";
+        const PAST_RESET: &str =
+            "`escalate_after` past the reset; at once if the reset is over 6 h away";
         const CREDENTIALS: &str =
             "a change to the credentials, `reveille resume`, or a probe every `probe_every`";
         let (subject, holds, ended_by, woken_by, escalates) = match self {
@@ -237,8 +244,22 @@ impl Reason {
                 Account,
                 "The account is over its usage limit",
                 "Reveille, which sends one canary and then everyone",
-                "the stated reset, or `probe_every` if sooner; with no usable reset, `backoff`",
-                "`escalate_after` past the reset; at once if the reset is over 6 h away",
+                AT_RESET,
+                PAST_RESET,
+            ),
+            Self::ModelLimit => (
+                Account,
+                "One model is over its usage limit, and its tasks wait while the others go on",
+                "Reveille, which tries one of those tasks and then all; or a person who gives them another model",
+                AT_RESET,
+                PAST_RESET,
+            ),
+            Self::UnknownError => (
+                Account,
+                "An error of no known kind keeps coming, and may be the account's",
+                "Reveille, once a probe or any other turn is answered; else a person",
+                "a timer: `backoff`, doubling up to `probe_every`; a change to the credentials; or `reveille resume`",
+                LATER,
             ),
             Self::LoginLost => (
                 Account,
@@ -250,9 +271,13 @@ impl Reason {
             Self::NoCredential => {
                 (Account, "The agent has no credential at all", "a person", CREDENTIALS, AT_ONCE)
             }
-            Self::NoCredit => {
-                (Account, "The account has no credit", "a person", CREDENTIALS, AT_ONCE)
-            }
+            Self::NoCredit => (
+                Account,
+                "The account has no credit, or has reached a limit on spending",
+                "a person",
+                CREDENTIALS,
+                AT_ONCE,
+            ),
             Self::DailyCost => (
                 Account,
                 "The account has spent its `max_daily_cost`",
@@ -335,7 +360,7 @@ impl Reason {
             ),
             Self::NeedsHuman => (
                 Task,
-                "Its agent asked a question, wants a permission or would not report; or its work awaits review, is held for a concern, stands on a task that will not be done, or has a pull request that it cannot mend",
+                "Its agent asked a question, wants a permission, would not report or was refused by its vendor; or its work awaits review, is held for a concern, stands on a task that will not be done, or has a pull request that it cannot mend",
                 "a person",
                 "`answer`, `approve`, `reject`, `retry` or `cancel`",
                 AT_ONCE,

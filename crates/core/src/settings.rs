@@ -166,6 +166,9 @@ pub struct WorkerSpec {
     /// For each turn that neither a task nor a queue has a model for.
     #[serde(default)]
     pub model: Option<ModelName>,
+    /// The id of the way of logging in that an ACP agent is told to use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth_method: Option<String>,
     pub account: AccountName,
     pub queues: Vec<QueueName>,
     pub workdir: String,
@@ -191,6 +194,7 @@ impl WorkerSpec {
             exit_within: SECOND * 10,
             login_advice: "log the agent in again. For a lasting fix, put an API key".to_owned(),
             price: None,
+            auth_method: None,
             model: None,
             account: agent.into(),
             queues: vec![QueueName::default()],

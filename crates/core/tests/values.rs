@@ -17,7 +17,7 @@ use reveille_core::{Hold, TaskId, Timestamp, Tokens, Usd};
 fn costs_add_up_exactly_and_small_ones_show() {
     let mut tokens = Tokens { input: 1000, output: 10 };
     tokens += Tokens { input: 1000, output: 20 };
-    let cost = Price { input: 2.0.into(), output: 100.0.into() }.of(tokens);
+    let cost = Price { input: 2.0.into(), output: 100.0.into(), cached_input: None }.of(tokens, 0);
     assert_eq!((cost.to_string(), Usd::from(1.5).to_string()), ("$0.0070".into(), "$1.50".into()));
     assert_eq!(cost.millionths(), 7000);
     assert_eq!(f64::from(cost.saturating_sub(0.002.into())), 0.005);

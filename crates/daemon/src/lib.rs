@@ -8,7 +8,6 @@
 pub mod applied;
 pub mod awake;
 mod brake;
-mod credentials;
 mod errands;
 mod fingerprint;
 mod forges;
@@ -18,6 +17,7 @@ mod host;
 mod launch;
 mod limits;
 pub mod log;
+mod mending;
 mod notify;
 pub mod offline;
 mod ports;

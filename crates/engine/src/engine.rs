@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use reveille_api::{Error, Order, Reply};
-use reveille_core::{AccountName, Kind, Settings, TaskId, Timestamp};
+use reveille_core::{AccountName, Kind, Settings, TaskId, Timestamp, WorkerName};
 use reveille_store::Store;
 
 use crate::input::Fallback;
@@ -205,6 +205,11 @@ impl<S: Store> Engine<S> {
     /// The accounts for which new credentials are worth watching.
     pub fn awaiting_credentials(&self) -> Vec<AccountName> {
         self.state.as_ref().map(|state| state.fleet.awaiting_credentials()).unwrap_or_default()
+    }
+
+    /// The workers that a change to their programs could heal.
+    pub fn awaiting_programs(&self) -> Vec<WorkerName> {
+        self.state.as_ref().map(|state| state.fleet.awaiting_programs()).unwrap_or_default()
     }
 
     pub fn store(&mut self) -> &mut S {

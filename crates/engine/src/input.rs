@@ -88,6 +88,8 @@ pub enum Input {
     /// Another host has committed something that may concern this one.
     News,
     CredentialsChanged(AccountName),
+    /// The program of a worker whose agent has died is back, or is another.
+    ProgramChanged(WorkerName),
     Host(Host),
     Delivered {
         notice: u64,
@@ -127,6 +129,7 @@ impl Fallback {
                 Some(Self::Refuse { ticket, order_id: Some(order.id.clone()) })
             }
             Input::CredentialsChanged(_)
+            | Input::ProgramChanged(_)
             | Input::Host(_)
             | Input::Delivered { .. }
             | Input::TimeSkipped { .. }

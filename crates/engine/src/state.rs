@@ -155,6 +155,7 @@ impl State {
             Input::CredentialsChanged(account) => {
                 lifecycle::credentials_changed(fleet, &account, tx)
             }
+            Input::ProgramChanged(worker) => lifecycle::program_changed(fleet, &worker, tx),
             Input::Host(seen) => {
                 if let Role::Daemon { machine, .. } = role {
                     *machine = seen;

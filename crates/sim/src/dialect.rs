@@ -99,13 +99,17 @@ fn api_error(fault: Fault) -> Value {
         Fault::NoCredential => ("authentication_failed", "no_credential", None),
         Fault::NoCredit => ("billing_error", "", None),
         Fault::UsageLimit { resets_at } => ("rate_limit", "", resets_at),
+        Fault::ModelLimit { resets_at } => ("rate_limit", "usage_limit_reached", resets_at),
+        Fault::Refused => {
+            return json!({"type": "assistant", "error": "", "stop_reason": "refusal"});
+        }
         Fault::Overloaded => ("server_error", "", None),
         Fault::ContextFull => ("invalid_request", "prompt_too_long", None),
         Fault::UnknownModel => ("model_not_found", "", None),
         Fault::Other => ("unknown", "", None),
     };
     let limit = json!({"resetsAt": resets_at.map(|time| time.as_millis() / 1000 + 1)});
-    json!({"type": "assistant", "error": error, "api_error": detail, "api_error_params": {"rate_limit_info": limit}})
+    json!({"type": "assistant", "error": error, "api_error": detail, "api_error_params": {"rate_limit_info": limit, "limit_kind": "model"}})
 }
 
 /// A bridge numbers the inputs that it is given.

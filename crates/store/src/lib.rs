@@ -102,7 +102,16 @@ pub trait Read {
 
     /// The queued task of the highest priority, and then the oldest, that is out of backoff and
     /// whose `only_for` is exactly this.
-    fn next_task(&self, queue: &QueueName, only_for: Option<&WorkerName>) -> Result<Option<Task>>;
+    fn next_task(&self, queue: &QueueName, only_for: Option<&WorkerName>) -> Result<Option<Task>> {
+        self.next_task_that(queue, only_for, &|_| true)
+    }
+    /// The same among those that `fits`. It reads each one that it passes over.
+    fn next_task_that(
+        &self,
+        queue: &QueueName,
+        only_for: Option<&WorkerName>,
+        fits: &dyn Fn(&Task) -> bool,
+    ) -> Result<Option<Task>>;
     /// Every `only_for` among queued tasks.
     fn awaited_workers(&self) -> Result<Vec<WorkerName>>;
     fn reserved_for(&self, worker: &WorkerName) -> Result<Vec<Task>>;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::http::respond;
+use crate::http::{respond, send_event};
 use crate::model::{Fault, Usage};
 use crate::script::{Reply, Said};
 
@@ -107,6 +107,18 @@ fn send_reply(
     reply: &Reply,
     headers: &[(String, String)],
 ) -> io::Result<()> {
+    if body["stream"] == true {
+        respond(stream, 200, "text/event-stream", headers)?;
+        return stream_reply(body, id, reply, |kind, data| send_event(stream, kind, data));
+    }
+    let (mut message, blocks, stop_reason) = message(body, id, reply);
+    (message["content"], message["stop_reason"]) = (blocks.into(), stop_reason.into());
+    respond(stream, 200, "application/json", headers)?;
+    write!(stream, "{message}")
+}
+
+/// The message while it is empty, its blocks, and why it stops.
+fn message(body: &Value, id: usize, reply: &Reply) -> (Value, Vec<Value>, &'static str) {
     let mut blocks: Vec<Value> =
         reply.texts.iter().map(|text| json!({"type": "text", "text": text})).collect();
     // opencode speaks this API too, and has its own names for tools.
@@ -123,14 +135,17 @@ fn send_reply(
     blocks.extend(reply.tool.as_ref().map(call));
     let stop_reason = if reply.tool.is_some() { "tool_use" } else { "end_turn" };
     let usage = json!({"input_tokens": 1000, "output_tokens": 10});
-    let mut message = json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": body["model"], "content": [], "usage": usage});
-    if body["stream"] != true {
-        (message["content"], message["stop_reason"]) = (blocks.into(), stop_reason.into());
-        respond(stream, 200, "application/json", headers)?;
-        return write!(stream, "{message}");
-    }
-    respond(stream, 200, "text/event-stream", headers)?;
-    let event = |kind: &str, data| crate::http::send_event(stream, kind, data);
+    let message = json!({"id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": body["model"], "content": [], "usage": usage});
+    (message, blocks, stop_reason)
+}
+
+pub(crate) fn stream_reply(
+    body: &Value,
+    id: usize,
+    reply: &Reply,
+    event: impl Fn(&str, Value) -> io::Result<()>,
+) -> io::Result<()> {
+    let (message, blocks, stop_reason) = message(body, id, reply);
     event("message_start", json!({"message": message}))?;
     for (index, mut block) in blocks.into_iter().enumerate() {
         let delta = match block["type"] == "text" {

@@ -8,7 +8,22 @@ use serde_json::json;
 
 use crate::Sandbox;
 
+/// Whose API an agent calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vendor {
+    Anthropic,
+    OpenAi,
+    Google,
+    Bedrock,
+    Vertex,
+}
+
 impl Sandbox {
+    /// Whether `scripts/conformance` has the latest releases run in place of the pinned ones.
+    pub fn has_latest_agents() -> bool {
+        std::env::var_os("REVEILLE_TEST_LATEST_AGENTS").is_some()
+    }
+
     /// Puts the pinned Claude Code on the sandbox's PATH, with no credential.
     pub fn with_claude(self) -> Self {
         self.link("claude");
@@ -55,34 +70,74 @@ impl Sandbox {
                 if trusted {
                     self.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
                 }
-                let settings = json!({
-                    "security": {"auth": {"selectedType": "gemini-api-key"}},
-                    "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
-                    "privacy": {"usageStatisticsEnabled": false},
-                });
-                self.write_home(".gemini/settings.json", &settings.to_string());
+                self.write_gemini_settings("gemini-api-key", 10);
             }
             "opencode" => {
-                let config = json!({
-                    "provider": {"anthropic": {"options": {"baseURL": format!("{url}/v1"), "apiKey": "{env:MADE_UP_KEY}"}}},
-                    "permission": {"bash": {"*": "allow", "*needs-approval*": "ask"}},
-                    "model": "anthropic/claude-sonnet-4-5",
-                "enabled_providers": ["anthropic"],
-                "autoupdate": false,
-                });
-                self.set("MADE_UP_KEY", "made-up")
-                    .set("OPENCODE_CONFIG_CONTENT", config.to_string())
-                    .set("OPENCODE_DISABLE_MODELS_FETCH", "1");
+                self.set("MADE_UP_KEY", "made-up").set("OPENCODE_DISABLE_MODELS_FETCH", "1");
+                self.set_opencode_model("anthropic", "/v1", "claude-sonnet-4-5");
             }
             _ => panic!("{agent} is not an agent that the tests know"),
         }
         self
     }
 
+    /// Points every agent that can call this vendor at the model as that, with no retries of its own.
+    pub fn on(mut self, vendor: Vendor) -> Self {
+        let url = self.model.url();
+        // The clouds' libraries would otherwise look for a login at a metadata address.
+        self.set("AWS_EC2_METADATA_DISABLED", "true").set("METADATA_SERVER_DETECTION", "none");
+        match vendor {
+            Vendor::Anthropic => {}
+            Vendor::OpenAi => self.set_opencode_model("openai", "/v1", "gpt-5"),
+            Vendor::Google => {
+                self.write_gemini_settings("gemini-api-key", 1);
+                self.set_opencode_model("google", "/v1beta", "gemini-2.5-pro");
+            }
+            Vendor::Bedrock => {
+                self.set("AWS_BEARER_TOKEN_BEDROCK", "made-up").set("AWS_REGION", "us-east-1");
+                self.set("CLAUDE_CODE_USE_BEDROCK", "1").set("ANTHROPIC_BEDROCK_BASE_URL", &url);
+                let model = "anthropic.claude-sonnet-4-5-20250929-v1:0";
+                self.set_opencode_model("amazon-bedrock", "", model);
+            }
+            Vendor::Vertex => {
+                self.set("CLAUDE_CODE_USE_VERTEX", "1").set("CLAUDE_CODE_SKIP_VERTEX_AUTH", "1");
+                self.set("ANTHROPIC_VERTEX_BASE_URL", format!("{url}/v1"));
+                self.set("ANTHROPIC_VERTEX_PROJECT_ID", "made-up").set("CLOUD_ML_REGION", "global");
+                self.set("GOOGLE_VERTEX_BASE_URL", &url).set("GOOGLE_API_KEY", "made-up");
+                self.set("GOOGLE_VERTEX_PROJECT", "made-up");
+                self.write_gemini_settings("vertex-ai", 1);
+                self.set_opencode_model("google-vertex", "/v1beta", "gemini-2.5-pro");
+            }
+        }
+        self
+    }
+
+    fn write_gemini_settings(&self, login: &str, attempts: u32) {
+        let settings = json!({
+            "security": {"auth": {"selectedType": login}},
+            "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "maxAttempts": attempts},
+            "privacy": {"usageStatisticsEnabled": false},
+        });
+        self.write_home(".gemini/settings.json", &settings.to_string());
+    }
+
+    fn set_opencode_model(&mut self, provider: &str, path: &str, model: &str) {
+        let options = json!({"baseURL": self.model.url() + path, "apiKey": "{env:MADE_UP_KEY}"});
+        let config = json!({
+            "provider": {provider: {"options": options}},
+            "permission": {"bash": {"*": "allow", "*needs-approval*": "ask"}},
+            "model": format!("{provider}/{model}"),
+            "enabled_providers": [provider],
+            "autoupdate": false,
+        });
+        self.set("OPENCODE_CONFIG_CONTENT", config.to_string());
+    }
+
     /// An agent is never looked for on PATH. Some need Node beside them.
     fn link(&self, agent: &str) {
-        let installed =
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/agents/node_modules/.bin");
+        let set = if Self::has_latest_agents() { "latest-agents" } else { "agents" };
+        let target = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target");
+        let installed = target.join(set).join("node_modules/.bin");
         for name in [agent, "node"] {
             let program = installed
                 .join(name)
@@ -92,7 +147,7 @@ impl Sandbox {
         }
     }
 
-    fn write_home(&self, name: &str, contents: &str) {
+    pub fn write_home(&self, name: &str, contents: &str) {
         let path = self.path("../home").join(name);
         fs::create_dir_all(path.parent().unwrap())
             .and_then(|()| fs::write(path, contents))

@@ -66,5 +66,5 @@ pub(crate) fn answer(
 
 /// This API names the model in the path, and not in the body.
 pub(crate) fn model_in(path: &str) -> Option<&str> {
-    Some(path.strip_prefix("/v1beta/models/")?.split_once(':')?.0)
+    Some(path.split_once("/models/")?.1.split_once(':')?.0)
 }

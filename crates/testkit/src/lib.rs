@@ -6,6 +6,7 @@
 
 mod anthropic;
 mod beads;
+mod bedrock;
 mod browser;
 mod clis;
 mod frozen;
@@ -25,10 +26,11 @@ use std::time::{Duration, Instant};
 
 pub use beads::Beads;
 pub use browser::{Browser, Site};
+pub use clis::Vendor;
 pub use frozen::{Backend, Fleet, Recorded};
 pub use gitea::Gitea;
 pub use github::{GitHub, Pulls};
-pub use model::{Fault, Model, Request, Usage, Window};
+pub use model::{Answer, Fault, Model, Request, Usage, Window};
 pub use postgres::{Cable, Postgres};
 pub use release::release;
 pub use reveille_os::{Process, Signal};

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use crate::{anthropic, gemini, http, openai, script};
+use crate::{anthropic, bedrock, gemini, http, openai, script};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -32,13 +32,25 @@ pub enum Fault {
     /// No answer, until the client gives up.
     Hang,
     Disconnect,
+    Scripted(&'static Answer),
+}
+
+/// What the API sends, to the letter.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Answer {
+    pub status: u16,
+    pub kind: &'static str,
+    pub headers: Vec<(String, String)>,
+    pub body: String,
 }
 
 impl Fault {
     /// The HTTP status and the message, if it is an error.
     pub(crate) fn status(self) -> Option<(u16, &'static str)> {
         Some(match self {
-            Self::NearLimit { .. } | Self::Hang | Self::Disconnect => return None,
+            Self::NearLimit { .. } | Self::Hang | Self::Disconnect | Self::Scripted(_) => {
+                return None;
+            }
             Self::Unauthorized => (401, "invalid x-api-key"),
             Self::Forbidden => (403, "Request not allowed"),
             Self::UsageLimit { .. } | Self::TooManyRequests => (429, "Rate limited"),
@@ -84,6 +96,10 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn asks_for_title(&self) -> bool {
+        self.text.contains(script::TITLE_REQUEST)
+    }
+
     pub fn asks_for_summary(&self) -> bool {
         script::SUMMARY_REQUESTS.iter().any(|request| self.text.contains(request))
     }
@@ -167,16 +183,23 @@ enum Api {
     Anthropic,
     OpenAi,
     Gemini,
+    BedrockInvoke,
+    BedrockConverse,
 }
 
 impl Api {
     fn at(path: &str) -> Option<Self> {
+        // Vertex AI has Anthropic's API and Gemini's, under paths of its own.
         let apis = [
             ("/v1/messages", Self::Anthropic),
+            ("/publishers/anthropic/", Self::Anthropic),
             ("/v1/responses", Self::OpenAi),
-            ("/v1beta/models/", Self::Gemini),
+            ("/models/", Self::Gemini),
+            ("/invoke-with-response-stream", Self::BedrockInvoke),
+            ("/invoke", Self::Anthropic),
+            ("/converse-stream", Self::BedrockConverse),
         ];
-        apis.into_iter().find_map(|(start, api)| path.starts_with(start).then_some(api))
+        apis.into_iter().find_map(|(part, api)| path.contains(part).then_some(api))
     }
 }
 
@@ -210,9 +233,15 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
             .and_then(|()| stream.write_all(br#"{"input_tokens":1000}"#));
     }
     let Some(api) = Api::at(&path) else { return http::respond(stream, 404, "text/plain", &[]) };
+    // Codex first tries a WebSocket at the same path, and this is how it is told to do without.
+    if headers.contains_key("upgrade") {
+        return http::respond(stream, 426, "text/plain", &[]);
+    }
     let body: Value = serde_json::from_slice(&body)?;
     let conversation = match api {
-        Api::Anthropic => anthropic::conversation(&body),
+        Api::Anthropic | Api::BedrockInvoke | Api::BedrockConverse => {
+            anthropic::conversation(&body)
+        }
         Api::OpenAi => openai::conversation(&body),
         Api::Gemini => gemini::conversation(&body),
     };
@@ -254,6 +283,12 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     match (fault, api) {
         (Some(Fault::Hang), _) => stream.read(&mut [0]).map(drop),
         (Some(Fault::Disconnect), _) => Ok(()),
+        (Some(Fault::Scripted(Answer { status, kind, headers, body })), _) => {
+            http::respond(stream, *status, kind, headers)?;
+            stream.write_all(body.as_bytes())
+        }
+        (_, Api::BedrockInvoke) => bedrock::invoke(stream, &body, id, &reply),
+        (_, Api::BedrockConverse) => bedrock::converse(stream, &reply),
         (_, Api::Anthropic) => anthropic::answer(stream, &body, id, fault, usage, &reply),
         (_, Api::OpenAi) => openai::answer(stream, id, fault, usage, &reply),
         (_, Api::Gemini) => gemini::answer(stream, path.contains("stream"), fault, &reply),

@@ -91,11 +91,17 @@ pub(crate) fn answer(
                 json!({"type": "function_call", "call_id": format!("call_{id}"), "namespace": namespace, "name": name, "arguments": input.to_string()})
             }
             None => {
-                json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.texts.concat()}]})
+                let (name, text) = (format!("msg_{id}"), reply.texts.concat());
+                let mut item =
+                    json!({"type": "message", "id": name, "role": "assistant", "content": []});
+                event("response.output_item.added", json!({"output_index": 0, "item": item}))?;
+                event("response.output_text.delta", json!({"item_id": name, "delta": text}))?;
+                item["content"] = json!([{"type": "output_text", "text": text}]);
+                item
             }
         },
     };
-    event("response.output_item.done", json!({"item": item}))?;
-    let usage = json!({"input_tokens": 1000, "output_tokens": 10, "total_tokens": 1010});
+    event("response.output_item.done", json!({"output_index": 0, "item": item}))?;
+    let usage = json!({"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 400}, "output_tokens": 10, "total_tokens": 1010});
     event("response.completed", json!({"response": {"id": format!("resp_{id}"), "usage": usage}}))
 }

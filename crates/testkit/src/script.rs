@@ -14,6 +14,8 @@ const ASIDES: [&str; 2] = ["OK", "No response requested."];
 pub(crate) const SUMMARY_REQUESTS: [&str; 3] =
     ["Do NOT call any tools", "CONTEXT CHECKPOINT COMPACTION", "anchored summary"];
 
+pub(crate) const TITLE_REQUEST: &str = "Write the title";
+
 const SUMMARY: &str = "The <task> is under way.";
 
 pub(crate) struct Reply {
@@ -112,7 +114,7 @@ pub(crate) fn next(conversation: &[Said], tools: &[String]) -> Reply {
     if SUMMARY_REQUESTS.iter().any(|request| fresh.contains(request)) {
         return say(&format!("<summary>{SUMMARY}</summary>"));
     }
-    if fresh.contains("Write the title") {
+    if fresh.contains(TITLE_REQUEST) {
         return say("A task");
     }
     if let Some(reply) = next_in_trial(&conversation, tools) {

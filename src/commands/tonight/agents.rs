@@ -251,7 +251,11 @@ impl Trial<'_> {
             (Some(Reason::UsageLimit), _) => finding.fix(
                 "wait for the limit to reset, or have a worker on another account serve its queues",
             ),
-            (Some(Reason::NoCredit), _) => finding.fix("add credit to the account"),
+            (Some(Reason::ModelLimit), _) => finding
+                .fix("wait for the limit to reset, or give its worker or its queues another model"),
+            (Some(Reason::NoCredit), _) => {
+                finding.fix("add credit to the account, or raise its limit on spending")
+            }
             (Some(Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential), _) => finding
                 .fix(health::login_advice(
                     &config.settings,

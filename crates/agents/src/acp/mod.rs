@@ -4,6 +4,7 @@
 
 mod calls;
 mod fault;
+mod log;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -12,9 +13,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1::{
-    CancelNotification, CloseSessionRequest, EnvVariable, Implementation, InitializeRequest,
-    LoadSessionRequest, McpServer, McpServerStdio, NewSessionRequest, PromptRequest,
-    RequestPermissionOutcome, RequestPermissionResponse, SelectedPermissionOutcome,
+    AuthenticateRequest, CancelNotification, CloseSessionRequest, EnvVariable, Implementation,
+    InitializeRequest, LoadSessionRequest, McpServer, McpServerStdio, NewSessionRequest,
+    PromptRequest, RequestPermissionOutcome, RequestPermissionResponse, SelectedPermissionOutcome,
 };
 use reveille_core::observation::{Exit, Fault};
 use reveille_core::time::SECOND;
@@ -29,7 +30,8 @@ use crate::model_choice::ModelChoice;
 use crate::rpc::{self, Calls, Pending};
 use crate::{Codec, Input, Invocation, Launch, Out, Profile, Session, Tail, prompt};
 
-pub(crate) const ANY: Profile = Profile::new("acp", |_| Preset::None.session());
+pub(crate) const ANY: Profile =
+    Profile { speaks_acp: true, ..Profile::new("acp", |_| Preset::None.session()) };
 
 pub(crate) const GEMINI: Profile = Profile {
     package: Some("@google/gemini-cli"),
@@ -43,6 +45,7 @@ pub(crate) const GEMINI: Profile = Profile {
     // While it has an MCP server, it does not exit at all.
     exit_within: SECOND,
     reopening: Some(Reopening::ByFile("--session-file")),
+    speaks_acp: true,
     ..Profile::new("gemini", |_| Preset::Gemini.session())
 };
 
@@ -55,6 +58,7 @@ pub(crate) const OPENCODE: Profile = Profile {
     ),
     reports_cost: true,
     reopening: Some(Reopening::Never),
+    speaks_acp: true,
     ..Profile::new("opencode", |_| Preset::Opencode.session())
 };
 
@@ -81,7 +85,7 @@ impl Preset {
             // Were it to ask about our tools, it could not report while the daemon is away.
             Self::Gemini => &["--acp", "--allowed-tools", "mcp_reveille_*"],
             // Its log is the only place where it mentions a limit or an overload.
-            Self::Opencode => &["acp", "--print-logs", "--log-level", "ERROR"],
+            Self::Opencode => &["acp", "--print-logs", "--log-level", "INFO"],
         }
     }
 }
@@ -99,6 +103,11 @@ pub struct Acp {
     knows_role: bool,
     /// The size of the context as last reported. It falls when the agent compacts it unasked.
     context_tokens: u64,
+    /// The way of logging in that the config names, until the agent has taken it.
+    auth_method: Option<String>,
+    /// The ids of those that it offers.
+    auth_methods: Vec<String>,
+    cannot_load: bool,
     can_close: bool,
     can_compact: bool,
     unclosed: u32,
@@ -135,8 +144,10 @@ struct Turn {
     tools: BTreeSet<String>,
     shown: BTreeSet<String>,
     tool_calls: ToolCalls,
-    /// How many errors in a row its log has had, and the fault that the turn was cancelled for.
-    errors: u32,
+    /// What Gemini CLI's replies have read and written, which it reports whole only if the turn ends well.
+    tokens_so_far: u64,
+    failures: log::Failures,
+    /// The fault that the turn was cancelled for.
     fault: Option<(Fault, String)>,
 }
 
@@ -144,6 +155,7 @@ struct Turn {
 #[serde(rename_all = "snake_case")]
 enum Call {
     Initialize,
+    Authenticate,
     Open,
     SetModel,
     Prompt,
@@ -198,12 +210,19 @@ impl Acp {
     }
 
     fn open(&mut self, out: &mut Out) {
-        if self.calls.any(|call| matches!(call, Call::Initialize | Call::Open)) {
+        if self.calls.any(|call| matches!(call, Call::Initialize | Call::Authenticate | Call::Open))
+        {
             return;
+        }
+        // No method is ever guessed: one could open a browser, drop the user's login, or cost money.
+        if let Some(method) = self.auth_method.clone() {
+            let request = AuthenticateRequest::new(method);
+            return self.calls.make(Call::Authenticate, "authenticate", request, out);
         }
         self.context_tokens = 0;
         (self.knows_role, self.cost) = (false, self.resume.is_none().then_some(Usd::ZERO));
         match self.resume.clone() {
+            Some(_) if self.cannot_load => self.refuse_resume(out),
             Some(session) => {
                 let request =
                     LoadSessionRequest::new(session, &self.workdir).mcp_servers(self.tools.clone());
@@ -214,6 +233,11 @@ impl Acp {
                 self.calls.make(Call::Open, "session/new", request, out);
             }
         }
+    }
+
+    fn refuse_resume(&mut self, out: &mut Out) {
+        out.observe(Observation::ResumeRefused);
+        out.close_input = true;
     }
 
     fn report_unsupported(&mut self, out: &mut Out) {
@@ -263,6 +287,7 @@ impl Codec for Acp {
         (self.tools, self.workdir) = (vec![McpServer::Stdio(tools)], launch.workdir.to_owned());
         self.role = prompt::role(launch.worker, launch.spec);
         self.resume = launch.resume.map(ToString::to_string);
+        self.auth_method.clone_from(&launch.spec.auth_method);
         // It has the command, and does not list it.
         self.can_compact = self.preset == Preset::Opencode;
         let client = Implementation::new("reveille", env!("CARGO_PKG_VERSION"));
@@ -321,14 +346,19 @@ impl Codec for Acp {
     }
 
     fn stderr(&mut self, text: &str, out: &mut Out) {
-        self.stderr.push(text);
-        out.show(Speaker::System, text);
-        if self.preset == Preset::Opencode {
-            text.lines().for_each(|line| self.read_log(line, out));
+        for line in text.split_inclusive('\n') {
+            if self.preset == Preset::Opencode {
+                self.read_log(line, out);
+            }
+            if !log::is_routine(line) {
+                self.stderr.push(line);
+                out.show(Speaker::System, line);
+            }
         }
     }
 
     fn exited(&mut self, exit: Exit, out: &mut Out) {
+        self.turn.iter().for_each(|turn| turn.count_tokens(None, out));
         out.observe(Observation::Exited { exit, last_words: self.stderr.text().to_owned() });
     }
 }

@@ -3,7 +3,7 @@
 use agent_client_protocol_schema::v1::{
     ContentBlock, InitializeResponse, NewSessionResponse, PermissionOptionKind, PromptResponse,
     RequestPermissionRequest, SessionNotification, SessionUpdate, StopReason, ToolCallContent,
-    ToolCallStatus, ToolCallUpdate, ToolKind, UsageUpdate,
+    ToolCallStatus, ToolCallUpdate, ToolKind, Usage, UsageUpdate,
 };
 use reveille_core::limits::RESULT_BYTES;
 use reveille_core::observation::{self, Fault, Outcome, Request};
@@ -14,10 +14,8 @@ use serde_json::{Value, from_value};
 
 use super::{Acp, Call, Preset, Turn, choose, fault};
 use crate::rpc::{self, Incoming};
-use crate::{Out, TRACKED, text};
+use crate::{Out, TRACKED, is_own_tool, text};
 
-/// One error may pass by the agent's own retry.
-const LOGGED_ERRORS: u32 = 2;
 /// Gemini CLI's only sign of it. A tool that prints this costs no more than a new process.
 const MOVED_TO_BACKGROUND: &str = "Command moved to background";
 /// How the id of Gemini CLI's call begins. In plan mode it can neither edit nor report, and the mode
@@ -54,11 +52,21 @@ impl Acp {
                     result.ok().and_then(|result| from_value::<InitializeResponse>(result).ok())
                 {
                     self.can_close = agent.agent_capabilities.session_capabilities.close.is_some();
+                    self.cannot_load = !agent.agent_capabilities.load_session;
+                    let methods = agent.auth_methods.iter().take(TRACKED);
+                    self.auth_methods = methods.map(|method| quote(&method.id().0)).collect();
                     out.observations
                         .extend(agent.agent_info.map(|info| Observation::Version(info.version)));
                 }
                 self.open(out);
             }
+            Call::Authenticate => match result {
+                Ok(_) => {
+                    self.auth_method = None;
+                    self.open(out);
+                }
+                Err(error) => self.cannot_open(Fault::NoCredential, &error, out),
+            },
             Call::Open => self.opened(result, out),
             Call::SetModel => self.model_set(result, out),
             Call::Prompt => self.end_turn(result, out),
@@ -113,16 +121,23 @@ impl Acp {
             }
             Err(error) if self.resume.is_some() && fault::classify(&error) == Fault::Other => {
                 self.stderr.push(text(&error["message"]));
-                out.observe(Observation::ResumeRefused);
-                out.close_input = true;
+                self.refuse_resume(out);
             }
-            // Each later input tries again, so that the worker's remedies apply.
-            Err(error) => {
-                self.pending.clear();
-                out.observe(Observation::Ready);
-                out.observe(Observation::TurnEnded { outcome: failure(&error), more: false });
-            }
+            Err(error) => self.cannot_open(fault::classify(&error), &error, out),
         }
+    }
+
+    /// Each later input tries again, so that the worker's remedies apply.
+    fn cannot_open(&mut self, fault: Fault, error: &Value, out: &mut Out) {
+        let mut detail = detail(error);
+        if fault == Fault::NoCredential && !self.auth_methods.is_empty() {
+            let methods = self.auth_methods.join(", ");
+            detail = quote(&format!("{detail} (its ways to log in, for `auth_method`: {methods})"));
+        }
+        self.pending.clear();
+        out.observe(Observation::Ready);
+        let outcome = Outcome::Fault { fault, detail };
+        out.observe(Observation::TurnEnded { outcome, more: false });
     }
 
     fn update(
@@ -141,7 +156,10 @@ impl Acp {
                     offer.available_commands.iter().any(|command| command.name == "compact");
             }
             (_, _) if !is_ours => out.observe(Observation::Activity),
-            (SessionUpdate::UsageUpdate(usage), _) => {
+            (SessionUpdate::UsageUpdate(usage), turn) => {
+                if let Some(turn) = turn.as_mut().filter(|_| self.preset == Preset::Gemini) {
+                    turn.tokens_so_far = turn.tokens_so_far.saturating_add(usage.used);
+                }
                 self.knows_role &=
                     std::mem::replace(&mut self.context_tokens, usage.used) <= usage.used;
                 self.count_cost(usage, out);
@@ -158,13 +176,16 @@ impl Acp {
                 self.replied(out);
             }
             (SessionUpdate::ToolCallUpdate(call), Some(turn)) => turn.follow_tool(call, out),
-            (_, Some(_)) => out.observe(Observation::Activity),
+            (_, Some(turn)) => {
+                turn.failures = Default::default();
+                out.observe(Observation::Activity)
+            }
         }
     }
 
     fn replied(&mut self, out: &mut Out) {
         let Some(turn) = &mut self.turn else { return };
-        turn.errors = 0;
+        turn.failures = Default::default();
         out.observe(Observation::Activity);
         if !std::mem::replace(&mut turn.replied, true) {
             self.knows_role = !turn.compacting;
@@ -212,29 +233,10 @@ impl Acp {
         out.observe(Observation::PermissionAsked(Request { id, call }));
     }
 
-    /// opencode retries a limit or an overload for ever, and tells its client nothing.
     pub(super) fn read_log(&mut self, line: &str, out: &mut Out) {
-        let is_main_turn = line.starts_with("timestamp=")
-            && line.contains(r#" message="stream error" "#)
-            && line.contains(" small=false ");
-        let (Some(turn), Some((_, error))) =
-            (&mut self.turn, line.split_once(" error.error=").filter(|_| is_main_turn))
-        else {
-            return;
-        };
-        let fault = match fault::by_wording(error) {
-            fault @ Fault::UsageLimit { .. } => fault,
-            // It does not retry these, and answers with the error itself.
-            Fault::ContextFull
-            | Fault::StaleLogin
-            | Fault::NoCredential
-            | Fault::NoCredit
-            | Fault::UnknownModel => return,
-            Fault::Overloaded | Fault::Other => Fault::Overloaded,
-        };
-        turn.errors += 1;
-        if turn.errors == LOGGED_ERRORS && !turn.cancelled {
-            turn.fault = Some((fault, quote(error.trim().trim_matches('"'))));
+        let (Some(turn), Some(session)) = (&mut self.turn, &self.session) else { return };
+        if let Some(fault) = turn.failures.read(line, session).filter(|_| !turn.cancelled) {
+            turn.fault = Some(fault);
             self.cancel(out);
         }
     }
@@ -246,20 +248,21 @@ impl Acp {
         self.requests.clear();
         let response =
             result.and_then(|value| from_value::<PromptResponse>(value.clone()).map_err(|_| value));
-        if let Some(usage) = response.as_ref().ok().and_then(|response| response.usage.as_ref()) {
-            let input = usage.total_tokens.saturating_sub(usage.output_tokens);
-            out.observe(Observation::Used(Tokens { input, output: usage.output_tokens }));
-        }
+        turn.count_tokens(response.as_ref().ok().and_then(|response| response.usage.as_ref()), out);
         let fault = |fault, detail: &str| Outcome::Fault { fault, detail: detail.to_owned() };
         let outcome = match (turn.fault, response.map(|response| response.stop_reason)) {
             (Some((fault, detail)), _) => Outcome::Fault { fault, detail },
             // One that is cancelled while it retries says that its turn ended well.
             (None, _) if turn.cancelled => Outcome::Interrupted,
-            (None, Err(error)) => match failure(&error) {
-                Outcome::Fault { fault: Fault::ContextFull, detail } if turn.compacting => {
-                    Outcome::Failed { reason: detail }
+            (None, Err(error)) => match (fault::classify(&error), turn.failures.latest) {
+                // opencode takes Bedrock's limit on tokens for a full context.
+                (Fault::ContextFull, Some((fault @ Fault::UsageLimit { .. }, detail))) => {
+                    Outcome::Fault { fault, detail }
                 }
-                other => other,
+                (Fault::ContextFull, _) if turn.compacting => {
+                    Outcome::Failed { reason: detail(&error) }
+                }
+                (fault, _) => Outcome::Fault { fault, detail: detail(&error) },
             },
             (None, Ok(StopReason::EndTurn)) if turn.replied || turn.compacting => {
                 Outcome::Completed { last_words: turn.last_words }
@@ -277,9 +280,7 @@ impl Acp {
             (None, Ok(StopReason::MaxTurnRequests)) => {
                 Outcome::Failed { reason: "the agent stopped at its own limit of steps".to_owned() }
             }
-            (None, Ok(StopReason::Refusal)) => {
-                Outcome::Failed { reason: "the model refused".to_owned() }
-            }
+            (None, Ok(StopReason::Refusal)) => fault(Fault::Refused, "the model refused"),
             (None, Ok(_)) => fault(Fault::Other, "the turn produced nothing"),
         };
         // After any other end, the worker sends again whatever was not read.
@@ -295,6 +296,15 @@ impl Acp {
 }
 
 impl Turn {
+    /// With no `usage`, all that is known to have been used counts as input.
+    pub(super) fn count_tokens(&self, usage: Option<&Usage>, out: &mut Out) {
+        let (total, output) =
+            usage.map_or((self.tokens_so_far, 0), |its| (its.total_tokens, its.output_tokens));
+        let tokens = Tokens { input: total.saturating_sub(output), output };
+        let cached = usage.and_then(|usage| usage.cached_read_tokens).unwrap_or(0);
+        out.observations.extend((total > 0).then_some(Observation::Used { tokens, cached }));
+    }
+
     fn end_message(&mut self, out: &mut Out) {
         if !self.words.trim().is_empty() {
             self.last_words = std::mem::take(&mut self.words);
@@ -338,9 +348,8 @@ pub(super) fn words(block: &ContentBlock) -> &str {
     if let ContentBlock::Text(text) = block { &text.text } else { "" }
 }
 
-fn failure(error: &Value) -> Outcome {
-    let detail = quote(error["message"].as_str().unwrap_or("the agent's answer could not be read"));
-    Outcome::Fault { fault: fault::classify(error), detail }
+fn detail(error: &Value) -> String {
+    quote(error["message"].as_str().unwrap_or("the agent's answer could not be read"))
 }
 
 pub(super) fn call(ToolCallUpdate { fields, .. }: &ToolCallUpdate) -> observation::Call {
@@ -362,5 +371,5 @@ fn is_our_tool(call: &ToolCallUpdate) -> bool {
     let gemini = call.meta.as_ref().and_then(|meta| meta.get("gemini-cli"));
     let name = call.fields.name.as_deref().unwrap_or_default();
     gemini.is_some_and(|gemini| gemini["mcp"]["server_name"] == "reveille")
-        || ["reveille_", "mcp__reveille__"].iter().any(|prefix| name.starts_with(prefix))
+        || ["reveille_", "mcp__reveille__"].iter().any(|prefix| is_own_tool(name, prefix))
 }

@@ -1,34 +1,46 @@
-//! Which fault an API error is, from its typed fields.
+//! Which fault an API error is: by Claude Code's typed fields, and where those do not say, by the
+//! API's own status and words.
 
 use reveille_core::Timestamp;
 use reveille_core::observation::Fault;
 use serde_json::Value;
 
+use crate::{api_error, text};
+
 /// `message` is an `assistant` error or a `result`. They share some fields, and either may lack any.
 pub(super) fn classify(message: &Value) -> Fault {
-    let field = |name: &str| message[name].as_str().unwrap_or_default();
-    let resets_at = resets_at(&message["api_error_params"]["rate_limit_info"]);
-    match (
-        field("api_error"),
-        field("terminal_reason"),
-        field("error"),
-        message["api_error_status"].as_u64(),
-    ) {
+    let (field, params) = (|name: &str| text(&message[name]), &message["api_error_params"]);
+    let resets_at = resets_at(&params["rate_limit_info"]);
+    let by_api =
+        api_error::classify(message["api_error_status"].as_i64(), text(&params["server_message"]));
+    if is_refusal(message) {
+        return Fault::Refused;
+    }
+    match (field("api_error"), field("terminal_reason"), field("error")) {
         ("no_credential", ..) => Fault::NoCredential,
-        ("prompt_too_long", ..) | (_, "prompt_too_long" | "blocking_limit", ..) => {
+        ("prompt_too_long", ..) | (_, "prompt_too_long" | "blocking_limit" | "image_error", _) => {
             Fault::ContextFull
         }
-        ("usage_limit_reached", ..) | (_, _, "rate_limit", _) => Fault::UsageLimit { resets_at },
-        (_, _, "billing_error" | "account_on_hold", _) => Fault::NoCredit,
-        (_, _, "authentication_failed" | "oauth_org_not_allowed" | "verification_required", _) => {
-            Fault::StaleLogin
+        ("usage_limit_reached", ..) if params["limit_kind"] == "model" => {
+            Fault::ModelLimit { resets_at }
         }
-        (_, _, "cloud_credential_error", _) | (.., Some(401 | 403)) => Fault::StaleLogin,
-        (_, _, "model_not_found", _) => Fault::UnknownModel,
-        (.., Some(429)) => Fault::UsageLimit { resets_at },
-        (_, _, "server_error" | "overloaded", _) | (.., Some(408 | 500..)) => Fault::Overloaded,
-        (..) => Fault::Other,
+        ("usage_limit_reached", ..) => Fault::UsageLimit { resets_at },
+        // It takes these for a rate limit or a bad login, as their status says.
+        (..) if by_api == Fault::NoCredit => by_api,
+        (.., "rate_limit") => Fault::UsageLimit { resets_at },
+        (.., "billing_error" | "account_on_hold") => Fault::NoCredit,
+        ("org_disabled_credential", ..)
+        | (.., "authentication_failed" | "oauth_org_not_allowed")
+        | (.., "verification_required" | "cloud_credential_error") => Fault::StaleLogin,
+        (.., "model_not_found") => Fault::UnknownModel,
+        // The first is an answer that was cut off, or that came from something in the way.
+        ("unexpected_response", ..) | (.., "server_error" | "overloaded") => Fault::Overloaded,
+        (..) => by_api,
     }
+}
+
+fn is_refusal(message: &Value) -> bool {
+    [message, &message["message"]].iter().any(|its| its["stop_reason"] == "refusal")
 }
 
 pub(super) fn resets_at(rate_limit_info: &Value) -> Option<Timestamp> {
@@ -38,12 +50,13 @@ pub(super) fn resets_at(rate_limit_info: &Value) -> Option<Timestamp> {
 }
 
 /// Why `set_model` failed. It tries the model with a call of its own, which can meet any fault.
-pub(super) fn of_model_change(error_code: &str) -> Fault {
-    match error_code {
+pub(super) fn of_model_change(response: &Value) -> Fault {
+    match text(&response["error_code"]) {
         "not_found" => Fault::UnknownModel,
-        "rate_limit" => Fault::UsageLimit { resets_at: None },
+        // It does not say whose limit that is. If it is the account's, the next turn will show that.
+        "rate_limit" => Fault::ModelLimit { resets_at: None },
         "auth_failed" => Fault::StaleLogin,
         "check_server_error" | "check_unreachable" => Fault::Overloaded,
-        _ => Fault::Other,
+        _ => api_error::classify(None, text(&response["error"])),
     }
 }

@@ -4,6 +4,7 @@ mod calls;
 mod fault;
 mod read;
 pub mod records;
+mod spending;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -12,11 +13,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use reveille_core::observation::{Exit, Fault};
 use reveille_core::transcript::Speaker;
-use reveille_core::{Observation, Timestamp, Usd};
+use reveille_core::{Observation, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::calls::OpenCalls;
+use self::spending::Spending;
 use crate::model_choice::ModelChoice;
 use crate::{Codec, Input, Invocation, Launch, Out, Profile, Reopening, Session, Tail, prompt};
 
@@ -77,9 +79,8 @@ pub struct Claude {
     /// The input of each tool call that awaits permission, which an approval must repeat.
     requests: BTreeMap<String, Value>,
     background: Vec<String>,
-    /// The conversation's cost as last reported. It is cumulative, and `/clear` resets it.
-    cost: Usd,
-    metered: bool,
+    #[serde(flatten)]
+    spending: Spending,
     model: ModelChoice,
     /// What is to be said once the model has been changed. It is `Some` while that is under way.
     held_back: Option<Vec<String>>,
@@ -92,6 +93,8 @@ struct Turn {
     replied: bool,
     last_words: String,
     tools: BTreeSet<String>,
+    /// Whether the reply that is arriving calls a tool other than ours, which may take long.
+    calls_tool: bool,
     fault: Option<Fault>,
     /// From a rejection that came as an event of its own, ahead of the error.
     resets_at: Option<Timestamp>,
@@ -106,7 +109,9 @@ const SET_MODEL: &str = "model";
 
 impl Claude {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { seed, ..Self::default() }
+        let mut claude = Self { seed, ..Self::default() };
+        claude.spending.reset();
+        claude
     }
 
     fn user(&mut self, text: &str, out: &mut Out) {
@@ -182,7 +187,8 @@ impl Codec for Claude {
         match input {
             Input::Say(speech) => {
                 let text = prompt::render(speech);
-                self.metered = speech.prompt.metered || self.metered && !self.unanswered.is_empty();
+                let was_metered = self.spending.metered && !self.unanswered.is_empty();
+                self.spending.metered = speech.prompt.metered || was_metered;
                 out.show(Speaker::Prompt, &text);
                 self.model.follow(speech.prompt);
                 self.say(text, out);
@@ -214,7 +220,12 @@ impl Codec for Claude {
     }
 
     fn stdout(&mut self, line: &str, out: &mut Out) {
-        if is_stream_event(line) {
+        if let Some(event) = stream_event(line) {
+            let turn = self.turn.as_mut().filter(|_| event == StreamEvent::MessageStop);
+            let tool_follows = turn.is_some_and(|turn| std::mem::take(&mut turn.calls_tool));
+            if tool_follows && self.spending.is_worth_asking() {
+                self.ask_cost(COST, out);
+            }
             return out.observe(Observation::Activity);
         }
         match serde_json::from_str::<Value>(line) {
@@ -233,9 +244,19 @@ impl Codec for Claude {
     }
 }
 
-/// Most lines are fragments of a reply that will come again whole, so this reads a line's type and
-/// skips the rest without building it.
-fn is_stream_event(line: &str) -> bool {
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum StreamEvent {
+    /// A reply is whole, and has been added to the cost.
+    MessageStop,
+    #[default]
+    #[serde(other)]
+    Fragment,
+}
+
+/// Most lines are fragments of a reply that will come again whole, so this reads little more than a
+/// line's type.
+fn stream_event(line: &str) -> Option<StreamEvent> {
     #[derive(Deserialize)]
     #[serde(rename_all = "snake_case")]
     enum Kind {
@@ -244,8 +265,10 @@ fn is_stream_event(line: &str) -> bool {
     #[derive(Deserialize)]
     struct Envelope {
         r#type: Kind,
+        #[serde(default)]
+        event: StreamEvent,
     }
-    matches!(serde_json::from_str(line), Ok(Envelope { r#type: Kind::StreamEvent }))
+    serde_json::from_str(line).ok().map(|Envelope { r#type: Kind::StreamEvent, event }| event)
 }
 
 fn respond(request: &str, response: Value, out: &mut Out) {

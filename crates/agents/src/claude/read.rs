@@ -1,19 +1,20 @@
 //! Reading Claude Code's output. A message of an unknown type is ignored.
 
+use reveille_core::Observation;
 use reveille_core::limits::RESULT_BYTES;
 use reveille_core::observation::{Call, Fault, Outcome, Request};
 use reveille_core::text::{clip, quote};
 use reveille_core::transcript::Speaker;
 use reveille_core::usage::{FIVE_HOURS, Reading, WEEK};
-use reveille_core::{Observation, Tokens, Usd};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{COST, COST_SO_FAR, Claude, INITIALIZE, SET_MODEL, SETTINGS, fault, respond};
-use crate::{Out, TRACKED, list, text};
+use crate::{Out, TRACKED, is_own_tool, list, text};
 
 /// These run a model of their own, whose silence is no different from the agent's.
 const SUBAGENT_TOOLS: [&str; 2] = ["Agent", "Task"];
+const OWN_PREFIX: &str = "mcp__reveille__";
 
 impl Claude {
     pub(super) fn read(&mut self, message: &Value, out: &mut Out) {
@@ -35,7 +36,7 @@ impl Claude {
                 out.observe(Observation::PermissionWithdrawn { id });
             }
             "conversation_reset" => {
-                self.cost = Usd::ZERO;
+                self.spending.reset();
                 self.took_effect("clear");
             }
             "tool_progress" => out.observe(Observation::Activity),
@@ -139,6 +140,9 @@ impl Claude {
                 "tool_use" => {
                     let name = text(&block["name"]);
                     out.show(Speaker::Tool, &call(name, &block["input"]).to_string());
+                    if let Some(turn) = turn.as_mut() {
+                        turn.calls_tool |= !is_own_tool(name, OWN_PREFIX);
+                    }
                     if let Some(turn) = turn.as_mut().filter(|turn| {
                         turn.tools.len() < TRACKED && !SUBAGENT_TOOLS.contains(&name)
                     }) {
@@ -172,7 +176,9 @@ impl Claude {
                 turn.tools.remove(text(&block["tool_use_id"]));
                 out.observe(Observation::ToolsRunning(!turn.tools.is_empty()));
             }
-            if self.metered {
+            // Nothing marks the end of a subagent's replies, so they are counted after its tools.
+            let is_subagents = !message["parent_tool_use_id"].is_null();
+            if self.spending.metered || is_subagents && self.spending.is_worth_asking() {
                 self.ask_cost(COST, out);
             }
         }
@@ -206,7 +212,7 @@ impl Claude {
             // Left unanswered, it would wait for ever.
             let response = json!({"subtype": "error", "request_id": id, "error": "Reveille cannot answer this"});
             out.write(&json!({"type": "control_response", "response": response}));
-        } else if tool.starts_with("mcp__reveille__") {
+        } else if is_own_tool(tool, OWN_PREFIX) {
             respond(id, json!({"behavior": "allow", "updatedInput": request["input"]}), out);
         } else {
             self.requests.insert(id.to_owned(), request["input"].clone());
@@ -217,13 +223,13 @@ impl Claude {
 
     fn response(&mut self, response: &Value, out: &mut Out) {
         let body = &response["response"];
-        let total = body["session"]["total_cost_usd"].as_f64().map(Usd::from);
         match text(&response["request_id"]).split(':').next() {
             Some(INITIALIZE) => out.observe(Observation::Ready),
-            Some(COST_SO_FAR) => self.cost = total.unwrap_or(self.cost),
+            // What a resumed conversation has cost so far has been counted already.
+            Some(COST_SO_FAR) => self.spending.read_answer(body, &mut Out::default()),
             Some(SETTINGS) => self.model.begin(body["applied"]["model"].as_str()),
             Some(SET_MODEL) => self.model_set(response, out),
-            Some(COST) => self.count_cost(total, out),
+            Some(COST) => self.spending.read_answer(body, out),
             _ => out.observations.extend(
                 body["version"].as_str().map(|version| Observation::Version(version.to_owned())),
             ),
@@ -233,7 +239,7 @@ impl Claude {
     fn model_set(&mut self, response: &Value, out: &mut Out) {
         let Some(texts) = self.held_back.take() else { return };
         let outcome = if response["subtype"] != "success" {
-            let fault = fault::of_model_change(text(&response["error_code"]));
+            let fault = fault::of_model_change(response);
             Outcome::Fault { fault, detail: quote(text(&response["error"])) }
         } else {
             self.model.changed();
@@ -243,14 +249,6 @@ impl Claude {
             Outcome::Interrupted
         };
         out.observe(Observation::TurnEnded { outcome, more: false });
-    }
-
-    fn count_cost(&mut self, total: Option<Usd>, out: &mut Out) {
-        if let Some(total) = total.filter(|total| *total > self.cost) {
-            out.observe(Observation::Spent(
-                total.saturating_sub(std::mem::replace(&mut self.cost, total)),
-            ));
-        }
     }
 
     /// A message can be closed without ever getting a result.
@@ -281,14 +279,7 @@ impl Claude {
         if result["startup_failure_reason"].is_string() {
             return self.stderr.push(&errors.join("\n"));
         }
-        self.count_cost(result["total_cost_usd"].as_f64().map(Usd::from), out);
-        let count = |field: &str| result["usage"][field].as_u64().unwrap_or(0);
-        let input =
-            ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"].map(count);
-        out.observe(Observation::Used(Tokens {
-            input: input.into_iter().fold(0, u64::saturating_add),
-            output: count("output_tokens"),
-        }));
+        self.spending.count(&result["total_cost_usd"], &result["modelUsage"], out);
         self.requests.clear();
 
         // One result can answer several messages, or none if the agent began the turn itself.
@@ -318,14 +309,11 @@ impl Claude {
             // An API fault has the subtype "success", so that field is not read at all.
             (_, _) if result["is_error"] == true || turn.fault.is_some() => {
                 let fault = match (fault::classify(result), turn.fault) {
-                    (Fault::ContextFull, _) => Fault::ContextFull,
-                    (_, Some(Fault::UsageLimit { resets_at: None }))
-                    | (Fault::UsageLimit { .. }, None) => {
-                        Fault::UsageLimit { resets_at: turn.resets_at }
-                    }
-                    (fault, None) | (_, Some(fault)) => fault,
+                    (fault @ (Fault::ContextFull | Fault::Refused), _)
+                    | (fault, None)
+                    | (_, Some(fault)) => fault,
                 };
-                Outcome::Fault { fault, detail }
+                Outcome::Fault { fault: fault.or_reset(|| turn.resets_at), detail }
             }
             (_, _)
                 if !turn.replied

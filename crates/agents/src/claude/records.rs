@@ -38,6 +38,7 @@ pub(super) fn rows(row: &Value) -> Vec<Row> {
             let fields = json!({
                 "error": row["error"], "api_error": row["apiError"],
                 "api_error_status": row["apiErrorStatus"], "api_error_params": row["apiErrorParams"],
+                "stop_reason": row["message"]["stop_reason"],
             });
             vec![Row::Fault(classify(&fields), quote(&blocks.map(text).collect::<String>()))]
         }

@@ -25,7 +25,8 @@ pub(crate) const PROFILE: Profile = Profile {
     unattended_args: &["-c", "sandbox_mode=danger-full-access"],
     login_file: Some(["CODEX_HOME", ".codex", "auth.json"]),
     login_advice: Some(
-        "log in again (codex login). For a lasting fix, put your provider's API key",
+        "log in again (codex login). For a lasting fix, log out (codex logout), and put an API key \
+         (OPENAI_API_KEY, or your provider's own)",
     ),
     reports_usage: true,
     tool_invocation: |_, _| Invocation {
@@ -97,6 +98,9 @@ struct Turn {
 #[serde(rename_all = "snake_case")]
 enum Call {
     Initialize,
+    /// These two find out whether it needs to be told to use an API key.
+    Account,
+    Config,
     Open,
     Turn,
     /// Asks how the last turn ended, as the thread has gone quiet.
@@ -137,7 +141,9 @@ impl Codex {
     }
 
     fn open(&mut self, out: &mut Out) {
-        if self.calls.any(|call| matches!(call, Call::Initialize | Call::Open)) {
+        if self.calls.any(|call| {
+            matches!(call, Call::Initialize | Call::Account | Call::Config | Call::Open)
+        }) {
             return;
         }
         let mut params = self.settings.clone();
@@ -146,6 +152,18 @@ impl Codex {
         }
         let method = if self.resume.is_some() { "thread/resume" } else { "thread/start" };
         self.calls.make(Call::Open, method, params, out);
+    }
+
+    /// The app server ignores `OPENAI_API_KEY`, unless a provider names it. Logging in with the key
+    /// would store it, both in Codex's home and among our instructions.
+    fn use_api_key(&mut self, config: &Value) {
+        let provider = json!({
+            "name": "OpenAI",
+            "env_key": "OPENAI_API_KEY",
+            "base_url": config["openai_base_url"].as_str().unwrap_or("https://api.openai.com/v1"),
+        });
+        self.settings["modelProvider"] = "reveille_api_key".into();
+        self.settings["config"]["model_providers.reveille_api_key"] = provider;
     }
 
     fn interrupt(&mut self, out: &mut Out) {

@@ -50,8 +50,22 @@ impl Codex {
                 out.observations
                     .extend(version.map(|version| Observation::Version(version.to_owned())));
                 rpc::notify("initialized", json!({}), out);
+                self.calls.make(Call::Account, "account/read", json!({}), out);
+            }
+            // A login comes before a key, which costs money and may be meant for the project itself.
+            (Call::Account, Ok(found))
+                if found["requiresOpenaiAuth"] == true && found["account"].is_null() =>
+            {
+                self.calls.make(Call::Config, "config/read", json!({}), out)
+            }
+            // A provider of the user's own may want that login too, and must not be passed by.
+            (Call::Config, Ok(found))
+                if found["config"]["model_provider"].as_str().is_none_or(|id| id == "openai") =>
+            {
+                self.use_api_key(&found["config"]);
                 self.open(out);
             }
+            (Call::Account | Call::Config, _) => self.open(out),
             (Call::Open, Ok(opened)) => {
                 self.thread = Some(text(&opened["thread"]["id"]).to_owned());
                 self.model.begin(opened["model"].as_str());
@@ -92,12 +106,11 @@ impl Codex {
         let is_ours =
             params["threadId"].as_str().is_none_or(|id| Some(id) == self.thread.as_deref());
         match method {
-            "thread/tokenUsage/updated" if self.turn.is_some() => {
+            // With no turn under way, it only repeats what a resumed thread last used.
+            "thread/tokenUsage/updated" if self.turn.is_some() || !self.subagents.is_empty() => {
                 let count = |field: &str| params["tokenUsage"]["last"][field].as_u64().unwrap_or(0);
-                out.observe(Observation::Used(Tokens {
-                    input: count("inputTokens"),
-                    output: count("outputTokens"),
-                }));
+                let tokens = Tokens { input: count("inputTokens"), output: count("outputTokens") };
+                out.observe(Observation::Used { tokens, cached: count("cachedInputTokens") });
             }
             "serverRequest/resolved" => {
                 let id = params["requestId"].to_string();
@@ -225,28 +238,20 @@ impl Codex {
         let ended = json!({"id": turn.id, "status": "failed"});
         turn.fault = Some((fault, detail));
         out.observe(Observation::Activity);
-        // At a limit it may promise a retry, and then fall silent.
-        let lasting =
-            params["error"]["codexErrorInfo"] == "usageLimitExceeded" || fault == Fault::NoCredit;
-        if lasting && params["willRetry"] == true {
+        if params["willRetry"] == true && fault::outlasts_retries(&params["error"], fault) {
             self.interrupt(out);
             self.end_turn(&ended, out);
         }
     }
 
     fn fault(&self, error: &Value) -> (Fault, String) {
-        let message = text(&error["message"]);
-        let fault = match fault::classify(error) {
-            // Without the API's headers, the reset is only in the words, and in local time.
-            Fault::UsageLimit { .. } => Fault::UsageLimit {
-                resets_at: self
-                    .resets_at
-                    .filter(|reset| *reset > self.now)
-                    .or_else(|| reset::find(message, self.now, TimeZone::system)),
-            },
-            other => other,
+        let words = fault::words(error);
+        // Without the API's headers, the reset is only in the words, and in local time.
+        let reset = || {
+            let told = self.resets_at.filter(|reset| *reset > self.now);
+            told.or_else(|| reset::find(words, self.now, TimeZone::system))
         };
-        (fault, quote(message))
+        (fault::classify(error).or_reset(reset), quote(words))
     }
 
     fn rate_limits(&mut self, limits: &Value, out: &mut Out) {
@@ -265,13 +270,14 @@ impl Codex {
             Some(Reading { length: length.unwrap_or(usual), used_percent, resets_at, at })
         };
         // Any other id is that of one model's own limit.
-        if limits["limitId"].as_str().is_none_or(|id| id == "codex") {
+        let is_accounts = limits["limitId"].as_str().is_none_or(|id| id == "codex");
+        if is_accounts {
             let windows = [("primary", FIVE_HOURS), ("secondary", WEEK)];
             out.observe_usage(windows.into_iter().filter_map(reading).collect());
         }
         let Some((used, resets_at)) = window("primary").max(window("secondary")) else { return };
         self.resets_at = resets_at.filter(|_| used == 100);
-        if (NEAR_LIMIT_PERCENT..100).contains(&used) {
+        if is_accounts && (NEAR_LIMIT_PERCENT..100).contains(&used) {
             out.observe(Observation::NearLimit { used_percent: Some(used), resets_at });
         }
     }

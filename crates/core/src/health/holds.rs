@@ -124,6 +124,10 @@ fn held(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
         if let Some(hold) = account.hold(&survey.settings.account(&account.name), alarm.now()) {
             groups.entry((&account.name, incident(hold.kind, None))).or_default().holds.push(hold);
         }
+        for limit in account.model_limits.in_force(alarm.now()) {
+            let group = groups.entry((&account.name, Reason::ModelLimit)).or_default();
+            group.holds.push(limit.hold(&account.name));
+        }
     }
     for worker in &survey.workers {
         let (Some(hold), Some(spec)) = (worker.hold(), survey.settings.workers.get(worker.name()))
@@ -145,11 +149,13 @@ fn held(survey: &Survey, alarm: &mut Alarm) -> Vec<Finding> {
         .collect()
 }
 
-/// The kind of incident that a hold belongs to. Every stage of a login fault is one incident.
+/// The kind of incident that a hold belongs to. Every stage of a login fault is one incident, as is
+/// every stage of an unknown error.
 fn incident(kind: Reason, gave_up_on: Option<Cause>) -> Reason {
     match (kind, gave_up_on) {
         (Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential, _)
         | (Reason::GaveUp, Some(Cause::Login)) => Reason::LoginLost,
+        (Reason::UnknownError, _) => Reason::Overloaded,
         (kind, _) => kind,
     }
 }
@@ -225,14 +231,17 @@ fn fix(
         Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential => {
             login_fix(survey, account, name)
         }
-        Reason::NoCredit => format!("add credit to the account, then run reveille resume {name}"),
+        Reason::NoCredit => format!("add credit to the account or raise its limit on spending, then run reveille resume {name}"),
+        Reason::ModelLimit => "none is needed, as its tasks resume at the reset; \
+                               reveille edit ID --model NAME gives one that has not begun another model"
+            .to_owned(),
         Reason::UsageLimit => "none is needed, as work resumes at the reset; \
                                a worker on another account would go on meanwhile"
             .to_owned(),
         Reason::DailyCost => format!(
             "wait, or raise max_daily_cost under [account.{account}] and run reveille reload"
         ),
-        Reason::Overloaded => {
+        Reason::Overloaded | Reason::UnknownError => {
             "none is needed if it passes; check the network and the vendor's status page".to_owned()
         }
         Reason::GaveUp if worker.and_then(Worker::gave_up_on) == Some(Cause::Model) => {

@@ -127,12 +127,19 @@ pub(super) fn examine(survey: &Survey) -> Vec<Finding> {
         if let Some(version) =
             of_kind.filter_map(|worker| worker.version()).find(|version| version != tested)
         {
-            let problem =
-                format!("version {version} is running, and Reveille was tested with {tested}");
+            let age = if numbers(version) > numbers(tested) { "newer than" } else { "not" };
+            let problem = format!(
+                "version {version} is running, which is {age} the {tested} that Reveille was tested with"
+            );
             let finding =
                 Finding::new(Warning, "untested-version", format!("agent {agent}"), problem);
             found.push(finding.fix(format!("watch its first tasks, or install {tested}")));
         }
     }
     found
+}
+
+/// The parts of a version, to compare it by.
+fn numbers(version: &str) -> Vec<u64> {
+    version.split(['.', '-']).map_while(|part| part.parse().ok()).collect()
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Record;
-use crate::{AccountName, Timestamp, Usd, WorkerName};
+use crate::{AccountName, ModelName, TaskId, Timestamp, Usd, WorkerName};
 
 impl Record for Account {}
 
@@ -21,6 +21,24 @@ pub(crate) struct Account {
     pub usage: Usage,
     pub spent: (Timestamp, Usd),
     pub opened_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub model_limits: Vec<ModelLimit>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suspects: Vec<Option<TaskId>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ModelLimit {
+    pub model: Model,
+    pub gate: ClosedGate,
+    pub canary: Option<WorkerName>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Model {
+    Named(ModelName),
+    ChoiceOf { worker: WorkerName, digest: u64 },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,6 +58,7 @@ pub(crate) enum Barrier {
     LoginLost,
     NoCredential,
     NoCredit,
+    UnknownError,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -144,6 +144,7 @@ pub(crate) enum Question {
     Stranded(TaskId),
     OutOfRounds(String),
     CiFails(String),
+    Refused(String),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -115,12 +115,9 @@ impl Task {
         if self.terms.item.is_some() && !self.claimants.contains(worker) {
             self.claimants.push(worker.clone());
         }
-        // A follow-up has an attempt from the start, by which it waits for the worker of its conversation.
-        let is_new_attempt = self.attempt.is_none() || self.attempts == 0;
-        self.attempts = self.attempts.saturating_add(is_new_attempt.into());
+        self.model = self.model_when_claimed(queue);
+        self.attempts = self.attempts_when_claimed();
         self.attempt.get_or_insert_default().reserved = false;
-        // A conversation that is resumed goes on with its model, whatever the config now leaves out.
-        self.model = self.model_under(queue).or(self.model.take().filter(|_| !is_new_attempt));
         self.change_hands(queue);
         self.worker = Some(worker.clone());
         self.workdir = workdir;
@@ -129,10 +126,19 @@ impl Task {
         Lease { task: self.id, token: self.token }
     }
 
-    /// The model that it or its queue chooses for its present attempt, or for its first.
-    pub fn model_under(&self, queue: &QueueSpec) -> Option<ModelName> {
-        let for_retry = queue.retry_model.as_ref().filter(|_| self.attempts > 1);
-        self.terms.model.as_ref().or(for_retry).or(queue.model.as_ref()).cloned()
+    fn attempts_when_claimed(&self) -> u32 {
+        // A follow-up has an attempt from the start, by which it waits for the worker of its conversation.
+        let is_new_attempt = self.attempt.is_none() || self.attempts == 0;
+        self.attempts.saturating_add(is_new_attempt.into())
+    }
+
+    /// The model that it or its queue chooses for it, once it is next claimed.
+    pub fn model_when_claimed(&self, queue: &QueueSpec) -> Option<ModelName> {
+        let attempts = self.attempts_when_claimed();
+        let for_retry = queue.retry_model.as_ref().filter(|_| attempts > 1);
+        // A conversation that is resumed goes on with its model, whatever the config now leaves out.
+        let so_far = self.model.as_ref().filter(|_| attempts == self.attempts);
+        self.terms.model.as_ref().or(for_retry).or(queue.model.as_ref()).or(so_far).cloned()
     }
 
     /// Someone else has it from now on, whose copy of the work is the newest.

@@ -252,6 +252,7 @@ impl Task {
                 | Question::Stranded(_)
                 | Question::OutOfRounds(_)
                 | Question::CiFails(_)
+                | Question::Refused(_)
                 | Question::TakenOver,
                 Decision::Reject(why),
             ) => {
@@ -266,10 +267,16 @@ impl Task {
             (Question::Permission(call), Decision::Reject(why) | Decision::Answer(why)) => {
                 (Note::Rejected { call, why }, "rejected".to_owned())
             }
-            (Question::Looping(_), Decision::Approve) => {
+            (Question::Looping(_) | Question::Refused(_), Decision::Approve) => {
                 (Note::Answer("Go on as you were.".to_owned()), "approved".to_owned())
             }
-            (Question::Asked(_) | Question::Unreported(_) | Question::Looping(_), decision) => {
+            (
+                Question::Asked(_)
+                | Question::Unreported(_)
+                | Question::Looping(_)
+                | Question::Refused(_),
+                decision,
+            ) => {
                 let answer = decision.into_answer();
                 let message = format!("answered: {}", quote(&answer));
                 (Note::Answer(answer), message)

@@ -29,6 +29,8 @@ pub enum Question {
     OutOfRounds(String),
     /// CI fails on its pull request, and the agent has made no new commit. The text says where.
     CiFails(String),
+    /// The vendor's policy stopped the turn, with these words.
+    Refused(String),
 }
 
 impl Question {
@@ -44,7 +46,8 @@ impl Question {
             | Self::Unannounced(_)
             | Self::Stranded(_)
             | Self::OutOfRounds(_)
-            | Self::CiFails(_) => Reason::NeedsHuman,
+            | Self::CiFails(_)
+            | Self::Refused(_) => Reason::NeedsHuman,
         }
     }
 
@@ -76,6 +79,9 @@ impl Question {
             Self::CiFails(_) => format!(
                 "push a fix, or run CI again; or reveille answer {subject} \"what to do\", reveille approve {subject} to pass over the failure, or reveille reject {subject}"
             ),
+            Self::Refused(_) => format!(
+                "reveille answer {subject} \"what to do instead\", reveille approve {subject} to try again, or reveille reject {subject}"
+            ),
             Self::Unreported(_) => {
                 format!(
                     "reveille answer {subject} \"…\", or reveille approve {subject} to call it done"
@@ -94,6 +100,7 @@ impl fmt::Display for Question {
             Self::Unannounced(output) => write!(f, "has finished, but on_done failed: {output}"),
             Self::OutOfRounds(why) => write!(f, "has used up max_rounds, and {why}"),
             Self::CiFails(why) => write!(f, "has made no new commit, and {why}"),
+            Self::Refused(why) => write!(f, "was refused under its vendor's policy: {why}"),
             Self::Looping(shown) => write!(f, "is in a loop: {shown}"),
             Self::Stranded(lower) => {
                 write!(

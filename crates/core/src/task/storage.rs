@@ -40,7 +40,7 @@ mirror!(enum Stage = stored::Stage {
 mirror!(enum Failure = stored::Failure { Own, Rejected, Dependency { by_order } });
 mirror!(enum Question = stored::Question {
     Asked(text), Permission(call), Unreported(text), Review(text), Unannounced(text), Looping(text), TakenOver, Stranded(lower),
-    OutOfRounds(why), CiFails(why)
+    OutOfRounds(why), CiFails(why), Refused(why)
 });
 mirror!(struct Attempt = stored::Attempt { begun, reserved });
 mirror!(struct Used = stored::Used { failures, deaths, fixes, conflicts, rut?, time, cost });

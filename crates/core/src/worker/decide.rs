@@ -7,6 +7,7 @@ use super::chat::Ruling;
 use super::job::{Conclusion, Job};
 use super::status::{Check, Status};
 use super::{Duty, Next, Step, Worker};
+use crate::account::Model;
 use crate::action::{Grounds, Prompt};
 use crate::observation::Request;
 use crate::remedy::{Hold, Reason, Subject, Wake};
@@ -34,8 +35,16 @@ impl Worker {
             self.claim(step);
             return self.advance(step);
         }
+        self.rest_without_task(None, step)
+    }
+
+    /// `if_idle` is shown in place of being idle.
+    pub(super) fn rest_without_task(&mut self, if_idle: Option<Hold>, step: &mut Step) -> Next {
         step.wake_when_hours_end();
-        let status = self.speak_without_task(step);
+        let status = match (self.speak_without_task(step), if_idle) {
+            (Status::Idle, Some(hold)) => Status::Held(hold),
+            (status, _) => status,
+        };
         self.show(status, step);
         Next::Rest
     }
@@ -75,11 +84,14 @@ impl Worker {
         self.await_report(step)?;
         self.pass_gate(step)?;
         self.keep_to_rest(step)?;
+        self.pass_model_limit(step)?;
         if self.job.is_some() {
             return Break(self.speak_for_task(step));
         }
-        // A worker that has given up proves itself on a probe, which costs no task anything.
-        let must_probe = self.gave_up_on().is_some() && !self.slot.is_one_shot(step.spec);
+        // A worker that has given up proves itself on a probe, which costs no task anything. So does
+        // an account with an unknown error, since a task that failed could be that error's cause.
+        let is_in_doubt = self.gave_up_on().is_some() || step.account.has_unknown_error();
+        let must_probe = is_in_doubt && !self.slot.is_one_shot(step.spec);
         // A message may be about the last task, so it has a turn of its own and never opens the next.
         let must_chat = self.chat.interrupted_by().is_some()
             || self.inbox.has_unsent() && !self.slot.is_one_shot(step.spec);
@@ -386,6 +398,8 @@ impl Worker {
             let message = format!("an adopted agent keeps the model that it has, and not {model}");
             step.log.record(Kind::ModelFallback, message).worker(&self.name).task(task.id);
         }
+        let model = Model::of(task.model.clone(), &self.name, step.spec);
+        step.account.model_limits.begin_try(&model, &self.name, &step.spec.heal, step.alarm.now());
         let keeps_context = step.spec.keeps_context();
         if !keeps_context {
             self.chat.forget_conversation();

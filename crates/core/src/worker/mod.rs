@@ -21,7 +21,7 @@
 //!
 //! [`Worker`] carries news from one part to another. Start at `decide`, which is `advance`, and
 //! which has `speak` start each turn. `observe` is the other half. Both use `recover` to apply
-//! remedies, and `wind_down` to end a turn, an agent or a lease.
+//! remedies, `model` to keep to a model's limit, and `wind_down` to end a turn, an agent or a lease.
 
 mod agent;
 mod chat;
@@ -31,6 +31,7 @@ mod healing;
 mod inbox;
 mod job;
 mod loops;
+mod model;
 mod observe;
 mod orders;
 mod recover;
@@ -259,6 +260,13 @@ impl Worker {
         self.healing.cause() == Some(Cause::Login)
     }
 
+    /// Whether it waits to launch again an agent that died, so that a new program could end its wait.
+    pub fn awaits_program(&self) -> bool {
+        let is_waiting =
+            |hold: &Hold| matches!(hold.kind, Reason::Crashed | Reason::DeadShell | Reason::GaveUp);
+        self.healing.cause() == Some(Cause::Crash) && self.hold().is_some_and(is_waiting)
+    }
+
     /// How often it has been relaunched since its last good turn.
     pub fn relaunches(&self) -> u32 {
         self.healing.relaunches()
@@ -342,7 +350,7 @@ impl Worker {
             .with("from", &message.from);
         self.inbox.push(message);
         self.chat.close_question(|question| {
-            matches!(question, Question::Asked(_) | Question::Looping(_))
+            matches!(question, Question::Asked(_) | Question::Looping(_) | Question::Refused(_))
         });
         Ok(())
     }
@@ -378,6 +386,7 @@ impl Worker {
                 | Question::Stranded(_)
                 | Question::OutOfRounds(_)
                 | Question::CiFails(_)
+                | Question::Refused(_)
                 | Question::TakenOver,
             ) => self.tell(Message::new(from, decision.into_answer()), log),
         }

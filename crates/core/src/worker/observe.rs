@@ -1,6 +1,6 @@
 //! Recording what happened. What to do about it is decided afterwards.
 
-use super::agent::{Purpose, Turn};
+use super::agent::{Agent, Purpose, Turn};
 use super::{Cause, LoopWatch, Step, Worker, WorkerState};
 use crate::action::Grounds;
 use crate::observation::{Exit, Fault, Observation, Outcome, Report, Request};
@@ -48,12 +48,12 @@ impl Worker {
                 self.record(Kind::PermissionDenied, message, step.log);
             }
             Observation::Spent(cost) => self.spent(cost, step),
-            Observation::Used(tokens) => {
+            Observation::Used { tokens, cached } => {
                 if let Some(task) = self.leased(&mut step.task) {
                     task.tokens += tokens;
                 }
                 if let Some(price) = step.spec.price {
-                    self.spent(price.of(tokens), step);
+                    self.spent(price.of(tokens, cached), step);
                 }
             }
             Observation::Unrecognised => self.slot.count_unrecognised(),
@@ -175,10 +175,12 @@ impl Worker {
     }
 
     fn replied(&mut self, step: &mut Step) {
+        let Some((purpose, is_first)) = self.slot.agent_mut().and_then(Agent::replied) else {
+            return;
+        };
+        self.tell_account_of_reply(step);
         let task = self.leased(&mut step.task);
         let Some(agent) = self.slot.agent_mut() else { return };
-        let Some((purpose, is_first)) = agent.replied() else { return };
-        step.account.replied(&self.name, step.log);
         self.healing.model_answered();
         if is_first {
             self.chat.mark_resumed();
@@ -250,7 +252,17 @@ impl Worker {
         }
         self.leave_turn(&turn, &outcome, more, step);
         let completed = matches!(outcome, Outcome::Completed { .. });
+        if completed && matches!(turn.purpose(), Purpose::Task | Purpose::Chat) {
+            step.account.take_suspect(self.owner().task);
+        }
         match (turn.purpose(), outcome) {
+            (Purpose::Task | Purpose::Chat, Outcome::Fault { fault: Fault::Refused, detail }) => {
+                self.good_turn(more, step);
+                self.refused(detail, step);
+            }
+            (Purpose::Compact, Outcome::Fault { fault: Fault::Refused, .. }) => {
+                self.compaction_ended(false, step)
+            }
             (_, Outcome::Fault { fault, detail }) => self.fault(fault, &detail, step),
             (Purpose::Clear, _) => {
                 if let Some(agent) = self.slot.agent_mut() {
@@ -287,7 +299,10 @@ impl Worker {
         }
         match (outcome, turn.interrupted_for()) {
             (
-                Outcome::Completed { .. } | Outcome::Failed { .. } | Outcome::StoppedForRepeats,
+                Outcome::Completed { .. }
+                | Outcome::Failed { .. }
+                | Outcome::StoppedForRepeats
+                | Outcome::Fault { fault: Fault::Refused, .. },
                 _,
             ) => self.withdraw_request(step),
             (Outcome::Interrupted, Some(Grounds::Stall)) => {
@@ -326,7 +341,7 @@ impl Worker {
             self.inbox.confirm_all();
             self.leased(&mut step.task).into_iter().for_each(|task| task.notes.confirm_messages());
         }
-        step.account.replied(&self.name, step.log);
+        self.tell_account_of_reply(step);
         self.healing.good_turn(&self.owner(), step);
     }
 

@@ -11,6 +11,7 @@ use crate::account::Barrier;
 use crate::action::Grounds;
 use crate::observation::{Fault, Remains};
 use crate::remedy::Wake;
+use crate::task::Question;
 use crate::text::quote;
 use crate::time::span_in_words;
 use crate::{Action, Kind};
@@ -74,6 +75,11 @@ impl Worker {
             Fault::UsageLimit { resets_at } => {
                 self.account_fault(Barrier::UsageLimit { resets_at }, detail, step)
             }
+            Fault::ModelLimit { resets_at } => {
+                self.record_fault("account", detail, step);
+                let (limit, heal) = ((self.model(step), resets_at), &step.spec.heal);
+                step.account.limit_model(limit, detail, &self.name, heal, step.noise, step.log);
+            }
             Fault::NoCredential => self.account_fault(Barrier::NoCredential, detail, step),
             Fault::NoCredit => self.account_fault(Barrier::NoCredit, detail, step),
             Fault::ContextFull => self.overflowed(detail, step),
@@ -87,17 +93,53 @@ impl Worker {
                 }
             }
             Fault::UnknownModel => self.unknown_model(detail, step),
-            Fault::Other => {
-                self.worker_fault(Cause::Error, detail, step);
-                // The conversation, the agent or the task may be what is broken. The first two are
-                // replaced, and the task is charged a death, so that it is set aside if this goes on.
-                if self.healing.use_up_retries() {
-                    self.kill(Grounds::RepeatedError, step);
-                    self.restart_conversation(step);
-                    let how = format!("its turns kept failing: {}", quote(detail));
-                    self.crashed(&how, true, None, step);
-                }
-            }
+            // Only a probe's refusal comes here, and there is nothing in a probe to refuse.
+            Fault::Other | Fault::Refused => self.unknown_error(detail, step),
+        }
+    }
+
+    /// Retries in place, and then has the account probed to learn whose fault the error is.
+    fn unknown_error(&mut self, detail: &str, step: &mut Step) {
+        let was_testing = step.account.has_unknown_error() && step.account.is_canary(&self.name);
+        if was_testing {
+            step.close_gate(Barrier::UnknownError, detail, &self.name);
+        }
+        self.worker_fault(Cause::Error, detail, step);
+        if !was_testing && !self.healing.use_up_retries() {
+            return;
+        }
+        self.kill(Grounds::RepeatedError, step);
+        let (task, cannot_probe) = (self.owner().task, self.slot.is_one_shot(step.spec));
+        if !was_testing
+            && (step.account.take_suspect(task) || cannot_probe || self.gave_up_on().is_some())
+        {
+            // The account works, so the conversation, the agent or the task is what is broken. The first
+            // two are replaced, and the task is charged a death, so that it is set aside if this goes on.
+            self.restart_conversation(step);
+            let how = format!("its turns kept failing: {}", quote(detail));
+            return self.crashed(&how, true, None, step);
+        }
+        if !was_testing {
+            step.close_gate(Barrier::UnknownError, detail, &self.name);
+            step.account.suspect(task);
+        }
+        self.chat.forget_conversation();
+        if task.is_some() {
+            self.park("its account is being probed for an error of no known kind", step);
+        }
+    }
+
+    /// The same conversation would be refused again, so it is left, and a person is asked at once.
+    pub(super) fn refused(&mut self, detail: String, step: &mut Step) {
+        self.record_fault("refusal", &detail, step);
+        self.restart_conversation(step);
+        // Work that has been reported on goes its way, whatever became of the agent's last words.
+        if self.job.as_ref().is_some_and(|job| job.pending_verb().is_some()) {
+            return;
+        }
+        match self.leased(&mut step.task) {
+            Some(task) => task.ask(Question::Refused(detail), step.log),
+            None => self.chat.ask(Question::Refused(detail), &self.owner(), step.log),
         }
     }
 

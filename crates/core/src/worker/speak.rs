@@ -59,6 +59,9 @@ impl Worker {
         note: Option<Note>,
         step: &mut Step,
     ) -> Status {
+        if let Some(hold) = self.ask_for_model(step) {
+            return Status::Held(hold);
+        }
         if let Break(status) = self.load_conversation(step) {
             return status;
         }
@@ -91,7 +94,7 @@ impl Worker {
         }
     }
 
-    fn wanted_model(&self, step: &mut Step) -> Option<ModelName> {
+    pub(super) fn wanted_model(&self, step: &mut Step) -> Option<ModelName> {
         let of_task = self.leased(&mut step.task).and_then(|task| task.model.clone());
         of_task.or_else(|| step.spec.model.clone())
     }

@@ -48,7 +48,7 @@ impl WorkerState {
             Reason::Starting | Reason::Replacing => Self::Starting,
             Reason::Crashed => Self::Dead,
             Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential => Self::AuthDead,
-            Reason::Overloaded | Reason::TrackerDown => Self::Retrying,
+            Reason::Overloaded | Reason::UnknownError | Reason::TrackerDown => Self::Retrying,
             Reason::Worktree => Self::Blocked,
             Reason::ContextFull => Self::ContextFull,
             Reason::Stalled => Self::Stalled,
@@ -59,7 +59,7 @@ impl WorkerState {
             Reason::Paused | Reason::Reserve | Reason::OffHours | Reason::NightCost => Self::Paused,
             Reason::Unreachable | Reason::Unreadable | Reason::HostSilent => Self::Unknown,
             Reason::Stopped => Self::Stopped,
-            Reason::UsageLimit => Self::RateLimited,
+            Reason::UsageLimit | Reason::ModelLimit => Self::RateLimited,
             Reason::NoCredit => Self::NoCredit,
             Reason::DailyCost => Self::OverBudget,
             Reason::Proposed

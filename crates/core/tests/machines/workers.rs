@@ -14,8 +14,9 @@ use crate::solo::{SWEPT, Solo, completed, in_a_pane, keeping, now, resident, usu
 
 #[test]
 fn what_an_agent_tells_of_itself_is_kept() {
-    let mut solo =
-        Solo::starting(|spec| spec.price = Some(Price { input: 1.0.into(), output: 2.0.into() }));
+    let mut solo = Solo::starting(|spec| {
+        spec.price = Some(Price { input: 1.0.into(), output: 2.0.into(), cached_input: None })
+    });
     let (launch, tokens) =
         (solo.worker.launch().unwrap(), Tokens { input: 1_000_000, output: 1_000_000 });
     assert!(matches!(solo.actions[..], [Action::Launch { launch: its, .. }] if its == launch));
@@ -27,8 +28,8 @@ fn what_an_agent_tells_of_itself_is_kept() {
     solo.add_task().see([
         Observation::Unrecognised,
         Observation::Unrecognised,
-        Observation::Used(tokens),
-        Observation::Used(tokens),
+        Observation::Used { tokens, cached: 0 },
+        Observation::Used { tokens, cached: 0 },
     ]);
     let worker = &solo.worker;
     assert_eq!(

@@ -6,13 +6,13 @@ use std::fs::File;
 use std::time::{Duration, Instant, SystemTime};
 
 use reveille_core::health::Host;
-use reveille_core::{Kind, Timestamp};
+use reveille_core::{AccountName, Kind, Timestamp, WorkerName};
 use reveille_engine::Input;
 use reveille_os::{Lock, Signal};
 
 use super::{Daemon, Inbox, Message};
 use crate::awake::Awake;
-use crate::credentials::{Credentials, LOOK_EVERY};
+use crate::mending::{self, LOOK_EVERY, Watches};
 use crate::{Options, Supervisor, guardian, host, notify, now};
 
 pub(crate) const TICK: Duration = Duration::from_secs(10);
@@ -28,7 +28,8 @@ pub(super) struct Chores {
     /// Both clocks when the loop last went to sleep.
     asleep: (Instant, Timestamp),
     guardian_check: Option<Instant>,
-    credentials: Credentials,
+    credentials: Watches<AccountName>,
+    programs: Watches<WorkerName>,
     last_heartbeat: Option<Instant>,
     heartbeat_under_way: bool,
     awake: Awake,
@@ -53,7 +54,8 @@ impl Chores {
             ticks: 0,
             asleep: (Instant::now(), now()),
             guardian_check: None,
-            credentials: Credentials::default(),
+            credentials: Watches::new(),
+            programs: Watches::new(),
             last_heartbeat: None,
             heartbeat_under_way: false,
             awake: Awake::default(),
@@ -79,6 +81,7 @@ impl Daemon<'_> {
             self.chores.guardian_check.map(until),
             self.heartbeat_due().map(until),
             (!self.engine.awaiting_credentials().is_empty()).then_some(LOOK_EVERY),
+            (!self.engine.awaiting_programs().is_empty()).then_some(LOOK_EVERY),
         ];
         waits.into_iter().flatten().min()
     }
@@ -96,7 +99,7 @@ impl Daemon<'_> {
             self.tend_guardian();
         }
         self.watch_projects();
-        self.watch_credentials();
+        self.watch_for_mending();
         self.send_heartbeat();
     }
 
@@ -168,10 +171,16 @@ impl Daemon<'_> {
         }
     }
 
-    pub(super) fn watch_credentials(&mut self) {
-        let changed =
-            self.chores.credentials.changed(&self.engine.awaiting_credentials(), &self.config);
-        self.inputs.extend(changed.into_iter().map(Input::CredentialsChanged));
+    pub(super) fn watch_for_mending(&mut self) {
+        let (chores, config) = (&mut self.chores, &self.config);
+        let accounts = chores.credentials.changed(self.engine.awaiting_credentials(), |account| {
+            mending::credentials(account, config)
+        });
+        self.inputs.extend(accounts.into_iter().map(Input::CredentialsChanged));
+        let workers = chores
+            .programs
+            .changed(self.engine.awaiting_programs(), |worker| mending::program(worker, config));
+        self.inputs.extend(workers.into_iter().map(Input::ProgramChanged));
     }
 
     pub(super) fn keep_awake(&mut self) {

@@ -304,7 +304,7 @@ impl<'a> Daemon<'a> {
                 effects.into_iter().partition(|effect| matches!(effect, Effect::Reply { .. }));
             replies.into_iter().chain(others).for_each(|effect| self.carry_out(effect));
             // A hold that has just begun needs the credentials as they are now, to tell a change by.
-            self.watch_credentials();
+            self.watch_for_mending();
         }
         self.follow_store_health();
         self.keep_awake();

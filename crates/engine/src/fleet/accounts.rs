@@ -26,6 +26,10 @@ impl Accounts {
         self.all.values()
     }
 
+    pub(super) fn get(&self, name: &AccountName) -> Option<&Account> {
+        self.all.get(name)
+    }
+
     /// An account that nothing has happened to is open, and need not be stored.
     pub(super) fn edit(&mut self, name: &AccountName) -> &mut Account {
         let account = self.all.entry(name.clone()).or_insert_with(|| Account::new(name.clone()));

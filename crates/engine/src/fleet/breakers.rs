@@ -60,6 +60,7 @@ pub(super) fn let_through(
     best: Task,
     worker: &WorkerName,
     may_try: bool,
+    fits: &dyn Fn(&Task) -> bool,
     store: &dyn Read,
 ) -> Result<Vec<Task>> {
     let is_claimable = |task: &Task| {
@@ -67,6 +68,7 @@ pub(super) fn let_through(
             && task.not_before().is_none()
             && task.terms.queue == best.terms.queue
             && task.only_for().is_none_or(|only| only == worker)
+            && fits(task)
     };
     let mut found = Vec::new();
     for id in trip.suspects.iter().chain(&trip.last_try) {

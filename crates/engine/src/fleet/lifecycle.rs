@@ -111,6 +111,11 @@ pub(crate) fn credentials_changed(fleet: &mut Fleet, account: &AccountName, tx: 
     }
 }
 
+pub(crate) fn program_changed(fleet: &mut Fleet, name: &WorkerName, tx: &mut Transaction) {
+    tx.log.record(Kind::WorkerRemedy, "its program has changed; trying it").worker(name);
+    fleet.workers.edit(name).into_iter().for_each(|member| member.worker.try_now(tx.now()));
+}
+
 /// Brings forward whatever remedy the worker, its account or that account's canary is waiting on.
 pub(crate) fn try_now(fleet: &mut Fleet, name: &WorkerName, account: &AccountName, now: Timestamp) {
     let account = fleet.accounts.edit(account);

@@ -13,6 +13,7 @@ pub(crate) mod journal;
 pub(crate) mod lifecycle;
 mod link;
 pub(crate) mod night;
+mod offers;
 pub(crate) mod plans;
 pub(crate) mod pull_requests;
 mod queue;
@@ -24,11 +25,10 @@ mod workers;
 use std::sync::Arc;
 
 use reveille_core::errand::Runner;
-use reveille_core::settings::{QueueSpec, WorkerSpec};
+use reveille_core::settings::QueueSpec;
 use reveille_core::worker::{Next, Step};
 use reveille_core::{
-    AccountName, Action, Alarm, QueueName, Settings, Task, Timestamp, Worker, WorkerName,
-    WorkerState,
+    AccountName, Action, Alarm, Settings, Task, Timestamp, Worker, WorkerName, WorkerState,
 };
 use reveille_store::{News, Result};
 
@@ -40,6 +40,7 @@ use self::deliveries::{Deliveries, StoredChecks};
 pub use self::link::Instruction;
 #[cfg(test)]
 pub(crate) use self::link::Stored as StoredLink;
+use self::offers::Offer;
 pub(crate) use self::queue::{Queue, StateChange, dependencies};
 use self::speech::Translator;
 use self::workers::Workers;
@@ -103,14 +104,23 @@ impl Fleet {
         let mut step =
             self.step(name, None, tx, |worker, step| (worker.advance(step), step.alarm.next()))?;
         while let Some((Next::Offer, _)) = step {
-            let task = self.next_task(name, tx)?;
+            let (task, limited) = match self.offer_for(name, tx)? {
+                Offer::Task(task) => (Some(*task), None),
+                Offer::Limited(model) => (None, Some(model)),
+                Offer::Nothing => (None, None),
+            };
             if task.is_none() {
                 self.workers.agenda.wait(Waiting::Task, name);
             } else {
                 self.tonight.count_claim();
             }
-            step =
-                self.step(name, task, tx, |worker, step| (worker.offer(step), step.alarm.next()))?;
+            step = self.step(name, task, tx, |worker, step| {
+                let next = match &limited {
+                    Some(model) => worker.wait_for_model(model, step),
+                    None => worker.offer(step),
+                };
+                (next, step.alarm.next())
+            })?;
         }
         self.workers.agenda.set_timer(name, step.and_then(|(_, alarm)| alarm));
 
@@ -285,86 +295,6 @@ impl Fleet {
         deliveries::checks_by_workers(self) + self.deliveries.dispatcher.checks_running()
     }
 
-    /// Advances the workers that want a task, for as long as there is one for them. Returns whether
-    /// there was any new work.
-    fn hand_out_work(&mut self, tx: &mut Transaction) -> Result<bool> {
-        if !self.queue.take_new_work() {
-            return Ok(false);
-        }
-        for name in self.queue.awaited_workers(tx.read())?.to_vec() {
-            self.free_reservations(&name, tx)?;
-        }
-        for name in self.workers.agenda.waiting(Waiting::Task).cloned().collect::<Vec<_>>() {
-            if self.next_task(&name, tx)?.is_some() {
-                self.advance(&name, tx)?;
-            }
-        }
-        Ok(true)
-    }
-
-    /// A task waits for its own worker only while that worker can be expected to take it.
-    fn free_reservations(&mut self, name: &WorkerName, tx: &mut Transaction) -> Result<()> {
-        let spec = self.config.settings().workers.get(name);
-        let served = match self.workers.get(name) {
-            Some(worker) => {
-                spec.filter(|_| worker.is_dependable()).map_or(&[][..], |spec| &spec.queues)
-            }
-            // The host of a dependable worker checks which queues it serves.
-            None if tx.store.worker(name)?.is_some_and(|worker| worker.is_dependable()) => {
-                return Ok(());
-            }
-            None => &[],
-        };
-        for mut task in tx.store.reserved_for(name)? {
-            if !served.contains(&task.terms.queue) || self.should_outrun_rest(name, &task, tx.now())
-            {
-                task.unreserve(&mut tx.log);
-                self.queue.save(&task, tx)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether a task that waits for a resting worker is better off with one of another account.
-    fn should_outrun_rest(&self, name: &WorkerName, task: &Task, now: Timestamp) -> bool {
-        let (settings, queue) = (self.config.settings(), &task.terms.queue);
-        let rests_until = self.workers.get(name).and_then(Worker::rests_until);
-        let could = |other: &Worker| {
-            other.state().is_available()
-                && self.account_of(other.name()) != self.account_of(name)
-                && settings
-                    .workers
-                    .get(other.name())
-                    .is_some_and(|spec| spec.queues.contains(queue))
-        };
-        rests_until > Some(now + settings.queue_or_default(queue).spill_after)
-            && self.workers.iter().any(could)
-    }
-
-    fn next_task(&mut self, name: &WorkerName, tx: &mut Transaction) -> Result<Option<Task>> {
-        let settings = self.config.settings();
-        let may_serve = |queue: &QueueName| may_serve(name, queue, settings, &self.workers);
-        while let Some(mut task) = self.queue.best_for(name, settings, may_serve, tx)? {
-            if !self.tonight.turn_away(&mut task, tx)? {
-                return Ok(Some(task));
-            }
-            self.queue.save(&task, tx)?;
-        }
-        Ok(None)
-    }
-
-    /// Whether an idle worker on another account than `held` could take a task over.
-    fn has_relief(&self, task: &Task, held: &AccountName) -> bool {
-        let (settings, queue) = (self.config.settings(), &task.terms.queue);
-        let fits = |spec: &WorkerSpec| spec.account != *held && spec.queues.contains(queue);
-        let could = |name: &WorkerName| {
-            self.workers.get(name).is_some_and(|worker| worker.state() == WorkerState::Idle)
-                && settings.workers.get(name).is_some_and(fits)
-                && may_serve(name, queue, settings, &self.workers)
-        };
-        task.terms.pinned_to.is_none() && self.workers.agenda.waiting(Waiting::Task).any(could)
-    }
-
     /// For when another host may have queued a task, finished a landing, or fallen silent.
     pub(crate) fn look_for_work(&mut self, now: Timestamp) {
         self.queue.reconsider();
@@ -421,6 +351,11 @@ impl Fleet {
         names.filter(|name| self.account_of(name) == Some(account)).cloned().collect()
     }
 
+    pub(crate) fn awaiting_programs(&self) -> Vec<WorkerName> {
+        let awaiting = self.workers.iter().filter(|worker| worker.awaits_program());
+        awaiting.map(|worker| worker.name().clone()).collect()
+    }
+
     pub(crate) fn awaiting_credentials(&self) -> Vec<AccountName> {
         // A worker with a stale login is its account's canary, or waits for the one that is.
         let awaiting = self.accounts.iter().filter(|account| {
@@ -429,11 +364,4 @@ impl Fleet {
         });
         awaiting.map(|account| account.name.clone()).collect()
     }
-}
-
-/// Whether the queue prefers this worker, or all that it prefers are held.
-fn may_serve(name: &WorkerName, queue: &QueueName, settings: &Settings, workers: &Workers) -> bool {
-    let preferred = settings.queues.get(queue).map_or(&[][..], |queue| &queue.prefer);
-    let is_available = |name| workers.get(name).is_some_and(|worker| worker.state().is_available());
-    preferred.contains(name) || !preferred.iter().any(is_available)
 }

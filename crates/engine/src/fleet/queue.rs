@@ -1,5 +1,6 @@
 //! The tasks: saving one with all that follows from that, and finding the next for a worker.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -280,24 +281,32 @@ impl Queue {
 
     /// The best task that a worker may take. Projects take turns, so that none can starve another.
     /// Within one it is the highest priority, and then the oldest. Tasks that are for this worker
-    /// alone are its own whatever `may_serve` says of their queue.
+    /// alone are its own whatever `may_serve` says of their queue. It passes over any but those that `fits`.
     pub(super) fn best_for(
         &mut self,
         name: &WorkerName,
         settings: &Settings,
         may_serve: impl Fn(&QueueName) -> bool,
+        fits: &dyn Fn(&Task) -> bool,
         tx: &Transaction,
     ) -> Result<Option<Task>> {
         let is_awaited = self.awaited_workers(tx.read())?.contains(name);
         let mut candidates = Vec::new();
         let served = settings.workers.get(name).map_or(&[][..], |spec| &spec.queues);
         for queue in served.iter().filter(|queue| !settings.projects.holds(queue.as_str())) {
-            let mut best = if is_awaited { tx.store.next_task(queue, Some(name))? } else { None };
+            let mut best = None;
+            if is_awaited {
+                best = tx.store.next_task_that(queue, Some(name), fits)?;
+            }
             if !self.offers.empty.contains(queue) && may_serve(queue) {
-                match tx.store.next_task(queue, None)? {
-                    Some(task) => best = best.into_iter().chain([task]).min_by_key(rank),
-                    None => _ = self.offers.empty.insert(queue.clone()),
-                }
+                let is_empty = Cell::new(true);
+                let seen = |task: &Task| {
+                    is_empty.set(false);
+                    fits(task)
+                };
+                let found = tx.store.next_task_that(queue, None, &seen)?;
+                best = best.into_iter().chain(found).min_by_key(rank);
+                self.offers.empty.extend(is_empty.get().then(|| queue.clone()));
             }
             let Some(best) = best else { continue };
             let Some(trip) = self.breakers.trip(queue, settings) else {
@@ -308,7 +317,7 @@ impl Queue {
             if !may_try {
                 self.next_try_at = self.next_try_at.into_iter().chain([trip.next_try_at]).min();
             }
-            candidates.extend(breakers::let_through(&trip, best, name, may_try, tx.read())?);
+            candidates.extend(breakers::let_through(&trip, best, name, may_try, fits, tx.read())?);
         }
         let last_claim = |task: &Task| self.last_claims.get(project_of(task)).copied();
         Ok(candidates.into_iter().min_by_key(|task| (last_claim(task), rank(task))))

@@ -29,6 +29,7 @@ pub(super) fn question(
         Question::Unannounced(output) => (QuestionKind::OnDone, output),
         // A released client cannot decode a new kind, so the text says what this one is.
         Question::Looping(_)
+        | Question::Refused(_)
         | Question::TakenOver
         | Question::Stranded(_)
         | Question::OutOfRounds(_)

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use reveille_api::view;
 use reveille_core::AccountName;
+use reveille_core::account::ModelLimit;
 use reveille_core::night::Night;
 use reveille_core::rest::Allowance;
 use reveille_core::usage::{Reserve, Window};
@@ -102,6 +103,11 @@ impl Reader<'_> {
                 used_percent: window.used_percent,
                 resets_at: window.resets_at,
             };
+            let model_limit = |limit: &ModelLimit| view::ModelLimit {
+                model: limit.model.to_string(),
+                resets_at: limit.resets_at(),
+                hold: view::Hold::new(&limit.hold(name), now),
+            };
             Ok(view::Account {
                 name: name.clone(),
                 hold: self.hold(allowance.hold(now).as_ref()),
@@ -112,6 +118,7 @@ impl Reader<'_> {
                 cost_today_usd: account.spent_today(now),
                 usage: account.usage.windows(now).map(window).collect(),
                 leave_percent: allowance.reserve(now).map(Reserve::percent),
+                model_limits: account.model_limits.in_force(now).map(model_limit).collect(),
             })
         };
         self.settings()?.accounts.iter().map(show).collect()

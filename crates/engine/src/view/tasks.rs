@@ -97,7 +97,7 @@ impl Reader<'_> {
         let settings = self.settings()?;
         let chosen = match task.state() {
             TaskState::Proposed | TaskState::Blocked | TaskState::Queued => {
-                task.model_under(settings.queue_or_default(&task.terms.queue))
+                task.model_when_claimed(settings.queue_or_default(&task.terms.queue))
             }
             TaskState::Running
             | TaskState::NeedsHuman

@@ -236,12 +236,18 @@ impl Read for Transaction<'_> {
         Ok(rows.first().filter(|row| row.number(0).is_some()).map(|row| row.time(0)))
     }
 
-    fn next_task(&self, queue: &QueueName, only_for: Option<&WorkerName>) -> Result<Option<Task>> {
+    fn next_task_that(
+        &self,
+        queue: &QueueName,
+        only_for: Option<&WorkerName>,
+        fits: &dyn Fn(&Task) -> bool,
+    ) -> Result<Option<Task>> {
         self.first_task(
             "INDEXED BY tasks_to_claim WHERE state = 'queued' AND not_before IS NULL AND queue = ? AND only_for = ?
              ORDER BY priority DESC, id",
             self.session.claim_clause(),
             values![queue.as_str(), only_for.map_or("", WorkerName::as_str)],
+            fits,
         )
     }
 
@@ -264,7 +270,7 @@ impl Read for Transaction<'_> {
 
     fn next_in_backoff(&self) -> Result<Option<Task>> {
         let rest = "INDEXED BY tasks_in_backoff WHERE not_before IS NOT NULL ORDER BY not_before";
-        self.first_task(rest, "", &[])
+        self.first_task(rest, "", &[], &|_| true)
     }
 
     fn checks(&self, task: TaskId) -> Result<Vec<Check>> {

@@ -8,6 +8,8 @@ use reveille_core::{QueueName, Task, TaskId, TaskState, WorkerName};
 use super::{Row, Transaction, Value, values};
 use crate::{Key, Read, Result, Saved};
 
+const LONGEST_PAGE: usize = 1024;
+
 /// What a transaction knows of the tasks that it has touched. A busy one is asked for at each step.
 #[derive(Default)]
 pub(super) struct Cache {
@@ -82,22 +84,27 @@ impl Transaction<'_> {
         rows.iter().map(read).collect()
     }
 
-    /// The first task that can be read, in the order that `rest` gives. `lock` ends the statement.
+    /// The first task that can be read and that `fits`, in the order that `rest` gives. `lock` ends
+    /// the statement.
     pub(super) fn first_task(
         &self,
         rest: &str,
         lock: &str,
         values: &[Value],
+        fits: &dyn Fn(&Task) -> bool,
     ) -> Result<Option<Task>> {
+        // It is nearly always the very first, so pages start at one row, and double.
         let mut passed = 0;
         loop {
-            match self
-                .select_tasks(&format!("{rest} LIMIT 1 OFFSET {passed} {lock}"), values)?
-                .pop()
-            {
-                Some(Err(_)) => passed += 1,
-                found => return Ok(found.and_then(Result::ok).inspect(|task| self.remember(task))),
+            let limit = (passed + 1).min(LONGEST_PAGE);
+            let page =
+                self.select_tasks(&format!("{rest} LIMIT {limit} OFFSET {passed} {lock}"), values)?;
+            let is_last = page.len() < limit;
+            let found = page.into_iter().flatten().find(|task| fits(task));
+            if found.is_some() || is_last {
+                return Ok(found.inspect(|task| self.remember(task)));
             }
+            passed += limit;
         }
     }
 

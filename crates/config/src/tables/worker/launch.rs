@@ -57,5 +57,7 @@ pub(super) fn digest(spec: &WorkerSpec, program: &Program) -> u64 {
         spec.is_resident(),
         &spec.pane,
     );
-    reveille_core::text::digest(&serde_json::to_vec(&launch).unwrap_or_default())
+    let mut json = serde_json::to_vec(&launch).unwrap_or_default();
+    json.extend(spec.auth_method.iter().flat_map(|method| method.bytes()));
+    reveille_core::text::digest(&json)
 }

@@ -59,6 +59,8 @@ pub(super) struct WorkerTable {
     /// What a million tokens cost, for an agent that reports no cost.
     #[serde(default)]
     price: PriceTable,
+    /// For an ACP agent: the id of the way of logging in that it is told to use.
+    auth_method: Option<String>,
     /// The agent's budget for `tell` and `post`.
     #[schemars(range(max = 1_000_000))]
     messages_per_hour: Option<u32>,
@@ -84,6 +86,8 @@ struct PriceTable {
     input: Option<Dollars>,
     /// For a million tokens that the model writes.
     output: Option<Dollars>,
+    /// For a million tokens that it reads from a cache.
+    cached_input: Option<Dollars>,
 }
 
 /// What a worker takes from other tables.
@@ -162,7 +166,13 @@ impl WorkerTable {
         let pane = self.pane(table, agent)?;
         let base = agent.worker(pane.is_some());
         let usual_context = if pane.is_some() { Context::Keep } else { base.context };
+        if self.auth_method.is_some() && (!agent.speaks_acp || pane.is_some()) {
+            let error =
+                table.at("auth_method").error("only a headless ACP agent is told how to log in");
+            return Err(error.help("remove `auth_method`"));
+        }
         Ok(WorkerSpec {
+            auth_method: self.auth_method.clone(),
             price: self.price.build(&table.at("price"), agent)?,
             account: self.account(table, agent, inherited)?.unwrap_or(base.account),
             queues: self.queues.as_ref().map_or(base.queues, |names| {
@@ -264,12 +274,13 @@ impl WorkerTable {
 impl PriceTable {
     fn build(&self, place: &Place, agent: &Profile) -> Result<Option<Price>> {
         match (self.input, self.output) {
-            (None, None) => Ok(None),
+            (None, None) if self.cached_input.is_none() => Ok(None),
             (_, _) if agent.reports_cost => Err(place
                 .error(format!("{} reports its own cost", agent.name))
                 .help("remove `price`")),
             (Some(input), Some(output)) => {
-                Ok(Some(Price { input: input.into(), output: output.into() }))
+                let cached_input = self.cached_input.map(Into::into);
+                Ok(Some(Price { input: input.into(), output: output.into(), cached_input }))
             }
             (_, _) => Err(place
                 .error("a price has two parts")

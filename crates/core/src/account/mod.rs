@@ -1,20 +1,23 @@
 //! An account's gate. Limits and logins belong to the account, so one fault holds all of its
 //! workers, and one of them, the canary, tries for all.
 
-use std::time::Duration;
+mod gate;
+mod model_limits;
+
+pub(crate) use gate::Barrier;
+use gate::{ABSURD_RESET, ClosedGate};
+pub use model_limits::{Model, ModelLimit, ModelLimits};
 
 use crate::record::{self, account as stored, mirror};
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::{AccountSpec, Heal};
 use crate::text::quote;
-use crate::time::{DAY, HOUR, backoff, span_in_words};
+use crate::time::{DAY, HOUR, span_in_words};
 use crate::usage::Usage;
-use crate::{AccountName, Kind, Log, Timestamp, Usd, WorkerName};
+use crate::{AccountName, Kind, Log, TaskId, Timestamp, Usd, WorkerName};
 
-/// No vendor's window is longer than a month, so a later reset is a mistake.
-const ABSURD_RESET: Duration = DAY.saturating_mul(32);
-/// A person is notified at once of a reset that is later than this, as it costs a night's work.
-const DISTANT_RESET: Duration = HOUR.saturating_mul(6);
+/// How many suspects are remembered at once. One that is forgotten costs another probe.
+const SUSPECTS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Account {
@@ -29,40 +32,10 @@ pub struct Account {
     /// The start of the last day on which anything was spent, and how much.
     spent: (Timestamp, Usd),
     pub opened_at: Timestamp,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct ClosedGate {
-    barrier: Barrier,
-    detail: String,
-    since: Timestamp,
-    try_at: Timestamp,
-    failed_tries: u32,
-    escalates_at: Timestamp,
-}
-
-/// What closes a gate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Barrier {
-    UsageLimit { resets_at: Option<Timestamp> },
-    LoginLost,
-    NoCredential,
-    NoCredit,
-}
-
-impl Barrier {
-    fn reason(self) -> Reason {
-        match self {
-            Self::UsageLimit { .. } => Reason::UsageLimit,
-            Self::LoginLost => Reason::LoginLost,
-            Self::NoCredential => Reason::NoCredential,
-            Self::NoCredit => Reason::NoCredit,
-        }
-    }
-
-    fn is_about_credentials(self) -> bool {
-        !matches!(self, Self::UsageLimit { .. })
-    }
+    pub model_limits: ModelLimits,
+    /// The tasks whose turns kept meeting an unknown error, unless a probe then met one too. `None`
+    /// stands for turns that were about no task.
+    suspects: Vec<Option<TaskId>>,
 }
 
 /// The vendor's notice that a limit is near.
@@ -74,7 +47,7 @@ pub struct Warning {
 
 impl Account {
     pub fn new(name: AccountName) -> Self {
-        let (usage, spent, opened_at) = Default::default();
+        let (usage, spent, opened_at, model_limits, suspects) = Default::default();
         Self {
             name,
             closed: None,
@@ -84,6 +57,8 @@ impl Account {
             usage,
             spent,
             opened_at,
+            model_limits,
+            suspects,
         }
     }
 
@@ -96,16 +71,13 @@ impl Account {
     }
 
     pub fn resets_at(&self) -> Option<Timestamp> {
-        if let Barrier::UsageLimit { resets_at } = self.closed.as_ref()?.barrier {
-            resets_at
-        } else {
-            None
-        }
+        self.closed.as_ref()?.resets_at()
     }
 
     /// Whether new credentials could end its hold.
     pub fn awaits_credentials(&self) -> bool {
         self.closed.as_ref().is_some_and(|closed| closed.barrier.is_about_credentials())
+            || self.has_unknown_error()
     }
 
     pub fn spent_today(&self, now: Timestamp) -> Usd {
@@ -115,24 +87,17 @@ impl Account {
     /// Whether its workers would decide anything differently than under `earlier`.
     pub fn gate_differs(&self, earlier: &Self) -> bool {
         (&self.closed, &self.canary) != (&earlier.closed, &earlier.canary)
+            || self.model_limits != earlier.model_limits
             || self.usage.differs(&earlier.usage)
     }
 
     pub fn hold(&self, spec: &AccountSpec, now: Timestamp) -> Option<Hold> {
         self.over_budget(spec, now).or_else(|| {
-            let ClosedGate { barrier, detail, since, try_at, escalates_at, .. } =
-                self.closed.as_ref()?;
-            let next = match (&self.canary, self.resets_at()) {
-                (Some(canary), _) => format!("{canary} is trying for all"),
-                (None, Some(reset)) if reset == *try_at => {
-                    format!("it resets at {}, and one canary tries then", reset.in_words())
-                }
-                (None, Some(reset)) => format!(
-                    "it resets at {}; one canary tries at {}",
-                    reset.in_words(),
-                    try_at.in_words()
-                ),
-                (None, None) => format!("one canary tries at {}", try_at.in_words()),
+            let closed = self.closed.as_ref()?;
+            let ClosedGate { barrier, detail, since, try_at, escalates_at, .. } = closed;
+            let next = match &self.canary {
+                Some(canary) => format!("{canary} is trying for all"),
+                None => closed.next_try_in_words(),
             };
             Some(Hold {
                 kind: barrier.reason(),
@@ -200,55 +165,18 @@ impl Account {
         noise: u8,
         log: &mut Log,
     ) {
-        let now = log.now();
-        let barrier = match barrier {
-            Barrier::UsageLimit { resets_at } => Barrier::UsageLimit {
-                resets_at: resets_at.filter(|reset| {
-                    (now + Duration::from_millis(1)..now + ABSURD_RESET).contains(reset)
-                }),
-            },
-            Barrier::LoginLost | Barrier::NoCredential | Barrier::NoCredit => barrier,
-        };
         let earlier =
             self.closed.as_ref().filter(|closed| closed.barrier.reason() == barrier.reason());
         // Turns that were under way when the gate closed fail too. Only the canary's is a new try.
         if earlier.is_some() && !self.is_canary(by) {
             return;
         }
-        let (since, failed_tries) = earlier
-            .map_or((now, 0), |closed| (closed.since, closed.failed_tries.saturating_add(1)));
-        let probe = now + heal.probe_every;
-        let (try_at, escalates_at) = match barrier {
-            Barrier::UsageLimit { resets_at: Some(reset) } if reset > now + DISTANT_RESET => {
-                (probe.min(reset), since)
-            }
-            Barrier::UsageLimit { resets_at: Some(reset) } => {
-                (probe.min(reset), reset + heal.escalate_after)
-            }
-            Barrier::UsageLimit { resets_at: None } => (
-                now + backoff(heal.backoff, failed_tries, heal.probe_every, noise),
-                since + heal.escalate_after,
-            ),
-            Barrier::LoginLost => (probe, since + heal.escalate_after),
-            Barrier::NoCredential | Barrier::NoCredit => (probe, since),
-        };
-        // A reset that keeps moving must not keep a person from being told.
-        let latest = escalates_at.max(now + heal.escalate_after);
-        let escalates_at = earlier.map_or(escalates_at, |closed| closed.escalates_at.min(latest));
-        // Tries before a known reset are expected to fail, and must not lengthen the backoff after it.
-        let failed_tries = if matches!(barrier, Barrier::UsageLimit { resets_at: Some(_) }) {
-            0
-        } else {
-            failed_tries
-        };
-        self.closed = Some(ClosedGate {
-            barrier,
-            detail: quote(detail),
-            since,
-            try_at,
-            failed_tries,
-            escalates_at,
-        });
+        // The probe has failed as the suspects did, so the error is not theirs.
+        if earlier.is_some() && barrier == Barrier::UnknownError {
+            self.suspects.clear();
+        }
+        let closed = ClosedGate::new(barrier, detail, earlier, heal, noise, log.now());
+        let try_at = self.closed.insert(closed).try_at;
         self.warning = None;
         if barrier.is_about_credentials() {
             self.credentials = self.credentials.wrapping_add(1);
@@ -267,11 +195,43 @@ impl Account {
         .with("try_at", try_at);
     }
 
-    /// A model answered `worker`. If that is the canary, everyone may follow.
+    /// Holds the work that needs `model`, whose limit the worker `by` has met.
+    pub(crate) fn limit_model(
+        &mut self,
+        (model, resets_at): (Model, Option<Timestamp>),
+        detail: &str,
+        by: &WorkerName,
+        heal: &Heal,
+        noise: u8,
+        log: &mut Log,
+    ) {
+        // The API has got as far as looking at the model, so nothing is wrong with the account itself.
+        self.replied(by, log);
+        let (barrier, now) = (Barrier::UsageLimit { resets_at }, log.now());
+        let gate =
+            |earlier: Option<&_>| ClosedGate::new(barrier, detail, earlier, heal, noise, now);
+        let Some(limit) = self.model_limits.close(model, by, gate) else { return };
+        let (name, model) = (&self.name, limit.model.to_string());
+        log.record(
+            Kind::AccountClosed,
+            format!("account {name} cannot use {model}: {}", quote(detail)),
+        )
+        .worker(by)
+        .account(name)
+        .with("hold", Reason::ModelLimit)
+        .with("model", model)
+        .with("resets_at", limit.resets_at())
+        .with("try_at", limit.try_at());
+    }
+
+    /// A model answered `worker`. If that is the canary, everyone may follow. So they may after any
+    /// answer if the error was an unknown one, since that could be a fault of the canary alone.
     pub(crate) fn replied(&mut self, worker: &WorkerName, log: &mut Log) {
-        if self.canary.take_if(|canary| canary == worker).is_some()
-            && let Some(closed) = self.closed.take()
-        {
+        if !self.is_canary(worker) && !self.has_unknown_error() {
+            return;
+        }
+        self.canary = None;
+        if let Some(closed) = self.closed.take() {
             self.opened_at = log.now();
             let held = span_in_words(log.now().since(closed.since));
             log.record(
@@ -286,6 +246,7 @@ impl Account {
     /// Makes the next try due now, with the credentials read again.
     pub fn try_now(&mut self, now: Timestamp) {
         self.usage.doubt();
+        self.model_limits.try_now(now);
         if let Some(closed) = &mut self.closed {
             closed.try_at = closed.try_at.min(now);
         }
@@ -321,6 +282,28 @@ impl Account {
     }
 }
 
+/// Telling whose fault an unknown error is. The gate is closed, and a probe is the test: if that
+/// works, the error is the task's, and if it fails too, the error is the account's.
+impl Account {
+    pub(crate) fn has_unknown_error(&self) -> bool {
+        self.closed.as_ref().is_some_and(|closed| closed.barrier == Barrier::UnknownError)
+    }
+
+    /// Does nothing if a probe has already shown that the error is the account's.
+    pub(crate) fn suspect(&mut self, task: Option<TaskId>) {
+        let is_explained = self.closed.as_ref().is_some_and(|closed| closed.failed_tries > 0);
+        if !is_explained && !self.suspects.contains(&task) {
+            self.suspects.drain(..self.suspects.len().saturating_sub(SUSPECTS - 1));
+            self.suspects.push(task);
+        }
+    }
+
+    /// Forgets a suspect, and returns whether the account has been seen to work since it became one.
+    pub(crate) fn take_suspect(&mut self, task: Option<TaskId>) -> bool {
+        self.suspects.extract_if(.., |suspect| *suspect == task).count() > 0 && !self.is_closed()
+    }
+}
+
 /// Storing an account.
 impl Account {
     pub fn to_record(&self) -> Result<String, record::Error> {
@@ -333,10 +316,6 @@ impl Account {
 }
 
 mirror!(struct Account = stored::Account {
-    name, closed?, canary, credentials, warning?, usage, spent, opened_at
+    name, closed?, canary, credentials, warning?, usage, spent, opened_at, model_limits, suspects
 });
-mirror!(struct ClosedGate = stored::ClosedGate {
-    barrier, detail, since, try_at, failed_tries, escalates_at
-});
-mirror!(enum Barrier = stored::Barrier { UsageLimit { resets_at }, LoginLost, NoCredential, NoCredit });
 mirror!(struct Warning = stored::Warning { used_percent, resets_at });

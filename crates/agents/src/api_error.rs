@@ -1,0 +1,79 @@
+//! Which fault a model API's error is, from its HTTP status and its words.
+//!
+//! Each agent passes on a different part of an error, and the vendors use one status for several
+//! faults: a 400 or a 429 can be a limit on spending. `tests/e2e/api_errors` has every documented error.
+//! Only an agent's report of an error may be read here, and never what a model or a tool has said.
+
+use reveille_core::observation::Fault;
+
+const LIMIT: Fault = Fault::UsageLimit { resets_at: None };
+const MODEL_LIMIT: Fault = Fault::ModelLimit { resets_at: None };
+
+/// In lower case, with `|` between phrases. The first row that matches wins.
+const WORDINGS: [(Fault, &str); 9] = [
+    (
+        Fault::Refused,
+        "usage policy|content filter|content_filter|flagged for possible|flagged as potentially",
+    ),
+    (
+        Fault::ContextFull,
+        "contextoverflow|prompt is too long|input is too long|context window|context length|\
+         input token count",
+    ),
+    (
+        Fault::NoCredit,
+        "credit balance|insufficient_quota|insufficient balance|payment required|payment information|\
+         api usage limits|monthly usage limit|spend limit|spending cap|spend cap|out of extra usage|\
+         no credits|credits are depleted|enable billing|billing to be enabled|\
+         not included in your plan|upgrade to plus|quota exceeded. check your plan|\
+         billing details. for more information on this error, read the docs",
+    ),
+    (Fault::NoCredential, "api key is missing|providerautherror|missing environment variable"),
+    (
+        Fault::StaleLogin,
+        "unauthorized|forbidden|not authorized|not have permission|' denied on resource|\
+         request not allowed|invalid x-api-key|api key not valid|api key expired|invalid api key|\
+         incorrect api key|reported as leaked|invalid authentication|token has expired|\
+         security token|request signature|request has expired|organization has been disabled|\
+         member of an organization|territory not supported|location is not supported",
+    ),
+    (MODEL_LIMIT, "on this model|usage limit for "),
+    (
+        LIMIT,
+        "rate limit|request rate|usage limit|too many requests|too many tokens|quota|\
+         resource exhausted",
+    ),
+    (
+        Fault::UnknownModel,
+        "model: |model not found|modelnotfound|is not found for api version|not have access to it|\
+         model identifier|on-demand throughput|disallowed gen ai model|use case details|\
+         resource arn was not found",
+    ),
+    (
+        Fault::Overloaded,
+        "overloaded|service unavailable|internal server error|bad gateway|cannot connect|\
+         fetch failed|socket|stream disconnected|request timed out|operation was cancelled|\
+         error while processing",
+    ),
+];
+
+/// `status` is `None` if the agent does not pass one on, or if the API was never reached.
+pub(crate) fn classify(status: Option<i64>, words: &str) -> Fault {
+    match (status, by_wording(words)) {
+        (Some(403 | 429), fault @ Fault::NoCredit) | (Some(429), fault @ MODEL_LIMIT) => fault,
+        (Some(401 | 403), _) => Fault::StaleLogin,
+        (Some(402), _) => Fault::NoCredit,
+        (Some(404), _) => Fault::UnknownModel,
+        (Some(413), _) => Fault::ContextFull,
+        (Some(429), _) => LIMIT,
+        // Bedrock gives 424 for a model that failed, and Google 499 for a request that it cut off.
+        (Some(408 | 424 | 499..600), _) => Fault::Overloaded,
+        (Some(_) | None, fault) => fault,
+    }
+}
+
+fn by_wording(words: &str) -> Fault {
+    let words = words.to_lowercase();
+    let is_said = |phrases: &str| phrases.split('|').any(|phrase| words.contains(phrase));
+    WORDINGS.iter().find(|(_, phrases)| is_said(phrases)).map_or(Fault::Other, |(fault, _)| *fault)
+}

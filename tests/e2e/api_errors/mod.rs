@@ -1,0 +1,166 @@
+//! Each vendor's table of errors, played through each real agent that can meet them.
+//!
+//! A row is met by a task that has one attempt, so it fails if it is charged for anything. The test
+//! asserts the hold that follows, how often the model was called, and that the task is then done.
+
+mod wire;
+
+use std::collections::BTreeMap;
+
+use reveille_testkit::{Fault, Vendor, eventually};
+use serde::Deserialize;
+
+use crate::*;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Row {
+    /// An error has an HTTP status, or else comes in a stream that began well.
+    status: Option<u16>,
+    stream: Option<Stream>,
+    #[serde(default)]
+    code: String,
+    /// OpenAI's, if it is not the code.
+    r#type: Option<String>,
+    #[serde(default)]
+    message: String,
+    details: Option<Value>,
+    /// Which of a subscription's limits the headers name.
+    claim: Option<String>,
+    means: Meaning,
+    /// What it means to an agent that does not pass on enough of it.
+    #[serde(default)]
+    except: BTreeMap<String, Meaning>,
+    /// The most calls in all, for an agent that retries it by itself.
+    #[serde(default)]
+    calls: BTreeMap<String, usize>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Stream {
+    Cut,
+    Error,
+    /// It ends properly, with the code as its reason.
+    Stop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Meaning {
+    Limit,
+    ModelLimit,
+    NoCredit,
+    Login,
+    NoModel,
+    Overload,
+    Unknown,
+    Refused,
+    ContextFull,
+}
+
+impl Meaning {
+    /// What Reveille comes to, and how many turns fail on the way.
+    fn outcome(self) -> (&'static str, usize) {
+        match self {
+            Self::Limit => ("usage-limit", 1),
+            Self::ModelLimit => ("model-limit", 1),
+            Self::NoCredit => ("no-credit", 1),
+            Self::Login => ("login-lost", 2),
+            Self::NoModel => ("gave-up", 1),
+            Self::Overload => ("overloaded", 1),
+            // One turn, three retries and a probe.
+            Self::Unknown => ("unknown-error", 5),
+            Self::Refused => ("needs-human", 1),
+            Self::ContextFull => ("failed", 3),
+        }
+    }
+}
+
+macro_rules! tables {
+    ($($(#[$attribute:meta])* $name:ident: $agent:literal, $vendor:ident, $file:literal;)+) => {
+        $(#[test]
+        $(#[$attribute])*
+        fn $name() {
+            play($agent, Vendor::$vendor, include_str!($file));
+        })+
+    };
+}
+
+tables! {
+    claude_on_anthropic: "claude", Anthropic, "anthropic.toml";
+    claude_on_bedrock: "claude", Bedrock, "bedrock.toml";
+    claude_on_vertex: "claude", Vertex, "vertex.toml";
+    codex_on_openai: "codex", OpenAi, "openai.toml";
+    gemini_on_google: "gemini", Google, "google.toml";
+    gemini_on_vertex: "gemini", Vertex, "vertex.toml";
+    opencode_on_anthropic: "opencode", Anthropic, "anthropic.toml";
+    opencode_on_openai: "opencode", OpenAi, "openai.toml";
+    opencode_on_google: "opencode", Google, "google.toml";
+    opencode_on_bedrock: "opencode", Bedrock, "bedrock.toml";
+    opencode_on_vertex: "opencode", Vertex, "vertex.toml";
+}
+
+fn play(agent: &str, vendor: Vendor, table: &str) {
+    let rows: BTreeMap<String, Row> = toml::from_str(table).unwrap();
+    assert!(rows.len() >= 12);
+    let fleet = sandbox().with_agent(agent, true).on(vendor);
+    // Nothing is tried again until the test says so.
+    let patience = "backoff = '1h'\ncooldown = '1h'\nprobe_every = '1h'\npark_after = '1h'";
+    let queue = "[queue.default]\nmax_attempts = 1\nhold_after_failures = 0";
+    fleet.up(&format!("[worker.w]\nagent = {agent:?}\nfinish = 'turn'\n{patience}\n{queue}"));
+    let wrong = rows.iter().filter_map(|(name, row)| {
+        println!("{name}");
+        play_row(&fleet, agent, vendor, row).err().map(|how| format!("{name}: {how}"))
+    });
+    assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
+}
+
+fn play_row(fleet: &Sandbox, agent: &str, vendor: Vendor, row: &Row) -> Result<(), String> {
+    let (expected, turns) = row.except.get(agent).unwrap_or(&row.means).outcome();
+    let (asked, faults) = (fleet.model.requests().len(), fleet.events("worker.fault").len());
+    fleet.model.fail(Fault::Scripted(Box::leak(Box::new(wire::answer(vendor, row)))));
+    let id = fleet.add("[[say Done.]]");
+
+    let mut outcome = settled(fleet, &id, faults + 1);
+    for failed in (2..=turns).filter(|_| expected == "unknown-error") {
+        fleet.ok(&["resume", "w"]);
+        outcome = settled(fleet, &id, faults + failed);
+    }
+    // opencode asks for a title as well, which is no part of the turn.
+    let requests = fleet.model.requests().split_off(asked);
+    let calls = requests.iter().filter(|request| !request.asks_for_title()).count();
+
+    fleet.model.recover();
+    match outcome.as_str() {
+        "failed" => assert_says(text(&fleet.json(&["show", &id])["result"]), &["does not fit"]),
+        "needs-human" => _ = fleet.ok(&["approve", &id]),
+        _ => _ = fleet.ok(&["resume", "w"]),
+    }
+    if outcome != "failed" {
+        assert_eq!(fleet.done(&id), "Done.");
+    }
+    // opencode is stopped when it has met an error twice.
+    let usual = turns * if agent == "opencode" { 2 } else { 1 };
+    let most = row.calls.get(agent).copied().unwrap_or(usual);
+    let is_right = outcome == expected && (1..=most).contains(&calls);
+    is_right.then_some(()).ok_or(format!("{outcome} in {calls} calls, not {expected} in {most}"))
+}
+
+/// Waits for that many faults in all, and then for the hold or the task's state that they lead to.
+fn settled(fleet: &Sandbox, id: &str, faults: usize) -> String {
+    fleet.await_events("worker.fault", faults);
+    eventually("the fault has been dealt with", || {
+        let status = fleet.json(&["status"]);
+        let (worker, account) = (&status["workers"][0], &status["accounts"][0]);
+        let is_under_way = account["canary"].is_string() && account["hold"].is_null();
+        match account["hold"]["kind"].as_str().or(worker["hold"]["kind"].as_str()) {
+            Some("starting" | "replacing" | "context-full") => None,
+            Some("question") | None => {
+                let state = text(&fleet.json(&["show", id])["state"]).to_owned();
+                ["failed", "needs-human"].contains(&state.as_str()).then_some(state)
+            }
+            Some(kind) => (!is_under_way).then(|| kind.to_owned()),
+        }
+    })
+}
