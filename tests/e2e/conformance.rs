@@ -136,7 +136,7 @@ fn tasks_share_a_process_and_not_a_conversation(agent: &str) -> String {
         (fleet.agent("w"), &fleet.worker("w")["unrecognised_messages"]),
         (process, &0.into())
     );
-    assert_eq!(fleet.finding("untested-version"), None);
+    assert!(fleet.finding("untested-version").is_none() || Sandbox::has_latest_agents());
     fleet.ok(&["down"]);
     assert_eq!(fleet.processes(), []);
     reveille_agents::profile(agent).unwrap().tested_version.unwrap().to_owned()
@@ -144,8 +144,14 @@ fn tasks_share_a_process_and_not_a_conversation(agent: &str) -> String {
 
 fn a_task_reports_its_tokens_and_its_cost(agent: &str) -> String {
     let reports_cost = reveille_agents::profile(agent).unwrap().reports_cost;
-    let fleet =
-        start(agent, if reports_cost { "" } else { "price = { input = 1000, output = 1000 }" });
+    let fleet = start(
+        agent,
+        if reports_cost {
+            ""
+        } else {
+            "price = { input = 1000, cached_input = 1000, output = 1000 }"
+        },
+    );
     let task = fleet.finish(&fleet.add("[[done]]"));
     let [input, output] = ["input", "output"].map(|part| task["tokens"][part].as_f64().unwrap());
     let cost = task["cost_usd"].as_f64().unwrap();

@@ -125,7 +125,10 @@ fn an_agent_version_that_was_not_tested_is_a_warning() {
     fleet.write("reveille.toml", format!("{CLAUDE}command = [\"./newer\"]"));
     fleet.ok(&["reload"]);
     fleet.done(&fleet.add("[[done]]"));
-    assert_says(text(&fleet.finding("untested-version").unwrap()["problem"]), &["version 9."]);
+    assert_says(
+        text(&fleet.finding("untested-version").unwrap()["problem"]),
+        &["version 9.", "newer than"],
+    );
 }
 
 #[test]

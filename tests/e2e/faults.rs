@@ -186,3 +186,48 @@ fn a_reply_or_a_tool_that_quotes_a_fault_changes_nothing() {
     assert!(fleet.events("worker.fault").is_empty());
     assert_eq!(fleet.events("agent.started").len(), 1);
 }
+
+#[test]
+fn an_error_of_no_known_kind_that_every_task_meets_holds_the_account_and_fails_none() {
+    let heal = "count = 2\nbackoff = '10ms'\nescalate_after = '2s'";
+    let fleet = claude(&format!("{heal}\n{NOTIFY}[queue.default]\nmax_attempts = 1"));
+    fleet.model.fail(Fault::BadRequest);
+    let ids = [1, 2, 3].map(|_| fleet.add("[[done]]"));
+
+    assert_says(text(&notified(&fleet, 1)[0]["message"]), &["no client has heard of"]);
+    let closings = fleet.await_events("account.closed", 3);
+    assert!(closings.iter().all(|event| event["hold"] == "unknown-error"));
+    assert!(fleet.model.heard("Reveille checking"));
+
+    fleet.model.recover();
+    ids.iter().for_each(|id| _ = fleet.done(id));
+}
+
+#[test]
+fn an_agent_is_back_as_soon_as_its_program_is() {
+    let fleet = with_api_key();
+    fleet.write_script("agent", r#"exec claude "$@""#);
+    fleet.up(&format!("{CLAUDE}command = ['./agent']\ncooldown = '1h'\nprobe_every = '1h'"));
+    let agent = fleet.agent("w");
+    fleet.await_worker("w", "idle");
+    std::fs::rename(fleet.path("agent"), fleet.path("aside")).unwrap();
+    agent.signal(reveille_testkit::Signal::KILL);
+    let id = fleet.add("[[done]]");
+    fleet.await_events("worker.fault", 2);
+    fleet.await_worker("w", "dead");
+
+    std::fs::rename(fleet.path("aside"), fleet.path("agent")).unwrap();
+
+    fleet.done(&id);
+}
+
+#[test]
+fn a_login_that_is_written_to_the_keychain_is_tried() {
+    let fleet = claude("probe_every = '1h'");
+    fleet.model.fail(Fault::NoCredit);
+    let id = fleet.add("[[done]]");
+    fleet.await_worker("w", "no-credit");
+    fleet.model.recover();
+    fleet.write_home("Library/Keychains/login.keychain-db", "made up");
+    fleet.done(&id);
+}

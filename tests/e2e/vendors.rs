@@ -1,6 +1,6 @@
 //! Fleets that mix agents, and what only one of them does.
 
-use reveille_testkit::{Fault, until};
+use reveille_testkit::{Fault, Vendor, until};
 use serde_json::json;
 
 use crate::conformance::worker;
@@ -130,4 +130,58 @@ fn an_agent_with_no_credential_holds_its_account_and_tells_a_person() {
         assert_says(text(&fleet.finding("login-lost").unwrap()["fix"]), &[agent, "API key"]);
         assert_eq!(fleet.json(&["show", &id])["attempts"], 1);
     }
+}
+
+#[test]
+fn codex_uses_an_accounts_api_key_unless_it_has_a_login_and_stores_it_nowhere() {
+    let fleet = sandbox().with_agent("codex", true);
+    let url = format!("openai_base_url = '{}/v1'", fleet.model.url());
+    fleet.write_home(".codex/config.toml", &url);
+    fleet.write("keys.env", "");
+    fleet.up("[account.codex]\nenv_file = 'keys.env'\n[worker.w]\nagent = 'codex'");
+    let id = fleet.add("[[done]]");
+    assert_eq!(fleet.await_worker("w", "auth-dead")["hold"]["kind"], "no-credential");
+
+    fleet.write("keys.env", "OPENAI_API_KEY=of-the-account\n");
+    fleet.done(&id);
+    let key = |fleet: &Sandbox| fleet.model.requests().pop().unwrap().key;
+    assert_eq!(key(&fleet), "of-the-account");
+    assert_eq!(sh(&fleet, "grep -rls of-the-account ../state ../home/.codex/*.* || true"), "");
+
+    fleet.write_home(".codex/auth.json", r#"{"OPENAI_API_KEY": "of-the-login"}"#);
+    fleet.ok(&["restart", "w"]);
+    fleet.done(&fleet.add("[[done]]"));
+    assert_eq!(key(&fleet), "of-the-login");
+}
+
+#[test]
+fn codex_is_not_shown_as_working_while_it_waits_for_the_network() {
+    let fleet = sandbox().with_agent("codex", true);
+    // Nothing listens on this port of loopback.
+    let args = r#"['-c', 'model_providers.mock.base_url="http://127.0.0.1:1/v1"']"#;
+    fleet.up(&format!("[worker.w]\nagent = 'codex'\nargs = {args}\nbackoff = '1h'"));
+    fleet.add("[[done]]");
+    assert_says(
+        text(&fleet.await_worker("w", "retrying")["hold"]["detail"]),
+        &["Connection failed"],
+    );
+}
+
+#[test]
+fn an_acp_agent_is_logged_in_only_by_the_method_that_the_config_names() {
+    let mut fleet = sandbox().with_agent("gemini", true).on(Vendor::Vertex);
+    fleet.set("GEMINI_API_KEY", "").set("GOOGLE_GEMINI_BASE_URL", "");
+    fleet.write_home(".gemini/settings.json", r#"{"privacy": {"usageStatisticsEnabled": false}}"#);
+    let config = "[worker.w]\nagent = 'acp'\ncommand = ['gemini', '--acp']\nfinish = 'turn'\n";
+    fleet.up(config);
+    let id = fleet.add("[[say Done.]]");
+    let hold = fleet.await_worker("w", "auth-dead")["hold"].take();
+    assert_says(text(&hold["detail"]), &["auth_method", "vertex-ai"]);
+    assert!(fleet.model.requests().is_empty());
+
+    fleet.write("reveille.toml", format!("{config}auth_method = 'vertex-ai'"));
+    fleet.ok(&["reload"]);
+    fleet.ok(&["resume", "w"]);
+    fleet.done(&id);
+    assert!(fleet.model.requests()[0].path.contains("publishers/google"));
 }

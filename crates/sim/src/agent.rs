@@ -279,7 +279,9 @@ impl Agent {
             Some(fault) => fault,
             None if self.started < around.vendor.logins_from => Fault::StaleLogin,
             None if around.mishap(|odds| odds.context_full) => Fault::ContextFull,
-            None if around.mishap(|odds| odds.unknown_error) => Fault::Other,
+            None if around.mishap(|odds| odds.unknown_error) => {
+                around.rng.choice([Fault::Other, Fault::Refused]).unwrap()
+            }
             None => {
                 self.hung = around.mishap(|odds| odds.hang).then(|| around.rng.bool());
                 return self.hung.is_some();
@@ -325,7 +327,7 @@ impl Agent {
     fn end_turn(&mut self, ending: Ending, around: &mut Surroundings) {
         if let Some(Turn { id, .. }) = self.turn.take() {
             self.refused_login |= matches!(ending, Ending::Fault(Fault::StaleLogin));
-            self.erred |= matches!(ending, Ending::Fault(Fault::Other));
+            self.erred |= matches!(ending, Ending::Fault(Fault::Other | Fault::Refused));
             around.show(Sign::Ended { id, ending, turns: self.turns });
         }
     }

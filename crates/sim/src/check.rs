@@ -150,6 +150,8 @@ impl World {
             Kind::TaskLanded => ledger.summary.landings += 1,
             Kind::AgentKilled => ledger.summary.kills += 1,
             Kind::DaemonStarted => ledger.summary.daemon_starts += 1,
+            // A limit on one model leaves the account's gate as it is.
+            Kind::AccountClosed | Kind::AccountOpened if event.details.contains_key("model") => {}
             Kind::AccountClosed if event.details["hold"] == "usage-limit" => {
                 ledger.canaries.entry(event.detail("account").unwrap()).or_default();
             }

@@ -29,7 +29,9 @@ pub(crate) fn print_stream(sign: Sign) -> String {
     };
     let block = |role: &str, block: Value| json!({"type": role, "message": {"content": [block]}});
     let message = match sign {
-        Sign::Answer(id) => json!({"type": "control_response", "response": {"request_id": id}}),
+        Sign::Answer(id) => {
+            json!({"type": "control_response", "response": {"subtype": "success", "request_id": id}})
+        }
         Sign::Seen(_) => unreachable!("only a bridge echoes observations"),
         Sign::ResumeRefused => {
             json!({"type": "result", "startup_failure_reason": "resume_target_not_found"})

@@ -80,7 +80,9 @@ impl World {
             self.ledger.acknowledged.last().copied().filter(|_| self.rng.u8(..8) == 0),
         );
         let priority = Some(self.rng.i32(-1..=1));
-        let task = NewTask { text: "work".to_owned(), after, priority, ..NewTask::default() };
+        let model = (self.rng.u8(..4) == 0).then(|| "other".into());
+        let task =
+            NewTask { text: "work".to_owned(), after, priority, model, ..NewTask::default() };
         // Tasks that begin together meet in the merge queue, however long the storm is stretched.
         let is_group = self.repository.rules.repo.is_some() && self.rng.u8(..16) == 0;
         self.order(Command::Add(vec![task; if is_group { WORKERS } else { 1 }]));
@@ -179,7 +181,8 @@ impl World {
         let vendor = &mut self.vendors[self.rng.usize(..ACCOUNTS.len())];
         let fault = match self.rng.u32(..12) {
             ..3 => return vendor.logins_from = now,
-            3..6 => Fault::UsageLimit { resets_at },
+            3..5 => Fault::UsageLimit { resets_at },
+            5 => Fault::ModelLimit { resets_at },
             6 => Fault::Overloaded,
             7 => Fault::StaleLogin,
             8 => Fault::NoCredential,

@@ -83,3 +83,16 @@ impl WorkerTools {
 
 #[tool_handler(name = "reveille")]
 impl ServerHandler for WorkerTools {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn these_are_the_tools_that_need_no_permission() {
+        let mut trusted = reveille_agents::OWN_TOOLS;
+        trusted.sort_unstable();
+        let served = WorkerTools::tool_router().list_all().into_iter().map(|tool| tool.name);
+        assert_eq!(Vec::from_iter(served), trusted);
+    }
+}

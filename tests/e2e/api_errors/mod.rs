@@ -7,10 +7,12 @@ mod wire;
 
 use std::collections::BTreeMap;
 
-use reveille_testkit::{Fault, Vendor, eventually};
+use reveille_testkit::{Fault, Request, Vendor, eventually};
 use serde::Deserialize;
 
 use crate::*;
+
+const TASK: &str = "[[say Done.]]";
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -120,16 +122,19 @@ fn play_row(fleet: &Sandbox, agent: &str, vendor: Vendor, row: &Row) -> Result<(
     let (expected, turns) = row.except.get(agent).unwrap_or(&row.means).outcome();
     let (asked, faults) = (fleet.model.requests().len(), fleet.events("worker.fault").len());
     fleet.model.fail(Fault::Scripted(Box::leak(Box::new(wire::answer(vendor, row)))));
-    let id = fleet.add("[[say Done.]]");
+    let id = fleet.add(TASK);
 
     let mut outcome = settled(fleet, &id, faults + 1);
     for failed in (2..=turns).filter(|_| expected == "unknown-error") {
         fleet.ok(&["resume", "w"]);
         outcome = settled(fleet, &id, faults + failed);
     }
-    // opencode asks for a title as well, which is no part of the turn.
-    let requests = fleet.model.requests().split_off(asked);
-    let calls = requests.iter().filter(|request| !request.asks_for_title()).count();
+    // opencode asks for a title as well, and on a cloud Claude Code tries its models as it starts.
+    let is_of_turn = |request: &&Request| {
+        !request.asks_for_title()
+            && [TASK, "Reveille checking"].iter().any(|its| request.text.contains(its))
+    };
+    let calls = fleet.model.requests()[asked..].iter().filter(is_of_turn).count();
 
     fleet.model.recover();
     match outcome.as_str() {

@@ -115,3 +115,51 @@ fn input_that_the_first_release_stored_as_waiting_is_still_waiting() {
     let stored: Acp = serde_json::from_value(json!({"wishes": [{"say": "hello"}]})).unwrap();
     assert_eq!(stored.pending, [Pending::Say("hello".to_owned())]);
 }
+
+fn ask_leave(tool: &str, kind: &str) -> Value {
+    let options = json!([{"optionId": "yes", "name": "", "kind": kind}]);
+    let params = json!({"sessionId": "s", "toolCall": {"toolCallId": "c", "name": tool}, "options": options});
+    json!({"id": 0, "method": "session/request_permission", "params": params})
+}
+
+#[test]
+fn only_our_own_tools_need_no_permission() {
+    let is_allowed =
+        |tool| feed(&mut working(), &[ask_leave(tool, "allow_once")]).written.contains("yes");
+    assert_eq!(["reveille_done", "mcp__reveille__ask"].map(is_allowed), [true; 2]);
+    let others = ["reveille_admin_drop", "reveille_done_for_good", "mcp__reveille__x__done"];
+    assert_eq!(others.map(is_allowed), [false; 3]);
+}
+
+#[test]
+fn an_approval_of_one_call_never_allows_all() {
+    let (mut acp, mut out) = (working(), Out::default());
+    feed(&mut acp, &[ask_leave("bash", "allow_always")]);
+    acp.send(Input::Allow { request: "0" }, &mut out);
+    assert!(out.written.contains("cancelled") && !out.written.contains("yes"));
+}
+
+#[test]
+fn a_session_is_loaded_only_by_an_agent_that_says_it_can() {
+    for can_load in [true, false] {
+        let mut acp = Acp { resume: Some("s".to_owned()), ..Acp::default() };
+        acp.calls.make(Call::Initialize, "initialize", (), &mut Out::default());
+        let offer = json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": can_load}});
+        let out = feed(&mut acp, &[json!({"id": 1, "result": offer})]);
+        assert_eq!(out.written.contains("session/load"), can_load);
+        assert_eq!(out.observations.contains(&Observation::ResumeRefused), !can_load);
+    }
+}
+
+#[test]
+fn a_command_that_opencode_logs_cannot_pass_for_an_error() {
+    let error = r#"message="stream error" small=false error.error="rate limit""#;
+    for (rest, is_stopped) in
+        [(error.to_owned(), true), (format!("message=ran command={error}"), false)]
+    {
+        let (mut acp, mut out) = (Acp { preset: Preset::Opencode, ..working() }, Out::default());
+        acp.stderr(&format!("timestamp=1 level=INFO run=r {rest}\n").repeat(2), &mut out);
+        assert_eq!(out.written.contains("session/cancel"), is_stopped);
+        assert!(out.transcript.is_empty());
+    }
+}

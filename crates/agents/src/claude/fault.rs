@@ -53,7 +53,7 @@ pub(super) fn resets_at(rate_limit_info: &Value) -> Option<Timestamp> {
 pub(super) fn of_model_change(response: &Value) -> Fault {
     match text(&response["error_code"]) {
         "not_found" => Fault::UnknownModel,
-        // It does not say whose limit that is. If it is the account's, the next turn will show that.
+        // It lets a limit of the whole subscription pass, for the turn to meet.
         "rate_limit" => Fault::ModelLimit { resets_at: None },
         "auth_failed" => Fault::StaleLogin,
         "check_server_error" | "check_unreachable" => Fault::Overloaded,

@@ -165,3 +165,39 @@ proptest! {
         prop_assert_eq!(endings(&mut claude, &[init(), reply(&text), result]), [(completed(&text), false)]);
     }
 }
+
+#[test]
+fn the_cost_is_asked_for_before_each_tool_unless_that_calls_the_vendor() {
+    for (calls_vendor, tool, asks) in
+        [(false, "Bash", true), (true, "Bash", false), (false, "mcp__reveille__done", false)]
+    {
+        let answer =
+            json!({"request_id": "cost:1", "response": {"rate_limits_available": calls_vendor}});
+        let lines = [
+            json!({"type": "control_response", "response": answer}),
+            json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "name": tool}]}}),
+            json!({"type": "stream_event", "event": {"type": "message_stop"}}),
+        ];
+        let (mut claude, mut out) = (Claude::new(1), Out::default());
+        lines.iter().for_each(|line| claude.stdout(&line.to_string(), &mut out));
+        assert_eq!(out.written.contains("get_usage"), asks, "{calls_vendor} {tool}");
+    }
+}
+
+#[test]
+fn a_release_that_kept_no_total_of_tokens_has_none_counted_twice() {
+    let mut claude: Claude = serde_json::from_value(json!({"cost": 2.0})).unwrap();
+    let counted = [(3.0, 5000), (4.0, 6000)].map(|(cost, input)| {
+        let result = json!({"type": "result", "total_cost_usd": cost, "modelUsage": {"m": {"inputTokens": input}}});
+        let mut out = Out::default();
+        claude.stdout(&result.to_string(), &mut out);
+        out.observations.pop();
+        out.observations
+    });
+    let (spent, tokens) =
+        (Observation::Spent(1.0.into()), reveille_core::Tokens { input: 1000, output: 0 });
+    assert_eq!(
+        counted,
+        [vec![spent.clone()], vec![spent, Observation::Used { tokens, cached: 0 }]]
+    );
+}

@@ -145,3 +145,24 @@ fn a_late_answer_about_one_turn_does_not_end_the_next() {
     let ended = note("turn/completed", json!({"turn": {"id": "next", "status": "completed"}}));
     assert_eq!(faults(&hear(&mut codex, &[reply(), ended])), [None]);
 }
+
+#[test]
+fn a_subagent_is_counted_after_the_turn_that_started_it_has_ended() {
+    let started = note("turn/started", json!({"threadId": "theirs", "turn": {"id": "s"}}));
+    let usage = json!({"threadId": "theirs", "tokenUsage": {"last": {"inputTokens": 7}}});
+    let usage = note("thread/tokenUsage/updated", usage);
+    let is_counted = |messages: &[Value]| {
+        let seen = hear(&mut working(), messages).observations;
+        seen.iter().any(|seen| matches!(seen, Observation::Used { .. }))
+    };
+    assert!(is_counted(&[reply(), started, completed(), usage.clone()]));
+    assert!(!is_counted(&[reply(), completed(), usage]));
+}
+
+#[test]
+fn a_refusal_is_not_left_to_its_own_retries() {
+    let cause = "stream disconnected before completion: Incomplete response returned, reason: content_filter";
+    let error = json!({"message": "Reconnecting... 1/5", "additionalDetails": cause});
+    let error = note("error", json!({"turnId": "t", "willRetry": true, "error": error}));
+    assert_eq!(faults(&hear(&mut working(), &[error])), [Some(Fault::Refused)]);
+}

@@ -26,6 +26,7 @@ use crate::records::{
     assert_worker_survives,
 };
 use crate::repository::Repository;
+use crate::solo::offer_unless_limited;
 
 /// After the last disturbance, a task finishes or a person has been told within this long.
 pub(crate) const BOUND: Duration = MINUTE.saturating_mul(12);
@@ -465,8 +466,9 @@ impl Run<'_> {
             self.step(member, None, |worker, step| (worker.advance(step), step.alarm.next()));
         while next.0 == Next::Offer {
             let offered = self.fleet.tasks.iter().position(claimable);
-            next =
-                self.step(member, offered, |worker, step| (worker.offer(step), step.alarm.next()));
+            next = self.step(member, offered, |worker, step| {
+                (offer_unless_limited(worker, step), step.alarm.next())
+            });
         }
         self.fleet.members[member].alarm = next.1;
     }

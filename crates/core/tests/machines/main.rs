@@ -7,6 +7,7 @@
 
 mod agent;
 mod assumptions;
+mod blame;
 mod crash_loops;
 mod exhaustive;
 mod fleet;

@@ -101,6 +101,8 @@ const MISHAPS: &[Mishap] = &[
     Mishap::Meets(Fault::ContextFull),
     Mishap::Meets(Fault::Overloaded),
     Mishap::Meets(Fault::UsageLimit { resets_at: None }),
+    Mishap::Meets(Fault::ModelLimit { resets_at: None }),
+    Mishap::Meets(Fault::Refused),
     Mishap::LoginGoesStale,
     Mishap::RefusesToResume,
     Mishap::FailsToCompact,

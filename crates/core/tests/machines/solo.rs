@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use reveille_core::account::Model;
 use reveille_core::action::{Grounds, Prompt};
 use reveille_core::night::Night;
 use reveille_core::observation::{Call, Exit, Fault, Obstacle, Outcome, Report, Request};
@@ -211,7 +212,7 @@ impl Solo {
             let queued = self.task.as_ref().is_some_and(|task| {
                 task.state() == TaskState::Queued && task.not_before().is_none()
             });
-            next = self.step(queued, Worker::offer);
+            next = self.step(queued, offer_unless_limited);
         }
         self
     }
@@ -243,6 +244,16 @@ impl Solo {
         assert_worker_survives(&self.worker);
         self.task.iter().for_each(assert_task_survives);
         outcome
+    }
+}
+
+/// As the engine does, it offers no task whose model is at a limit.
+pub(crate) fn offer_unless_limited(worker: &mut Worker, step: &mut Step) -> Next {
+    let model = Model::of(None, worker.name(), step.spec);
+    let limit = step.account.model_limits.against(&model, worker.name(), step.alarm.now());
+    match step.task.take_if(|task| limit.is_some() && task.delivery.is_none()) {
+        Some(_) => worker.wait_for_model(&model, step),
+        None => worker.offer(step),
     }
 }
 

@@ -1,0 +1,74 @@
+//! What a task has cost, set against the calls in the model's own log.
+
+use reveille_testkit::{Signal, until};
+
+use crate::conformance::worker;
+use crate::*;
+
+/// A subagent's script, with its brackets escaped so that they are no step of the task's own.
+const ASIDE: &str = r"\u005b[sh echo aside]\u005d \u005b[say Seen.]\u005d";
+
+/// Each answer of the model's reads 1,000 tokens.
+fn calls(fleet: &Sandbox) -> u64 {
+    fleet.model.requests().iter().filter(|request| !request.asks_for_title()).count() as u64
+}
+
+fn thousands_read(task: &Value) -> u64 {
+    task["tokens"]["input"].as_u64().unwrap() / 1000
+}
+
+fn a_turn_that_is_killed_is_counted(agent: &str) {
+    let fleet = sandbox().with_agent(agent, true);
+    fleet.up(&worker(&fleet, "w", agent));
+    fleet.write("waits", WAITS);
+    let id = fleet.add("[[sh echo one]] [[sh sh waits]] [[done]]");
+    fleet.await_file("tool");
+    if agent == "claude" {
+        until("it has said what it has spent", || thousands_read(&fleet.json(&["show", &id])) == 2);
+    }
+    fleet.agent("w").signal(Signal::KILL);
+    fleet.await_events("agent.exited", 1);
+    fleet.write("go", "");
+
+    assert_eq!(thousands_read(&fleet.finish(&id)), calls(&fleet));
+}
+
+#[test]
+fn a_turn_of_claude_that_is_killed_is_counted() {
+    a_turn_that_is_killed_is_counted("claude");
+}
+
+#[test]
+fn a_turn_of_gemini_that_is_killed_is_counted() {
+    a_turn_that_is_killed_is_counted("gemini");
+}
+
+#[test]
+fn a_subagent_of_claude_is_counted_once_and_not_again_for_the_next_task() {
+    let fleet = claude("");
+    let input =
+        format!(r#"{{"description": "aside", "prompt": "{ASIDE}", "run_in_background": false}}"#);
+    let first = fleet.finish(&fleet.add(&format!("[[call Agent {input}]] [[done]]")));
+    assert!(fleet.model.heard("Seen."));
+    let so_far = calls(&fleet);
+    assert_eq!(thousands_read(&first), so_far);
+
+    let second = fleet.finish(&fleet.add("[[done]]"));
+    assert_eq!(thousands_read(&second), calls(&fleet) - so_far);
+    let each = |task: &Value| {
+        (task["cost_usd"].as_f64().unwrap() / thousands_read(task) as f64 * 1e6).round()
+    };
+    assert_eq!(each(&first), each(&second));
+}
+
+#[test]
+fn what_codex_reads_from_its_cache_has_a_price_of_its_own() {
+    // Of each 1,000 tokens, 400 are cached.
+    for (cached, of_a_call) in [("", 0.64), (", cached_input = 500", 0.8)] {
+        let fleet = sandbox().with_agent("codex", true);
+        let price = format!("price = {{ input = 1000, output = 0{cached} }}");
+        fleet.up(&(worker(&fleet, "w", "codex") + &price));
+        let task = fleet.finish(&fleet.add("[[done]]"));
+        assert_eq!(task["cost_usd"], of_a_call * calls(&fleet) as f64);
+    }
+}
