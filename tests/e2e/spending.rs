@@ -63,10 +63,10 @@ fn a_subagent_of_claude_is_counted_once_and_not_again_for_the_next_task() {
 
 #[test]
 fn what_codex_reads_from_its_cache_has_a_price_of_its_own() {
-    // Of each 1,000 tokens, 400 are cached.
-    for (cached, of_a_call) in [("", 0.64), (", cached_input = 500", 0.8)] {
+    // Each call reads 600 tokens afresh and 400 from the cache, and writes 10.
+    for (cached, of_a_call) in [("", 0.65), (", cached_input = 500", 0.81)] {
         let fleet = sandbox().with_agent("codex", true);
-        let price = format!("price = {{ input = 1000, output = 0{cached} }}");
+        let price = format!("price = {{ input = 1000, output = 1000{cached} }}");
         fleet.up(&(worker(&fleet, "w", "codex") + &price));
         let task = fleet.finish(&fleet.add("[[done]]"));
         assert_eq!(task["cost_usd"], of_a_call * calls(&fleet) as f64);

@@ -162,7 +162,7 @@ fn codex_is_not_shown_as_working_while_it_waits_for_the_network() {
     fleet.up(&format!("[worker.w]\nagent = 'codex'\nargs = {args}\nbackoff = '1h'"));
     fleet.add("[[done]]");
     assert_says(
-        text(&fleet.await_worker("w", "retrying")["hold"]["detail"]),
+        text(&fleet.await_worker("w", "retrying")["hold"]["reason"]),
         &["Connection failed"],
     );
 }
@@ -176,7 +176,7 @@ fn an_acp_agent_is_logged_in_only_by_the_method_that_the_config_names() {
     fleet.up(config);
     let id = fleet.add("[[say Done.]]");
     let hold = fleet.await_worker("w", "auth-dead")["hold"].take();
-    assert_says(text(&hold["detail"]), &["auth_method", "vertex-ai"]);
+    assert_says(text(&hold["reason"]), &["auth_method", "vertex-ai"]);
     assert!(fleet.model.requests().is_empty());
 
     fleet.write("reveille.toml", format!("{config}auth_method = 'vertex-ai'"));

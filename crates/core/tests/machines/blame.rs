@@ -114,7 +114,7 @@ fn being_probed() -> Solo {
 #[test]
 fn an_unknown_error_that_a_probe_does_not_meet_is_the_tasks() {
     let mut solo = being_probed();
-    assert!(!solo.reply().complete().replace_agent().account.is_closed());
+    assert!(!solo.see([Observation::Replied]).complete().replace_agent().account.is_closed());
     assert!(keep_erring(&mut solo).task().result().unwrap().starts_with("set aside"));
     assert!(!solo.account.is_closed());
 }
@@ -129,7 +129,7 @@ fn an_unknown_error_that_a_probe_meets_too_is_the_accounts_however_often_it_come
         let hold = solo.account.hold(&solo.account_spec, solo.now).unwrap();
         assert!(hold.kind == Reason::UnknownError && hold.escalates_at < solo.now);
 
-        solo.reply().complete().replace_agent();
+        solo.see([Observation::Replied]).complete().replace_agent();
         assert_eq!((solo.task().state(), solo.task().attempts), (TaskState::Running, 1));
         assert!(!solo.said().unwrap().brief, "it goes on in its conversation");
         await_probe(keep_erring(&mut solo));

@@ -51,17 +51,18 @@ impl Reader<'_> {
             // An account's hold is explained once, on the account.
             let own =
                 worker.hold().filter(|hold| hold.kind.remedy().subject != remedy::Subject::Account);
-            let explanation = if own.is_none() && worker.hold().is_some() {
-                format!("account {} is held", spec.account)
-            } else {
-                explanation
+            let explanation = match worker.hold().filter(|_| own.is_none()).map(|hold| hold.kind) {
+                Some(Reason::ModelLimit) => "its work is for a model that is at a limit".to_owned(),
+                Some(_) => format!("account {} is held", spec.account),
+                None => explanation,
             };
             chain.push(Link { subject, state, explanation, hold: self.hold(own) });
             accounts.insert(worker.account(spec).clone());
         }
         chain.extend(left_out(unshown, "more worker", "`reveille status` lists them"));
         for account in self.accounts()?.into_iter().filter(|its| accounts.contains(&its.name)) {
-            chain.extend(account.hold.map(|hold| Link {
+            let of_models = account.model_limits.into_iter().map(|limit| limit.hold);
+            chain.extend(account.hold.into_iter().chain(of_models).map(|hold| Link {
                 subject: format!("account {}", account.name),
                 state: hold.kind.to_string(),
                 explanation: hold.reason.clone(),
