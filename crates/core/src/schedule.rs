@@ -2,6 +2,7 @@
 
 use croner::Cron;
 use croner::errors::CronError;
+use croner::parser::CronParser;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +40,7 @@ impl ScheduleSpec {
                 .map_err(|source| ScheduleError::UnknownZone { name: name.clone(), source })?,
             None => TimeZone::system(),
         };
-        let cron: Cron = self.cron.parse()?;
+        let cron = parse(&self.cron)?;
         let mut local = zone.to_datetime(time.to_jiff()).with().subsec_nanosecond(0).build()?;
         loop {
             local = cron.find_next_occurrence(&local, false).map_err(ScheduleError::NeverDue)?;
@@ -50,6 +51,25 @@ impl ScheduleSpec {
             }
         }
     }
+}
+
+/// `5/15` means from 5 to the end in steps of 15, as it does to Kubernetes and Quartz.
+///
+/// For them a week ends on Saturday. The library counts Sunday again as 7, and so would run
+/// `MON/2` on Sundays too.
+fn parse(cron: &str) -> Result<Cron, CronError> {
+    let up_to_saturday = |entry: &str| match entry.split_once('/') {
+        Some((day, step)) if !day.is_empty() && day.chars().all(char::is_alphanumeric) => {
+            format!("{day}-6/{step}")
+        }
+        Some(_) | None => entry.to_owned(),
+    };
+    let mut fields: Vec<String> = cron.split_whitespace().map(str::to_owned).collect();
+    let position = if fields.len() == 5 { 4 } else { 5 };
+    if let Some(weekdays) = fields.get_mut(position) {
+        *weekdays = weekdays.split(',').map(up_to_saturday).collect::<Vec<_>>().join(",");
+    }
+    CronParser::builder().sloppy_ranges(true).build().parse(&fields.join(" "))
 }
 
 #[cfg(test)]
@@ -64,6 +84,28 @@ mod tests {
             time = spec.next(time).unwrap();
             time.to_string()[5..16].to_owned()
         })
+    }
+
+    #[test]
+    fn a_step_from_one_value_runs_to_the_end_of_its_field() {
+        // It is a Friday, and noon in New York.
+        const FROM: &str = "2027-01-01T17:00:00Z";
+        assert_eq!(times("5/15 * * * *", FROM), ["01-01T17:05", "01-01T17:20", "01-01T17:35"]);
+        for (short, long) in [
+            ("/20 * * * *", "0,20,40 * * * *"),
+            ("1,40/15 * * * *", "1,40,55 * * * *"),
+            ("0 3/8 * * *", "0 3,11,19 * * *"),
+            ("0 0 2/10 * *", "0 0 2,12,22 * *"),
+            ("0 0 1 feb/5 *", "0 0 1 2,7,12 *"),
+            ("0 0 * * MON/2", "0 0 * * 1,3,5"),
+            ("0 0 0 ? * 1/3", "0 0 * * 1,4"),
+            ("0 0 * * */2", "0 0 * * 0,2,4,6"),
+        ] {
+            assert_eq!(times(short, FROM), times(long, FROM), "{short}");
+        }
+        for wrong in ["60/5 * * * *", "5/0 * * * *", "5/ * * * *", "0 22-2 * * *", "@reboot", ""] {
+            assert!(parse(wrong).is_err(), "{wrong}");
+        }
     }
 
     #[test]
