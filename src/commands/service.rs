@@ -38,7 +38,7 @@ pub(super) fn install(fleet: &mut Fleet, manager: Manager, print: bool, json: bo
     super::present(&json!({"path": path}), json, |_| {
         say(format!("Wrote {}. To start it:\n\n{stop}{start}", path.display()));
         say(
-            "A service gets your PATH but no other variable of this shell, so keep credentials in an env_file.",
+            "A service gets your PATH, SSL_CERT_FILE and SSL_CERT_DIR but no other variable of this shell, so keep credentials in an env_file.",
         );
     });
     Ok(())

@@ -198,3 +198,30 @@ fn the_report_sums_up_the_night() {
     );
     assert_eq!(fleet.json(&["report", "--since", "0s"])["done"], 0);
 }
+
+#[test]
+fn a_git_that_is_too_old_is_named_before_any_task_meets_it() {
+    let fleet = with_repo(sandbox());
+    let install = |version: &str| {
+        let script = format!(
+            "test \"$*\" = version || exec /usr/bin/git \"$@\"; echo 'git version {version}'"
+        );
+        fleet.write_script("../bin/git", &script);
+    };
+    let words = [
+        "queue default",
+        "bin/git is version 2.9.5, which is too old",
+        "install git 2.30 or later",
+    ];
+    install("2.9.5 (Apple Git-1)");
+    fleet.write("reveille.toml", SHELL);
+    fleet.ok(&["check"]);
+    fleet.write("reveille.toml", format!("{SHELL}[queue.default]\nrepo = 'repo'"));
+
+    fleet.run(&["check"]).fails(2, &words);
+    assert_says(&fleet.run(&["up"]).err, &words);
+    assert_says(text(&fleet.finding("config-missing").unwrap()["problem"]), &words);
+
+    install("2.30.0");
+    assert_eq!(fleet.finding("config-missing"), None);
+}

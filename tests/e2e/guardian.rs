@@ -227,3 +227,24 @@ fn replacing_a_holder_does_not_bring_back_a_deleted_state_directory() {
     assert!(!fleet.state.exists());
     assert_eq!(fleet.processes(), []);
 }
+
+#[test]
+fn a_service_trusts_the_authorities_that_the_shell_did_and_launchd_does_not_throttle_it() {
+    let mut fleet = sandbox();
+    fleet.write("reveille.toml", SHELL);
+    fleet.set("SSL_CERT_FILE", "own.crt").set("SSL_CERT_DIR", "/one:/two");
+    let printed = |manager| fleet.ok(&["service", "install", "--manager", manager, "--print"]);
+    let file = fleet.path("own.crt").display().to_string();
+
+    assert_says(
+        &printed("systemd"),
+        &[&format!("\nEnvironment=\"SSL_CERT_FILE={file}\"\n"), "\"SSL_CERT_DIR=/one:/two\""],
+    );
+    assert_says(
+        &printed("launchd"),
+        &[
+            &format!("<key>SSL_CERT_FILE</key><string>{file}</string>"),
+            "<key>ProcessType</key><string>Interactive</string>",
+        ],
+    );
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use reveille_testkit::{Cable, Fault, Postgres, Signal, until};
+use reveille_testkit::{Cable, Fault, Pooler, Postgres, Signal, release, until};
 
 use crate::*;
 
@@ -252,6 +252,7 @@ fn a_fleet_moves_from_sqlite_whole_over_tls() {
     assert_eq!(contents(), before);
     fleet.run(&["store", "copy"]).fails(1, &["holds a fleet already"]);
     fleet.ok(&["up"]);
+    assert!(!fleet.state.join("verified-store").exists(), "release 0.1.0 never ran here");
     fleet.ok(&["answer", &asking, "This."]);
     assert_eq!(
         (fleet.done(&after).as_str(), fleet.ok(&["add", "x", "--key", "k"]).as_str()),
@@ -264,4 +265,50 @@ fn a_fleet_moves_from_sqlite_whole_over_tls() {
         copy.query_row("SELECT count(*) FROM tasks WHERE state = 'done'", [], |row| row.get(0)),
         Ok(3)
     );
+}
+
+#[test]
+fn a_fleet_works_through_pgbouncer() {
+    let postgres = Postgres::start();
+    let pooler = Pooler::before(&postgres, "transaction");
+    let [a, b] = ["a", "b"].map(|name| join(sandbox(), name, &pooler.url(), SHELL));
+    assert_eq!(a.done(&a.ok(&["add", "--worker", "b", "echo there"])), "there\n");
+    assert_eq!(b.done(&b.ok(&["add", "--worker", "a", "echo back"])), "back\n");
+}
+
+#[test]
+fn the_first_release_starts_no_second_fleet_beside_a_new_one() {
+    let postgres = Postgres::start();
+    let (_new, mut old) = (join(sandbox(), "a", &postgres.url(), SHELL), sandbox());
+    old.set("PGPASSWORD", Postgres::PASSWORD).install(release("0.1.0"));
+    old.write("reveille.toml", config("b", &postgres.url(), SHELL));
+
+    old.run(&["up"]).fails(1, &["upgrade Reveille"]);
+
+    assert_eq!(postgres.sql("SELECT to_regclass('public.tasks') IS NULL"), "t");
+}
+
+#[test]
+fn an_upgrade_does_not_stop_the_servers_certificate_from_being_checked() {
+    let (postgres, mut fleet) = (Postgres::start(), sandbox());
+    let (url, program) = (format!("{}?sslmode=require", postgres.url()), fleet.program.clone());
+    let unnamed = config("a", &url, SHELL);
+    // The release knows no authority but the public ones, for which this stands in.
+    let named = unnamed.replace("[store]", &format!("[store]\nca_file = {:?}", postgres.ca_file()));
+    fleet.set("PGPASSWORD", Postgres::PASSWORD).install(release("0.1.0"));
+    fleet.up(&named);
+    fleet.ok(&["down"]);
+    fleet.program = program;
+    fleet.write("reveille.toml", &unnamed);
+
+    let refused = ["certificate is refused", "verified-store is deleted"];
+    fleet.run(&["up"]).fails(1, &refused);
+    fleet.set("SSL_CERT_FILE", postgres.ca_file()).ok(&["up"]);
+    fleet.ok(&["down"]);
+    fleet.set("SSL_CERT_FILE", "").run(&["up"]).fails(1, &refused);
+
+    std::fs::remove_file(fleet.state.join("verified-store")).unwrap();
+    let started = fleet.run(&["up"]);
+    assert_says(&started.err, &["sslmode=require in store.url does not ask who the server is"]);
+    started.ok();
 }

@@ -1,6 +1,6 @@
 //! Reaching a person.
 
-use reveille_testkit::{eventually, until};
+use reveille_testkit::{Webhook, eventually, until};
 
 use crate::*;
 
@@ -73,4 +73,53 @@ fn the_heartbeat_stops_while_the_fleet_is_unhealthy() {
 
     fleet.ok(&["cancel", &id]);
     until("it beats again", || beats() >= before + 4);
+}
+
+#[test]
+fn a_rate_limit_is_waited_out_quietly_and_a_redirect_is_a_failure() {
+    let (fleet, discord) = (sandbox(), Webhook::start());
+    discord.answer(429, &[("retry-after", "2")], "");
+    discord.answer(301, &[("location", "/elsewhere")], "");
+    let url = discord.url();
+    fleet
+        .up(&format!("{SHELL}[notify]\nwebhook = '{url}/secret-path'\nwebhook_format = 'discord'"));
+    fleet.add("reveille ask Well?");
+
+    fleet.await_events("notification.sent", 1);
+
+    let [limited, redirected, taken, ..] = &discord.received()[..] else { panic!("too few") };
+    assert!((redirected.at - limited.at).as_millis() >= 1990);
+    assert_eq!((taken.method.as_str(), taken.path.as_str()), ("POST", "/secret-path?wait=true"));
+    assert_says(&taken.body, &["\"content\":", "Well?"]);
+    let [failure] = &fleet.events("notification.failed")[..] else {
+        panic!("only one is a failure")
+    };
+    assert_says(text(&failure["message"]), &["301, a redirect"]);
+    assert!(!(fleet.ok(&["events"]) + &fleet.read("../state/daemon.log")).contains("secret-path"));
+}
+
+#[test]
+fn an_authority_is_trusted_once_either_variable_names_it() {
+    let (mut fleet, server) = (sandbox(), Webhook::with_tls());
+    let (file, url) = (server.ca_file(), server.url());
+    fleet.set("SSL_CERT_FILE", "/no/such.crt");
+    fleet.up(&format!("{SHELL}[notify]\nwebhook = '{url}/hook'\nheartbeat_url = '{url}/beat'\nheartbeat_every = '1s'"));
+    let id = fleet.add("reveille ask Well?");
+    let failure = &fleet.await_events("notification.failed", 1)[0];
+    assert_says(
+        text(&failure["message"]),
+        &["UnknownIssuer", "/no/such.crt, which cannot be read"],
+    );
+    assert!(server.received().is_empty());
+    let has_had = |path: &str| server.received().iter().any(|request| request.path == path);
+
+    fleet.crash();
+    fleet.set("SSL_CERT_DIR", file.parent().unwrap()).ok(&["up"]);
+    until("the notification arrives", || has_had("/hook"));
+
+    fleet.ok(&["cancel", &id]);
+    fleet.crash();
+    let before = server.received().len();
+    fleet.set("SSL_CERT_DIR", "").set("SSL_CERT_FILE", &file).ok(&["up"]);
+    until("it beats", || server.received()[before..].iter().any(|request| request.path == "/beat"));
 }

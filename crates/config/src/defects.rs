@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use reveille_core::settings::Permissions;
 use reveille_core::{Settings, WorkerName};
 
-use crate::{Config, Program, program, text_file};
+use crate::{Config, Program, git, program, text_file};
 
 /// Each of these in Codex's arguments or its config means that someone has chosen what it may do.
 const CODEX_CHOICES: [&str; 7] = [
@@ -29,7 +29,11 @@ pub fn find(config: &Config) -> Vec<String> {
              or say sandbox_mode=read-only there if that is meant"
         )
     });
-    missing_notify_command(config).into_iter().chain(read_only).collect()
+    missing_notify_command(config)
+        .into_iter()
+        .chain(read_only)
+        .chain(git::problem(config))
+        .collect()
 }
 
 fn missing_notify_command(config: &Config) -> Option<String> {

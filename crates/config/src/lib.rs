@@ -21,6 +21,7 @@ mod document;
 mod env_file;
 mod error;
 mod forge;
+pub mod git;
 pub mod harness;
 mod notify;
 mod paths;

@@ -18,5 +18,47 @@ words! {
     pub enum WebhookFormat {
         Json = "json",
         Text = "text",
+        Slack = "slack",
+        Discord = "discord",
+        Teams = "teams",
+        Ntfy = "ntfy",
+    }
+}
+
+impl WebhookFormat {
+    /// What the service at `url` wants, as far as its address tells.
+    pub(crate) fn of(url: &str) -> Self {
+        let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+        let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        let host = authority.rsplit('@').next().unwrap_or_default();
+        let host = host.split(':').next().unwrap_or_default().to_ascii_lowercase();
+        let is_in = |domains: &[&str]| {
+            domains.iter().any(|domain| host == *domain || host.ends_with(&format!(".{domain}")))
+        };
+        // Slack's other paths start a workflow, which takes whatever fields its author chose.
+        if is_in(&["hooks.slack.com", "hooks.slack-gov.com"]) && path.starts_with("/services/") {
+            Self::Slack
+        } else if is_in(&["discord.com", "discordapp.com"]) {
+            Self::Discord
+        } else if is_in(&["api.powerplatform.com", "logic.azure.com", "webhook.office.com"]) {
+            Self::Teams
+        } else if host.starts_with("ntfy.") {
+            Self::Ntfy
+        } else {
+            Self::Json
+        }
+    }
+}
+
+impl Notify {
+    /// For a config that release 0.1.0 saved. That knew no service but ntfy, and wrote its own
+    /// default down as if the user had chosen it.
+    pub fn upgrade_from_first_release(&mut self) {
+        let Some((url, format)) = &mut self.webhook else { return };
+        let default =
+            if url.contains("://ntfy.") { WebhookFormat::Text } else { WebhookFormat::Json };
+        if *format == default {
+            *format = WebhookFormat::of(url);
+        }
     }
 }

@@ -36,17 +36,25 @@ pub enum ProgramError {
     NoWorkdir(PathBuf),
 }
 
-/// What one table's `env_file` and `env` give.
+/// What one table's env files and `env` give.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Variables {
+    /// All of its files but the last. With none, a worker keeps the digest that it had in 0.1.0.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) earlier_files: Vec<PathBuf>,
+    /// The file that wins, and so the one in which a person is told to put a credential.
     pub(crate) file: Option<PathBuf>,
     pub(crate) inline: Vec<(String, String)>,
 }
 
 impl Variables {
     pub(crate) fn read(&self) -> Result<BTreeMap<String, String>, Error> {
-        let from_file = self.file.as_deref().map(env_file::read).transpose()?.unwrap_or_default();
-        Ok(from_file.into_iter().chain(self.inline.iter().cloned()).collect())
+        let from_files = self.files().map(env_file::read).collect::<Result<Vec<_>, _>>()?;
+        Ok(from_files.into_iter().flatten().chain(self.inline.iter().cloned()).collect())
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
+        self.earlier_files.iter().chain(&self.file).map(PathBuf::as_path)
     }
 }
 
@@ -67,7 +75,7 @@ impl Program {
     }
 
     pub fn env_files(&self) -> impl Iterator<Item = &Path> {
-        self.env.iter().filter_map(|variables| variables.file.as_deref())
+        self.env.iter().flat_map(Variables::files)
     }
 
     /// Where the program is, given the worker's [`Program::variables`].

@@ -17,6 +17,24 @@ pub struct SharedStore {
 impl SharedStore {
     pub const PASSWORD_VARIABLE: &str = "PGPASSWORD";
 
+    /// The authorities that libpq trusts when a URL names none, if the user has that file.
+    pub fn default_root_file() -> Option<PathBuf> {
+        Some(std::env::home_dir()?.join(".postgresql/root.crt")).filter(|path| path.exists())
+    }
+
+    /// `sslmode=require` sounds safe, and by itself lets anyone pass for the server.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let is_unchecked = self.url.contains("sslmode=require")
+            && !self.url.contains("sslrootcert=")
+            && self.ca_file.is_none()
+            && Self::default_root_file().is_none();
+        is_unchecked.then(|| {
+            "sslmode=require in store.url does not ask who the server is, and whoever can pass for it can run \
+             commands here; use sslmode=verify-full"
+                .to_owned()
+        })
+    }
+
     pub fn password(&self) -> Result<Option<String>> {
         let Some(path) = &self.password_file else {
             return Ok(std::env::var(Self::PASSWORD_VARIABLE).ok());

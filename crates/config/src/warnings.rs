@@ -6,7 +6,7 @@ use std::path::Path;
 use reveille_core::settings::WorkerSpec;
 use reveille_core::{AccountName, QueueName, Settings, WorkerName};
 
-use crate::{Config, Program};
+use crate::{Config, Program, SharedStore};
 
 pub(crate) fn find(config: &Config, has_table: impl Fn(&str) -> bool) -> Vec<String> {
     let no_worker = config
@@ -19,6 +19,7 @@ pub(crate) fn find(config: &Config, has_table: impl Fn(&str) -> bool) -> Vec<Str
         .chain(unknown_cost(&config.settings))
         .chain(unkept_reserves(config))
         .chain(unpushed_queues(config))
+        .chain(config.store.as_ref().and_then(SharedStore::warning))
         .chain(no_worker)
         .collect()
 }

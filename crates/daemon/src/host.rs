@@ -156,6 +156,7 @@ impl Observer {
             .chain(gone.map(|(name, path)| {
                 format!("the repository of queue {name}, {path}, does not exist")
             }))
+            .chain(reveille_config::git::problem(&self.config))
             .collect()
     }
 }

@@ -98,7 +98,8 @@ pub fn preflight(home: &Home, config: &Path) -> Result<(), Error> {
     let config = Config::load(config, MissingPaths::Refuse).map_err(Error::invalid)?;
     store::check_unchanged(applied::load(home).as_ref().unwrap_or(&config), &config)?;
     limits::allow_files_for(config.programs.len()).map_err(Error::refused)?;
-    store::check_usable(home, &config)
+    store::check_usable(home, &config)?;
+    applied::keep_first_release_store(home)
 }
 
 fn take_lock(home: &Home) -> Result<Lock, Error> {

@@ -5,11 +5,12 @@ use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::time::Duration;
 
-use reveille_config::{Config, WebhookFormat};
+use reveille_config::Config;
 use reveille_core::settings::Route;
-use reveille_core::text::harmless;
-use reveille_core::time::{MINUTE, SECOND, backoff};
+use reveille_core::time::{HOUR, MINUTE, SECOND, backoff};
+use reveille_engine::Input;
 use reveille_os::Finished;
+use reveille_webhooks::{Notification, escape_markup};
 use serde_json::Value;
 
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -18,9 +19,8 @@ const DEADLINE: Duration = Duration::from_secs(30);
 pub(crate) enum Error {
     #[error("notify.{0} has left the config")]
     NotConfigured(Route),
-    /// The library's error is not kept, because it may hold the URL.
-    #[error("{0}")]
-    Http(String),
+    #[error(transparent)]
+    Http(#[from] reveille_webhooks::Error),
     #[error("{program}: {source}")]
     NotStarted { program: String, source: io::Error },
     #[error("{program} ended with {status}. {stderr}")]
@@ -31,32 +31,48 @@ pub(crate) enum Error {
     Interrupted(#[from] tokio::task::JoinError),
 }
 
+impl Error {
+    /// How long a service has asked to be left alone. A person must not be out of reach for days
+    /// on the word of one answer, so it is an hour at most.
+    fn wait(&self) -> Option<Duration> {
+        if let Self::Http(error) = self { error.wait().map(|wait| wait.min(HOUR)) } else { None }
+    }
+}
+
+/// Makes one try at a notice of the engine's, and returns what the engine is to be told.
+pub(crate) async fn try_notice(
+    notice: u64,
+    route: Route,
+    payload: Value,
+    config: Arc<Config>,
+) -> Input {
+    match deliver(route, payload, config).await.map_err(|error| (error.wait(), Arc::new(error))) {
+        Ok(()) => Input::Delivered { notice, result: Ok(()) },
+        Err((Some(wait), why)) => Input::throttled(notice, wait, why),
+        Err((None, why)) => Input::Delivered { notice, result: Err(why) },
+    }
+}
+
 pub(crate) async fn deliver(
     route: Route,
-    mut payload: Value,
+    payload: Value,
     config: Arc<Config>,
 ) -> Result<(), Error> {
-    let title = format!("Reveille on {}", config.settings.host);
-    let message = harmless(payload["message"].as_str().unwrap_or_default());
+    let notification = Notification::new(&config.settings.host, payload.clone());
+    let Notification { title, message, .. } = &notification;
     match (route, &config.notify.command, &config.notify.webhook) {
         (Route::Command, Some(words), _) => run(words, &format!("{payload}\n"), &config).await,
-        (Route::Webhook, _, Some((url, WebhookFormat::Json))) => {
-            // Slack shows this field, and would obey `<!channel>` in it.
-            payload["text"] = escape_markup(&format!("{title}: {message}")).into();
-            request(url.clone(), Some(("application/json", payload.to_string()))).await
-        }
-        (Route::Webhook, _, Some((url, WebhookFormat::Text))) => {
-            request(url.clone(), Some(("text/plain; charset=utf-8", format!("{title}: {message}"))))
-                .await
+        (Route::Webhook, _, Some((url, format))) => {
+            let post = notification.post(url, *format);
+            Ok(tokio::task::spawn_blocking(move || post.send(DEADLINE)).await??)
         }
         (Route::Desktop, ..) if cfg!(target_os = "macos") => {
             let script = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";
-            run(&["osascript", "-e", script, &title, &message].map(str::to_owned), "", &config)
-                .await
+            run(&["osascript", "-e", script, title, message].map(str::to_owned), "", &config).await
         }
         (Route::Desktop, ..) => {
             run(
-                &["notify-send", "--app-name=Reveille", "--", &title, &escape_markup(&message)]
+                &["notify-send", "--app-name=Reveille", "--", title, &escape_markup(message)]
                     .map(str::to_owned),
                 "",
                 &config,
@@ -70,31 +86,15 @@ pub(crate) async fn deliver(
 /// For a notification that cannot wait in the store. It tries until it gets through, or is dropped.
 pub(crate) async fn insist(route: Route, payload: Value, config: Arc<Config>) {
     let mut failures = 0;
-    while deliver(route, payload.clone(), config.clone()).await.is_err() {
-        tokio::time::sleep(backoff(SECOND, failures, MINUTE, 0)).await;
+    while let Err(error) = deliver(route, payload.clone(), config.clone()).await {
+        let wait = backoff(SECOND, failures, MINUTE, 0).max(error.wait().unwrap_or_default());
+        tokio::time::sleep(wait).await;
         failures += 1;
     }
 }
 
 pub(crate) async fn heartbeat(url: String) -> Result<(), Error> {
-    request(url, None).await
-}
-
-fn escape_markup(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
-async fn request(url: String, body: Option<(&'static str, String)>) -> Result<(), Error> {
-    let sent = tokio::task::spawn_blocking(move || {
-        let agent: ureq::Agent =
-            ureq::Agent::config_builder().timeout_global(Some(DEADLINE)).build().into();
-        let response = match body {
-            Some((kind, body)) => agent.post(&url).content_type(kind).send(body),
-            None => agent.get(&url).call(),
-        };
-        response.map(drop).map_err(|error| Error::Http(error.to_string().replace(&url, "the URL")))
-    });
-    sent.await?
+    Ok(tokio::task::spawn_blocking(move || reveille_webhooks::ping(&url, DEADLINE)).await??)
 }
 
 async fn run(words: &[String], input: &str, config: &Config) -> Result<(), Error> {

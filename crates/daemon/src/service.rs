@@ -60,8 +60,7 @@ impl Manager {
         let program = reveille_os::own_path().map_err(Error::unavailable)?;
         let [program, config] = [&program, config].map(|path| path.display().to_string());
         let words = [&program, "daemon", "--config", &config, "--supervisor", "service"];
-        // A service starts with a bare PATH, on which no agent would be found.
-        let path = self.variable("PATH", &env::var("PATH").unwrap_or_default());
+        let variables = self.inherited();
         let (state, log) = (self.home_line(home), xml(&home.log().display().to_string()));
         Ok(match self {
             Self::Systemd => {
@@ -70,7 +69,7 @@ impl Manager {
                     include_str!("service/unit.service"),
                     command = command,
                     state = state,
-                    path = path
+                    variables = variables
                 )
             }
             Self::Launchd => {
@@ -80,11 +79,23 @@ impl Manager {
                     label = self.name(home)?,
                     command = command,
                     state = state,
-                    path = path,
+                    variables = variables,
                     log = log
                 )
             }
         })
+    }
+
+    /// A service starts with a bare environment, in which it would find no agent, and would not
+    /// trust the authorities that this shell does. It also starts in another directory.
+    fn inherited(self) -> String {
+        let authorities = reveille_tls::VARIABLES.into_iter().filter_map(|name| {
+            let paths = reveille_tls::paths_in(name).into_iter().flat_map(std::path::absolute);
+            let value = env::join_paths(paths).ok().filter(|value| !value.is_empty())?;
+            Some(self.variable(name, &value.to_string_lossy()))
+        });
+        let path = self.variable("PATH", &env::var("PATH").unwrap_or_default());
+        [path].into_iter().chain(authorities).collect::<Vec<_>>().join("\n")
     }
 
     fn home_line(self, home: &Home) -> String {

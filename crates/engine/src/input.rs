@@ -1,6 +1,7 @@
 //! What the engine is told.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use reveille_api::Order;
 use reveille_core::action::Grounds;
@@ -107,6 +108,21 @@ pub enum Input {
     },
     /// Something for the log that the daemon did by itself.
     Note(Kind, String),
+}
+
+/// A failure to notify, from a service that has asked not to be tried again for a while.
+#[derive(Debug, thiserror::Error)]
+#[error("{why}")]
+pub(crate) struct Throttled {
+    pub(crate) wait: Duration,
+    why: Failure,
+}
+
+impl Input {
+    /// The [`Self::Delivered`] of a notice that must not be tried again within `wait`.
+    pub fn throttled(notice: u64, wait: Duration, why: Failure) -> Self {
+        Self::Delivered { notice, result: Err(Arc::new(Throttled { wait, why })) }
+    }
 }
 
 /// What must be done about an input if its step is not committed.

@@ -52,6 +52,16 @@ pub enum Error {
     BadUrl(#[source] Source),
     #[error("{}; put the password in PGPASSWORD, or in store.password_file", with_causes(.0.as_ref()))]
     BadPassword(#[source] Source),
+    #[error("the database's certificate is refused: {source}; {advice}")]
+    BadCertificate { source: Source, advice: String },
+    #[error(
+        "the tables cannot be made in the schema {name}: {source}; have the database's owner run `CREATE SCHEMA {name} AUTHORIZATION` and your user, or set a search_path in store.url"
+    )]
+    NoSchema { name: String, source: Source },
+    #[error(
+        "the database's pooler does not keep a transaction together ({0}); set its pool_mode to transaction, or connect to the server itself"
+    )]
+    BadPooler(#[source] Source),
     #[error("the database failed: {0}; is the disk full?")]
     Disk(#[source] Source),
     #[error("the database failed: {}", with_causes(.0.as_ref()))]

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod conformance;
+mod server;
 
 use std::path::PathBuf;
 
@@ -26,7 +27,7 @@ impl Backend {
 
     fn address(&self) -> Address {
         let password = Some(reveille_testkit::Postgres::PASSWORD.to_owned());
-        Address { url: self.server.url(), password, ca_file: None }
+        Address { url: self.server.url(), password, ..Address::default() }
     }
 
     fn open(&self) -> Result<Postgres> {
@@ -69,11 +70,12 @@ fn a_migration_that_is_not_allowed_does_nothing() {
 #[test]
 fn a_new_store_has_the_same_tables_as_one_that_was_migrated() {
     const TABLES: &str = "SELECT table_name, column_name, data_type, is_nullable, collation_name FROM information_schema.columns
-        WHERE table_schema = 'public' ORDER BY 1, ordinal_position; SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1";
+        WHERE table_schema = 'SCHEMA' ORDER BY 1, ordinal_position; SELECT replace(indexdef, 'SCHEMA.', '') FROM pg_indexes WHERE schemaname = 'SCHEMA' ORDER BY 1";
     let (new, migrated) = (Backend::new(), Backend::new());
     migrated.run(&conformance::first_format());
-    let [new, migrated] =
-        [new, migrated].map(|backend| backend.open().map(|_| backend.server.sql(TABLES)).unwrap());
+    let [new, migrated] = [(new, "reveille"), (migrated, "public")].map(|(backend, schema)| {
+        backend.open().map(|_| backend.server.sql(&TABLES.replace("SCHEMA", schema))).unwrap()
+    });
     assert!(new.contains("waits|unfinished|bigint"));
     assert_eq!(new, migrated);
 }

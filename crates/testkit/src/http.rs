@@ -14,7 +14,7 @@ pub(crate) struct Incoming {
     pub(crate) body: Vec<u8>,
 }
 
-pub(crate) fn read(stream: &TcpStream) -> io::Result<Incoming> {
+pub(crate) fn read(stream: impl Read) -> io::Result<Incoming> {
     let (mut reader, mut head) = (BufReader::new(stream), Vec::new());
     while !head.ends_with(b"\r\n\r\n") {
         if reader.read_until(b'\n', &mut head)? == 0 {
@@ -41,7 +41,7 @@ pub(crate) fn read(stream: &TcpStream) -> io::Result<Incoming> {
 
 /// The body is whatever is written next, up to the close.
 pub(crate) fn respond(
-    mut stream: &TcpStream,
+    mut stream: impl Write,
     status: u16,
     kind: &str,
     headers: &[(String, String)],

@@ -21,6 +21,7 @@ mod release;
 mod sandbox;
 mod script;
 mod terminal;
+mod webhook;
 
 use std::time::{Duration, Instant};
 
@@ -31,11 +32,12 @@ pub use frozen::{Backend, Fleet, Recorded};
 pub use gitea::Gitea;
 pub use github::{GitHub, Pulls};
 pub use model::{Answer, Fault, Model, Request, Usage, Window};
-pub use postgres::{Cable, Postgres};
+pub use postgres::{Cable, Pooler, Postgres};
 pub use release::release;
 pub use reveille_os::{Process, Signal};
 pub use sandbox::{Ran, Sandbox};
 pub use terminal::Terminal;
+pub use webhook::{Ntfy, Received, Webhook};
 
 /// Generous, because it is only ever used up by a test that fails.
 pub const PATIENCE: Duration = Duration::from_secs(180);

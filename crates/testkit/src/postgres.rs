@@ -1,10 +1,10 @@
-//! A real PostgreSQL of a test's own, and a cable to it that can be cut.
+//! A real PostgreSQL of a test's own, a pooler in front of it, and a cable to it that can be cut.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -22,9 +22,10 @@ const SET_UP: &str = r#"
     $new -subj /CN=localhost -keyout data/server.key -out data/server.crt -CA ca.crt -CAkey ca.key \
         -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE
     chmod 600 data/server.key
+    echo "ssl = on" >> data/postgresql.conf
 "#;
 /// It ends when its input does, so also when the test is killed.
-const SERVE: &str = "postgres -D data -k '' -h 127.0.0.1 -c ssl=on -c max_connections=200 2>> log & read -r _ || true; kill -QUIT $!; wait";
+const SERVE: &str = "postgres -D data -k '' -h 127.0.0.1 -c max_connections=200 2>> log & read -r _ || true; kill -QUIT $!; wait";
 
 pub struct Postgres {
     port: u16,
@@ -52,7 +53,20 @@ impl Postgres {
     }
 
     pub fn ca_file(&self) -> PathBuf {
-        self.dir.path().join("ca.crt")
+        self.path("ca.crt")
+    }
+
+    /// In the server's own directory.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    /// Runs a script in the server's directory, as its user, and starts the server again.
+    #[track_caller]
+    pub fn reconfigure(&mut self, script: &str) {
+        self.stop();
+        Ran::of(&mut self.shell(script), b"").ok();
+        self.resume();
     }
 
     /// As in a crash, with no checkpoint.
@@ -65,10 +79,18 @@ impl Postgres {
         until("PostgreSQL is ready", || self.shell("pg_isready -q").status().unwrap().success());
     }
 
+    /// What libpq itself makes of a URL: the statement's output, or `None` if it fails.
+    pub fn psql(&self, url: &str, home: &Path, statement: &str) -> Option<String> {
+        let mut psql = self.shell("psql -Atq -v ON_ERROR_STOP=1 \"$URL\"");
+        let ran = Ran::of(psql.env("URL", url).env("HOME", home), statement.as_bytes());
+        (ran.code == 0).then(|| ran.out.trim_end().to_owned())
+    }
+
     #[track_caller]
     pub fn sql(&self, statement: &str) -> String {
         let ran = Ran::of(
-            &mut self.shell("psql -Atq -v ON_ERROR_STOP=1 postgres tester"),
+            self.shell("psql -Atq -v ON_ERROR_STOP=1 postgres tester")
+                .env("PGOPTIONS", "-c search_path=public,reveille"),
             statement.as_bytes(),
         );
         assert_eq!(ran.code, 0, "{ran:?}");
@@ -99,7 +121,7 @@ impl Postgres {
             .args(["-ec", script])
             .current_dir(self.dir.path())
             .env_clear()
-            .env("PATH", format!("{}:/usr/bin:/bin", bin.display()));
+            .env("PATH", format!("{}:/usr/bin:/bin:/usr/sbin", bin.display()));
         command.envs([
             ("PGHOST", "127.0.0.1"),
             ("PGPORT", &self.port.to_string()),
@@ -120,6 +142,40 @@ impl Drop for Postgres {
 
 fn url_at(port: u16) -> String {
     format!("postgres://tester@localhost:{port}/postgres")
+}
+
+/// A real PgBouncer in front of a server. It has two sessions there, and gives them out in turn.
+pub struct Pooler {
+    port: u16,
+    process: Child,
+}
+
+impl Pooler {
+    pub fn before(postgres: &Postgres, mode: &str) -> Self {
+        let (port, server, password) = (http::spare_port(), postgres.port, Postgres::PASSWORD);
+        let script = format!(
+            r#"echo '"tester" "{password}"' > users-{port}
+            printf '%s\n' [databases] 'postgres = host=127.0.0.1 port={server}' [pgbouncer] \
+                listen_addr=127.0.0.1 listen_port={port} unix_socket_dir= auth_type=scram-sha-256 \
+                auth_file=users-{port} pool_mode={mode} default_pool_size=2 server_round_robin=1 > {port}.ini
+            pgbouncer {port}.ini 2>> log & read -r _ || true; kill -KILL $!; wait"#
+        );
+        let process = postgres.shell(&script).stdin(Stdio::piped()).spawn().unwrap();
+        until("PgBouncer listens; scripts/test installs it", || {
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
+        Self { port, process }
+    }
+
+    pub fn url(&self) -> String {
+        url_at(self.port)
+    }
+}
+
+impl Drop for Pooler {
+    fn drop(&mut self) {
+        self.process.wait().ok();
+    }
 }
 
 /// While it is cut, nothing gets through and nothing is refused.

@@ -18,6 +18,8 @@ pub(super) struct EnvKeys {
     env: BTreeMap<String, String>,
     /// A file of NAME=value lines, which is read again each time that they are needed.
     env_file: Option<String>,
+    /// Several such files, in place of `env_file`. A later one wins.
+    env_files: Option<Vec<String>>,
 }
 
 impl EnvKeys {
@@ -27,14 +29,23 @@ impl EnvKeys {
             let help = "write it as NAME = \"value\", with letters, digits and underscores";
             return Err(table.at("env").at(name).key_error(message).help(help));
         }
-        let file = self.env_file.as_ref().map(|path| table.resolve(path));
-        if let (Some(path), MissingPaths::Refuse) = (&file, missing) {
+        let (key, written) = match (&self.env_file, &self.env_files) {
+            (one, None) => ("env_file", one.as_slice()),
+            (None, Some(many)) => ("env_files", many.as_slice()),
+            (Some(_), Some(_)) => {
+                let error = table.at("env_files").error("there is an `env_file` as well");
+                return Err(error.help("list them all in `env_files`, where a later one wins"));
+            }
+        };
+        let mut files: Vec<_> = written.iter().map(|path| table.resolve(path)).collect();
+        for path in files.iter().filter(|_| missing == MissingPaths::Refuse) {
             if !path.exists() {
                 let message = format!("the env file {} does not exist", path.display());
-                return Err(table.at("env_file").error(message).help(CORRECT_THE_PATH));
+                return Err(table.at(key).error(message).help(CORRECT_THE_PATH));
             }
             env_file::read(path)?;
         }
-        Ok(Variables { file, inline: self.env.clone().into_iter().collect() })
+        let (file, inline) = (files.pop(), self.env.clone().into_iter().collect());
+        Ok(Variables { earlier_files: files, file, inline })
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct NotifyTable {
     command: Option<CommandLine>,
     /// A URL to POST to.
     webhook: Option<Url>,
-    /// What is posted. By default, text for ntfy and JSON for any other host.
+    /// What is posted. By default, what the service at that URL wants, or else the event as JSON.
     #[schemars(with = "Option<OneOf<WebhookFormat>>")]
     webhook_format: Option<WebhookFormat>,
     /// Whether to show notifications on this machine's desktop.
@@ -53,8 +53,6 @@ impl NotifyTable {
     }
 
     fn format_for(&self, url: &str) -> WebhookFormat {
-        let usual =
-            if url.contains("://ntfy.") { WebhookFormat::Text } else { WebhookFormat::Json };
-        self.webhook_format.unwrap_or(usual)
+        self.webhook_format.unwrap_or_else(|| WebhookFormat::of(url))
     }
 }

@@ -14,7 +14,7 @@ pub(super) struct StoreTable {
     url: Option<PostgresUrl>,
     /// A file that holds the database's password. Without one, PGPASSWORD is used.
     password_file: Option<String>,
-    /// The certificate authorities to trust, in place of the public ones.
+    /// The certificate authorities to trust, in place of the system's. The server's name is then always checked.
     ca_file: Option<String>,
     /// How long this host may be silent before others take its tasks.
     lease: Option<Span<2000>>,

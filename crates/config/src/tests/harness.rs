@@ -109,3 +109,67 @@ fn a_file_that_is_no_harness_config_is_refused() {
         assert_says(&error.to_string(), &[words]);
     }
 }
+
+#[test]
+fn a_prompt_file_and_a_list_of_env_files_start_from_the_file_that_names_them() {
+    let project = Project::new();
+    project.write("harness.d/task.md", "Sweep well.");
+    project.write("harness.d/shared.env", "A=shared\nB=shared");
+    project.write("harness.d/own.env", "B=own");
+    let keys = "harness = 'codex'\nprompt_file = 'task.md'\nenv_file = ['shared.env', 'own.env']";
+    let more =
+        format!("[harness.timed]\n{keys}\nschedule = '5/15 * * * *'\n[harness.once]\n{keys}");
+    project.write("harness.d/more.toml", more);
+
+    let text = imported(&project, THEIRS).config.replace("Europe/Paris", "UTC");
+    let Config { settings, programs, .. } = parse(&text).unwrap();
+
+    let timed = &settings.schedules["timed"];
+    assert_eq!((timed.cron.as_str(), timed.text.trim()), ("5/15 * * * *", "Sweep well."));
+    assert_eq!(settings.workers["once"].instructions, "Sweep well.");
+    let variables = programs["once"].variables().unwrap();
+    assert_eq!([&variables["A"], &variables["B"]], ["shared", "own"]);
+    assert_eq!(programs["timed"].env_files().count(), 2);
+}
+
+#[test]
+fn an_interval_becomes_a_cron_expression_or_is_named_and_no_prompt_is_lost() {
+    for (theirs, ours) in [
+        ("@every 6h", Some("0 */6 * * *")),
+        ("@every 1h0m0s", Some("0 */1 * * *")),
+        ("@every 15m", Some("*/15 * * * *")),
+        ("@every 30s", Some("*/30 * * * * *")),
+        ("TZ=UTC @every 24h", Some("@daily")),
+        ("@every 1h30m", None),
+        ("@every 7m", None),
+        ("@every 0s", None),
+        ("now and then", None),
+    ] {
+        let file = format!("[harness.a]\nharness = 'codex'\nprompt = 'Go.'\nschedule = '{theirs}'");
+        let Import { config, notes } = import(&Project::new().write("harness.toml", file)).unwrap();
+        let settings = parse(&config).unwrap().settings;
+
+        let schedule = settings.schedules.get("a");
+        assert_eq!(schedule.map(|spec| spec.cron.as_str()), ours, "{theirs}");
+        assert_eq!(schedule.map_or(&settings.workers["a"].instructions, |spec| &spec.text), "Go.");
+        assert_says(&notes[0], &[theirs, ours.unwrap_or("no counterpart")]);
+    }
+}
+
+#[test]
+fn nothing_is_dropped_without_a_word() {
+    let project = Project::new();
+    let more = "[webhook.push]\n[harness.a]\nharness = 'codex'\nprompt_template = 'x'\nschedule = '@daily'";
+    project.write("harness.d/more.toml", more);
+    let Import { config, notes } =
+        imported(&project, format!("{THEIRS}[telemetry]\nexport_all = true"));
+
+    let parts =
+        ["more.toml: `webhook`", "a: `prompt_template`", "a: `schedule`", "`telemetry` has no"];
+    assert_says(&notes.join("\n"), &parts);
+    assert_eq!(
+        config.matches("driver = \"pane\"").count(),
+        1,
+        "only the interactive one has a pane"
+    );
+}

@@ -131,6 +131,10 @@ fn keys_that_do_not_go_together_are_refused() {
 fn what_is_missing_on_disk_is_named() {
     assert_refused(&[
         ["workdir = 'nowhere'", "nowhere does not exist", "4:11", "create it"],
+        ["env_files = ['no.env']", "no.env does not exist", "4:13", "create it"],
+        ["env_file = 'a'\nenv_files = ['b']", "`env_file` as well", "5:13", "list them all"],
+        ["[schedule.s]\ntext_file = 'no.md'", "no.md", "5:13", "relative to the config"],
+        ["[schedule.s]\ntext = 'a'\ntext_file = 'b'", "given twice", "6:13", "keep `text`"],
         ["env_file = 'no.env'", "no.env does not exist", "4:12", "create it"],
         ["[queue.q]\nrepo = '.'", "not the top of a git repository", "5:8", "git init"],
         ["[worker.x]\nagent = 'command'\ncommand = ['no-such-program']", "not on PATH", "6:11", "install it"],

@@ -347,10 +347,8 @@ impl<'a> Daemon<'a> {
             Effect::Notify { notice, route, payload } => {
                 let (inbox, config) = (inbox(), config());
                 tokio::spawn(async move {
-                    let result = notify::deliver(route, payload, config)
-                        .await
-                        .map_err(|error| Arc::new(error) as Failure);
-                    inbox.send(Message::Input(Input::Delivered { notice, result })).await.ok();
+                    let outcome = notify::try_notice(notice, route, payload, config).await;
+                    inbox.send(Message::Input(outcome)).await.ok();
                 });
             }
             Effect::Changed => self.changes.send_modify(|count| *count += 1),

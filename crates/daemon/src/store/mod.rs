@@ -13,6 +13,8 @@ use reveille_engine::{Membership, allow_migration};
 use reveille_store::{Address, Database, Postgres, Sqlite, Store};
 pub(crate) use writer::Writer;
 
+use crate::applied;
+
 /// Where a fleet's store is.
 #[derive(Clone)]
 pub(crate) struct Location {
@@ -24,9 +26,16 @@ pub(crate) struct Location {
 impl Location {
     pub(crate) fn of(home: &Home, config: &Config) -> Result<Self, Error> {
         let address = |store: &SharedStore| {
-            let (url, ca_file) = (store.url.clone(), store.ca_file.clone());
-            let password = store.password().map_err(Error::invalid)?;
-            Ok((Address { url, password, ca_file }, config.settings.host.clone()))
+            let was_verified = applied::first_release_store(home).as_ref() == Some(&store.url);
+            let address = Address {
+                url: store.url.clone(),
+                password: store.password().map_err(Error::invalid)?,
+                ca_file: store.ca_file.clone(),
+                dir: config.dir().to_owned(),
+                default_root_file: SharedStore::default_root_file(),
+                verification_record: was_verified.then(|| applied::verified_store(home)),
+            };
+            Ok((address, config.settings.host.clone()))
         };
         Ok(Self { home: home.clone(), shared: config.store.as_ref().map(address).transpose()? })
     }
@@ -78,7 +87,7 @@ impl Location {
 
 /// Whether the config that was last applied names a server.
 pub fn is_shared(home: &Home) -> bool {
-    crate::applied::load(home).is_some_and(|config| config.store.is_some())
+    applied::load(home).is_some_and(|config| config.store.is_some())
 }
 
 /// Whether a daemon of this build could open the store now, migrating it if need be.
@@ -104,7 +113,7 @@ pub(crate) fn check_unchanged(running: &Config, new: &Config) -> Result<(), Erro
 /// Work that is still in SQLite would be stranded there.
 pub(crate) fn check_nothing_left_behind(home: &Home, config: &Config) -> Result<(), Error> {
     let moves_to_server = config.store.is_some()
-        && crate::applied::load(home).is_some_and(|earlier| earlier.store.is_none());
+        && applied::load(home).is_some_and(|earlier| earlier.store.is_none());
     if !moves_to_server {
         return Ok(());
     }

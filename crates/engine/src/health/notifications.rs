@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use super::incidents;
 use crate::fact::{self, OwnFact};
+use crate::input::Throttled;
 use crate::transaction::Transaction;
 use crate::{Effect, Failure};
 
@@ -22,6 +23,9 @@ const LONGEST_RETRY: Duration = MINUTE.saturating_mul(5);
 /// A notification that a route refuses for this long, and this often, makes way for those behind it.
 /// The count is for a machine that has been off for most of that time.
 const GIVE_UP_AFTER: (Duration, u32) = (DAY, 20);
+/// Any burst meets a service's rate limit. A wait this short, this few times, is not a failure, and
+/// to report it as one would only send the service more.
+const USUAL_THROTTLING: (Duration, u32) = (MINUTE, 3);
 const MOST_NOTICES: usize = 1000;
 
 pub(crate) struct Notifications {
@@ -142,13 +146,23 @@ impl Notifications {
         let mut record = |kind, message: String| {
             _ = log.record(kind, message).with("route", route).with("about", &about)
         };
-        let Err(error) = result.map_err(|error| quote(&error.to_string())) else {
+        let Err(error) = result else {
             record(Kind::NotificationSent, format!("notified by {route}"));
             notices.remove(index);
             return;
         };
+        let asked = error.downcast_ref::<Throttled>().map(|throttled| throttled.wait);
+        let is_usual = asked.is_some_and(|wait| wait <= USUAL_THROTTLING.0)
+            && notice.failures < USUAL_THROTTLING.1;
         let gives_up =
             now.since(notice.since) >= GIVE_UP_AFTER.0 && notice.failures >= GIVE_UP_AFTER.1;
+        let wait =
+            backoff(SECOND, notice.failures, LONGEST_RETRY, 0).max(asked.unwrap_or_default());
+        (notice.due, notice.failures) = (now + wait, notice.failures.saturating_add(1));
+        if is_usual {
+            return;
+        }
+        let error = quote(&error.to_string());
         if notice.error.is_none() || gives_up {
             let next = if gives_up { "it is given up" } else { "it will be retried" };
             record(
@@ -156,8 +170,7 @@ impl Notifications {
                 format!("notifying by {route} failed, and {next}: {error}"),
             );
         }
-        notice.due = now + backoff(SECOND, notice.failures, LONGEST_RETRY, 0);
-        (notice.failures, notice.error) = (notice.failures.saturating_add(1), Some(error));
+        notice.error = Some(error);
         if gives_up {
             notices.remove(index);
         }

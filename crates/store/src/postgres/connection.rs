@@ -1,29 +1,34 @@
 //! A connection that is used by blocking calls, none of which waits for ever.
+//!
+//! Behind a pooler such as PgBouncer, each transaction may have another session of the server, and
+//! other programs have those in between. So nothing is then left in a session.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, mpsc as blocking};
+use std::error::Error as _;
+use std::sync::{LazyLock, mpsc as blocking};
 use std::time::Duration;
 
-use futures_util::future::{Either, poll_fn, select};
+use futures_util::future::{join, poll_fn};
 use futures_util::stream::{FuturesOrdered, StreamExt};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::SslMode;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{AsyncMessage, Client, Config, Statement};
+use tokio_postgres::{AsyncMessage, Client, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::APPLICATION;
+use super::address::{Address, Plan};
 use crate::sql::{Row, Value};
 use crate::{Error, Result};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(4);
 /// Longer than a host that has been cut off can keep the writers' lock.
 const ANSWER_WITHIN: Duration = Duration::from_secs(9);
-const SESSION: &str = "SET idle_in_transaction_session_timeout = '5s'; SET synchronous_commit = on; SET enable_seqscan = off; SET jit = off";
+/// A setting's `reset_val` is what the server was told as the session began. A pooler begins its
+/// own sessions, and passes a client's name on later, with `SET`.
+const NAME_AT_START: &str = "SELECT reset_val FROM pg_settings WHERE name = 'application_name'";
 
 /// Callers may be inside a runtime of their own, which must not be blocked on from within.
 static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
@@ -36,80 +41,49 @@ static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
     handle
 });
 
-#[derive(Clone, Default)]
-pub struct Address {
-    pub url: String,
-    pub password: Option<String>,
-    /// Trusted in place of the public authorities.
-    pub ca_file: Option<PathBuf>,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Path {
+    Direct,
+    Pooled,
 }
 
 /// Statements that are sent together. The answer is the rows of the last.
 struct Call {
     statements: Vec<(String, Vec<Value>)>,
+    path: Path,
     answer: blocking::Sender<Result<Vec<Row>>>,
 }
 
 pub(super) struct Connection {
+    pub(super) path: Path,
     calls: mpsc::UnboundedSender<Call>,
     pub(super) notifications: blocking::Receiver<String>,
     task: tokio::task::AbortHandle,
 }
 
-impl Address {
-    /// Unless the URL says otherwise, TLS is required of any server but this machine's. A
-    /// certificate is always verified.
-    fn config(&self) -> Result<(Config, MakeRustlsConnect)> {
-        let url = self
-            .url
-            .replace("sslmode=verify-full", "sslmode=require")
-            .replace("sslmode=verify-ca", "sslmode=require");
-        let mut config: Config = url.parse().map_err(|error| Error::BadUrl(Box::new(error)))?;
-        let is_local = |host: &Host| !matches!(host, Host::Tcp(name) if name != "localhost" && !name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()));
-        if !url.contains("sslmode=") {
-            config.ssl_mode(if config.get_hosts().iter().all(is_local) && self.ca_file.is_none() {
-                SslMode::Disable
-            } else {
-                SslMode::Require
-            });
-        }
-        self.password.iter().for_each(|password| _ = config.password(password));
-        config.application_name("reveille");
-
-        let mut roots = rustls::RootCertStore::empty();
-        match &self.ca_file {
-            None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
-            Some(path) => {
-                let found = CertificateDer::pem_file_iter(path)
-                    .map_err(std::io::Error::other)
-                    .map_err(Error::in_file(path))?;
-                roots.add_parsable_certificates(found.flatten());
-            }
-        }
-        let tls = rustls::ClientConfig::builder_with_provider(Arc::new(
-            rustls::crypto::aws_lc_rs::default_provider(),
-        ))
-        .with_safe_default_protocol_versions();
-        let tls = tls
-            .map_err(|error| Error::Database(error.into()))?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        Ok((config, MakeRustlsConnect::new(tls)))
-    }
-}
-
 impl Connection {
     pub(super) fn open(address: &Address) -> Result<Self> {
-        let ((config, tls), (calls, requests)) = (address.config()?, mpsc::unbounded_channel());
+        let Plan { mut config, first, second, check } = address.plan()?;
+        let tls = check.into_client().map_err(|error| Error::Database(error.into()))?;
+        let (tls, advice) = (MakeRustlsConnect::new(tls), address.advice());
+        let (calls, requests) = mpsc::unbounded_channel();
         let ((notify, notifications), (report, opened)) =
             (blocking::channel(), blocking::channel::<Result<()>>());
         let task = RUNTIME.spawn(async move {
-            let (client, mut socket) = match config.connect(tls).await {
+            let mut connected = config.ssl_mode(first).connect(tls.clone()).await;
+            if let (Err(_), Some(second)) = (&connected, second) {
+                let again = config.ssl_mode(second).connect(tls).await;
+                // If both fail, the try with TLS has the more telling error.
+                if again.is_ok() || first == SslMode::Disable {
+                    connected = again;
+                }
+            }
+            let (client, mut socket) = match connected {
                 Ok(pair) => pair,
-                Err(error) => return drop(report.send(Err(error.into()))),
+                Err(error) => return drop(report.send(Err(refusal_to_connect(error, advice)))),
             };
             report.send(Ok(())).ok();
-            let pump = async {
+            let pump = async move {
                 while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await
                 {
                     if let AsyncMessage::Notification(notification) = message {
@@ -117,16 +91,25 @@ impl Connection {
                     }
                 }
             };
-            select(std::pin::pin!(serve(client, requests)), std::pin::pin!(pump)).await;
+            // A server may say why as it hangs up, and the call under way must still hear that.
+            join(serve(client, requests), pump).await;
         });
-        let connection = Self { calls, notifications, task: task.abort_handle() };
+        let mut connection =
+            Self { path: Path::Pooled, calls, notifications, task: task.abort_handle() };
         opened.recv_timeout(CONNECT_WITHIN).map_err(|_| Error::Silent)??;
-        connection.call(vec![(SESSION.to_owned(), Vec::new())]).map(|_| connection)
+        if connection.run(NAME_AT_START)?.first().is_some_and(|row| row.text(0) == APPLICATION) {
+            connection.path = Path::Direct;
+        }
+        Ok(connection)
+    }
+
+    pub(super) fn run(&self, sql: &str) -> Result<Vec<Row>> {
+        self.call(vec![(sql.to_owned(), Vec::new())])
     }
 
     pub(super) fn call(&self, statements: Vec<(String, Vec<Value>)>) -> Result<Vec<Row>> {
         let (answer, answered) = blocking::channel();
-        self.calls.send(Call { statements, answer }).ok();
+        self.calls.send(Call { statements, path: self.path, answer }).ok();
         answered.recv_timeout(ANSWER_WITHIN).map_err(|_| Error::Silent)?
     }
 }
@@ -139,8 +122,8 @@ impl Drop for Connection {
 
 async fn serve(client: Client, mut calls: mpsc::UnboundedReceiver<Call>) {
     let mut prepared = HashMap::new();
-    while let Some(Call { statements, answer }) = calls.recv().await {
-        answer.send(run(&client, &mut prepared, statements).await).ok();
+    while let Some(Call { statements, path, answer }) = calls.recv().await {
+        answer.send(run(&client, &mut prepared, path, statements).await).ok();
     }
 }
 
@@ -148,27 +131,34 @@ async fn serve(client: Client, mut calls: mpsc::UnboundedReceiver<Call>) {
 async fn run(
     client: &Client,
     prepared: &mut HashMap<String, Statement>,
+    path: Path,
     statements: Vec<(String, Vec<Value>)>,
 ) -> Result<Vec<Row>> {
     let is_script = |sql: &str| sql.contains(';');
-    for (sql, values) in statements.iter().filter(|(sql, _)| !is_script(sql)) {
+    let types = |values: &[Value]| values.iter().map(type_of).collect::<Vec<_>>();
+    // What follows a script cannot be prepared ahead of it, since the script may set the schema.
+    let before_scripts = statements.iter().take_while(|(sql, _)| !is_script(sql));
+    for (sql, values) in before_scripts.filter(|_| path == Path::Direct) {
         if !prepared.contains_key(sql) {
-            let types: Vec<Type> = values
-                .iter()
-                .map(|value| if let Value::Integer(_) = value { Type::INT8 } else { Type::TEXT })
-                .collect();
-            prepared.insert(sql.clone(), client.prepare_typed(&translate(sql), &types).await?);
+            prepared
+                .insert(sql.clone(), client.prepare_typed(&translate(sql), &types(values)).await?);
         }
     }
-    let send = |(sql, values): (String, Vec<Value>)| match prepared.get(&sql) {
-        None => Either::Left(async move { client.batch_execute(&sql).await.map(|()| Vec::new()) }),
-        Some(statement) => Either::Right(async move {
-            let values: Vec<Box<dyn ToSql + Send + Sync>> =
-                values.into_iter().map(parameter).collect();
-            client
-                .query(statement, &values.iter().map(|value| &**value as _).collect::<Vec<_>>())
-                .await
-        }),
+    let prepared = &*prepared;
+    let send = |(sql, values): (String, Vec<Value>)| async move {
+        if is_script(&sql) {
+            return client.batch_execute(&sql).await.map(|()| Vec::new());
+        }
+        let types = types(&values);
+        let owned: Vec<_> = values.into_iter().map(parameter).collect();
+        let values: Vec<&(dyn ToSql + Sync)> = owned.iter().map(|value| &**value as _).collect();
+        match prepared.get(&sql) {
+            Some(statement) => client.query(statement, &values).await,
+            None => {
+                let typed: Vec<_> = values.into_iter().zip(types).collect();
+                client.query_typed(&translate(&sql), &typed).await
+            }
+        }
     };
     let (mut answers, mut last) =
         (statements.into_iter().map(send).collect::<FuturesOrdered<_>>(), Vec::new());
@@ -196,6 +186,13 @@ fn translate(sql: &str) -> String {
         .collect()
 }
 
+fn type_of(value: &Value) -> Type {
+    match value {
+        Value::Integer(_) => Type::INT8,
+        Value::Text(_) => Type::TEXT,
+    }
+}
+
 /// Its text cannot hold a NUL, so that is spelled with another control character.
 fn parameter(value: Value) -> Box<dyn ToSql + Send + Sync> {
     match value {
@@ -215,6 +212,17 @@ fn value(row: &tokio_postgres::Row, column: usize) -> Value {
     }
 }
 
+fn refusal_to_connect(error: tokio_postgres::Error, advice: String) -> Error {
+    let inner =
+        error.source().and_then(|source| source.downcast_ref::<std::io::Error>()?.get_ref());
+    match inner.and_then(|inner| inner.downcast_ref()) {
+        Some(why @ rustls::Error::InvalidCertificate(_)) => {
+            Error::BadCertificate { source: why.clone().into(), advice }
+        }
+        Some(_) | None => error.into(),
+    }
+}
+
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         let Some(refusal) = error.as_db_error().cloned() else {
@@ -224,6 +232,9 @@ impl From<tokio_postgres::Error> for Error {
             SqlState::DISK_FULL => Self::Full,
             SqlState::INVALID_PASSWORD => Self::BadPassword(refusal.into()),
             SqlState::DATA_CORRUPTED | SqlState::INDEX_CORRUPTED => Self::Damaged(refusal.into()),
+            SqlState::PROTOCOL_VIOLATION if refusal.message().contains("statement pooling") => {
+                Self::BadPooler(refusal.into())
+            }
             _ => Self::Database(refusal.into()),
         }
     }

@@ -3,15 +3,18 @@
 //! Each writing transaction begins by taking one advisory lock. Gates, budgets and the landing lane
 //! then need no locking of their own, and events are numbered in the order of their commits.
 
+mod address;
+mod certificate;
 mod connection;
+mod listener;
+mod namespace;
 
 use std::cell::RefCell;
 use std::path::Path;
-use std::sync::mpsc::RecvTimeoutError;
-use std::time::Duration;
 
-pub use connection::Address;
+pub use address::Address;
 use connection::Connection;
+use namespace::Namespace;
 use reveille_core::Timestamp;
 
 use crate::migration::{self, Schema};
@@ -19,13 +22,14 @@ use crate::sql::{Row, Session, Transaction, Value};
 use crate::{Error, News, Read, Result, Store, Write};
 
 const SCHEMA: Schema = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
+const APPLICATION: &str = "reveille";
+/// They last for one transaction, so that a pooler passes none of them on.
+const SETTINGS: &str = "SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL synchronous_commit = on; \
+    SET LOCAL enable_seqscan = off; SET LOCAL jit = off;";
 /// The number spells "reveille".
-const BEGIN_WRITING: &str = "BEGIN; SELECT pg_advisory_xact_lock(8243124870904048741)";
-const BEGIN_READING: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;";
+const LOCK: &str = "SELECT pg_advisory_xact_lock(8243124870904048741);";
 const FORMAT_AND_TIME: &str =
     "SELECT format, CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT) FROM format";
-/// A listener's connection that has been quiet for this long is tried.
-const QUIET: Duration = Duration::from_secs(10);
 /// Statements whose results are not needed wait for the next that is, up to this many.
 const UNSENT: usize = 200;
 
@@ -33,6 +37,8 @@ pub struct Postgres {
     address: Address,
     /// Made when it is needed, and dropped at any failure.
     connection: Option<Connection>,
+    /// The schema in which that connection found the tables.
+    namespace: String,
     /// Tells its own news from others'.
     sender: String,
 }
@@ -55,32 +61,43 @@ impl Postgres {
         allow: impl FnOnce(&dyn Read) -> Result<()>,
     ) -> Result<Self> {
         let connection = Connection::open(&address)?;
-        let create = format!(
-            "{BEGIN_WRITING}; CREATE TABLE IF NOT EXISTS format (format BIGINT NOT NULL); COMMIT"
-        );
-        connection.call(vec![(create, Vec::new())])?;
-        let mut store = Self { address, connection: Some(connection), sender: sender.to_owned() };
+        connection.run(&format!("BEGIN; {SETTINGS} {LOCK}"))?;
+        let namespace = Namespace::find(&connection)?;
+        namespace.claim(&connection)?;
+        connection.run("COMMIT;")?;
+        let (connection, namespace) = (Some(connection), namespace.name);
+        let mut store = Self { address, connection, namespace, sender: sender.to_owned() };
         migration::migrate(store.begin(true)?, &SCHEMA, beside, allow)?;
         Ok(store)
     }
 
     /// For reading. It connects at its first use.
     pub fn at(address: Address) -> Self {
-        Self { address, connection: None, sender: String::new() }
+        Self { address, connection: None, namespace: String::new(), sender: String::new() }
     }
 
     pub(crate) fn begin(&mut self, writing: bool) -> Result<Transaction<'_>> {
-        let opening = || {
-            [if writing { BEGIN_WRITING } else { BEGIN_READING }, FORMAT_AND_TIME]
-                .map(|sql| (sql.to_owned(), Vec::new()))
-                .into()
+        let opening = |namespace: &str| {
+            let (kind, lock) = if writing {
+                ("", LOCK)
+            } else {
+                ("ISOLATION LEVEL REPEATABLE READ READ ONLY", "")
+            };
+            let begin =
+                format!("BEGIN {kind}; {SETTINGS} SET LOCAL search_path = {namespace}; {lock}");
+            vec![(begin, Vec::new()), (FORMAT_AND_TIME.to_owned(), Vec::new())]
         };
         // A connection that was kept may be to a server that has since restarted.
-        let kept = self.connection.take().and_then(|kept| Some((kept.call(opening()).ok()?, kept)));
-        let (rows, connection) = kept.map_or_else(
-            || Connection::open(&self.address).and_then(|new| Ok((new.call(opening())?, new))),
-            Ok,
-        )?;
+        let kept = self.connection.take();
+        let kept = kept.and_then(|kept| Some((kept.call(opening(&self.namespace)).ok()?, kept)));
+        let (rows, connection) = match kept {
+            Some(opened) => opened,
+            None => {
+                let new = Connection::open(&self.address)?;
+                self.namespace = Namespace::find(&new)?.name;
+                (new.call(opening(&self.namespace))?, new)
+            }
+        };
         let row = rows.into_iter().next().unwrap_or(Row(Vec::new()));
         let format = row.number(0).map_or(0, |found| found.try_into().unwrap_or(u32::MAX));
         migration::check_format(format)?;
@@ -97,30 +114,8 @@ impl Postgres {
 
     /// Passes on the news of others' commits until `hear` returns false. Whatever came while there
     /// was no connection is made up for by urgent news when there is one again.
-    pub fn listen(address: &Address, sender: &str, mut hear: impl FnMut(News) -> bool) {
-        loop {
-            let listen = |connection: &Connection| {
-                connection.call(vec![("LISTEN reveille;".to_owned(), Vec::new())]).is_ok()
-            };
-            if let Some(connection) = Connection::open(address).ok().filter(listen) {
-                let mut news = News::Urgent;
-                loop {
-                    if news != News::None && !hear(news) {
-                        return;
-                    }
-                    news = match connection.notifications.recv_timeout(QUIET) {
-                        Ok(payload) => match payload.split_once(' ') {
-                            Some((_, from)) if from == sender => News::None,
-                            Some(("visible", _)) => News::Visible,
-                            Some(_) | None => News::Urgent,
-                        },
-                        Err(RecvTimeoutError::Timeout) if listen(&connection) => News::None,
-                        Err(_) => break,
-                    };
-                }
-            }
-            std::thread::sleep(Duration::from_millis(500));
-        }
+    pub fn listen(address: &Address, sender: &str, hear: impl FnMut(News) -> bool) {
+        listener::listen(address, sender, hear);
     }
 }
 

@@ -72,7 +72,7 @@ impl Row {
         self.number(0).map(TaskId)
     }
 
-    fn text(&self, column: usize) -> &str {
+    pub(crate) fn text(&self, column: usize) -> &str {
         if let Some(Value::Text(Some(text))) = self.0.get(column) { text } else { "" }
     }
 }

@@ -1,10 +1,13 @@
 //! Turning a `harness.toml` (github.com/stump-wtf/harness) into a config of ours.
 
+mod schedule;
+
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
+use self::schedule::Timing;
 use crate::document::Document;
 use crate::value::Name;
 use crate::{Error, paths, stop_hook, text_file};
@@ -16,6 +19,21 @@ pub struct Import {
     pub config: String,
     /// What has no counterpart, or needs a look.
     pub notes: Vec<String>,
+}
+
+enum Prompt {
+    Text(String),
+    File(PathBuf),
+}
+
+impl Prompt {
+    /// As `key`, or as the key that names a file in its place.
+    fn under(self, key: &str) -> (String, Value) {
+        match self {
+            Self::Text(text) => (key.to_owned(), text.into()),
+            Self::File(path) => (format!("{key}_file"), path_value(&path)),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -33,8 +51,14 @@ struct Translation {
 pub fn import(path: &Path) -> Result<Import, Error> {
     let path = &paths::normalize(path);
     let (mut file, mut out) = (read(path)?, Translation::default());
-    let [mut harnesses, profiles, mut server, daemon] =
+    let [harnesses, profiles, mut server, daemon] =
         ["harness", "profile", "server", "daemon"].map(|key| take_table(&mut file, key));
+    // Any other table that says its kind is a harness in the older spelling.
+    let is_harness = |value: &Value| ["harness", "cmd"].iter().any(|key| value.get(key).is_some());
+    let (older, rest): (Table, Table) = file.into_iter().partition(|(_, value)| is_harness(value));
+    out.note_unused(&path.display().to_string(), &rest);
+    out.harnesses(harnesses, path);
+    out.harnesses(older, path);
     if let Some(dir) = take_string(&mut server, "harness_d").map(|dir| paths::resolve(path, &dir)) {
         let entries = dir.read_dir().map_err(|error| {
             Error::in_file(&dir, format!("harness_d cannot be read: {error}")).caused_by(error)
@@ -44,14 +68,9 @@ pub fn import(path: &Path) -> Result<Import, Error> {
             .iter()
             .filter(|file| file.extension().is_some_and(|extension| extension == "toml"))
         {
-            harnesses.extend(take_table(&mut read(file)?, "harness"));
-        }
-    }
-    // Any other table is a harness in the older spelling.
-    for (name, value) in harnesses.into_iter().chain(file) {
-        match value {
-            Value::Table(table) => out.harness(&name, table, path),
-            _ => out.notes.push(format!("`{name}` has no counterpart")),
+            let mut tables = read(file)?;
+            out.harnesses(take_table(&mut tables, "harness"), file);
+            out.note_unused(&file.display().to_string(), &tables);
         }
     }
     if out.workers.is_empty() && out.notes.is_empty() {
@@ -76,6 +95,16 @@ pub fn import(path: &Path) -> Result<Import, Error> {
 }
 
 impl Translation {
+    /// `path` is the file that declares them, from which their relative paths start.
+    fn harnesses(&mut self, harnesses: Table, path: &Path) {
+        for (name, value) in harnesses {
+            match value {
+                Value::Table(table) => self.harness(&name, table, path),
+                _ => self.notes.push(format!("`{name}` has no counterpart")),
+            }
+        }
+    }
+
     fn harness(&mut self, theirs: &str, mut table: Table, path: &Path) {
         let (name, mut worker) = (our_name(theirs), Table::new());
         let mut args = take_strings(&mut table, "args");
@@ -84,10 +113,15 @@ impl Translation {
             "claude-code" => "claude",
             "codex" => "codex",
             _ => {
-                let why = if kind == "generic" {
-                    "a program that runs for ever belongs under a service manager"
-                } else {
-                    "Reveille does not drive it"
+                let why = match kind.as_str() {
+                    "generic" => "a program that runs for ever belongs under a service manager",
+                    "opencode" => {
+                        "its arguments would not carry over; add a worker with agent = \"opencode\""
+                    }
+                    "command" => {
+                        "a worker with agent = \"command\" is given its task in another way"
+                    }
+                    _ => "Reveille does not drive it",
                 };
                 return self
                     .notes
@@ -97,10 +131,16 @@ impl Translation {
         let mut set = |key: &str, value: Value| worker.insert(key.to_owned(), value);
         set("agent", agent.into());
         let workdir = paths::resolve(path, &take_string(&mut table, "workdir").unwrap_or_default());
-        set("workdir", workdir.display().to_string().into());
+        set("workdir", path_value(&workdir));
         args.iter_mut().for_each(|arg| *arg = arg.replace("{workdir}", &workdir.to_string_lossy()));
+        let resolved = |file: &String| path_value(&paths::resolve(path, file));
         if let Some(file) = take_string(&mut table, "env_file") {
-            set("env_file", paths::resolve(path, &file).display().to_string().into());
+            set("env_file", resolved(&file));
+        }
+        let env_files: Vec<Value> =
+            take_strings(&mut table, "env_file").iter().map(resolved).collect();
+        if !env_files.is_empty() {
+            set("env_files", env_files.into());
         }
         self.hooks.extend(if agent == "claude" {
             stop_hook::for_workdir(&workdir, None)
@@ -120,16 +160,30 @@ impl Translation {
             args.remove(at);
             args.get(at).is_some_and(|arg| !arg.starts_with('-')).then(|| args.remove(at))
         });
-        match (take_string(&mut table, "prompt").or(printed), take_string(&mut table, "schedule")) {
-            (Some(text), Some(cron)) => {
+        let prompt =
+            take_string(&mut table, "prompt").or(printed).map(Prompt::Text).or_else(|| {
+                take_string(&mut table, "prompt_file")
+                    .map(|file| Prompt::File(paths::resolve(path, &file)))
+            });
+        if let Some(Prompt::File(file)) = &prompt {
+            let file = file.display();
+            self.notes.push(format!(
+                "{theirs}: {file} is read with the config; after changing it, run `reveille reload`"
+            ));
+        }
+        let timing = prompt.as_ref().and_then(|_| self.timing(theirs, &mut table));
+        let is_templated = table.keys().any(|key| key.starts_with("prompt_template"));
+        match (prompt, timing) {
+            (Some(prompt), Some(timing)) => {
                 set("queues", vec![name.clone()].into());
-                self.schedule(&name, &cron, text);
+                self.schedule(&name, timing, prompt);
             }
-            (Some(text), None) => {
-                set("instructions", text.into());
+            (Some(prompt), None) => {
+                let (key, value) = prompt.under("instructions");
+                set(&key, value);
                 self.notes.push(format!("{theirs}: its prompt is now its instructions, and it waits for tasks; queue them with `reveille add` or a [source]"));
             }
-            (None, _) if printing.is_some() => {}
+            (None, _) if printing.is_some() || is_templated => {}
             (None, _) => {
                 // It ran the interactive program, and took no tasks.
                 set("driver", "pane".into());
@@ -160,19 +214,26 @@ impl Translation {
         }
     }
 
-    fn schedule(&mut self, name: &str, cron: &str, text: String) {
-        let zoned = ["CRON_TZ=", "TZ="]
-            .iter()
-            .find_map(|prefix| cron.strip_prefix(prefix)?.split_once(' '));
-        let (zone, cron) = zoned.map_or((None, cron), |(zone, cron)| (Some(zone), cron));
-        if cron.starts_with("@every") {
-            return self.notes.push(format!("{name}: the schedule {cron:?} has no counterpart; give [schedule.{name}] a cron expression"));
-        }
-        let keys =
-            [("cron", Some(cron)), ("zone", zone), ("queue", Some(name)), ("text", Some(&text))];
+    fn timing(&mut self, theirs: &str, table: &mut Table) -> Option<Timing> {
+        let written = take_string(table, "schedule")?;
+        let timing = schedule::translate(&written);
+        self.notes.extend(match &timing {
+            None => Some(format!(
+                "{theirs}: the schedule {written:?} has no counterpart; add a [schedule] with a cron expression"
+            )),
+            Some(Timing { cron, was_interval, .. }) => was_interval.then(|| {
+                format!("{theirs}: the schedule {written:?} is now {cron:?}, which goes by the clock and not from the last start")
+            }),
+        });
+        timing
+    }
+
+    fn schedule(&mut self, name: &str, Timing { cron, zone, .. }: Timing, prompt: Prompt) {
+        let keys = [("cron", Some(cron)), ("zone", zone), ("queue", Some(name.to_owned()))];
         let table: Table = keys
             .into_iter()
             .filter_map(|(key, value)| Some((key.to_owned(), value?.into())))
+            .chain([prompt.under("text")])
             .collect();
         self.schedules.insert(name.to_owned(), table.into());
     }
@@ -214,7 +275,16 @@ impl Translation {
     fn note_unused(&mut self, of: &str, table: &Table) {
         let hint = |key: &str| match key {
             "restart" | "restart_delay" => "; agents are always healed, as [heal] says",
-            "max_turns" => "; a queue has max_time and max_cost",
+            "max_turns" | "timeout" => "; a queue has max_time and max_cost",
+            "catch_up" => "; one missed run is always made up",
+            "on_overlap" => "; a run is always skipped while the last is unfinished",
+            "operating_hours" => "; an account has hours",
+            "system_prompt_file" => "; a worker has instructions_file",
+            "allowed_tools" | "mcp_config" => "; give the agent's own flag in args",
+            "prompt_template" | "prompt_template_file" => "; write the task out in a [schedule]",
+            "triggers" | "channel" | "webhook" => "; work comes from a [source], or `reveille add`",
+            "mergetrain" => "; a queue has land = \"merge\"",
+            "notify" => "; see [notify]",
             "watch_config" => "; run `reveille reload`",
             _ => "",
         };
@@ -227,6 +297,10 @@ impl Translation {
 fn read(path: &Path) -> Result<Table, Error> {
     let text = text_file::read(path).map_err(|error| Error::unreadable(path, error, NAME_ONE))?;
     Document::parse(path, &text)?.deserialize()
+}
+
+fn path_value(path: &Path) -> Value {
+    path.display().to_string().into()
 }
 
 fn our_name(theirs: &str) -> String {
