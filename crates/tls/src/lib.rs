@@ -1,12 +1,14 @@
 //! The certificate authorities that Reveille trusts, wherever it speaks TLS.
 //!
-//! They are read again at each call, so that a daemon which has run for weeks sees one that has
+//! None is remembered for more than a minute, so a daemon that has run for weeks sees one that has
 //! just been installed.
 //!
 //! This crate is internal to Reveille. It is not offered as a library, and any release may change it.
 
 use std::env;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use rustls::pki_types::CertificateDer;
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
@@ -14,6 +16,9 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 /// These name more authorities. Each is a list of paths, as `PATH` is, though a file's has only one.
 pub const VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
+
+/// Clients are made often, and there are some 150 certificates to read.
+const KEPT_FOR: Duration = Duration::from_secs(60);
 
 /// The system's, and those that [`VARIABLES`] name. Mozilla's list stands in for a system that has
 /// none, such as a bare container.
@@ -34,9 +39,15 @@ pub fn authorities() -> Vec<CertificateDer<'static>> {
 
 /// For an HTTP client that trusts the [`authorities`].
 pub fn for_http() -> TlsConfig {
-    let convert = |der: &CertificateDer| Certificate::from_der(der).to_owned();
-    let all: Vec<Certificate> = authorities().iter().map(convert).collect();
-    TlsConfig::builder().root_certs(RootCerts::new_with_certs(&all)).build()
+    static KEPT: Mutex<Option<(Instant, TlsConfig)>> = Mutex::new(None);
+    let read = || {
+        let convert = |der: &CertificateDer| Certificate::from_der(der).to_owned();
+        let all: Vec<Certificate> = authorities().iter().map(convert).collect();
+        (Instant::now(), TlsConfig::builder().root_certs(RootCerts::new_with_certs(&all)).build())
+    };
+    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+    kept.take_if(|(read_at, _)| read_at.elapsed() > KEPT_FOR);
+    kept.get_or_insert_with(read).1.clone()
 }
 
 /// The paths that one of [`VARIABLES`] names.

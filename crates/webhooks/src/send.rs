@@ -19,10 +19,7 @@ impl Post {
     /// No redirect is followed. As a GET it would lose the body, and as a POST it may well lead to
     /// a login page, and either would answer with success.
     pub fn send(&self, within: Duration) -> Result<(), Error> {
-        let mut config = agent(within).max_redirects(0);
-        if !self.url.starts_with("http://") {
-            config = config.tls_config(reveille_tls::for_http());
-        }
+        let config = agent(within).max_redirects(0);
         let request = Agent::from(config.build()).post(&self.url).content_type(self.content_type);
         judge(request.send(&self.body), &self.url)
     }
@@ -30,14 +27,14 @@ impl Post {
 
 /// Fetches a URL for the sake of being seen to. This has no body to lose, so redirects are followed.
 pub fn ping(url: &str, within: Duration) -> Result<(), Error> {
-    let config = agent(within).tls_config(reveille_tls::for_http());
-    judge(Agent::from(config.build()).get(url).call(), url)
+    judge(Agent::from(agent(within).build()).get(url).call(), url)
 }
 
 fn agent(within: Duration) -> ConfigBuilder<AgentScope> {
     Agent::config_builder()
         .timeout_global(Some(within))
         .http_status_as_error(false)
+        .tls_config(reveille_tls::for_http())
         .user_agent(concat!("reveille/", env!("CARGO_PKG_VERSION")))
 }
 
