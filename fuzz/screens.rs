@@ -1,4 +1,4 @@
-//! No screen, and no reset time on one, makes the reader panic.
+//! No screen, and no reset time on one, makes the reader panic or ask for more than one known key.
 #![no_main]
 
 use std::sync::LazyLock;
@@ -22,5 +22,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let reading =
             reader.read(screen, Timestamp::from_millis(1_800_000_000_000), || TimeZone::UTC);
         assert!(reading.resets_at.is_none() || reading.state == PaneState::RateLimited);
+        assert!(matches!(&*reading.dismiss.concat(), "" | "Up" | "Down" | "Enter" | "Escape"));
     }
 });

@@ -1,6 +1,9 @@
 //! The screen reader, on screens captured from the real agents and on one made for each rule.
 #![allow(clippy::unwrap_used)]
 
+#[path = "screens/menus.rs"]
+mod menus;
+
 use std::collections::BTreeMap;
 use std::fs;
 
@@ -48,6 +51,20 @@ fn framed(output: &str) -> String {
         "❯ do the task\n{output}\n\n{rule}\n❯ \n{rule}\n  ? for shortcuts\n",
         rule = "─".repeat(60)
     )
+}
+
+/// Breaks `text` between words, as the agents do.
+fn wrap(text: &str, columns: usize) -> Vec<String> {
+    let mut rows = Vec::<String>::new();
+    for word in text.split(' ') {
+        match rows.last_mut() {
+            Some(row) if row.chars().count() + word.chars().count() < columns => {
+                *row = format!("{row} {word}");
+            }
+            Some(_) | None => rows.push(word.to_owned()),
+        }
+    }
+    rows
 }
 
 /// Screens for what the real agents could not be made to show. In each, one thing decides.

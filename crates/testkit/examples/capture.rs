@@ -124,7 +124,9 @@ impl<'a> Studio<'a> {
             if let Fault::UsageLimit { .. } = fault {
                 // Leaves Gemini CLI's menu, or the others' countdown.
                 if self.agent == "gemini" {
-                    self.terminal.press("2")
+                    self.terminal.press("Down");
+                    self.terminal.await_text("● 2. Stop");
+                    self.terminal.press("Enter")
                 } else {
                     self.escape()
                 }

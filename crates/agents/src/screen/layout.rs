@@ -2,6 +2,7 @@
 
 use super::Reader;
 use super::manifest::Place;
+use super::menu::is_option;
 use super::text::Line;
 
 /// How far up a dialog can reach, and how far a spinner can be from the input box.
@@ -43,7 +44,9 @@ impl<'a> Layout<'a> {
             (&texts[..*first], &texts[*last + 1..])
         });
 
-        let turn = &body[body.iter().rposition(|line| reader.prompt.is_match(line)).unwrap_or(0)..];
+        let is_prompt =
+            |line| reader.prompt.is_match(line) && (found.is_some() || !is_option(line));
+        let turn = &body[body.iter().rposition(|line| is_prompt(line)).unwrap_or(0)..];
         let mut status: Vec<&str> = turn.iter().copied().filter(|line| !line.is_empty()).collect();
         status.drain(..status.len().saturating_sub(STATUS_LINES));
         Self {

@@ -5,6 +5,7 @@ use reveille_core::text::suggest;
 use serde::Deserialize;
 
 use super::PaneState;
+use super::menu::WayOut;
 
 const COMMON: &str = include_str!("rules/common.toml");
 const BUILT_IN: [&str; 5] = [
@@ -51,23 +52,36 @@ pub struct Manifest {
     replies: Vec<String>,
     notices: Vec<String>,
     asides: Vec<String>,
+    limited_models: Vec<String>,
     pub(super) replies_pass_for_banners: bool,
     pub(super) wraps_to_margin: bool,
     #[serde(rename = "rule")]
-    rules: Vec<Rule<String>>,
+    rules: Vec<WrittenRule>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Rule<Pattern = Regex> {
+struct WrittenRule {
+    id: String,
+    state: PaneState,
+    place: Place,
+    pattern: String,
+    #[serde(default = "usual_length")]
+    max_chars: usize,
+    #[serde(default)]
+    dismiss: Vec<String>,
+    #[serde(default)]
+    harmless: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(super) struct Rule {
     pub(super) id: String,
     pub(super) state: PaneState,
     pub(super) place: Place,
-    pub(super) pattern: Pattern,
-    #[serde(default = "usual_length")]
+    pub(super) pattern: Regex,
     pub(super) max_chars: usize,
-    #[serde(default)]
-    pub(super) dismiss: Vec<String>,
+    pub(super) way_out: WayOut,
 }
 
 fn usual_length() -> usize {
@@ -99,6 +113,7 @@ pub struct Reader {
     pub(super) reply: Regex,
     pub(super) notice: Regex,
     pub(super) aside: Regex,
+    pub(super) limited_models: Vec<Regex>,
     pub(super) rules: Vec<Rule>,
 }
 
@@ -188,6 +203,7 @@ impl Manifest {
             prompts: [self.prompts, base.prompts].concat(),
             replies: [self.replies, base.replies].concat(),
             notices: [self.notices, base.notices].concat(),
+            limited_models: [self.limited_models, base.limited_models].concat(),
             asides: [self.asides, base.asides].concat(),
             replies_pass_for_banners: self.replies_pass_for_banners
                 || base.replies_pass_for_banners,
@@ -214,10 +230,13 @@ impl Manifest {
                 .fold(r"\A\b\B".to_owned(), |all, pattern| format!("{all}|(?:{pattern})")))
         };
         let mut rules = Vec::new();
-        for Rule { id, state, place, pattern, max_chars, dismiss } in self.rules.clone() {
+        for WrittenRule { id, state, place, pattern, max_chars, dismiss, harmless } in
+            self.rules.clone()
+        {
             let pattern =
                 one(&if place == Place::Banner { format!("(?i)^(?:{pattern})") } else { pattern })?;
-            rules.push(Rule { id, state, place, pattern, max_chars, dismiss });
+            let way_out = WayOut::new(&dismiss, harmless);
+            rules.push(Rule { id, state, place, pattern, max_chars, way_out });
         }
         rules.sort_by_key(|rule| rule.place);
         Ok(Reader {
@@ -227,6 +246,7 @@ impl Manifest {
             prompt: any(&self.prompts)?,
             reply: any(&self.replies)?,
             notice: any(&self.notices)?,
+            limited_models: each(&self.limited_models)?,
             aside: any(&self.asides)?,
             rules,
             manifest: self,

@@ -6,6 +6,7 @@
 
 mod layout;
 mod manifest;
+mod menu;
 pub(crate) mod reset;
 mod text;
 
@@ -13,6 +14,7 @@ use jiff::tz::TimeZone;
 use layout::Layout;
 pub use manifest::{Manifest, ManifestError, Manifests, Reader};
 use manifest::{Place, Rule};
+use menu::Step;
 use reveille_core::Timestamp;
 use reveille_core::observation::Fault;
 use serde::Serialize;
@@ -55,11 +57,15 @@ pub struct Reading {
     pub rule: String,
     pub line: String,
     pub resets_at: Option<Timestamp>,
+    /// The family of models that a limit names, in lower case. `None` if it is the whole account's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limited_model: Option<String>,
     /// What is in the input box. `None` if no box is to be seen, so that nothing may be typed.
     pub typed: Option<String>,
     /// Whether the evidence is of a kind that no model or tool can print.
     pub certain: bool,
-    /// The keys that leave this menu or countdown without choosing anything.
+    /// The next key to press, by its tmux name, to leave this menu or countdown without buying or
+    /// changing anything. It holds for this very screen only, so read again before pressing another.
     #[serde(skip)]
     pub dismiss: Vec<String>,
     /// The last turn's output, less what moves by itself.
@@ -78,6 +84,7 @@ impl Reading {
             rule: rule.to_owned(),
             line: line.into(),
             resets_at: None,
+            limited_model: None,
             typed: None,
             certain: false,
             dismiss,
@@ -106,14 +113,7 @@ impl Reader {
         let layout = Layout::of(&lines, self);
         let found = self.rules.iter().find_map(|rule| Some((rule, evidence(rule, &layout)?)));
         let mut reading = match (found, &layout.typed) {
-            (Some((rule, line)), _) => Reading {
-                resets_at: (rule.state == PaneState::RateLimited)
-                    .then(|| reset::find(&line, now, zone))
-                    .flatten(),
-                certain: matches!(rule.place, Place::Dialog | Place::Footer),
-                dismiss: rule.dismiss.clone(),
-                ..Reading::new(rule.state, &rule.id, line)
-            },
+            (Some((rule, line)), _) => self.by_rule(rule, line, &layout, now, zone),
             (None, Some(_)) => Reading::new(PaneState::Idle, "input-box", ""),
             (None, None) => {
                 Reading::new(PaneState::Unknown, "no-rule", "nothing on the screen is recognised")
@@ -124,6 +124,38 @@ impl Reader {
         reading.replied = layout.blocks.iter().any(|block| block.is_reply);
         reading.typed = layout.typed;
         reading
+    }
+
+    fn by_rule(
+        &self,
+        rule: &Rule,
+        line: String,
+        layout: &Layout,
+        now: Timestamp,
+        zone: impl Fn() -> TimeZone,
+    ) -> Reading {
+        let mut reading = Reading::new(rule.state, &rule.id, line);
+        reading.certain = matches!(rule.place, Place::Dialog | Place::Footer);
+        match rule.way_out.next_step(&layout.dialog) {
+            Step::Nothing => {}
+            Step::Press(key) => reading.dismiss = vec![key.tmux_name().to_owned()],
+            Step::AskAPerson => reading.state = PaneState::NeedsInput,
+        }
+        if reading.state == PaneState::RateLimited {
+            // A menu or a countdown may leave the time and the model to the banner above it.
+            let limits = self.rules.iter().filter(|rule| rule.state == PaneState::RateLimited);
+            let said: Vec<String> = limits.filter_map(|rule| evidence(rule, layout)).collect();
+            let dialog = layout.dialog.iter().copied().filter(|line| rule.pattern.is_match(line));
+            let mut said_or_shown = said.iter().map(String::as_str).chain(dialog);
+            reading.resets_at = said_or_shown.find_map(|line| reset::find(line, now, &zone));
+            reading.limited_model = said.iter().find_map(|line| self.model_named_in(line));
+        }
+        reading
+    }
+
+    fn model_named_in(&self, limit: &str) -> Option<String> {
+        let found = self.limited_models.iter().find_map(|pattern| pattern.captures(limit))?;
+        Some(found.name("model")?.as_str().to_lowercase())
     }
 }
 
