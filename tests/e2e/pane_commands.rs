@@ -48,6 +48,8 @@ fn classify_prints_the_state_and_exits_with_its_code() {
         ("claude/rate-limited.usage.60", 6),
         ("opencode/auth-dead.403.80", 9),
         ("codex/context-full.too-long.60", 11),
+        ("opencode/needs-input.text-field.120x100", 4),
+        ("claude/unknown.bad-request.60x24", 125),
     ];
     for (name, code) in cases {
         let screen = std::fs::read_to_string(screens.join(format!("{name}.txt"))).unwrap();

@@ -3,6 +3,8 @@
 
 #[path = "screens/menus.rs"]
 mod menus;
+#[path = "screens/written.rs"]
+mod written;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -131,7 +133,7 @@ fn misread(screens: &[Screen], agent: &str, reader: &Reader) -> Vec<String> {
 }
 
 fn all_screens() -> Vec<Screen> {
-    captured().into_iter().chain(made()).collect()
+    captured().into_iter().chain(made()).chain(written::screens(80)).collect()
 }
 
 #[test]
@@ -172,18 +174,19 @@ fn without_any_one_rule_some_screen_is_misread() {
 #[test]
 fn the_agent_is_told_from_its_screen_and_typing_from_a_placeholder() {
     let manifests = Manifests::default();
+    let readers: BTreeMap<&str, Reader> = AGENTS.map(|agent| (agent, reader(agent))).into();
     for Screen { agent, name, state, text } in captured() {
-        let reading = read(&manifests.reader(manifests.by_screen(&text)).unwrap(), &text);
+        let reading = read(&readers[manifests.by_screen(&text)], &text);
         assert!(
             state.is_none_or(|state| state == reading.state),
             "{agent} {name} is taken for {}",
             manifests.by_screen(&text)
         );
-        let typed = read(&manifests.reader(agent).unwrap(), &text).typed;
+        let typed = read(&readers[agent], &text).typed;
         match name.split('.').nth(1).unwrap() {
             "typing" => assert_eq!(typed.as_deref(), Some("Please run /login"), "{agent} {name}"),
             _ if name.starts_with("needs-input")
-                || agent == "gemini" && name.starts_with("rate") =>
+                || agent == "gemini" && name.starts_with("rate-limited.usage") =>
             {
                 assert_eq!(typed, None, "{agent} {name}")
             }
@@ -194,10 +197,9 @@ fn the_agent_is_told_from_its_screen_and_typing_from_a_placeholder() {
 
 #[test]
 fn a_reset_is_read_from_the_agents_own_banner_alone() {
-    for Screen { agent, name, text, .. } in captured()
-        .iter()
-        .filter(|screen| screen.name.starts_with("rate") && screen.agent.starts_with('c'))
-    {
+    for Screen { agent, name, text, .. } in captured().iter().filter(|screen| {
+        screen.name.starts_with("rate-limited.usage") && screen.agent.starts_with('c')
+    }) {
         assert!(read(&reader(agent), text).resets_at.is_some(), "{agent} {name}");
     }
     let echo = "     2026-03-01T04:10:00Z  mason  ::  resets 10pm (UTC)";
@@ -243,13 +245,14 @@ fn line_rule(screen: &str) -> bool {
 
 #[test]
 fn the_counts_in_the_docs_are_current() {
-    let (screens, manifests) = (captured(), Manifests::default());
+    let screens = captured();
+    let readers: BTreeMap<&str, Reader> = AGENTS.map(|agent| (agent, reader(agent))).into();
     let docs =
-        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/panes.md")).unwrap();
+        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/screens.md")).unwrap();
     let faults = [PaneState::RateLimited, PaneState::ContextFull];
     type Belongs<'a> = &'a dyn Fn(Option<PaneState>) -> bool;
     let groups: [(&str, Belongs); 4] = [
-        ("Healthy, or at a dialog", &|state| {
+        ("Healthy, at a dialog or at an unknown error", &|state| {
             state.is_some_and(|state| state != PaneState::AuthDead && !faults.contains(&state))
         }),
         ("Dead login", &|state| state == Some(PaneState::AuthDead)),
@@ -262,9 +265,7 @@ fn the_counts_in_the_docs_are_current() {
         let group: Vec<&Screen> = screens.iter().filter(|screen| belongs(screen.state)).collect();
         let ours = group
             .iter()
-            .filter(|screen| {
-                read(&manifests.reader(screen.agent).unwrap(), &screen.text).fault().is_some()
-            })
+            .filter(|screen| read(&readers[screen.agent], &screen.text).fault().is_some())
             .count();
         format!(
             "| {title} | {} | {ours} | {} |\n",
@@ -272,7 +273,7 @@ fn the_counts_in_the_docs_are_current() {
             group.iter().filter(|screen| line_rule(&screen.text)).count()
         )
     });
-    assert!(docs.contains(&rows.concat()), "docs/panes.md should have:\n{}", rows.concat());
+    assert!(docs.contains(&rows.concat()), "docs/screens.md should have:\n{}", rows.concat());
 }
 
 proptest! {

@@ -1,8 +1,10 @@
 //! Captures the screen reader's fixtures from the real agents, in real tmux, against the mock model.
 //!
 //!     scripts/install-test-tools
-//!     cargo run -p reveille-testkit --example capture -- AGENT [COLUMNS…]
+//!     cargo run -p reveille-testkit --example capture -- AGENT [SIZE…]
 //!
+//! A size such as `80` plays the long scenes at that width. One such as `60x24` plays the dialogs
+//! and errors whose place on the screen depends on its height too.
 //! A file is named for what was done to the agent, and so for the state that it must be read as.
 #![allow(clippy::unwrap_used)]
 
@@ -15,62 +17,92 @@ struct Studio<'a> {
     sandbox: &'a Sandbox,
     terminal: Terminal<'a>,
     agent: &'a str,
-    columns: usize,
+    size: &'a str,
 }
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    let (agent, widths) =
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    let (agent, sizes) =
         args.split_first().expect("name an agent: claude, codex, gemini or opencode");
-    let widths: Vec<usize> = if widths.is_empty() {
-        vec![60, 80, 200]
-    } else {
-        widths.iter().map(|width| width.parse().unwrap()).collect()
-    };
+    let sizes = if sizes.is_empty() { &["60", "80", "200", "60x24", "120x100"] } else { sizes };
     std::thread::scope(|scope| {
-        widths.iter().for_each(|columns| drop(scope.spawn(|| capture(agent, *columns))))
+        for size in sizes {
+            let play = if size.contains('x') { dialogs_and_errors } else { long_scenes };
+            scope.spawn(move || play(agent, size));
+        }
     });
 }
 
-fn capture(agent: &str, columns: usize) {
+fn dialogs_and_errors(agent: &str, size: &str) {
+    let sandbox = Sandbox::new("false").with_agent(agent, true);
+    let studio = Studio::open(&sandbox, agent, size);
+    studio.turn(
+        "[[say Do you want to go on? Press enter to confirm, or esc to cancel.]]",
+        "idle.question",
+    );
+    let (models, text_field) = match agent {
+        "claude" => ("/model", "/add-dir"),
+        "codex" => ("/model", "/rename"),
+        "gemini" => ("/model", "/settings"),
+        _ => ("/models", "/rename"),
+    };
+    for (command, name) in [(models, "needs-input.models"), (text_field, "needs-input.text-field")]
+    {
+        studio.turn(command, name);
+        studio.terminal.press("Escape");
+        studio.settle(2);
+    }
+    sandbox.model.fail(Fault::NoCredit);
+    studio.turn("[[say Never said.]]", "rate-limited.no-credit");
+    // opencode draws an error as it draws a prompt, so only those that a rule knows can be told.
+    if agent != "opencode" {
+        sandbox.model.fail(Fault::BadRequest);
+        studio.turn("[[say Never said.]]", "unknown.bad-request");
+    }
+}
+
+fn long_scenes(agent: &str, size: &str) {
     // opencode has no such dialog.
     if agent != "opencode" {
         let sandbox = Sandbox::new("false").with_agent(agent, false);
         // Codex asks only about a repository.
         assert!(sandbox.program_command("git").args(["init", "-q"]).status().unwrap().success());
-        Studio::open(&sandbox, agent, columns).save("needs-input.trust");
+        Studio::open(&sandbox, agent, size).save("needs-input.trust");
         drop(sandbox);
         let mut sandbox = Sandbox::new("false").with_agent(agent, true);
         sandbox.set("CLAUDE_CODE_OAUTH_TOKEN", "").set("GEMINI_API_KEY", "");
         for file in [".codex/config.toml", ".gemini/settings.json"] {
             std::fs::remove_file(sandbox.path("../home").join(file)).ok();
         }
-        let studio = Studio::open(&sandbox, agent, columns);
+        let studio = Studio::open(&sandbox, agent, size);
         if agent == "claude" {
             studio.say("/login");
         }
         studio.save("needs-input.login");
     }
     let sandbox = Sandbox::new("false").with_agent(agent, true);
-    let studio = Studio::open(&sandbox, agent, columns);
+    let studio = Studio::open(&sandbox, agent, size);
     studio.healthy();
     studio.faults();
 }
 
 impl<'a> Studio<'a> {
-    fn open(sandbox: &'a Sandbox, agent: &'a str, columns: usize) -> Self {
+    fn open(sandbox: &'a Sandbox, agent: &'a str, size: &'a str) -> Self {
+        let (columns, rows) = size.split_once('x').unwrap_or((size, "40"));
         let flags = if agent == "claude" { "--permission-mode default" } else { "" };
         let terminal = Terminal::open(
             sandbox,
             "studio",
-            columns,
+            columns.parse().unwrap(),
             &["sh", "-c", &format!("{agent} {flags}; exec sh")],
         );
+        terminal.tmux(&["resize-window", "-t", "studio", "-x", columns, "-y", rows]);
         let signs = ["❯", "›", "Sign in", "trust the", "Type your", "Ask anything"];
         until("the agent has drawn itself", || {
             signs.iter().any(|sign| terminal.screen().contains(sign))
         });
-        let studio = Self { sandbox, terminal, agent, columns };
+        let studio = Self { sandbox, terminal, agent, size };
         studio.settle(4);
         studio
     }
@@ -196,6 +228,6 @@ impl<'a> Studio<'a> {
         let sandbox =
             self.sandbox.state.parent().and_then(|root| root.file_name()?.to_str()).unwrap();
         let screen = self.terminal.capture().replace(sandbox, "fixtures");
-        std::fs::write(dir.join(format!("{name}.{}.txt", self.columns)), screen).unwrap();
+        std::fs::write(dir.join(format!("{name}.{}.txt", self.size)), screen).unwrap();
     }
 }

@@ -1,11 +1,10 @@
-//! What each agent looks like and how it is run, as data. `docs/panes.md` describes the format.
+//! What each agent looks like and how it is run, as data. `docs/screens.md` describes the format.
 
 use regex_lite::Regex;
 use reveille_core::text::suggest;
 use serde::Deserialize;
 
-use super::PaneState;
-use super::menu::WayOut;
+use super::rule::{Place, Rule, WrittenRule};
 
 const COMMON: &str = include_str!("rules/common.toml");
 const BUILT_IN: [&str; 5] = [
@@ -52,54 +51,14 @@ pub struct Manifest {
     replies: Vec<String>,
     notices: Vec<String>,
     asides: Vec<String>,
+    calls: Vec<String>,
+    errors: Vec<String>,
+    not_errors: Vec<String>,
     limited_models: Vec<String>,
     pub(super) replies_pass_for_banners: bool,
     pub(super) wraps_to_margin: bool,
     #[serde(rename = "rule")]
     rules: Vec<WrittenRule>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct WrittenRule {
-    id: String,
-    state: PaneState,
-    place: Place,
-    pattern: String,
-    #[serde(default = "usual_length")]
-    max_chars: usize,
-    #[serde(default)]
-    dismiss: Vec<String>,
-    #[serde(default)]
-    harmless: Vec<String>,
-}
-
-#[derive(Debug)]
-pub(super) struct Rule {
-    pub(super) id: String,
-    pub(super) state: PaneState,
-    pub(super) place: Place,
-    pub(super) pattern: Regex,
-    pub(super) max_chars: usize,
-    pub(super) way_out: WayOut,
-}
-
-fn usual_length() -> usize {
-    100
-}
-
-/// In the order in which they are looked at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Place {
-    /// Any line in place of the input box, or below it.
-    Dialog,
-    /// Any line below the input box.
-    Footer,
-    /// Any of the last turn's last lines.
-    Status,
-    /// The start of a block of the last turn's output, with no reply after it.
-    Banner,
 }
 
 /// A manifest with its patterns compiled.
@@ -113,6 +72,9 @@ pub struct Reader {
     pub(super) reply: Regex,
     pub(super) notice: Regex,
     pub(super) aside: Regex,
+    pub(super) call: Regex,
+    pub(super) error: Regex,
+    pub(super) not_error: Regex,
     pub(super) limited_models: Vec<Regex>,
     pub(super) rules: Vec<Rule>,
 }
@@ -203,8 +165,11 @@ impl Manifest {
             prompts: [self.prompts, base.prompts].concat(),
             replies: [self.replies, base.replies].concat(),
             notices: [self.notices, base.notices].concat(),
-            limited_models: [self.limited_models, base.limited_models].concat(),
             asides: [self.asides, base.asides].concat(),
+            calls: [self.calls, base.calls].concat(),
+            errors: [self.errors, base.errors].concat(),
+            not_errors: [self.not_errors, base.not_errors].concat(),
+            limited_models: [self.limited_models, base.limited_models].concat(),
             replies_pass_for_banners: self.replies_pass_for_banners
                 || base.replies_pass_for_banners,
             wraps_to_margin: self.wraps_to_margin || base.wraps_to_margin,
@@ -213,32 +178,20 @@ impl Manifest {
     }
 
     fn compile(self) -> Result<Reader, ManifestError> {
-        let one = |pattern: &str| {
-            Regex::new(pattern)
-                .map_err(|source| ManifestError::Pattern { pattern: pattern.to_owned(), source })
-        };
         let each = |patterns: &[String]| {
             patterns
                 .iter()
-                .map(|pattern| one(&format!("(?m){pattern}")))
+                .map(|pattern| compile(&format!("(?m){pattern}")))
                 .collect::<Result<Vec<_>, _>>()
         };
         // With no alternatives, it is a pattern that nothing matches.
         let any = |patterns: &[String]| {
-            one(&patterns
-                .iter()
-                .fold(r"\A\b\B".to_owned(), |all, pattern| format!("{all}|(?:{pattern})")))
+            compile(
+                &patterns
+                    .iter()
+                    .fold(r"\A\b\B".to_owned(), |all, pattern| format!("{all}|(?:{pattern})")),
+            )
         };
-        let mut rules = Vec::new();
-        for WrittenRule { id, state, place, pattern, max_chars, dismiss, harmless } in
-            self.rules.clone()
-        {
-            let pattern =
-                one(&if place == Place::Banner { format!("(?i)^(?:{pattern})") } else { pattern })?;
-            let way_out = WayOut::new(&dismiss, harmless);
-            rules.push(Rule { id, state, place, pattern, max_chars, way_out });
-        }
-        rules.sort_by_key(|rule| rule.place);
         Ok(Reader {
             inputs: each(&self.inputs)?,
             loose_inputs: each(&self.loose_inputs)?,
@@ -246,15 +199,36 @@ impl Manifest {
             prompt: any(&self.prompts)?,
             reply: any(&self.replies)?,
             notice: any(&self.notices)?,
-            limited_models: each(&self.limited_models)?,
             aside: any(&self.asides)?,
-            rules,
+            call: any(&self.calls)?,
+            error: any(&self.errors)?,
+            not_error: any(&self.not_errors)?,
+            limited_models: each(&self.limited_models)?,
+            rules: self.rules.iter().map(WrittenRule::compile).collect::<Result<_, _>>()?,
             manifest: self,
         })
     }
 }
 
+pub(super) fn compile(pattern: &str) -> Result<Regex, ManifestError> {
+    Regex::new(pattern)
+        .map_err(|source| ManifestError::Pattern { pattern: pattern.to_owned(), source })
+}
+
 impl Reader {
+    pub(super) fn opens_turn(&self, line: &str) -> bool {
+        self.prompt.is_match(line) && !self.aside.is_match(line)
+    }
+
+    /// Where replies are told by their indent alone, a dialog's or a footer's line could pass for one.
+    pub(super) fn opens_reply_at_margin(&self, line: &str) -> bool {
+        !line.starts_with(' ') && self.reply.is_match(line) && !self.aside.is_match(line)
+    }
+
+    pub(super) fn is_of_a_dialog(&self, line: &str) -> bool {
+        self.rules.iter().any(|rule| rule.place == Place::Dialog && rule.matches(line))
+    }
+
     pub fn rule_ids(&self) -> Vec<String> {
         self.rules.iter().map(|rule| rule.id.clone()).collect()
     }

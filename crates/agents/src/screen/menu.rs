@@ -6,6 +6,8 @@
 
 use std::cmp::Ordering;
 
+use super::text::indent;
+
 /// The only keys that a reading can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Key {
@@ -99,7 +101,7 @@ fn lowest_menu(dialog: &[&str]) -> Vec<Choice> {
         match (choice(line), menu.last_mut()) {
             (Some(next), Some(last)) if next.number == last.number + 1 => menu.push(next),
             (Some(first), _) => menu = vec![first],
-            (None, Some(last)) if line.len() - line.trim_start().len() == last.column => {
+            (None, Some(last)) if indent(line) == last.column => {
                 last.text = format!("{} {}", last.text, first_column(line));
             }
             // A pointer further down belongs to a menu without numbers, or to an input line.
@@ -111,6 +113,17 @@ fn lowest_menu(dialog: &[&str]) -> Vec<Choice> {
 }
 
 const POINTERS: [char; 4] = ['❯', '›', '>', '●'];
+
+/// What follows the last option above the menu that has the pointer. An option up there is quoted.
+pub(super) fn without_earlier_menus<'a, 'b>(lines: &'a [&'b str]) -> &'a [&'b str] {
+    let at = |row: usize| choice(without_frame(lines[row]));
+    let pointer = (0..lines.len()).rfind(|row| at(*row).is_some_and(|choice| choice.has_pointer));
+    let first = pointer.and_then(|pointer| {
+        (0..=pointer).rfind(|row| at(*row).is_some_and(|choice| choice.number == 1))
+    });
+    let earlier = (0..first.unwrap_or(0)).rfind(|row| at(*row).is_some());
+    &lines[earlier.map_or(0, |row| row + 1)..]
+}
 
 pub(super) fn is_option(line: &str) -> bool {
     choice(without_frame(line)).is_some()
@@ -128,7 +141,8 @@ fn choice(line: &str) -> Option<Choice> {
 }
 
 fn without_frame(line: &str) -> &str {
-    line.strip_prefix('│').unwrap_or(line).trim_end_matches([' ', '│'])
+    // A scroll bar may stand beside the frame.
+    line.trim_start().strip_prefix('│').unwrap_or(line).trim_end_matches([' ', '│', '█'])
 }
 
 /// An option's description may stand beside it.

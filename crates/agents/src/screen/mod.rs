@@ -1,22 +1,27 @@
 //! Reading an interactive agent's screen.
 //!
-//! A banner is recognised by its shape and its place, never by a substring: it must open a block
-//! of the last turn's output, with no reply after it. Even so a model can print one exactly, so a
-//! fault that is read here is only a suspicion unless [`Reading::certain`] says otherwise.
+//! A screen is first divided by its shape: the input box, what is below or instead of it, and the
+//! blocks of the last turn's output. Each rule then looks in one of those parts, so the same words
+//! are a fault in the agent's error and nothing in a tool's output. Even so a model can print a
+//! banner exactly, so a fault is only a suspicion unless [`Reading::certain`] says otherwise.
 
+mod blocks;
+mod input;
 mod layout;
 mod manifest;
 mod menu;
 pub(crate) mod reset;
+mod rule;
 mod text;
 
+use blocks::Source;
 use jiff::tz::TimeZone;
 use layout::Layout;
 pub use manifest::{Manifest, ManifestError, Manifests, Reader};
-use manifest::{Place, Rule};
 use menu::Step;
 use reveille_core::Timestamp;
 use reveille_core::observation::Fault;
+use rule::{Evidence, Place};
 use serde::Serialize;
 
 reveille_core::words! {
@@ -93,6 +98,12 @@ impl Reading {
         }
     }
 
+    /// Whether the last turn has ended in an error that no rule knows. The state is then `unknown`,
+    /// but the agent is at its input box, and waiting for the screen to change would be in vain.
+    pub fn is_at_unknown_error(&self) -> bool {
+        self.state == PaneState::Unknown && self.typed.is_some()
+    }
+
     pub fn fault(&self) -> Option<Fault> {
         match self.state {
             PaneState::RateLimited => Some(Fault::UsageLimit { resets_at: self.resets_at }),
@@ -111,46 +122,38 @@ impl Reader {
     pub fn read(&self, capture: &str, now: Timestamp, zone: impl Fn() -> TimeZone) -> Reading {
         let lines = text::lines(capture);
         let layout = Layout::of(&lines, self);
-        let found = self.rules.iter().find_map(|rule| Some((rule, evidence(rule, &layout)?)));
-        let mut reading = match (found, &layout.typed) {
-            (Some((rule, line)), _) => self.by_rule(rule, line, &layout, now, zone),
+        let mut found: Vec<Evidence> =
+            self.rules.iter().filter_map(|rule| rule.look(&layout, self)).collect();
+        found.sort_by_key(|evidence| evidence.rank);
+        let mut reading = match found.first() {
+            Some(evidence) => by_rule(evidence, &layout),
+            None => self.by_no_rule(&layout),
+        };
+        if reading.state == PaneState::RateLimited {
+            // A menu or a countdown may leave the time and the model to the banner above it.
+            let limits = found.iter().filter(|each| each.rule.state == PaneState::RateLimited);
+            let mut said: Vec<&str> = limits.map(|evidence| evidence.line).collect();
+            reading.limited_model = said.iter().find_map(|line| self.model_named_in(line));
+            said.extend(layout.dialog.iter().filter(|line| self.is_of_a_dialog(line)));
+            reading.resets_at = said.iter().find_map(|line| reset::find(line, now, &zone));
+        }
+        reading.output =
+            layout.blocks.iter().map(|block| block.text.as_str()).collect::<Vec<_>>().join("\n");
+        reading.replied = layout.blocks.iter().any(|block| block.source == Source::Model);
+        // A dialog's text field can look like the input box.
+        reading.typed = layout.typed.filter(|_| reading.state != PaneState::NeedsInput);
+        reading
+    }
+
+    /// An agent is idle only if it shows its input box, and no error stands above that.
+    fn by_no_rule(&self, layout: &Layout) -> Reading {
+        match (layout.possible_faults(self).find(|block| block.is_error), &layout.typed) {
+            (Some(error), _) => Reading::new(PaneState::Unknown, "unknown-error", &error.text),
             (None, Some(_)) => Reading::new(PaneState::Idle, "input-box", ""),
             (None, None) => {
                 Reading::new(PaneState::Unknown, "no-rule", "nothing on the screen is recognised")
             }
-        };
-        reading.output =
-            layout.blocks.iter().map(|block| block.text.as_str()).collect::<Vec<_>>().join("\n");
-        reading.replied = layout.blocks.iter().any(|block| block.is_reply);
-        reading.typed = layout.typed;
-        reading
-    }
-
-    fn by_rule(
-        &self,
-        rule: &Rule,
-        line: String,
-        layout: &Layout,
-        now: Timestamp,
-        zone: impl Fn() -> TimeZone,
-    ) -> Reading {
-        let mut reading = Reading::new(rule.state, &rule.id, line);
-        reading.certain = matches!(rule.place, Place::Dialog | Place::Footer);
-        match rule.way_out.next_step(&layout.dialog) {
-            Step::Nothing => {}
-            Step::Press(key) => reading.dismiss = vec![key.tmux_name().to_owned()],
-            Step::AskAPerson => reading.state = PaneState::NeedsInput,
         }
-        if reading.state == PaneState::RateLimited {
-            // A menu or a countdown may leave the time and the model to the banner above it.
-            let limits = self.rules.iter().filter(|rule| rule.state == PaneState::RateLimited);
-            let said: Vec<String> = limits.filter_map(|rule| evidence(rule, layout)).collect();
-            let dialog = layout.dialog.iter().copied().filter(|line| rule.pattern.is_match(line));
-            let mut said_or_shown = said.iter().map(String::as_str).chain(dialog);
-            reading.resets_at = said_or_shown.find_map(|line| reset::find(line, now, &zone));
-            reading.limited_model = said.iter().find_map(|line| self.model_named_in(line));
-        }
-        reading
     }
 
     fn model_named_in(&self, limit: &str) -> Option<String> {
@@ -159,26 +162,15 @@ impl Reader {
     }
 }
 
-fn evidence(rule: &Rule, layout: &Layout) -> Option<String> {
-    let first_of = |lines: &[&str]| {
-        lines.iter().find(|line| rule.pattern.is_match(line)).map(|line| line.trim().to_owned())
-    };
-    match rule.place {
-        Place::Dialog => first_of(&layout.dialog),
-        Place::Footer => first_of(&layout.footer),
-        Place::Status => first_of(&layout.status),
-        Place::Banner => {
-            let fits = |block: &&layout::Block| {
-                block.length <= rule.max_chars && rule.pattern.is_match(&block.text)
-            };
-            layout
-                .current_blocks()
-                .iter()
-                .filter(|block| !block.is_reply || layout.replies_pass_for_banners)
-                .find(fits)
-                .map(|block| block.text.clone())
-        }
+fn by_rule(Evidence { rule, line, .. }: &Evidence, layout: &Layout) -> Reading {
+    let mut reading = Reading::new(rule.state, &rule.id, *line);
+    reading.certain = matches!(rule.place, Place::Dialog | Place::Footer | Place::NoBox);
+    match rule.way_out.next_step(&layout.dialog) {
+        Step::Nothing => {}
+        Step::Press(key) => reading.dismiss = vec![key.tmux_name().to_owned()],
+        Step::AskAPerson => reading.state = PaneState::NeedsInput,
     }
+    reading
 }
 
 #[cfg(test)]

@@ -5,6 +5,11 @@ use vte::{Params, Parser, Perform};
 /// A screen is the last this many lines, each of at most this many bytes.
 const ROWS: usize = 200;
 const ROW_BYTES: usize = 2048;
+/// A longer run of blank lines is cut to this, so that a tall pane's empty middle hides nothing.
+const BLANK_ROWS: usize = 3;
+
+/// What may stand between the margin and a banner's first word.
+const GLYPHS: &str = "●⏺⎿│┃*•▪◆·>-∷■✕✦⚠ℹ\u{fe0f} ";
 
 #[derive(Debug, Default)]
 pub(super) struct Line {
@@ -18,6 +23,7 @@ pub(super) struct Line {
 struct Screen {
     lines: Vec<Line>,
     line: Line,
+    blank_rows: usize,
     faint: bool,
     inverse: bool,
 }
@@ -29,6 +35,20 @@ pub(super) fn lines(capture: &str) -> Vec<Line> {
     let end =
         screen.lines.iter().rposition(|line| !line.text.is_empty()).map_or(0, |last| last + 1);
     screen.lines.drain(end.saturating_sub(ROWS)..end).collect()
+}
+
+pub(super) fn indent(line: &str) -> usize {
+    line.len() - line.trim_start_matches(' ').len()
+}
+
+pub(super) fn without_glyph(line: &str) -> &str {
+    line.trim_start_matches(|c| GLYPHS.contains(c)).trim_end_matches([' ', '│'])
+}
+
+/// A wide gap parts a line from whatever is drawn beside it.
+pub(super) fn without_sidebar(line: &str) -> &str {
+    const GAP: &str = "            ";
+    line.split_once(GAP).map_or(line, |(own, _)| own)
 }
 
 impl Perform for Screen {
@@ -51,7 +71,10 @@ impl Perform for Screen {
                 let mut line = std::mem::take(&mut self.line);
                 line.text.truncate(line.text.trim_end().len());
                 line.solid.truncate(line.text.len());
-                self.lines.push(line);
+                self.blank_rows = if line.text.is_empty() { self.blank_rows + 1 } else { 0 };
+                if self.blank_rows <= BLANK_ROWS {
+                    self.lines.push(line);
+                }
             }
             b'\t' => self.print(' '),
             _ => {}

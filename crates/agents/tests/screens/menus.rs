@@ -88,14 +88,23 @@ fn a_dialog_with_no_harmless_option_in_sight_goes_to_a_person() {
             " You've reached your Fable limit for this week. Switch models?\n ❯ 1. Yes\n   2. No",
         ),
         codex("  Approaching rate limits\n› 1. Switch to gpt-mini\n  2. Keep current model"),
-        codex(
-            "  Your workspace is out of credits. Notify owner?\n  1. Yes (y)\n› 2. No (default) (n)",
-        ),
         codex("› 1. Try new model\n  2. Use existing model"),
     ];
     for (agent, screen) in dialogs {
         let reading = read(&reader(agent), &screen);
         assert_eq!((reading.state, reading.dismiss), (PaneState::NeedsInput, vec![]), "{screen}");
+    }
+}
+
+#[test]
+fn codex_is_never_made_to_ask_its_owner_for_more() {
+    for (options, key) in [
+        ("› 1. Yes (y)\n  2. No (default) (n)", "Down"),
+        ("  1. Yes (y)\n› 2. No (default) (n)", "Enter"),
+    ] {
+        let screen =
+            format!("  You've reached your workspace credit limit\n  Notify owner?\n\n{options}");
+        assert_eq!(read(&reader("codex"), &screen).dismiss, [key]);
     }
 }
 
