@@ -48,11 +48,15 @@ impl InputBox {
     }
 
     /// A menu's pointer looks like an input line that has no frame, so what is round it decides.
-    /// A reply above it does not count, since a model can ask "Do you want to go on?" too.
+    /// A reply above it does not count, since a model can ask "Do you want to go on?" too. Nor does
+    /// a dialog that an error or a closed frame has followed.
     fn is_a_menus_pointer(&self, lines: &[Line], reader: &Reader) -> bool {
+        let ends_a_dialog = |text: &str| {
+            text.starts_with('╰') || reader.reply.is_match(text) || reader.error.is_match(text)
+        };
         let above = &lines[..self.first];
-        let from = match above.iter().rposition(|line| reader.reply.is_match(&line.text)) {
-            Some(reply) => (reply + 1..self.first)
+        let from = match above.iter().rposition(|line| ends_a_dialog(&line.text)) {
+            Some(end) => (end + 1..self.first)
                 .find(|row| lines[*row].text.starts_with(|c| c != ' '))
                 .unwrap_or(self.first),
             None => above.iter().rposition(|line| reader.opens_turn(&line.text)).unwrap_or(0),

@@ -85,7 +85,7 @@ fn since_last_output<'a>(body: &[&'a str], reader: &Reader) -> Vec<&'a str> {
         at_margin += usize::from(indent(line) < 2);
         if at_margin == STATUS_LINES
             || reader.opens_reply_at_margin(line)
-            || indent(line) < 2 && reader.opens_turn(line)
+            || indent(line) < 2 && (reader.opens_turn(line) || reader.error.is_match(line))
         {
             break;
         }
