@@ -1,5 +1,7 @@
 //! `pane state`, `pane classify` and `pane tell`, on real tmux and with no daemon.
 
+use jiff::tz::TimeZone;
+use reveille_agents::screen::Manifests;
 use reveille_testkit::{Fault, Process, Ran, Sandbox, Signal, Terminal, until};
 
 use crate::*;
@@ -300,4 +302,26 @@ fn text_that_an_agent_is_slow_to_take_is_not_typed_again() {
     await_pane(&fleet, "idle");
     assert_eq!(tell(&fleet, "only once").code, 0);
     assert_eq!(fleet.await_file("heard").matches("only once").count(), 1);
+}
+
+#[test]
+fn the_readers_keys_leave_the_real_geminis_limit_dialog_by_stop() {
+    let fleet = sandbox().with_agent("gemini", true);
+    let terminal = wrapped(&fleet, "gemini");
+    await_pane(&fleet, "idle");
+    fleet.model.fail(Fault::UsageLimit { reset: None });
+    assert_eq!(tell(&fleet, "anything").code, 0);
+    terminal.await_text("● 1. Keep trying");
+    assert_eq!(pane_state(&fleet)["limited_model"], "pro");
+
+    let reader = Manifests::default().reader("gemini").unwrap();
+    let next = || reader.read(&terminal.capture(), Default::default(), || TimeZone::UTC).dismiss;
+    for key in ["Down", "Enter"] {
+        until("the reader asks for the next key", || next() == [key]);
+        terminal.press(key);
+    }
+
+    until("the input box is back", || pane_state(&fleet)["typed"] == "");
+    assert_eq!(next(), [""; 0]);
+    until("the request has failed", || terminal.screen().contains("API Error"));
 }
