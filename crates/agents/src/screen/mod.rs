@@ -55,6 +55,9 @@ impl PaneState {
     }
 }
 
+/// The `rule` of a reading whose last turn has ended in an error that no rule knows.
+pub const UNKNOWN_ERROR: &str = "unknown-error";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Reading {
     pub state: PaneState,
@@ -148,7 +151,7 @@ impl Reader {
     /// An agent is idle only if it shows its input box, and no error stands above that.
     fn by_no_rule(&self, layout: &Layout) -> Reading {
         match (layout.possible_faults(self).find(|block| block.is_error), &layout.typed) {
-            (Some(error), _) => Reading::new(PaneState::Unknown, "unknown-error", &error.text),
+            (Some(error), _) => Reading::new(PaneState::Unknown, UNKNOWN_ERROR, &error.text),
             (None, Some(_)) => Reading::new(PaneState::Idle, "input-box", ""),
             (None, None) => {
                 Reading::new(PaneState::Unknown, "no-rule", "nothing on the screen is recognised")
