@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::program::Variables;
 
+pub(crate) const GITHUB_LABEL_CHARS: usize = 50;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tracker {
     pub kind: TrackerKind,

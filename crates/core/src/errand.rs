@@ -328,6 +328,12 @@ pub enum Outcome {
     Claimed,
     /// The item is not ours to work on, for this reason.
     Withdrawn(String),
+    /// The item's tracker has asked for a rest. The daemon sees to that, and passes this on as
+    /// [`Outcome::Hindered`].
+    Limited {
+        why: String,
+        until: Timestamp,
+    },
     Prepared {
         dir: String,
         /// For the agent.
@@ -472,6 +478,8 @@ pub struct Brief {
     pub workdir: Option<String>,
     /// Set once its branch has been pushed for a pull request.
     pub published: Option<Published>,
+    /// The digest of its item's text. An item that now says something else is not to be claimed.
+    pub item_text: Option<u64>,
 }
 
 impl Brief {

@@ -1,4 +1,4 @@
-//! Work that blocks, each piece on a thread of its own: errands, and the trackers.
+//! Seeing errands through, each on a thread of its own.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use reveille_api::Home;
 use reveille_config::Config;
 use reveille_core::errand::{Brief, Checked, Errand, Outcome, Purpose, Runner};
-use reveille_core::source::{Outage, Settlement};
-use reveille_core::{Kind, SourceName, TaskId, WorkerName};
+use reveille_core::{Kind, TaskId, WorkerName};
 use reveille_engine::Input;
 use reveille_errands::{ErrandDir, Plan};
 
 use crate::launch;
 use crate::run::{Inbox, Message};
+use crate::trackers::Rests;
 
 /// The errand that each runner wants. Its thread sees it through for as long as its entry is kept,
 /// so an older one is never started again.
@@ -47,6 +47,7 @@ impl Errands {
         &self,
         plan: Plan,
         environment_of: Option<WorkerName>,
+        rests: Rests,
         config: Arc<Config>,
         home: Home,
         inbox: Inbox,
@@ -70,7 +71,12 @@ impl Errands {
             // One that is still wanted has no outcome only if the store is older than the runner's directory.
             let superseded =
                 || Outcome::Hindered("a later errand has run since the store was saved".to_owned());
-            let outcome = ErrandDir(home.runner(&runner)).run_to_end(&plan, is_wanted, command);
+            let run = || ErrandDir(home.runner(&runner)).run_to_end(&plan, is_wanted, command);
+            let outcome = if let Purpose::Claim { item, .. } = &plan.errand.purpose {
+                rests.claim(&item.source, run)
+            } else {
+                run()
+            };
             if let Some(outcome) = outcome.or_else(|| is_wanted().then(superseded)) {
                 inbox
                     .blocking_send(Message::Input(Input::ErrandEnded { runner, id, outcome }))
@@ -127,34 +133,5 @@ pub(crate) fn remove_workspaces(
             };
             inbox.blocking_send(Message::Input(Input::Note(Kind::TaskSaved, message))).ok();
         }
-    });
-}
-
-pub(crate) fn sync(
-    source: SourceName,
-    settlements: Vec<Settlement>,
-    config: Arc<Config>,
-    inbox: Inbox,
-) {
-    std::thread::spawn(move || {
-        let mut refusal = None;
-        let tracker = config
-            .trackers
-            .get(&source)
-            .ok_or("it has left the config".to_owned().into())
-            .and_then(|tracker| reveille_trackers::open(tracker).map_err(Outage::from));
-        let listed = tracker.and_then(|tracker| {
-            for settlement in &settlements {
-                match tracker.settle(settlement).map_err(Outage::from) {
-                    Err(outage) if outage.until.is_some() => return Err(outage),
-                    // One item that cannot be closed must not stop the rest.
-                    settled => refusal = refusal.take().or(settled.err()),
-                }
-            }
-            Ok(tracker.list()?)
-        });
-        let (listing, outage) =
-            listed.map_or_else(|outage| (None, Some(outage)), |listing| (Some(listing), refusal));
-        inbox.blocking_send(Message::Input(Input::Synced { source, listing, outage })).ok();
     });
 }

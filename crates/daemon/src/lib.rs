@@ -29,6 +29,7 @@ pub mod stops;
 pub mod store;
 pub mod takeover;
 pub mod tonight;
+mod trackers;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};

@@ -4,7 +4,7 @@ use reveille_api::Reply;
 use reveille_core::errand::{Brief, Errand, Runner};
 use reveille_core::forge::Request;
 use reveille_core::settings::Route;
-use reveille_core::source::Settlement;
+use reveille_core::source::Upkeep;
 use reveille_core::{LaunchId, QueueName, SourceName, TaskId, Timestamp, WorkerName};
 use reveille_holder::protocol::Position;
 
@@ -53,10 +53,10 @@ pub enum Effect {
         id: LaunchId,
         dir: String,
     },
-    /// Make the settlements, list the tracker, and answer with [`crate::Input::Synced`].
+    /// Do the upkeep, list the tracker, and answer with [`crate::Input::Synced`].
     Sync {
         source: SourceName,
-        settlements: Vec<Settlement>,
+        upkeep: Upkeep,
     },
     /// Answer with [`crate::Input::ForgeAnswered`].
     PollForge {

@@ -10,7 +10,7 @@ use reveille_core::forge::Answer;
 use reveille_core::health::Host;
 use reveille_core::observation::Fingerprint;
 use reveille_core::project::Projects;
-use reveille_core::source::{Listing, Outage};
+use reveille_core::source::Synced;
 use reveille_core::{
     AccountName, Kind, LaunchId, QueueName, Settings, SourceName, Timestamp, WorkerName,
 };
@@ -75,11 +75,9 @@ pub enum Input {
         id: LaunchId,
         found: Option<Fingerprint>,
     },
-    /// A tracker that refused a settlement may still have been listed.
     Synced {
         source: SourceName,
-        listing: Option<Listing>,
-        outage: Option<Outage>,
+        synced: Synced,
     },
     ForgeAnswered {
         queue: QueueName,

@@ -136,10 +136,10 @@ impl State {
                     member.worker.fingerprint_taken(id, found);
                 }
             }
-            Input::Synced { source, listing, outage } => {
+            Input::Synced { source, synced } => {
                 self.night_watch.look_soon(tx.now());
                 let spec = fleet.config.settings().sources.get(&source);
-                self.sources.synced(&source, spec, listing, outage, &mut fleet.queue, tx)?
+                self.sources.synced(&source, spec, synced, &mut fleet.queue, tx)?
             }
             Input::ForgeAnswered { queue, answers, is_regular } => {
                 self.night_watch.look_soon(tx.now());

@@ -36,6 +36,7 @@ use reveille_config::Tracker;
 use reveille_core::WorkerName;
 use reveille_core::errand::{Brief, Errand, Outcome, Purpose, Runner, Site};
 use reveille_core::source::Item;
+use reveille_trackers::ClaimRequest;
 pub use runner::{ErrandDir, serve};
 use serde::{Deserialize, Serialize};
 pub use shell::CommandFailure;
@@ -125,8 +126,13 @@ fn claim(plan: &Plan, item: &Item, claimants: &[WorkerName]) -> Result<Outcome> 
     let Some(tracker) = &plan.tracker else {
         return Ok(Outcome::Withdrawn(format!("source {} has left the config", item.source)));
     };
-    let claimed = reveille_trackers::open(tracker)
-        .and_then(|tracker| tracker.claim(&item.id, worker, claimants))
-        .map_err(Error::Tracker)?;
-    Ok(claimed.map_or_else(|why| Outcome::Withdrawn(why.to_string()), |()| Outcome::Claimed))
+    let request = ClaimRequest { id: &item.id, worker, claimants, text: plan.brief.item_text };
+    match reveille_trackers::open(tracker).and_then(|tracker| tracker.claim(&request)) {
+        Ok(Ok(())) => Ok(Outcome::Claimed),
+        Ok(Err(why)) => Ok(Outcome::Withdrawn(why.to_string())),
+        Err(error) => match error.retry_at() {
+            Some(until) => Ok(Outcome::Limited { why: error.to_string(), until }),
+            None => Err(Error::Tracker(error)),
+        },
+    }
 }

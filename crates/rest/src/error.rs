@@ -4,7 +4,6 @@ use std::time::{Duration, SystemTime};
 
 use reveille_core::Timestamp;
 use reveille_core::text::quote;
-use reveille_core::time::MINUTE;
 use serde_json::Value;
 use ureq::http::HeaderMap;
 
@@ -24,7 +23,13 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn of_status(status: u16, headers: &HeaderMap, body: &str) -> Self {
+    /// `usual_wait` is for a limit that does not say when it ends.
+    pub(crate) fn of_status(
+        status: u16,
+        headers: &HeaderMap,
+        body: &str,
+        usual_wait: Duration,
+    ) -> Self {
         let said = serde_json::from_str::<Value>(body).unwrap_or_default();
         let details = said["errors"].as_array().into_iter().flatten();
         let details = details.filter_map(|each| each["message"].as_str().or(each.as_str()));
@@ -44,7 +49,7 @@ impl Error {
         let retry_at = seconds("retry-after")
             .map(|wait| now + wait)
             .or(reset)
-            .or(is_limit.then(|| now + MINUTE));
+            .or(is_limit.then(|| now + usual_wait));
         Self::Status { status, message, retry_at }
     }
 
@@ -65,12 +70,14 @@ impl Error {
 
 #[cfg(test)]
 mod tests {
+    use reveille_core::time::MINUTE;
+
     use super::*;
 
     fn wait(status: u16, headers: &[(&'static str, &'static str)], body: &str) -> Option<u64> {
         let headers =
             headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-        let retry_at = Error::of_status(status, &headers.collect(), body).retry_at()?;
+        let retry_at = Error::of_status(status, &headers.collect(), body, MINUTE).retry_at()?;
         Some(retry_at.since(SystemTime::now().into()).as_secs().div_ceil(30) * 30)
     }
 

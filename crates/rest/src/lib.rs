@@ -1,10 +1,11 @@
-//! Calling a REST API of GitHub's kind: tokens, paging, conditional requests and rate limits.
+//! Calling a REST API of GitHub's kind: tokens, paging, redirects, conditional requests and rate limits.
 //!
 //! This crate is internal to Reveille. It is not offered as a library, and any release may change it.
 //!
 //! Every call blocks. It knows no endpoint, and it never waits out a limit: its error says until when.
 
 mod error;
+mod links;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -16,14 +17,14 @@ use reveille_core::time::{HOUR, MINUTE, SECOND};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::Body;
-use ureq::config::RedirectAuthHeaders;
-use ureq::http::{HeaderMap, Request, Response, StatusCode};
+use ureq::http::{HeaderMap, Request, Response, StatusCode, Uri};
 
 pub use crate::error::Error;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 const MOST_BYTES: u64 = 64 << 20;
+const MOST_REDIRECTS: usize = 5;
 
 /// How one service differs from another.
 #[derive(Clone, Copy)]
@@ -33,6 +34,8 @@ pub struct Dialect {
     pub largest_page: usize,
     /// The least time between two requests that change something.
     pause: Duration,
+    /// Whether a change is made in a repository that has moved, or is an error there.
+    changes_follow_moves: bool,
 }
 
 impl Dialect {
@@ -44,13 +47,19 @@ impl Dialect {
         page_size_key: "per_page",
         largest_page: 100,
         pause: Duration::ZERO,
+        changes_follow_moves: false,
     };
     pub const GITEA: Self =
-        Self { headers: &[], page_size_key: "limit", largest_page: 50, pause: Duration::ZERO };
+        Self { headers: &[], page_size_key: "limit", largest_page: 50, ..Self::GITHUB };
 
     /// GitHub asks this of a program that makes many changes.
     pub const fn unhurried(self) -> Self {
         Self { pause: SECOND, ..self }
+    }
+
+    /// A change that is redirected within the service is then made at its new address.
+    pub const fn following_moves(self) -> Self {
+        Self { changes_follow_moves: true, ..self }
     }
 }
 
@@ -63,6 +72,8 @@ pub struct Client {
     /// Each answer that has an ETag, by its path. GitHub does not count a request that finds one unchanged.
     kept: RefCell<BTreeMap<String, (Page, Instant)>>,
     changed_at: Cell<Option<Instant>>,
+    /// When a limit was last met, and how often that has happened with less than an hour between.
+    limits_met: Cell<Option<(Instant, u32)>>,
 }
 
 #[derive(Clone)]
@@ -70,6 +81,8 @@ struct Page {
     body: String,
     etag: Option<String>,
     has_next: bool,
+    /// Where the next page begins, in a list that is not to be paged by number alone.
+    cursor: Option<String>,
     total: Option<usize>,
 }
 
@@ -79,10 +92,10 @@ impl Client {
             .timeout_global(Some(MINUTE))
             .http_status_as_error(false)
             .user_agent(concat!("reveille/", env!("CARGO_PKG_VERSION")))
-            // A repository that has been renamed is on the same host. A job's log is not.
-            .redirect_auth_headers(RedirectAuthHeaders::SameHost);
-        let (kept, changed_at) = Default::default();
-        Self { agent: config.build().into(), root, token, dialect, kept, changed_at }
+            // `call` follows them. This agent would turn a change into a GET, which would seem to succeed.
+            .max_redirects(0);
+        let (kept, changed_at, limits_met) = Default::default();
+        Self { agent: config.build().into(), root, token, dialect, kept, changed_at, limits_met }
     }
 
     /// For a client that is kept, before each spell of use. Answers that were not wanted lately are dropped.
@@ -97,7 +110,8 @@ impl Client {
 
     /// The pages of a list, each of which is fetched only if it is read. `items` takes them out of an answer.
     ///
-    /// They are asked for by number. Following the `link` header could send the token to another host.
+    /// They are asked for by number, and with the cursor in the `link` header if it has one, as GitHub
+    /// refuses a high number alone. The rest of that link is not used, so it cannot misdirect the token.
     pub fn pages<'a, P: DeserializeOwned + 'a, T: 'a>(
         &'a self,
         path: &str,
@@ -106,18 +120,25 @@ impl Client {
     ) -> impl Iterator<Item = Result<Vec<T>>> + 'a {
         let joint = if path.contains('?') { '&' } else { '?' };
         let path = format!("{path}{joint}{}={size}", self.dialect.page_size_key);
-        let (mut count, mut has_more) = (0, true);
+        let (mut count, mut has_more, mut after) = (0, true, None);
         (1..).map_while(move |number: usize| {
             std::mem::take(&mut has_more).then(|| {
-                let Page { body, has_next, total, .. } =
-                    self.page(&format!("{path}&page={number}"))?;
+                let from = after.as_ref().map_or(String::new(), |after| format!("&after={after}"));
+                let path = format!("{path}{from}&page={number}");
+                let Page { body, has_next, cursor, total, .. } = self.page(&path)?;
                 let found = items(serde_json::from_str(&body)?);
                 count += found.len();
                 // A page that is full and unchanged may have gained a next since it was kept.
+                let may_gain_next = !has_next && found.len() >= size;
                 has_more = match total {
                     Some(total) => count < total && (!found.is_empty() || number * size < total),
-                    None => has_next || found.len() >= size,
+                    None => has_next || may_gain_next && after.is_none(),
                 };
+                // The cursor of such a next cannot be guessed, so this page is to be read afresh.
+                if may_gain_next && after.is_some() {
+                    self.kept.borrow_mut().remove(&path);
+                }
+                after = cursor;
                 Ok(found)
             })
         })
@@ -153,11 +174,12 @@ impl Client {
             Some(known) => known,
             None => {
                 let (body, headers) = (text_of(&mut response)?, response.headers());
+                let next = header(headers, "link").and_then(links::next_page);
                 Page {
                     body,
                     etag: header(headers, "etag").map(str::to_owned),
-                    has_next: header(headers, "link")
-                        .is_some_and(|link| link.contains("rel=\"next\"")),
+                    has_next: next.is_some(),
+                    cursor: next.and_then(links::cursor).map(str::to_owned),
                     total: header(headers, "x-total-count").and_then(|count| count.parse().ok()),
                 }
             }
@@ -175,31 +197,66 @@ impl Client {
         body: Option<Value>,
         etag: Option<&str>,
     ) -> Result<Response<Body>> {
-        let authorization = format!("Bearer {}", self.token.trim());
-        let own = [
-            ("authorization", Some(&*authorization)),
-            ("if-none-match", etag),
-            ("content-type", body.as_ref().map(|_| "application/json")),
-        ];
-        let own = own.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        let request = Request::builder().method(method).uri(format!("{}{path}", self.root));
-        let headers = own.chain(self.dialect.headers.iter().copied());
-        let request = headers.fold(request, |request, (name, value)| request.header(name, value));
-        let mut response = match body {
-            // A change that is redirected would be sent on as a GET, and so seem to have been made.
-            Some(body) => {
-                let request = self.agent.configure_request(request.body(body.to_string())?);
-                self.agent.run(request.max_redirects(0).build())?
+        let first =
+            Uri::try_from(format!("{}{path}", self.root)).map_err(ureq::http::Error::from)?;
+        let (mut address, mut redirects) = (first.clone(), 0);
+        let mut response = loop {
+            // A repository that has been renamed is on the same host. A job's log is not.
+            let has_token = links::share_origin(&first, &address);
+            let response = self.request(method, &address, has_token, body.as_ref(), etag)?;
+            let may_follow = |next: &Uri| {
+                method == "GET"
+                    || self.dialect.changes_follow_moves && links::share_origin(&first, next)
+            };
+            match links::redirect(&address, &response).filter(may_follow) {
+                Some(next) if redirects < MOST_REDIRECTS => {
+                    (address, redirects) = (next, redirects + 1)
+                }
+                Some(_) | None => break response,
             }
-            None => self.agent.run(request.body(())?)?,
         };
         match response.status().as_u16() {
             200..300 | 304 => Ok(response),
             status => {
                 let body = text_of(&mut response).unwrap_or_default();
-                Err(Error::of_status(status, response.headers(), &body))
+                let earlier_limits = self
+                    .limits_met
+                    .get()
+                    .filter(|(at, _)| at.elapsed() < HOUR)
+                    .map_or(0, |(_, count)| count);
+                // GitHub asks for a minute, and for longer each time that the limit is met again.
+                let wait = MINUTE.saturating_mul(2_u32.saturating_pow(earlier_limits)).min(HOUR);
+                let error = Error::of_status(status, response.headers(), &body, wait);
+                if error.retry_at().is_some() {
+                    self.limits_met.set(Some((Instant::now(), earlier_limits.saturating_add(1))));
+                }
+                Err(error)
             }
         }
+    }
+
+    fn request(
+        &self,
+        method: &str,
+        address: &Uri,
+        has_token: bool,
+        body: Option<&Value>,
+        etag: Option<&str>,
+    ) -> Result<Response<Body>> {
+        let authorization = format!("Bearer {}", self.token.trim());
+        let own = [
+            ("authorization", has_token.then_some(&*authorization)),
+            ("if-none-match", etag),
+            ("content-type", body.map(|_| "application/json")),
+        ];
+        let own = own.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let request = Request::builder().method(method).uri(address);
+        let headers = own.chain(self.dialect.headers.iter().copied());
+        let request = headers.fold(request, |request, (name, value)| request.header(name, value));
+        Ok(match body {
+            Some(body) => self.agent.run(request.body(body.to_string())?)?,
+            None => self.agent.run(request.body(())?)?,
+        })
     }
 }
 

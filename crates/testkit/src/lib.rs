@@ -30,7 +30,7 @@ pub use browser::{Browser, Site};
 pub use clis::Vendor;
 pub use frozen::{Backend, Fleet, Recorded};
 pub use gitea::Gitea;
-pub use github::{GitHub, Pulls};
+pub use github::{GitHub, Pulls, Scripted};
 pub use model::{Answer, Fault, Model, Request, Usage, Window};
 pub use postgres::{Cable, Pooler, Postgres};
 pub use release::release;

@@ -9,6 +9,7 @@ use super::env::EnvKeys;
 use super::forge::{GITHUB_API, is_repo_name};
 use super::references;
 use crate::document::Place;
+use crate::tracker::GITHUB_LABEL_CHARS;
 use crate::value::{CommandLine, OneOf, Span, Url};
 use crate::{MissingPaths, Result, Tracker, TrackerKind};
 
@@ -113,6 +114,10 @@ impl SourceTable {
             let error = table.at("repo").error("a GitHub source needs its repository");
             return Err(error.help("write it like repo = \"owner/name\""));
         };
+        if self.label.as_ref().is_some_and(|label| label.chars().count() > GITHUB_LABEL_CHARS) {
+            let problem = format!("a label on GitHub has at most {GITHUB_LABEL_CHARS} characters");
+            return Err(table.at("label").error(problem).help("choose a shorter one"));
+        }
         let api = self.api.as_ref().map_or(GITHUB_API, |Url(url)| url).to_owned();
         Ok(TrackerKind::GitHub { api, repo })
     }

@@ -9,7 +9,7 @@ use super::{Record, Upgrade, v1, v2};
 use crate::errand::{Feedback, Landing, Site};
 use crate::observation::Call;
 use crate::settings::QueueSpec;
-use crate::source::Item;
+use crate::source::{Item, Version};
 use crate::task::Assumption;
 use crate::{
     AccountName, CommitId, ConversationId, ModelName, QueueName, TaskId, Timestamp, Tokens, Usd,
@@ -48,6 +48,8 @@ pub(crate) struct Task {
     pub assessment: Assessment,
     pub rules: Option<Box<QueueSpec>>,
     pub claimants: Vec<WorkerName>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item_version: Option<Version>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<ModelName>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -6,6 +6,7 @@ mod delivery;
 mod dispatched;
 mod edit;
 mod followup;
+mod item;
 mod left;
 mod lost;
 mod messages;
@@ -39,7 +40,7 @@ use crate::delivery::{Assessment, Delivery, PullRequest, Stack, Work};
 use crate::observation::Call;
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::QueueSpec;
-use crate::source::Item;
+use crate::source::{Item, Version};
 use crate::text::quote;
 use crate::{
     AccountName, ConversationId, Kind, Lease, Log, ModelName, QueueName, TaskId, Timestamp, Tokens,
@@ -223,6 +224,8 @@ pub struct Task {
     rules: Option<Box<QueueSpec>>,
     /// The workers under whose names its item may be claimed.
     pub claimants: Vec<WorkerName>,
+    /// What its item said when the task was last brought into line with it. Release 0.1.0 did not record it.
+    pub item_version: Option<Version>,
     /// What it or its queue chose when it was last claimed. With none, it has its worker's.
     pub model: Option<ModelName>,
     pub follow_up: Option<FollowUp>,
@@ -282,6 +285,7 @@ impl Task {
             assessment: Assessment::default(),
             rules: None,
             claimants: Vec::new(),
+            item_version: None,
             model: None,
             follow_up: None,
             is_wanted_by_person: false,
@@ -454,13 +458,6 @@ impl Task {
                 self.fail_for(Failure::Dependency { by_order }, reason, log);
             }
             Dependencies::Pending | Dependencies::Broken { .. } => {}
-        }
-    }
-
-    /// Its item is ready in its tracker.
-    pub fn reinstate(&mut self, log: &mut Log) {
-        if self.stage == Stage::Withdrawn {
-            self.enqueue("its item is ready again", log);
         }
     }
 

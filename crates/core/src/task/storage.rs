@@ -25,7 +25,7 @@ impl Task {
 mirror!(struct Task = stored::Task {
     id, terms, added_at, stage, since, due_since, worker, workdir, host, token, attempts, attempt?,
     used, cost, tokens, conversation?, notes, approved, last_words, earlier_summaries, work?,
-    delivery?, assessment, rules, claimants, model, follow_up?, is_wanted_by_person, stack?
+    delivery?, assessment, rules, claimants, item_version, model, follow_up?, is_wanted_by_person, stack?
 });
 mirror!(struct Terms = stored::Terms {
     queue, priority, after, pinned_to, proposed_by, proposed_in, depth, item, schedule, verify,

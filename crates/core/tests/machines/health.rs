@@ -189,9 +189,10 @@ fn a_tracker_that_is_down_is_told_once_and_only_after_a_while() {
     let stale =
         Claim { id: "2".into(), holder: "x".into(), updated_at: now(), release_by: "undo".into() };
     survey.settings.sources.insert("s".into(), SourceSpec::default());
+    let down = Some((now(), String::new()));
     survey
         .sources
-        .insert("s".into(), Condition { down: Some((now(), String::new())), stale: vec![stale] });
+        .insert("s".into(), Condition { down, stale: vec![stale], ..Condition::default() });
     let findings = health::examine(&survey, &mut Alarm::at(now()));
     assert_eq!(
         findings.iter().map(|finding| finding.subject.as_str()).collect::<Vec<_>>(),

@@ -32,6 +32,7 @@ use crate::host::Observer;
 use crate::projects::{self, Record};
 use crate::server::{self, Listener, Server};
 use crate::store::{self, Location, Writer, last_id};
+use crate::trackers::Trackers;
 use crate::{Ending, Options, Supervisor, applied, fingerprint, launch, limits, notify, now};
 
 /// The most inputs that wait, and so the most in one transaction. Senders wait when it is full.
@@ -62,6 +63,7 @@ struct Daemon<'a> {
     holders: Holders,
     errands: Errands,
     forges: Forges,
+    trackers: Trackers,
     brake: Brake,
     inbox: Inbox,
     /// What the next step takes.
@@ -198,6 +200,7 @@ impl<'a> Daemon<'a> {
             holders: Holders::new(home.clone(), inbox.clone(), brake.clone()),
             errands,
             forges: Forges::default(),
+            trackers: Trackers::default(),
             brake,
             inbox,
             inputs: Vec::new(),
@@ -328,7 +331,8 @@ impl<'a> Daemon<'a> {
             Effect::Errand { runner, environment_of, errand, brief } => {
                 let (worker, home) = (environment_of.as_ref(), &self.options.home);
                 let plan = errands::plan(runner, worker, *errand, brief, &self.config, home);
-                self.errands.start(plan, environment_of, config(), home.clone(), inbox())
+                let rests = self.trackers.rests();
+                self.errands.start(plan, environment_of, rests, config(), home.clone(), inbox())
             }
             Effect::Fingerprint { worker, id, dir } => {
                 let state = self.options.home.path().to_owned();
@@ -337,8 +341,8 @@ impl<'a> Daemon<'a> {
             Effect::Removed(worker) => {
                 errands::remove_workspaces(worker, config(), &self.options.home, inbox())
             }
-            Effect::Sync { source, settlements } => {
-                errands::sync(source, settlements, config(), inbox())
+            Effect::Sync { source, upkeep } => {
+                self.trackers.sync(source, upkeep, config(), inbox())
             }
             Effect::PollForge { queue, requests, is_regular } => {
                 self.forges.poll(queue, requests, is_regular, config(), inbox())

@@ -98,6 +98,7 @@ pub(crate) fn brief(task: Task, settings: &Settings, store: &dyn Read) -> Result
         followed: task.follow_up.as_ref().and_then(|its| its.unread_commits()).cloned(),
         workdir: task.rules_under(settings).workdir.clone(),
         published: task.pull_request().map(PullRequest::published),
+        item_text: task.item_text(),
         result: task.delivery.map(|delivery| delivery.result).unwrap_or_default(),
     })
 }

@@ -15,6 +15,7 @@ mod pull_requests;
 mod records;
 mod reviews;
 mod rig;
+mod sources;
 mod stacks;
 mod steering;
 mod work;

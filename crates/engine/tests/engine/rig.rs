@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::forge::Forge;
+use crate::sources::Tracker;
 
 /// A store that fails when it is told to.
 pub(crate) struct Disk {
@@ -57,6 +58,7 @@ pub(crate) struct Rig {
     /// The workers that the engine has asked to have reset.
     pub(crate) reset: Vec<WorkerName>,
     pub(crate) forge: Forge,
+    pub(crate) tracker: Tracker,
     holders: BTreeMap<WorkerName, Holder>,
     /// The errand that each runner is on.
     errands: BTreeMap<Runner, Errand>,
@@ -90,6 +92,7 @@ impl Rig {
             route_answers: true,
             reset,
             forge: Forge::default(),
+            tracker: Tracker::default(),
             holders,
             errands,
             inputs,
@@ -193,6 +196,10 @@ impl Rig {
             Effect::PollForge { queue, requests, is_regular } => {
                 let answers = self.forge.answer(requests);
                 self.inputs.push(Input::ForgeAnswered { queue, answers, is_regular });
+            }
+            Effect::Sync { source, upkeep } => {
+                let synced = self.tracker.sync(upkeep, self.now);
+                self.inputs.push(Input::Synced { source, synced });
             }
             Effect::Reply { ticket: 2, reply } => self.replies.push(reply),
             _ => {}

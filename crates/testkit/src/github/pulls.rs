@@ -123,6 +123,14 @@ impl Pulls {
         shown
     }
 
+    pub(super) fn permission(&self, call: &Call) -> Option<Answer> {
+        let ["collaborators", login, "permission"] = call.parts()[..] else { return None };
+        Some(Answer::One(
+            200,
+            json!({"permission": self.permissions.get(login).unwrap_or(&"read")}),
+        ))
+    }
+
     pub(super) fn answer(&mut self, call: &Call, issues: &mut [Value]) -> Option<Answer> {
         let tips = self.origin.is_dir().then(|| self.follow_pushes())?;
         let (method, parts, body) = (call.method.as_str(), call.parts(), &call.body);
@@ -140,10 +148,6 @@ impl Pulls {
             ("GET", ["branches", name @ ..], _) => {
                 Answer::One(200, json!({"commit": {"sha": tips.get(&name.join("/"))?}}))
             }
-            ("GET", ["collaborators", login, "permission"], _) => Answer::One(
-                200,
-                json!({"permission": self.permissions.get(*login).unwrap_or(&"read")}),
-            ),
             ("GET", ["commits", commit, "status"], _) => {
                 list(Some("statuses"), self.statuses.get(*commit))
             }
@@ -246,7 +250,10 @@ impl Pulls {
         let is_named = |issue: &&mut Value| {
             pull["body"].as_str().unwrap().contains(&format!("\nCloses #{}\n", issue["number"]))
         };
-        issues.iter_mut().filter(is_named).for_each(|issue| issue["state"] = "closed".into());
+        issues
+            .iter_mut()
+            .filter(is_named)
+            .for_each(|issue| super::issues::set_state(issue, "closed"));
         let (time, pull) = (self.tick().1, self.pull(number));
         (pull["state"], pull["merge_commit_sha"]) = ("closed".into(), commit.as_str().into());
         (pull["merged_at"], pull["updated_at"]) = (time.clone(), time);
