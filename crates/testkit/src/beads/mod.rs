@@ -32,7 +32,9 @@ impl<'a> Beads<'a> {
         let (beads, dir) = (Self { sandbox, database: Database::start() }, sandbox.path("tracker"));
         fs::create_dir(&dir).unwrap();
         let down = "test -e ../down && { echo 'Dolt server unreachable' >&2; exit 1; }";
-        sandbox.write_script("bd", &format!("cd {dir:?}; real={BD:?}\n{down}\n{script}"));
+        // Each call is short, and costs less with one thread and no collection of garbage.
+        let start = format!("export GOGC=off GOMAXPROCS=1; cd {dir:?}; real={BD:?}");
+        sandbox.write_script("bd", &format!("{start}\n{down}\n{script}"));
         let port = format!("--server-port={}", beads.database.port);
         beads.run(&[
             "init",
@@ -68,7 +70,8 @@ impl<'a> Beads<'a> {
 
 impl Drop for Beads<'_> {
     fn drop(&mut self) {
-        // `bd` keeps this in /tmp, whatever TMPDIR says.
+        // `bd` keeps a file in /tmp, whatever TMPDIR says. The fleet must not have it written again.
+        fs::write(self.sandbox.path("down"), "").ok();
         fs::remove_file(format!("/tmp/beads-dolt-circuit-127-0-0-1-{}.json", self.database.port))
             .ok();
     }
