@@ -18,7 +18,7 @@ const WORDINGS: [(Fault, &str); 9] = [
     (
         Fault::ContextFull,
         "contextoverflow|prompt is too long|input is too long|context window|context length|\
-         input token count",
+         input token count|request too large|maximum allowed number of bytes",
     ),
     (
         Fault::NoCredit,

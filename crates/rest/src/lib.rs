@@ -91,6 +91,7 @@ impl Client {
         let config = ureq::Agent::config_builder()
             .timeout_global(Some(MINUTE))
             .http_status_as_error(false)
+            .tls_config(reveille_tls::for_http())
             .user_agent(concat!("reveille/", env!("CARGO_PKG_VERSION")))
             // `call` follows them. This agent would turn a change into a GET, which would seem to succeed.
             .max_redirects(0);

@@ -97,7 +97,7 @@ pub struct Request {
 
 impl Request {
     pub fn asks_for_title(&self) -> bool {
-        self.text.contains(script::TITLE_REQUEST)
+        script::TITLE_REQUESTS.iter().any(|request| self.text.contains(request))
     }
 
     pub fn asks_for_summary(&self) -> bool {

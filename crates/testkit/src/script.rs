@@ -14,7 +14,8 @@ const ASIDES: [&str; 2] = ["OK", "No response requested."];
 pub(crate) const SUMMARY_REQUESTS: [&str; 3] =
     ["Do NOT call any tools", "CONTEXT CHECKPOINT COMPACTION", "anchored summary"];
 
-pub(crate) const TITLE_REQUEST: &str = "Write the title";
+/// How they ask for a conversation's title.
+pub(crate) const TITLE_REQUESTS: [&str; 2] = ["Write the title", "Generate a title for this"];
 
 const SUMMARY: &str = "The <task> is under way.";
 
@@ -114,7 +115,7 @@ pub(crate) fn next(conversation: &[Said], tools: &[String]) -> Reply {
     if SUMMARY_REQUESTS.iter().any(|request| fresh.contains(request)) {
         return say(&format!("<summary>{SUMMARY}</summary>"));
     }
-    if fresh.contains(TITLE_REQUEST) {
+    if TITLE_REQUESTS.iter().any(|request| fresh.contains(request)) {
         return say("A task");
     }
     if let Some(reply) = next_in_trial(&conversation, tools) {

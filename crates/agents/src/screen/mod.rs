@@ -109,6 +109,9 @@ impl Reading {
 
     pub fn fault(&self) -> Option<Fault> {
         match self.state {
+            PaneState::RateLimited if self.limited_model.is_some() => {
+                Some(Fault::ModelLimit { resets_at: self.resets_at })
+            }
             PaneState::RateLimited => Some(Fault::UsageLimit { resets_at: self.resets_at }),
             PaneState::AuthDead => Some(Fault::StaleLogin),
             PaneState::ContextFull => Some(Fault::ContextFull),

@@ -31,8 +31,7 @@ pub(crate) use refs::{RefUpdate, Refs};
 use self::call::Call;
 use crate::error::{Error, Result};
 
-/// The oldest release that has every option used here.
-const OLDEST_VERSION: (u32, u32) = (2, 30);
+const OLDEST_VERSION: (u32, u32) = reveille_config::git::OLDEST;
 
 /// One repository. Git never looks for another in the directories above it.
 #[derive(Clone, Debug)]
