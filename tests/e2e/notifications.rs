@@ -123,3 +123,12 @@ fn an_authority_is_trusted_once_either_variable_names_it() {
     fleet.set("SSL_CERT_DIR", "").set("SSL_CERT_FILE", &file).ok(&["up"]);
     until("it beats", || server.received()[before..].iter().any(|request| request.path == "/beat"));
 }
+
+#[test]
+fn a_tracker_or_a_forge_trusts_the_same_authorities() {
+    let (mut fleet, server) = (sandbox(), Webhook::with_tls());
+    fleet.set("SSL_CERT_FILE", server.ca_file()).set("GITHUB_TOKEN", "made-up");
+    let source = format!("kind = 'github'\nrepo = 'a/b'\nall = true\napi = '{}'", server.url());
+    fleet.up(&format!("{SHELL}[source.issues]\n{source}"));
+    until("it is listed", || server.received().iter().any(|its| its.path.starts_with("/repos/a/b")));
+}

@@ -14,6 +14,8 @@ use crate::*;
 
 const TASK: &str = "[[say Done.]]";
 
+type Table = BTreeMap<String, Row>;
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Row {
@@ -84,28 +86,42 @@ macro_rules! tables {
         $(#[test]
         $(#[$attribute])*
         fn $name() {
-            play($agent, Vendor::$vendor, include_str!($file));
+            play($agent, Vendor::$vendor, toml::from_str(include_str!($file)).unwrap());
         })+
     };
 }
 
+// Most rows take a relaunch or two, and Gemini CLI and opencode take seconds to start.
 tables! {
     claude_on_anthropic: "claude", Anthropic, "anthropic.toml";
     claude_on_bedrock: "claude", Bedrock, "bedrock.toml";
     claude_on_vertex: "claude", Vertex, "vertex.toml";
     codex_on_openai: "codex", OpenAi, "openai.toml";
     gemini_on_google: "gemini", Google, "google.toml";
+    #[ignore = "slow; scripts/conformance runs it"]
     gemini_on_vertex: "gemini", Vertex, "vertex.toml";
+    #[ignore = "slow; scripts/conformance runs it"]
     opencode_on_anthropic: "opencode", Anthropic, "anthropic.toml";
+    #[ignore = "slow; scripts/conformance runs it"]
     opencode_on_openai: "opencode", OpenAi, "openai.toml";
+    #[ignore = "slow; scripts/conformance runs it"]
     opencode_on_google: "opencode", Google, "google.toml";
+    #[ignore = "slow; scripts/conformance runs it"]
     opencode_on_bedrock: "opencode", Bedrock, "bedrock.toml";
+    #[ignore = "slow; scripts/conformance runs it"]
     opencode_on_vertex: "opencode", Vertex, "vertex.toml";
 }
 
-fn play(agent: &str, vendor: Vendor, table: &str) {
-    let rows: BTreeMap<String, Row> = toml::from_str(table).unwrap();
-    assert!(rows.len() >= 12);
+/// The wording of every row is tested in `reveille-agents`. These are the ways in which it arrives.
+#[test]
+fn opencode_on_a_few_of_anthropics() {
+    let mut rows: Table = toml::from_str(include_str!("anthropic.toml")).unwrap();
+    let few = ["rate_limit", "overloaded_in_mid_stream", "stream_cut", "refusal", "own_spend_limit"];
+    play("opencode", Vendor::Anthropic, few.map(|name| rows.remove_entry(name).unwrap()).into());
+}
+
+fn play(agent: &str, vendor: Vendor, rows: Table) {
+    assert!(!rows.is_empty());
     let fleet = sandbox().with_agent(agent, true).on(vendor);
     // Nothing is tried again until the test says so.
     let patience = "backoff = '1h'\ncooldown = '1h'\nprobe_every = '1h'\npark_after = '1h'";

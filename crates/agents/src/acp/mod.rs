@@ -146,6 +146,7 @@ struct Turn {
     tool_calls: ToolCalls,
     /// What Gemini CLI's replies have read and written, which it reports whole only if the turn ends well.
     tokens_so_far: u64,
+    #[serde(flatten)]
     failures: log::Failures,
     /// The fault that the turn was cancelled for.
     fault: Option<(Fault, String)>,

@@ -170,7 +170,7 @@ fn an_account_that_holds_no_worker_names_none() {
         found(&survey, now(), "no-credit")
             .unwrap()
             .problem
-            .starts_with("The account has no credit: ")
+            .starts_with("The account has no credit, or has reached a limit on spending: ")
     );
 }
 
