@@ -11,6 +11,8 @@ pub(super) struct Block {
     pub(super) is_error: bool,
     /// In characters: all of a reply, but only the first line of anything else.
     pub(super) length: usize,
+    /// What stands before its first word.
+    lead: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,12 +42,25 @@ pub(super) fn blocks(turn: &[&str], reader: &Reader) -> Vec<Block> {
     let (mut blocks, mut open) = (Vec::<Block>::new(), Open::Nothing);
     // Whether a tool has been called, and its output has yet to be seen.
     let mut is_in_call = false;
+    // The first block of the latest run of lines that have a bar at their side.
+    let (mut frame, mut was_framed) = (None, false);
     for line in turn.iter().map(|line| without_sidebar(line)) {
         let (words, is_indented) = (without_glyph(line), line.starts_with(' '));
         let in_reply = blocks.last().is_some_and(|block| block.source == Source::Model);
         let is_reply = reader.reply.is_match(line);
-        let is_marked = is_reply || reader.notice.is_match(line);
+        let in_error = blocks.last().is_some_and(|block| block.is_error);
+        let opens_error = !is_indented && !in_error && reader.is_drawn_as_error(line);
+        let is_marked = is_reply || opens_error || reader.notice.is_match(line);
         let is_framed = line.trim_start().starts_with('┃');
+        if is_framed && !was_framed {
+            frame = Some(blocks.len());
+        } else if !is_framed && !words.is_empty() {
+            if let Some(first) = frame.filter(|_| reader.after_error.is_match(line)) {
+                join_as_error(&mut blocks, first, reader);
+            }
+            frame = None;
+        }
+        was_framed = is_framed;
         let continues = !is_marked
             && match open {
                 // A reply runs on over blank lines. A notice may wrap to the margin.
@@ -84,13 +99,32 @@ pub(super) fn blocks(turn: &[&str], reader: &Reader) -> Vec<Block> {
                     (Source::Agent, if is_marked { Open::Marked } else { Open::Text })
                 };
                 is_in_call = reader.call.is_match(line);
-                let is_error = reader.error.is_match(line) && !reader.not_error.is_match(line);
-                let length = words.chars().count();
-                blocks.push(Block { text: words.to_owned(), source, is_error, length });
+                blocks.push(Block {
+                    text: words.to_owned(),
+                    source,
+                    is_error: reader.is_drawn_as_error(line),
+                    length: words.chars().count(),
+                    lead: line[..line.find(words).unwrap_or(0)].to_owned(),
+                });
             }
         }
     }
+    // A narrow pane can wrap the words that give an error away onto a later line.
+    for block in blocks.iter_mut().filter(|block| block.source == Source::Agent) {
+        block.is_error |= reader.is_drawn_as_error(&format!("{}{}", block.lead, block.text));
+    }
     blocks
+}
+
+/// Makes one error of the blocks from `first` on, which are the lines of one frame.
+fn join_as_error(blocks: &mut Vec<Block>, first: usize, reader: &Reader) {
+    if blocks.get(first).is_none_or(|block| reader.not_error.is_match(&block.text)) {
+        return;
+    }
+    for line in blocks.split_off(first + 1) {
+        extend(blocks, &line.text);
+    }
+    blocks[first].is_error = true;
 }
 
 fn extend(blocks: &mut [Block], words: &str) {

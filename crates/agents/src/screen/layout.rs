@@ -77,7 +77,8 @@ fn dialog<'a>(body: &[&'a str], reader: &Reader) -> Vec<&'a str> {
     without_earlier_menus(&last_filled(&body[from..], DIALOG_LINES)).to_vec()
 }
 
-/// To-do lists and queued prompts hang below a spinner, indented, and can be of any length.
+/// To-do lists and queued prompts hang below a spinner, indented, and can be of any length. A banner
+/// never does, so a spinner above one has stopped.
 fn since_last_output<'a>(body: &[&'a str], reader: &Reader) -> Vec<&'a str> {
     let (mut lines, mut at_margin) = (Vec::new(), 0);
     for line in body.iter().rev().copied().filter(|line| !line.is_empty()) {
@@ -85,6 +86,7 @@ fn since_last_output<'a>(body: &[&'a str], reader: &Reader) -> Vec<&'a str> {
         at_margin += usize::from(indent(line) < 2);
         if at_margin == STATUS_LINES
             || reader.opens_reply_at_margin(line)
+            || reader.is_a_banner(line)
             || indent(line) < 2 && (reader.opens_turn(line) || reader.error.is_match(line))
         {
             break;

@@ -5,6 +5,7 @@ use reveille_core::text::suggest;
 use serde::Deserialize;
 
 use super::rule::{Place, Rule, WrittenRule};
+use super::text::without_glyph;
 
 const COMMON: &str = include_str!("rules/common.toml");
 const BUILT_IN: [&str; 5] = [
@@ -54,6 +55,7 @@ pub struct Manifest {
     calls: Vec<String>,
     errors: Vec<String>,
     not_errors: Vec<String>,
+    after_errors: Vec<String>,
     limited_models: Vec<String>,
     pub(super) replies_pass_for_banners: bool,
     pub(super) wraps_to_margin: bool,
@@ -75,6 +77,7 @@ pub struct Reader {
     pub(super) call: Regex,
     pub(super) error: Regex,
     pub(super) not_error: Regex,
+    pub(super) after_error: Regex,
     pub(super) limited_models: Vec<Regex>,
     pub(super) rules: Vec<Rule>,
 }
@@ -169,6 +172,7 @@ impl Manifest {
             calls: [self.calls, base.calls].concat(),
             errors: [self.errors, base.errors].concat(),
             not_errors: [self.not_errors, base.not_errors].concat(),
+            after_errors: [self.after_errors, base.after_errors].concat(),
             limited_models: [self.limited_models, base.limited_models].concat(),
             replies_pass_for_banners: self.replies_pass_for_banners
                 || base.replies_pass_for_banners,
@@ -203,6 +207,7 @@ impl Manifest {
             call: any(&self.calls)?,
             error: any(&self.errors)?,
             not_error: any(&self.not_errors)?,
+            after_error: any(&self.after_errors)?,
             limited_models: each(&self.limited_models)?,
             rules: self.rules.iter().map(WrittenRule::compile).collect::<Result<_, _>>()?,
             manifest: self,
@@ -227,6 +232,17 @@ impl Reader {
 
     pub(super) fn is_of_a_dialog(&self, line: &str) -> bool {
         self.rules.iter().any(|rule| rule.place == Place::Dialog && rule.matches(line))
+    }
+
+    pub(super) fn is_drawn_as_error(&self, line: &str) -> bool {
+        self.error.is_match(line) && !self.not_error.is_match(line)
+    }
+
+    /// Whether this line is a notice of the agent's own, with a banner's words.
+    pub(super) fn is_a_banner(&self, line: &str) -> bool {
+        let has_words =
+            |rule: &Rule| rule.place == Place::Banner && rule.matches(without_glyph(line));
+        self.notice.is_match(line) && self.rules.iter().any(has_words)
     }
 
     pub fn rule_ids(&self) -> Vec<String> {

@@ -130,6 +130,9 @@ impl Reader {
         let layout = Layout::of(&lines, self);
         let mut found: Vec<Evidence> =
             self.rules.iter().filter_map(|rule| rule.look(&layout, self)).collect();
+        let banners = found.iter().filter(|evidence| evidence.rank.0 == Place::Banner);
+        let bannered: Vec<PaneState> = banners.map(|evidence| evidence.rule.state).collect();
+        found.retain(|Evidence { rule, .. }| !rule.needs_banner || bannered.contains(&rule.state));
         found.sort_by_key(|evidence| evidence.rank);
         let mut reading = match found.first() {
             Some(evidence) => by_rule(evidence, &layout),

@@ -3,6 +3,7 @@
 use regex_lite::Regex;
 use serde::Deserialize;
 
+use super::blocks::Block;
 use super::layout::Layout;
 use super::manifest::{ManifestError, compile};
 use super::menu::WayOut;
@@ -20,6 +21,8 @@ pub(super) struct WrittenRule {
     #[serde(default = "usual_length")]
     max_chars: usize,
     #[serde(default)]
+    needs_banner: bool,
+    #[serde(default)]
     dismiss: Vec<String>,
     #[serde(default)]
     harmless: Vec<String>,
@@ -35,6 +38,8 @@ pub(super) struct Rule {
     pub(super) state: PaneState,
     pub(super) place: Place,
     pub(super) way_out: WayOut,
+    /// Whether it counts only if a banner or an error of the same state stands too.
+    pub(super) needs_banner: bool,
     pattern: Regex,
     unless: Option<Regex>,
     max_chars: usize,
@@ -82,6 +87,7 @@ impl WrittenRule {
             state: self.state,
             place: self.place,
             way_out: WayOut::new(&self.dismiss, self.harmless.clone()),
+            needs_banner: self.needs_banner,
             pattern: compile(&pattern)?,
             unless: self.unless.as_deref().map(compile).transpose()?,
             max_chars: self.max_chars,
@@ -91,7 +97,19 @@ impl WrittenRule {
 
 impl Rule {
     pub(super) fn matches(&self, text: &str) -> bool {
-        self.pattern.is_match(text) && !self.unless.as_ref().is_some_and(|not| not.is_match(text))
+        self.pattern.is_match(text) && !self.is_ruled_out(text)
+    }
+
+    fn is_ruled_out(&self, text: &str) -> bool {
+        self.unless.as_ref().is_some_and(|not| not.is_match(text))
+    }
+
+    /// A hint or a menu right below a notice is joined to it, so its first line is also tried alone.
+    fn is_banner(&self, block: &Block) -> bool {
+        let first_line: String = block.text.chars().take(block.length).collect();
+        block.length <= self.max_chars
+            && (self.pattern.is_match(&block.text) || self.pattern.is_match(&first_line))
+            && !self.is_ruled_out(&block.text)
     }
 
     pub(super) fn look<'a>(&'a self, layout: &'a Layout, reader: &Reader) -> Option<Evidence<'a>> {
@@ -109,7 +127,7 @@ impl Rule {
             Place::Status => among(&layout.status),
             Place::NoBox => among(&layout.dialog).filter(|_| layout.typed.is_none()),
             Place::Banner => blocks
-                .find(|(_, block)| block.length <= self.max_chars && self.matches(&block.text))
+                .find(|(_, block)| self.is_banner(block))
                 .map(|(age, block)| as_banner(age, &block.text))
                 .or_else(|| Some(as_banner(usize::MAX, among(&layout.notes)?.line))),
             Place::Error => blocks

@@ -9,7 +9,7 @@ const ROW_BYTES: usize = 2048;
 const BLANK_ROWS: usize = 3;
 
 /// What may stand between the margin and a banner's first word.
-const GLYPHS: &str = "●⏺⎿│┃*•▪◆·>-∷■✕✦⚠ℹ\u{fe0f} ";
+const GLYPHS: &str = "●⏺⎿└│┃*•▪◆·>-∷■✕✦⚠ℹ\u{fe0f} ";
 
 #[derive(Debug, Default)]
 pub(super) struct Line {

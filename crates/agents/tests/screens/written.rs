@@ -22,6 +22,7 @@ fn claude() -> Vec<(PaneState, String)> {
     let above = |output: &str| format!("❯ do the task\n{output}\n{CLAUDE_BOX}");
     let below = |footer: &str| format!("❯ do the task\n{CLAUDE_BOX}\n{footer}");
     let limit = "  ⎿  You've hit your weekly limit · resets 3pm (UTC)";
+    let short_menu = " What now?\n ❯ 1. Stop and wait\n   2. Upgrade your plan";
     let tasks = "     ◻ Port it\n".repeat(30);
     vec![
         (AuthDead, above(&format!("  ⎿  {JSON_401} · Please run /login"))),
@@ -47,6 +48,35 @@ fn claude() -> Vec<(PaneState, String)> {
         (RateLimited, below("  5-hour limit reached ∙ resets 3pm")),
         (RateLimited, below("  Opus | Usage limit reached | ~/work")),
         (RateLimited, format!("● Done.\n\n→Weekly limit reached · resets 3pm{CLAUDE_BOX}")),
+        (RateLimited, above("\n● Edit(a.rs)\n  └ Added 1 line\n  └ API Error: Rate limit reached")),
+        (
+            RateLimited,
+            above("\n● The scout is back.\n  └ You've hit your limit · resets 3pm (UTC)"),
+        ),
+        (Idle, above("\n● Bash(peek w2)\n  └ You've hit your limit · resets 3pm (UTC)")),
+        (RateLimited, above(&format!("\n✻ Porting…\n{limit}"))),
+        (Working, above("\n✻ Porting…\n  ⎿  API Error (429) · Retrying in 3 seconds…")),
+        (RateLimited, format!("❯ do the task\n{limit}\n\n═\n{short_menu}")),
+        (NeedsInput, format!("❯ do the task\n\n● The build is red.\n\n═\n{short_menu}")),
+        (
+            AuthDead,
+            above(&format!("  ⎿  Something {}went wrong · Please run /login", "new ".repeat(20))),
+        ),
+        (AuthDead, above("\n● Login reached its time limit · Please run /login")),
+        (ContextFull, above("\n● Autocompact is thrashing: the context refilled to the limit")),
+        (
+            ContextFull,
+            above(
+                "  ⎿  Compaction failed · conversation could not be reduced below the context limit",
+            ),
+        ),
+        (
+            Idle,
+            "❯ why does w2 show\n  ❯ 1. Stop and wait for limit to reset\n═\n  ⏸ plan mode on"
+                .to_owned(),
+        ),
+        (RateLimited, above("  ⎿  You've hit your weekly limit\n     Ask your admin for more.")),
+        (Idle, above("  ⎿  Opus limit reached\n     now using Sonnet")),
         (Idle, below("  Approaching usage limit · resets 3pm")),
         (Idle, below("  Opus limit reached · now using Sonnet")),
         (Idle, above("  ⎿  You've hit your fast limit · resets in 5m")),
@@ -106,6 +136,11 @@ fn codex() -> Vec<(PaneState, String)> {
             Working,
             above("• Reading the tests (3s • esc to …\n\n• Queued follow-up inputs\n  ↳ more"),
         ),
+        (Working, above("• Working")),
+        (Idle, above("• Working tree is clean.")),
+        (Idle, "• It builds.\n\n▌ Ask Codex to do anything".to_owned()),
+        (Unknown, above("• Edited a.rs\nError: the turn could not be saved")),
+        (NeedsInput, "  Updated  Conversation\n> 2h ago   Port it\n  3h ago   Test it".to_owned()),
         (NeedsInput, "  Skills\n\n› [x] Scout\n  [ ] Writer".to_owned()),
     ]
 }
@@ -114,6 +149,7 @@ fn gemini() -> Vec<(PaneState, String)> {
     let above = |output: &str| format!("▄\n > do the task\n▀\n{output}\n{GEMINI_BOX}");
     vec![
         (Idle, above("✦ Done.")),
+        (Idle, "✦ Done.\n\n▄\n > Port it.\n\n   Then test it.\n▀\n ~/work".to_owned()),
         (Idle, above(&format!("╭═\n│ ✓ Shell peek w2\n│ ✕ [{JSON_401}]\n╰═"))),
         (Idle, "✦ Done.\n\n╭═\n│ >   Type your message or @path/to/file │\n╰═\n~/work".to_owned()),
         (AuthDead, above("✕ [API Error: API key not valid. Please pass a valid API key.]")),
@@ -131,7 +167,17 @@ fn gemini() -> Vec<(PaneState, String)> {
 fn opencode() -> Vec<(PaneState, String)> {
     let error = |text: &str| format!("  ┃\n  ┃  {text}\n  ┃\n{OPENCODE_BOX}");
     let retrying = |text: &str| format!("{OPENCODE_BOX}\n   ⬝⬝■■ {text} [retrying in 9s]");
+    let closed = |lines: &str, ending: &str| {
+        format!("  ┃\n  ┃  {lines}\n  ┃\n\n     ▣  Build · Sonnet{ending}\n{OPENCODE_BOX}")
+    };
     vec![
+        (Unknown, closed("Something new went wrong", "")),
+        (RateLimited, closed("Your team has used all of its\n  ┃  quota for today", "")),
+        (ContextFull, closed("This model's maximum prompt length is 8192", "")),
+        (Idle, closed("Raise the quota", " · interrupted")),
+        (Idle, closed("Raise the quota", " · 3.1s")),
+        (Idle, closed("$ peek w2\n  ┃  w2 is over its quota", "")),
+        (Idle, "  ┃\n  ╹▀▀▀▀▀▀▀▀\n  Build Sonnet".to_owned()),
         (AuthDead, error("Token refresh failed: 401")),
         (RateLimited, error("Insufficient balance.")),
         (ContextFull, error("Input exceeds context window of this model")),
