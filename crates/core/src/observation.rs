@@ -86,6 +86,13 @@ pub enum Observation {
         exit: Exit,
         last_words: String,
     },
+    /// As `Exited`, for an agent in a pane. Its launch stays, only to watch that pane for another.
+    Vacated {
+        exit: Exit,
+        last_words: String,
+    },
+    /// The pane that was vacated has an agent again, which Reveille did not start.
+    Reoccupied,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

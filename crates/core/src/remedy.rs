@@ -157,7 +157,7 @@ impl Reason {
                 Worker,
                 "Reveille has no remedy left",
                 "a person, or a probe that succeeds",
-                CREDENTIALS,
+                "a change to the credentials, `reveille resume`, a new agent in its pane, or a probe every `probe_every`",
                 AT_ONCE,
             ),
             Self::Question => (
@@ -200,14 +200,14 @@ impl Reason {
             ),
             Self::Dialog => (
                 Worker,
-                "The pane shows a dialog, which Reveille never answers",
+                "The pane shows a dialog that Reveille cannot leave harmlessly",
                 "a person, in the pane",
                 "a change to the screen",
                 "after `park_after`",
             ),
             Self::InUse => (
                 Worker,
-                "A person is typing in the pane, or has it in copy mode",
+                "A person has unsent text in the pane, is using its shell, or has it in copy mode",
                 "that person",
                 "a change to the screen",
                 LATER,

@@ -232,7 +232,8 @@ impl Holder {
     }
 
     fn spawn(&mut self, launch_id: u64, spawn: Spawn) {
-        // There can be one only if the store was replaced under a running fleet.
+        // There is one if a bridge is watching a vacated pane, or the store was replaced under a
+        // running fleet.
         self.abandon_launch();
         self.journal.begin(launch_id, &spawn.token);
         match Launch::spawn(spawn, &mut self.journal) {

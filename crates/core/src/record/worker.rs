@@ -65,9 +65,17 @@ pub(crate) enum Restart {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Slot {
     pub agent: Option<Agent>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vacancy: Option<Vacancy>,
     pub dormant: bool,
     pub version: Option<String>,
     pub unrecognised: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Vacancy {
+    pub launch: LaunchId,
+    pub ending_since: Option<Timestamp>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::agent::{Agent, Phase, Purpose, Tidying, starting_hold};
+use super::agent::{Agent, Phase, Purpose, Tidying};
 use super::chat::Ruling;
 use super::job::{Conclusion, Job};
 use super::status::{Check, Status};
@@ -149,8 +149,12 @@ impl Worker {
         };
         let ordered = self.duty() == Duty::Stop || self.orders.wants_restart();
         let in_turn = self.slot.turn().is_some();
-        Break(if !ordered || in_turn && obstruction.may_hide_work() {
-            Status::Held(obstruction.hold(&step.spec.heal))
+        let hold = obstruction.hold(&step.spec.heal);
+        Break(if !ordered && !in_turn {
+            self.work_around_obstacle(step)?;
+            Status::Held(hold)
+        } else if !ordered || in_turn && obstruction.may_hide_work() {
+            Status::Held(hold)
         } else if in_turn {
             self.kill_obstructed(step)
         } else {
@@ -158,11 +162,27 @@ impl Worker {
         })
     }
 
+    /// Does what needs no word with the agent. A task that is finished is delivered, and one that has
+    /// not begun goes back for other workers.
+    fn work_around_obstacle(&mut self, step: &mut Step) -> Check {
+        self.give_way_to_person(step);
+        self.conclude(step);
+        if self.slot.has_background_jobs() {
+            return Continue(());
+        }
+        self.run_errands(step)?;
+        if self.leased(&mut step.task).is_some_and(|task| !task.has_begun()) {
+            self.release("nothing can be said in its worker's pane", step);
+            self.run_errands(step)?;
+        }
+        Continue(())
+    }
+
     fn check_phase(&mut self, step: &mut Step) -> Check {
         let Some(agent) = self.slot.agent_mut() else { return Continue(()) };
         agent.presume_ready(&mut step.alarm);
         match *agent.phase() {
-            Phase::Starting => Break(Status::Held(starting_hold(agent.launched_at()))),
+            Phase::Starting => Break(Status::Held(agent.hold_while_starting())),
             Phase::Idle => Continue(()),
             Phase::Busy(_) => Break(self.watch_turn(step)),
             Phase::Retiring { since } | Phase::Killed { since } => {
@@ -197,6 +217,7 @@ impl Worker {
                 return Break(self.retire("the worker is stopping", step));
             }
             None if !self.orders.is_serving() => {
+                self.slot.end_vacancy(step)?;
                 let detail = if self.is_off() {
                     "stopped; `reveille start` ends that"
                 } else {

@@ -159,6 +159,11 @@ impl Healing {
         self.tries.deaths
     }
 
+    /// Whether it has given up, and is trying nothing until its next probe.
+    pub(super) fn awaits_probe(&self) -> bool {
+        matches!(self.trouble, Some(Trouble { gave_up: true, stage: Stage::Retry { .. }, .. }))
+    }
+
     /// Whether a turn is worth running only to see that one can. After a crash it is not: the next
     /// real work will show that.
     pub(super) fn needs_probe(&self) -> bool {
@@ -214,6 +219,15 @@ impl Healing {
         owner: &Owner,
         step: &mut Step,
     ) -> Status {
+        if let Status::Held(obstacle) = &status
+            && matches!(obstacle.kind, Reason::Dialog | Reason::InUse | Reason::Unreadable)
+            && let Some(Trouble { gave_up: true, detail, since, .. }) = &self.trouble
+        {
+            // A person has been told of the fault, and what they do in the pane is no new incident.
+            let (since, detail) = (*since, format!("{detail}; and now {}", obstacle.detail));
+            let (kind, wake) = (Reason::GaveUp, Wake::OnEvent);
+            return Status::Held(Hold { kind, detail, since, wake, escalates_at: since });
+        }
         let looks_well = match &status {
             Status::Idle | Status::Working => true,
             Status::Held(hold) => matches!(hold.kind, Reason::Starting | Reason::Replacing),
@@ -392,6 +406,16 @@ impl Healing {
     /// The remedy has been applied, and the next turn will show whether it worked.
     pub(super) fn mark_applied(&mut self) {
         self.set_stage(Stage::Confirm);
+    }
+
+    /// A new agent has come unasked, which is as good as the remedy that was awaited. It counts as
+    /// a relaunch, since a script may be starting one that keeps dying. Returns whether there is a fault.
+    pub(super) fn take_back(&mut self) -> bool {
+        if self.trouble.is_some() {
+            self.tries.relaunches = self.tries.relaunches.saturating_add(1);
+        }
+        self.mark_applied();
+        self.trouble.is_some()
     }
 
     /// A fresh conversation is tried at once, so no remedy is left for the next overflow.

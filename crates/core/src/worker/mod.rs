@@ -193,7 +193,7 @@ impl Worker {
     }
 
     pub fn launch(&self) -> Option<LaunchId> {
-        self.slot.agent().map(|agent| agent.launch().id)
+        self.slot.launch()
     }
 
     pub fn agent_pid(&self) -> Option<u32> {

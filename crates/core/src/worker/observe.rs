@@ -14,7 +14,9 @@ impl Worker {
     pub fn observe(&mut self, observation: Observation, step: &mut Step) {
         self.follow_task(step);
         let now = step.now();
-        let Some(agent) = self.slot.agent_mut() else { return };
+        let Some(agent) = self.slot.agent_mut() else {
+            return self.observe_vacancy(&observation, step);
+        };
         match observation {
             Observation::Started { pid } => {
                 agent.set_pid(pid);
@@ -85,6 +87,26 @@ impl Worker {
                 }
             }
             Observation::Exited { exit, last_words } => self.exited(&exit, &last_words, step),
+            Observation::Vacated { exit, last_words } => {
+                let launch = agent.launch().id;
+                self.exited(&exit, &last_words, step);
+                self.slot.watch_vacancy(launch);
+            }
+            Observation::Reoccupied => {}
+        }
+    }
+
+    /// Takes in what is seen of a pane that has no agent of this worker's.
+    fn observe_vacancy(&mut self, observation: &Observation, step: &mut Step) {
+        if let Observation::Exited { .. } = observation {
+            self.slot.empty();
+        } else if *observation == Observation::Reoccupied && self.healing.take_back() {
+            let remedy = "an agent has been started in its pane; taking that one back";
+            self.record(Kind::WorkerRemedy, remedy, step.log);
+            // The person may well have logged in again.
+            if step.account.awaits_credentials() {
+                step.account.try_now(step.now());
+            }
         }
     }
 
@@ -379,7 +401,10 @@ impl Worker {
         };
         self.cut_short(&how, step);
         let Some(agent) = self.slot.agent() else { return };
-        let (expected, on_task) = (agent.is_exiting(), agent.died_on_task(exit));
+        // A person who comes to mend a pane begins by quitting its agent. As a crash, that would
+        // take the place of the fault that they were called for.
+        let is_being_mended = agent.launch().shared && self.healing.awaits_probe();
+        let (expected, on_task) = (agent.is_exiting() || is_being_mended, agent.died_on_task(exit));
         // A command exits after every turn, which is not worth an event.
         if !(expected && agent.launch().one_shot) {
             self.record(Kind::AgentExited, &how, step.log)

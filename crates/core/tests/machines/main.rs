@@ -20,6 +20,7 @@ mod merge_queue;
 mod messages;
 mod moves;
 mod notes;
+mod panes;
 mod records;
 mod remedies;
 mod repository;

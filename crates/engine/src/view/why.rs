@@ -7,7 +7,7 @@ use reveille_api::view::{Link, Why};
 use reveille_core::delivery::Delivery;
 use reveille_core::remedy::{self, Reason};
 use reveille_core::text::{counted, quote};
-use reveille_core::{Task, TaskState, Worker, WorkerState};
+use reveille_core::{AccountName, Task, TaskState, Worker, WorkerState};
 
 use super::tasks::with_link;
 use super::{Reader, Result, no_worker};
@@ -61,6 +61,20 @@ impl Reader<'_> {
         }
         chain.extend(left_out(unshown, "more worker", "`reveille status` lists them"));
         for account in self.accounts()?.into_iter().filter(|its| accounts.contains(&its.name)) {
+            if let Some(worker) = self.gave_up_on_login(&account.name, &workers)?
+                && account.hold.as_ref().is_some_and(|hold| hold.kind == Reason::LoginLost)
+            {
+                chain.push(Link {
+                    subject: format!("account {}", account.name),
+                    state: Reason::LoginLost.to_string(),
+                    explanation: format!(
+                        "its login is refused, and {} has given up",
+                        worker.name()
+                    ),
+                    hold: self.hold(worker.hold()),
+                });
+                continue;
+            }
             let of_models = account.model_limits.into_iter().map(|limit| limit.hold);
             chain.extend(account.hold.into_iter().chain(of_models).map(|hold| Link {
                 subject: format!("account {}", account.name),
@@ -79,6 +93,20 @@ impl Reader<'_> {
             });
         }
         Ok(Why { chain })
+    }
+
+    /// An account's own hold says that a worker is trying its login, even once that one has given up.
+    fn gave_up_on_login<'w>(
+        &self,
+        account: &AccountName,
+        workers: &'w [Worker],
+    ) -> Result<Option<&'w Worker>> {
+        let specs = &self.settings()?.workers;
+        Ok(workers.iter().find(|worker| {
+            worker.state() == WorkerState::GaveUp
+                && worker.awaits_credentials()
+                && specs.get(worker.name()).is_some_and(|spec| worker.account(spec) == account)
+        }))
     }
 
     /// Returns the workers that the end of the chain waits on.

@@ -251,9 +251,22 @@ impl Agent {
 
     /// Stops waiting for an agent that has taken too long to say that it is ready.
     pub(crate) fn presume_ready(&mut self, alarm: &mut Alarm) {
-        if self.phase == Phase::Starting && alarm.reached(self.launched_at + READY_WITHIN) {
+        if self.phase == Phase::Starting
+            && !self.is_missing_from_pane()
+            && alarm.reached(self.launched_at + READY_WITHIN)
+        {
             self.mark_ready();
         }
+    }
+
+    /// No amount of waiting makes a pane ready while it has no agent.
+    fn is_missing_from_pane(&self) -> bool {
+        self.launch.shared && self.pid.is_none()
+    }
+
+    pub(crate) fn hold_while_starting(&self) -> Hold {
+        let hold = starting_hold(self.launched_at);
+        if self.is_missing_from_pane() { Hold { wake: Wake::OnEvent, ..hold } } else { hold }
     }
 
     /// Does nothing if a turn is under way, or if the agent is exiting.

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use super::requests::Requests;
 use super::{Agent, Turn};
-use crate::record::worker as stored;
+use crate::record::{mirror, worker as stored};
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::{Heal, WorkerSpec};
 use crate::text::quote;
 use crate::time::MINUTE;
+use crate::worker::Step;
 use crate::worker::status::{Check, Status};
-use crate::{Alarm, Timestamp};
+use crate::{Action, Alarm, LaunchId, Timestamp};
 
 /// Each restart of the daemon loses contact for a moment. A loss this brief is not shown.
 const BRIEF_LOSS: Duration = Duration::from_secs(5);
@@ -19,6 +20,7 @@ const BRIEF_LOSS: Duration = Duration::from_secs(5);
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct AgentSlot {
     agent: Option<Agent>,
+    vacancy: Option<Vacancy>,
     /// The last agent was retired for being idle, so the next waits until there is something to say.
     dormant: bool,
     /// Since when the holder has not answered. It is not stored, as each daemon finds out for itself.
@@ -28,7 +30,21 @@ pub(crate) struct AgentSlot {
     unrecognised: u64,
 }
 
+/// A launch whose agent has left its pane. It watches for a person to start another there, until
+/// the next launch takes its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Vacancy {
+    launch: LaunchId,
+    /// When it was told to end, because its worker is stopping.
+    ending_since: Option<Timestamp>,
+}
+
 impl AgentSlot {
+    /// The launch that the holder is running, with or without an agent.
+    pub(crate) fn launch(&self) -> Option<LaunchId> {
+        self.agent().map(|agent| agent.launch().id).or(self.vacancy.map(|vacancy| vacancy.launch))
+    }
+
     pub(crate) fn agent(&self) -> Option<&Agent> {
         self.agent.as_ref()
     }
@@ -64,11 +80,29 @@ impl AgentSlot {
 
     pub(crate) fn fill(&mut self, agent: Agent) {
         assert!(self.agent.is_none(), "a worker never has two agents");
-        (self.agent, self.dormant) = (Some(agent), false);
+        (self.agent, self.vacancy, self.dormant) = (Some(agent), None, false);
     }
 
     pub(crate) fn empty(&mut self) {
-        self.agent = None;
+        (self.agent, self.vacancy) = (None, None);
+    }
+
+    pub(crate) fn watch_vacancy(&mut self, launch: LaunchId) {
+        self.vacancy = Some(Vacancy { launch, ending_since: None });
+    }
+
+    /// Passes once nothing watches a vacated pane. A watch that will not end goes with its holder.
+    pub(crate) fn end_vacancy(&mut self, step: &mut Step) -> Check {
+        let Some(vacancy) = &mut self.vacancy else { return Continue(()) };
+        if vacancy.ending_since.is_none() {
+            step.actions.push(Action::Retire { for_good: true });
+        }
+        let since = *vacancy.ending_since.get_or_insert(step.now());
+        if step.alarm.reached(since + step.spec.exit_within) {
+            self.vacancy = None;
+            return Continue(());
+        }
+        Break(self.await_exit(since))
     }
 
     pub(crate) fn await_exit(&self, since: Timestamp) -> Status {
@@ -161,17 +195,22 @@ impl AgentSlot {
     }
 }
 
+mirror!(struct Vacancy = stored::Vacancy { launch, ending_since });
+
 impl From<AgentSlot> for stored::Slot {
     fn from(slot: AgentSlot) -> Self {
-        let AgentSlot { agent, dormant, unreachable_since: _, version, unrecognised } = slot;
-        Self { agent: agent.map(Into::into), dormant, version, unrecognised }
+        let AgentSlot { agent, vacancy, dormant, unreachable_since: _, version, unrecognised } =
+            slot;
+        let (agent, vacancy) = (agent.map(Into::into), vacancy.map(Into::into));
+        Self { agent, vacancy, dormant, version, unrecognised }
     }
 }
 
 impl From<stored::Slot> for AgentSlot {
-    fn from(stored::Slot { agent, dormant, version, unrecognised }: stored::Slot) -> Self {
+    fn from(stored::Slot { agent, vacancy, dormant, version, unrecognised }: stored::Slot) -> Self {
         Self {
             agent: agent.map(Into::into),
+            vacancy: vacancy.map(Into::into),
             dormant,
             unreachable_since: None,
             version,
