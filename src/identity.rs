@@ -1,11 +1,11 @@
 //! Whether this process was started by one of a fleet's agents.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use reveille_api::Home;
 use reveille_holder::protocol::{DIR_VARIABLE, TOKEN_VARIABLE};
-use reveille_panes::Location;
+use reveille_panes::{Unattributed, calling_agent};
 
 /// An agent in an adopted pane has none of our variables. It runs the link in the state directory.
 pub(crate) fn home() -> Result<Home, reveille_api::Error> {
@@ -21,18 +21,17 @@ pub(crate) fn home() -> Result<Home, reveille_api::Error> {
 
 /// The directory of the agent's holder, and the token of its launch.
 pub(crate) fn agent() -> Option<(PathBuf, String)> {
+    attribute().ok()
+}
+
+/// As [`agent`], with the reason if this is no agent's process.
+pub(crate) fn attribute() -> Result<(PathBuf, String), Unattributed> {
     // An MCP server may be given only the worker's name.
     let named = || Some(home().ok()?.worker(&env::var("REVEILLE_WORKER").ok()?.as_str().into()));
     let given = env::var_os(DIR_VARIABLE)
         .map(PathBuf::from)
         .or_else(named)
         .zip(env::var(TOKEN_VARIABLE).ok());
-    let token_of = |dir: &Path| Location::load(dir).filter(Location::is_current_agent)?.token;
-    let in_pane = || {
-        std::fs::read_dir(home().ok()?.workers())
-            .ok()?
-            .flatten()
-            .find_map(|dir| Some((dir.path(), token_of(&dir.path())?)))
-    };
-    given.or_else(in_pane)
+    let in_pane = || calling_agent(&home().map_err(|_| Unattributed::Stranger)?.workers());
+    given.map_or_else(in_pane, Ok)
 }

@@ -6,6 +6,7 @@ use reveille_core::limits::{self, ASSUMPTION_BYTES, RESULT_BYTES};
 use reveille_core::observation::Report;
 use reveille_core::task::Assumption;
 use reveille_holder::protocol::Receipt;
+use reveille_panes::Unattributed;
 use serde_json::json;
 
 use crate::exit::{Exit, Result};
@@ -28,11 +29,14 @@ pub(super) fn question(question: String, assume: Option<String>) -> Report {
 /// Returns what to tell the agent.
 pub(crate) fn report(report: &Report) -> Result<&'static str> {
     let verb = report.verb();
-    let Some((dir, token)) = crate::identity::agent() else {
-        return Err(Exit::usage(format!(
+    let (dir, token) = crate::identity::attribute().map_err(|why| match why {
+        Unattributed::Stranger => Exit::usage(format!(
             "`{verb}` is for an agent that Reveille runs; a person has `approve`, `cancel` and `answer`"
-        )));
-    };
+        )),
+        Unattributed::UnknownThread | Unattributed::Ambiguous(..) => {
+            Exit::failure(format!("`{verb}` was refused: {why}"))
+        }
+    })?;
     if let Report::Assume(Assumption { question, choice }) = report {
         limits::check("question", question, ASSUMPTION_BYTES).map_err(Exit::usage)?;
         limits::check("choice", choice, ASSUMPTION_BYTES).map_err(Exit::usage)?;

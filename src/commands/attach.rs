@@ -19,8 +19,10 @@ pub(super) fn attach(fleet: &mut Fleet, subject: Subject, json: bool) -> Result 
     let worker = fleet.query::<Status>(Query::Status)?.workers.into_iter().find(is_it);
     if let Some(Worker { name, .. }) = worker.filter(|worker| worker.in_pane) {
         let missing =
-            || Exit::failure(format!("{name} has no pane yet; `reveille why {name}` says why"));
-        let location = Location::load(&fleet.home.worker(&name)).ok_or_else(missing)?;
+            || Exit::failure(format!("{name} has no pane now; `reveille why {name}` says why"));
+        let location = Location::load(&fleet.home.worker(&name))
+            .filter(Location::has_server)
+            .ok_or_else(missing)?;
         let error = location.tmux().command().args(["attach-session", "-t", &location.pane]).exec();
         return Err(Exit::failure(format!("tmux cannot be run: {error}")));
     }

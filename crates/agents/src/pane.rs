@@ -27,7 +27,8 @@ pub enum ToBridge {
     Interrupt,
     Measure,
     Echo(Observation),
-    /// End the agent, and exit. With `for_good`, an adopted one is left running instead.
+    /// End the agent, and then watch its pane for another. With `for_good`, the bridge exits, and an
+    /// adopted agent is left running.
     End {
         for_good: bool,
     },

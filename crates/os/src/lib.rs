@@ -29,7 +29,7 @@ pub use lock::Lock;
 pub use process::{Process, Program, Sample, Signal};
 pub use run::{Finished, RunError, run, run_bytes};
 pub use table::adopt_orphans;
-pub use tree::{Table, end_all};
+pub use tree::{Table, end_all, end_all_except};
 
 pub fn user_id() -> u32 {
     rustix::process::geteuid().as_raw()

@@ -96,11 +96,10 @@ impl Process {
         family
     }
 
-    pub fn is_ancestor_of_current(self) -> bool {
-        let mut ancestors = std::iter::successors(table::sample(std::process::id()), |sample| {
-            table::sample(sample.parent).filter(|_| sample.parent > 1)
-        });
-        ancestors.any(|sample| sample.process == self)
+    /// It, its parent, and so on up, as far as they can be seen.
+    pub fn lineage(self) -> impl Iterator<Item = Self> {
+        let parent = |sample: &Sample| table::sample(sample.parent).filter(|_| sample.parent > 1);
+        std::iter::successors(self.sample(), parent).map(|sample| sample.process)
     }
 
     /// Returns whether the signal was sent. It never reaches a later process with the same id.

@@ -62,7 +62,16 @@ impl Table {
 ///
 /// They are asked first, and killed after `grace`. The search is repeated until it finds nothing,
 /// because any of them may start another meanwhile. One that may not be signalled is left.
-pub fn end_all(grace: Duration, mut roots: impl FnMut(&Table) -> Vec<Process>) -> usize {
+pub fn end_all(grace: Duration, roots: impl FnMut(&Table) -> Vec<Process>) -> usize {
+    end_all_except(grace, roots, |_| false)
+}
+
+/// As [`end_all`], but a process that `is_spared` is left, with all that descend from it.
+pub fn end_all_except(
+    grace: Duration,
+    mut roots: impl FnMut(&Table) -> Vec<Process>,
+    is_spared: impl Fn(Process) -> bool,
+) -> usize {
     let deadline = Instant::now() + grace;
     let (mut asked, mut unkillable) = (BTreeSet::new(), BTreeSet::new());
     let mut pause = Duration::from_millis(1);
@@ -73,7 +82,11 @@ pub fn end_all(grace: Duration, mut roots: impl FnMut(&Table) -> Vec<Process>) -
         let known: Vec<Process> = roots(&table).into_iter().chain(asked.iter().copied()).collect();
         let mut targets: Vec<Process> =
             table.family(&known).iter().map(|sample| sample.process).collect();
-        targets.retain(|process| !unkillable.contains(process));
+        let spared: Vec<Process> =
+            targets.iter().copied().filter(|each| is_spared(*each)).collect();
+        let spared: BTreeSet<Process> =
+            table.family(&spared).iter().map(|sample| sample.process).collect();
+        targets.retain(|process| !unkillable.contains(process) && !spared.contains(process));
         if targets.is_empty() {
             return asked.len();
         }

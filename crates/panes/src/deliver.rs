@@ -42,12 +42,16 @@ impl Sent {
     }
 }
 
+/// A mark makes its message findable, and keeps a leading `/` or `!` from being a command.
+pub(crate) fn new_mark() -> String {
+    format!("{MARK}{:06x}]", fastrand::u32(..1 << 24))
+}
+
 impl Inspection {
     /// What a person is doing there, if typing would get in their way.
     pub(crate) fn person(&self) -> Option<&'static str> {
         let typing = self.reading.typed.as_ref().is_some_and(|typed| !typed.is_empty());
-        let diverted = self.pane.as_ref().is_some_and(|pane| pane.diverted);
-        diverted
+        self.is_diverted()
             .then_some("the pane is in copy mode, or synchronised with others")
             .or(typing.then_some("there is unsent text in its input box"))
     }
@@ -101,12 +105,15 @@ impl Inspector {
         if inspection.reading.state.exit_code() != 0 {
             return Err(inspection.refusal());
         }
-        self.say(&inspection, text).map(|_| inspection)
+        self.say(&inspection, new_mark(), text).map(|_| inspection)
     }
 
-    /// The mark makes the message findable, and keeps a leading `/` or `!` from being a command.
-    pub(crate) fn say(&mut self, inspection: &Inspection, text: &str) -> Result<Sent, Undelivered> {
-        let mark = format!("{MARK}{:06x}]", fastrand::u32(..1 << 24));
+    pub(crate) fn say(
+        &mut self,
+        inspection: &Inspection,
+        mark: String,
+        text: &str,
+    ) -> Result<Sent, Undelivered> {
         // An escape would end the paste. A space at the end closes a menu of completions.
         let body = format!("{} ", harmless(text).trim_end());
         // Agents set a long paste apart as data, so something typed must say that it is meant.
@@ -117,6 +124,12 @@ impl Inspector {
         };
         self.submit(inspection, &mark, &lead, &body)?;
         Ok(Sent { mark, before: inspection.steady_output() })
+    }
+
+    /// Puts a person's unsent text back in an empty input box, and does not send it.
+    pub(crate) fn restore_draft(&mut self, pane: &str, draft: &str) {
+        self.tmux.insert(pane, &harmless(draft), true).ok();
+        self.inspect_until(pane, APPEAR_WITHIN, |inspection| inspection.person().is_some()).ok();
     }
 
     /// Runs one of the agent's own commands, such as `/clear`.

@@ -8,13 +8,14 @@ use reveille_agents::screen::{ManifestError, Manifests, PaneState, Reader, Readi
 use reveille_core::observation::Fault;
 use serde::Serialize;
 
+use crate::Location;
 use crate::liveness::{self, FoundProcess, Occupant};
 use crate::records::SessionFile;
 use crate::tmux::{Snapshot, Tmux, TmuxError};
 
 pub struct Inspector {
     pub(crate) tmux: Tmux,
-    manifests: Manifests,
+    pub(crate) manifests: Manifests,
     readers: BTreeMap<String, Reader>,
 }
 
@@ -41,6 +42,15 @@ impl Inspection {
     pub(crate) fn is_working(&self) -> bool {
         self.reading.state == PaneState::Working
             || self.session.as_ref().is_some_and(SessionFile::is_busy)
+    }
+
+    pub(crate) fn is_at_shell(&self) -> bool {
+        self.reading.state == PaneState::DeadShell
+    }
+
+    /// Whether keys would go to copy mode, or to other panes as well.
+    pub(crate) fn is_diverted(&self) -> bool {
+        self.pane.as_ref().is_some_and(|pane| pane.diverted)
     }
 
     /// The evidence, in words.
@@ -75,6 +85,29 @@ impl Inspector {
         let agent = agent.unwrap_or_else(|| self.manifests.by_screen(screen)).to_owned();
         let reading = self.reader(&agent)?.read(screen, crate::now(), TimeZone::system);
         Ok(Inspection { reading, agent: Some(agent), process: None, pane: None, session: None })
+    }
+
+    /// Looks at a worker's pane. Another pane that has been given its id is not mistaken for it,
+    /// nor another agent for one that is suspended there.
+    pub(crate) fn look_at(&mut self, location: &Location) -> Inspection {
+        let inspection = self.look(&location.pane);
+        let found = inspection.process.as_ref().filter(|_| inspection.agent.is_some());
+        let is_another = found.zip(location.agent).is_some_and(|(found, agent)| {
+            !found.process.lineage().any(|each| each == agent) && agent.is_alive()
+        });
+        match inspection.pane {
+            Some(pane) if !location.is(&pane) => {
+                Inspection::bare(PaneState::Absent, "tmux", "its tmux server has been replaced")
+            }
+            Some(_) if is_another => {
+                let why = "a second agent has been started there, while the first is still alive";
+                Inspection {
+                    pane: inspection.pane,
+                    ..Inspection::bare(PaneState::Unknown, "another-agent", why)
+                }
+            }
+            Some(_) | None => inspection,
+        }
     }
 
     pub fn look(&mut self, target: &str) -> Inspection {

@@ -6,15 +6,21 @@
 //! This crate is internal to Reveille, and is not offered as a library.
 
 pub mod bridge;
+mod caller;
+mod codex;
+mod command_line;
 mod deliver;
+mod dialog;
 mod inspect;
 mod liveness;
 mod location;
 mod manifests;
 mod records;
+mod shell;
 mod stop;
 mod tmux;
 
+pub use caller::{Unattributed, calling_agent};
 pub use deliver::Undelivered;
 pub use inspect::{Inspection, Inspector};
 pub use location::Location;

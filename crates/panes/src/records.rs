@@ -85,7 +85,7 @@ impl Tail {
         Self { offset: path.metadata().map_or(0, |metadata| metadata.len()), path }
     }
 
-    fn recent(path: PathBuf) -> Self {
+    pub(crate) fn recent(path: PathBuf) -> Self {
         let tail = Self::from_end(path);
         Self { offset: tail.offset.saturating_sub(RECENT), ..tail }
     }

@@ -7,9 +7,10 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use reveille_core::text::quote;
+use reveille_os::Process;
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(4);
-const FIELDS: &str = "#{pane_id} #{session_id} #{pane_pid} #{pane_dead} #{pane_in_mode} #{pane_synchronized} #{pane_current_path}";
+const FIELDS: &str = "#{pane_id} #{session_id} #{pane_pid} #{pane_dead} #{pane_in_mode} #{pane_synchronized} #{pid} #{S:#{W:#{P:#{pane_id}}}} #{pane_current_path}";
 
 #[derive(Clone, Debug, Default)]
 pub struct Tmux {
@@ -41,6 +42,9 @@ pub enum TmuxError {
 pub(crate) struct Snapshot {
     pub(crate) id: String,
     session: String,
+    pub(crate) server: Option<Process>,
+    /// The highest number among the ids of that server's panes. It gives out none twice.
+    pub(crate) newest_on_server: u32,
     pub(crate) pid: u32,
     pub(crate) dead: bool,
     /// Keys would go to copy mode, or to other panes as well.
@@ -48,6 +52,17 @@ pub(crate) struct Snapshot {
     pub(crate) directory: String,
     /// What the program shows, whatever copy mode has scrolled to.
     pub(crate) screen: String,
+}
+
+impl Snapshot {
+    pub(crate) fn number(&self) -> u32 {
+        highest_number(&self.id)
+    }
+}
+
+/// Among pane ids that are written together, such as `%0%12`.
+fn highest_number(ids: &str) -> u32 {
+    ids.split('%').flat_map(str::parse).max().unwrap_or(0)
 }
 
 impl Tmux {
@@ -117,8 +132,8 @@ impl Tmux {
         )?;
         let parse = || {
             let (screen, fields) = out.trim_end_matches('\n').rsplit_once('\n')?;
-            let [id, session, pid, dead, in_mode, synchronized, directory] =
-                fields.splitn(7, ' ').collect::<Vec<_>>()[..]
+            let [id, session, pid, dead, in_mode, synchronized, server, all, directory] =
+                fields.splitn(9, ' ').collect::<Vec<_>>()[..]
             else {
                 return None;
             };
@@ -126,12 +141,26 @@ impl Tmux {
             Some(Snapshot {
                 id,
                 session: session.to_owned(),
+                server: Process::with_pid(server.parse().ok()?),
+                newest_on_server: highest_number(all),
                 pid: pid.parse().ok()?,
                 dead: dead == "1",
                 diverted: in_mode != "0" || synchronized == "1",
                 directory,
                 screen,
             })
+        };
+        parse().ok_or(TmuxError::NotUnderstood)
+    }
+
+    /// The text of the row that has the cursor, and the cursor's column.
+    pub(crate) fn cursor_row(&self, pane: &str) -> Result<(String, usize), TmuxError> {
+        let cursor = ["display-message", "-p", "-t", pane, "#{cursor_x} #{cursor_y}"];
+        let out =
+            self.run(&[&["capture-pane", "-p", "-t", pane, ";"][..], &cursor].concat(), "")?;
+        let parse = || {
+            let (column, row) = out.lines().next_back()?.split_once(' ')?;
+            Some((out.lines().nth(row.parse().ok()?)?.to_owned(), column.parse().ok()?))
         };
         parse().ok_or(TmuxError::NotUnderstood)
     }

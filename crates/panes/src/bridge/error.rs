@@ -23,6 +23,8 @@ pub enum Error {
     Workdir(#[source] io::Error),
     #[error("the `--settings` in the worker's `args` cannot be read: {0}")]
     Settings(#[source] io::Error),
+    #[error("pane {pane} is that of worker {worker}; give each worker a `pane` of its own")]
+    Taken { pane: String, worker: String },
     #[error(transparent)]
     Tmux(#[from] TmuxError),
 }

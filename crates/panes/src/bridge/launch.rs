@@ -1,250 +1,160 @@
 //! Getting an agent into the pane: the one that is there, or else a new one.
 
-use std::ffi::OsString;
-use std::io;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use reveille_agents::screen::PaneState;
 use reveille_core::Observation;
-use reveille_core::observation::Exit;
+use reveille_core::observation::{Exit, Remains};
 use reveille_core::text::shell_word;
-use serde::{Deserialize, Serialize};
+use reveille_os::Process;
 
-use super::settings::Settings;
-use super::{Bridge, Error, observe, write_json};
-use crate::location::own_session;
-use crate::{Inspection, records};
+use super::{Bridge, Ending, Error, observe, write_json};
+use crate::Inspection;
+use crate::codex::Thread;
+use crate::command_line::CommandLine;
+use crate::tmux::Snapshot;
 
 /// How long a shell must have been alone before it is not just a wrapper on its way to the agent.
 const SHELL_SETTLES: Duration = Duration::from_millis(700);
 const APPEAR_WITHIN: Duration = Duration::from_secs(20);
-/// The pane's own, which the bridge's must not replace.
-const TERMINAL_VARIABLES: [&str; 5] =
-    ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX_PANE", "PWD"];
-
-/// A command and its secrets. It goes by a private file, so that neither `ps` nor tmux sees them.
-#[derive(Serialize, Deserialize)]
-struct Plan {
-    program: PathBuf,
-    args: Vec<String>,
-    env: Vec<(OsString, OsString)>,
-    /// Those of the pane's own variables that are taken out.
-    #[serde(default)]
-    withheld: Vec<String>,
-    /// Goes ahead of the pane's own PATH.
-    bin: PathBuf,
-    directory: PathBuf,
-}
-
-/// Becomes the agent. Returns only if that fails.
-pub fn exec_plan(path: &Path) -> io::Error {
-    let read = || Ok(serde_json::from_slice::<Plan>(&std::fs::read(path)?)?);
-    let Plan { program, args, env, withheld, bin, directory } =
-        match read().and_then(|plan| std::fs::remove_file(path).map(|()| plan)) {
-            Ok(plan) => plan,
-            Err(error) => return error,
-        };
-    let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let path = std::env::join_paths([bin].into_iter().chain(std::env::split_paths(&inherited)))
-        .unwrap_or(inherited);
-    let mut command = Command::new(&program);
-    withheld.iter().for_each(|name| _ = command.env_remove(name));
-    let error = command.args(args).env("PATH", path).envs(env).current_dir(directory).exec();
-    io::Error::new(error.kind(), format!("{}: {error}", program.display()))
-}
-
-/// A launch that has been started: when, and whether with our hooks.
-pub(super) type Launched = Option<(Instant, bool)>;
 
 impl Bridge {
-    /// One step towards having an agent. Returns the bridge's end if there is not going to be one.
+    /// One step towards having an agent. Returns how that ends, if there is not going to be one.
     pub(super) fn find_or_start_agent(
         &mut self,
         inspection: &Inspection,
-        launched: &mut Launched,
-    ) -> Result<Option<Exit>, Error> {
-        let own = self.location.pane == own_session(&self.setup);
-        if let (Some(found), Some(pane)) =
-            (inspection.process.as_ref().filter(|_| inspection.agent.is_some()), &inspection.pane)
-        {
-            let agent = found.process;
-            self.location.hooked = if launched.is_some_and(|(_, hooked)| hooked) {
-                Some(agent)
-            } else {
-                self.location.hooked.filter(|old| *old == agent)
-            };
-            (self.location.agent, self.location.pane) = (Some(agent), pane.id.clone());
-            (self.location.found_under, self.location.directory) =
-                (Some(self.setup.pane.clone()), Some(pane.directory.clone()));
-            self.location.address = agent.variable("TMUX").zip(agent.variable("TMUX_PANE"));
-            self.location.save(&self.dir)?;
-            // If the agent is all that the pane runs, its exit must leave the pane for the next one.
-            self.inspector
-                .tmux
-                .run(&["set-option", "-p", "-t", &pane.id, "remain-on-exit", "on"], "")
-                .ok();
-            self.started = Instant::now();
-            observe(Observation::Started { pid: agent.pid });
-            return Ok(None);
-        }
-        if let Some((since, _)) = launched {
-            let back_at_shell = inspection.reading.state == PaneState::DeadShell
-                && since.elapsed() > APPEAR_WITHIN / 4
-                && !self.plan_path().exists();
-            let ended = matches!(inspection.reading.state, PaneState::Dead | PaneState::Absent)
-                || back_at_shell;
-            let late =
-                since.elapsed() > APPEAR_WITHIN && inspection.reading.state != PaneState::Unknown;
-            return Ok((ended || late).then(|| self.exit()));
-        }
-        let Some(pane) = &inspection.pane else {
-            return match inspection.reading.state {
-                PaneState::Absent if own => self.start(None, launched).map(|()| None),
-                PaneState::Absent if self.location.found_under.is_some() => {
-                    self.location.pane = own_session(&self.setup);
-                    Ok(None)
+    ) -> Result<Option<Ending>, Error> {
+        let state = inspection.reading.state;
+        self.obstacles.shell_in_use = false;
+        let found = inspection.process.as_ref().filter(|_| inspection.agent.is_some());
+        match (found, &inspection.pane, self.launched_at) {
+            (Some(found), Some(pane), _) => self.take_agent(found.process, pane, inspection)?,
+            (_, _, Some(since)) => {
+                let is_back_at_shell = inspection.is_at_shell()
+                    && since.elapsed() > APPEAR_WITHIN / 4
+                    && !self.plan_path().exists();
+                let is_late = since.elapsed() > APPEAR_WITHIN && state != PaneState::Unknown;
+                if matches!(state, PaneState::Dead | PaneState::Absent)
+                    || is_back_at_shell
+                    || is_late
+                {
+                    // It holds secrets, and a shell that gets to the command late must start nothing.
+                    std::fs::remove_file(self.plan_path()).ok();
+                    return Ok(Some(self.departure()));
                 }
-                PaneState::Absent => {
-                    eprintln!("there is no pane {}: {}", self.location.pane, inspection.evidence());
-                    Ok(Some(self.exit()))
+            }
+            (_, None, None) if state != PaneState::Absent => {}
+            (_, None, None) if self.is_adopted() && self.location.found_under.is_none() => {
+                let last_words =
+                    format!("there is no pane {}: {}", self.location.pane, inspection.evidence());
+                return Ok(Some(Ending::Vacated {
+                    exit: Exit::Left(Remains::Nothing),
+                    last_words,
+                }));
+            }
+            (_, None, None) => self.start(None)?,
+            (None, Some(pane), None) if pane.dead => self.start(Some(pane))?,
+            (None, Some(pane), None) => {
+                if inspection.is_at_shell() && self.started.elapsed() > SHELL_SETTLES {
+                    match self.inspector.shell_line(inspection) {
+                        Some(line) if line.is_fresh(self.location.prompt.as_ref()) => {
+                            self.start(Some(pane))?
+                        }
+                        Some(_) | None => self.obstacles.shell_in_use = true,
+                    }
                 }
-                _ => Ok(None),
-            };
-        };
-        let at_shell = inspection.reading.state == PaneState::DeadShell
-            && self.started.elapsed() > SHELL_SETTLES
-            && !pane.diverted;
-        if pane.dead || at_shell {
-            self.location.directory = self
-                .location
-                .directory
-                .take()
-                .or(Some(pane.directory.clone()).filter(|dir| !dir.is_empty()));
-            self.start(Some((&pane.id, pane.dead)), launched)?;
+            }
         }
         Ok(None)
     }
 
-    /// In a new session, in a dead pane, or from the shell that has the user's environment.
-    fn start(&mut self, pane: Option<(&str, bool)>, launched: &mut Launched) -> Result<(), Error> {
-        let (plan, hooked) = self.plan(pane.is_some_and(|(_, dead)| !dead))?;
-        let path = self.plan_path();
-        write_json(&path, &plan)?;
-        let (path, tmux) = (path.display().to_string(), &self.inspector.tmux);
-        let command = [self.setup.reveille.as_str(), "pane", "exec", &path];
-        let started = match pane {
-            None => {
-                let session =
-                    ["new-session", "-d", "-x", "160", "-y", "50", "-s", &self.location.pane];
-                tmux.run(
-                    &[&session[..], &command, &[";", "set-option", "-p", "remain-on-exit", "on"]]
-                        .concat(),
-                    "",
-                )
-                .map(drop)
-            }
-            Some((pane, true)) => {
-                tmux.run(&[&["respawn-pane", "-t", pane], &command[..]].concat(), "").map(drop)
-            }
-            // Whatever was left on the shell's line is cleared first. The space keeps this out of its history.
-            Some((pane, false)) => tmux.press(pane, "C-u").and_then(|()| {
-                tmux.insert(pane, &format!(" {}\r", command.map(shell_word).join(" ")), false)
-            }),
-        };
-        *launched = Some((Instant::now(), hooked));
-        Ok(started?)
-    }
-
-    fn plan(&self, from_shell: bool) -> Result<(Plan, bool), Error> {
-        let is_claude = self.setup.agent.as_str() == "claude";
-        // Claude Code exits if it is asked for a conversation that it has not saved.
-        let saved = |id: &&str| {
-            !is_claude
-                || records::config_dir(|name| std::env::var(name).ok()).is_none_or(|dir| {
-                    records::find_transcript(&dir, id).is_some() || self.setup.pane.target.is_some()
-                })
-        };
-        let conversation = self.setup.resume.as_ref().map(|id| id.as_str()).filter(saved);
-        let custom = self.launcher.relaunch.as_ref().filter(|line| {
-            conversation.is_some()
-                || !line.contains("{conversation}") && self.location.found_under.is_some()
-        });
-        let (program, mut args) = match custom {
-            Some(line) => (
-                "/bin/sh".into(),
-                vec![
-                    "-c".to_owned(),
-                    line.replace("{conversation}", &shell_word(conversation.unwrap_or_default())),
-                ],
-            ),
-            None => {
-                let resume = conversation.iter().flat_map(|id| {
-                    self.manifest.resume.iter().map(move |arg| arg.replace("{conversation}", id))
-                });
-                let own = &self.launcher.args;
-                let flags = self.setup.flags.iter().filter(|flag| !own.contains(flag));
-                let args = own.iter().chain(flags).chain(&self.setup.tool_args).cloned();
-                (self.launcher.program.clone(), args.chain(resume).collect())
-            }
-        };
-        let inherited =
-            self.location.directory.as_ref().filter(|_| self.setup.pane.target.is_some());
-        let directory = inherited
-            .map_or_else(std::env::current_dir, |dir| Ok(dir.into()))
-            .map_err(Error::Workdir)?;
-        let hooked = is_claude && custom.is_none();
-        if hooked {
-            args.extend(self.claude_args(&directory)?);
+    fn take_agent(
+        &mut self,
+        agent: Process,
+        pane: &Snapshot,
+        inspection: &Inspection,
+    ) -> Result<(), Error> {
+        if self.location.agent != Some(agent) {
+            self.meet_new_agent(agent, pane, inspection);
         }
-        // An adopted pane's shell has an environment of its own, to which only the config adds.
-        let withheld = &self.inspector.tmux.withheld;
-        let passed = |name: &str| {
-            let configured = self.launcher.variables.iter().any(|each| each == name)
-                || ["REVEILLE_HOME", "REVEILLE_PORT", "REVEILLE_PORTS"].contains(&name);
-            configured
-                || !from_shell
-                    && !TERMINAL_VARIABLES.contains(&name)
-                    && !withheld.iter().any(|each| each == name)
-        };
-        let tool_env = self.setup.tool_env.iter().map(|(name, value)| (name.into(), value.into()));
-        let env = std::env::vars_os()
-            .filter(|(name, _)| name.to_str().is_some_and(passed))
-            .chain(tool_env)
-            .collect();
-        let bin = Path::new(&self.setup.reveille).with_file_name("");
-        Ok((
-            Plan { program, args, env, withheld: self.launcher.withheld.clone(), bin, directory },
-            hooked,
-        ))
-    }
-
-    /// Hooks and a role, in files of our own. The user's files are not touched.
-    fn claude_args(&self, workdir: &Path) -> Result<[String; 2], Error> {
-        let [hooks, settings, role] =
-            [self.hooks_path(), self.dir.join("settings.json"), self.dir.join("role")];
-        let command = format!("{{ cat; echo; }} >> {}", shell_word(&hooks.to_string_lossy()));
-        write_json(
-            &settings,
-            &Settings::from_args(&self.launcher.args, workdir)?.with_hooks(&command),
-        )?;
-        for (path, text) in [(&role, self.setup.role.as_str()), (&hooks, "")] {
-            std::fs::write(path, text)
-                .map_err(|source| Error::Write { path: path.clone(), source })?;
+        let location = &mut self.location;
+        (location.agent, location.token) = (Some(agent), Some(self.token.clone()));
+        location.directory = Some(pane.directory.clone());
+        location.address = agent.variable("TMUX").zip(agent.variable("TMUX_PANE"));
+        // If an earlier bridge met it, that one may have been of a release that kept neither of these.
+        if self.launched_at.is_none() && location.command.is_none() && location.hooked.is_none() {
+            self.location.command = self.command_of(agent, pane, inspection);
         }
-        Ok([
-            format!("--settings={}", settings.display()),
-            format!("--append-system-prompt-file={}", role.display()),
-        ])
+        if self.location.thread.is_none() && inspection.agent.as_deref() == Some("codex") {
+            let named = self.location.command.as_ref().and_then(CommandLine::codex_thread);
+            self.location.thread = Thread::of(agent, named.filter(|_| self.launched_at.is_none()));
+        }
+        self.location.save(&self.dir)?;
+        // If the agent is all that the pane runs, its exit must leave the pane for the next one.
+        let keep = ["set-option", "-p", "-t", &pane.id, "remain-on-exit", "on"];
+        self.inspector.tmux.run(&keep, "").ok();
+        (self.has_agent, self.started) = (true, Instant::now());
+        observe(Observation::Started { pid: agent.pid });
+        Ok(())
     }
 
-    pub(super) fn hooks_path(&self) -> PathBuf {
-        self.dir.join("hooks")
+    /// One that we started carries on from the last. One that a person started is theirs.
+    fn meet_new_agent(&mut self, agent: Process, pane: &Snapshot, inspection: &Inspection) {
+        // The bridge that started it may have died before it appeared.
+        let our_settings = format!("--settings={}", self.settings_path().display());
+        let has_our_hooks = agent.program().args.contains(&our_settings);
+        if self.launched_at.is_some() || has_our_hooks {
+            self.location.hooked = self.adds_hooks().then_some(agent);
+            self.is_resuming = self.resumed().is_some();
+            if !self.is_resuming {
+                self.location.thread = None;
+            }
+        } else {
+            let command = self.command_of(agent, pane, inspection);
+            self.is_resuming =
+                command.as_ref().is_some_and(|its| its.resumes(self.setup.agent.as_str()));
+            let location = &mut self.location;
+            (location.command, location.hooked) = (command, None);
+            (location.thread, location.draft) = (None, None);
+        }
     }
 
-    fn plan_path(&self) -> PathBuf {
-        self.dir.join("plan.json")
+    fn command_of(
+        &self,
+        agent: Process,
+        pane: &Snapshot,
+        inspection: &Inspection,
+    ) -> Option<CommandLine> {
+        let is_runtime = self.inspector.manifests.is_runtime(&agent.program().name);
+        CommandLine::of(agent, is_runtime, Path::new(&pane.directory)).filter(|_| {
+            self.is_adopted() && inspection.agent.as_deref() == Some(self.setup.agent.as_str())
+        })
+    }
+
+    /// In a new pane, in a dead one, or from the shell that has the user's environment.
+    fn start(&mut self, pane: Option<&Snapshot>) -> Result<(), Error> {
+        if self.location.directory.is_none() {
+            self.location.directory =
+                pane.map(|pane| pane.directory.clone()).filter(|dir| !dir.is_empty());
+        }
+        write_json(&self.plan_path(), &self.plan(pane.is_some_and(|pane| !pane.dead))?)?;
+        let (reveille, path) =
+            (self.setup.reveille.clone(), self.plan_path().display().to_string());
+        let (command, tmux) = ([reveille.as_str(), "pane", "exec", &path], &self.inspector.tmux);
+        match pane {
+            None => self.make_pane(&command)?,
+            Some(Snapshot { id, dead: true, .. }) => {
+                tmux.run(&[&["respawn-pane", "-t", id], &command[..]].concat(), "")?;
+            }
+            // A key that was pressed since the line was read must not become part of the command.
+            // The space keeps that out of the shell's history.
+            Some(Snapshot { id, dead: false, .. }) => {
+                tmux.press(id, "C-u")?;
+                tmux.insert(id, &format!(" {}\r", command.map(shell_word).join(" ")), false)?;
+            }
+        }
+        self.launched_at = Some(Instant::now());
+        Ok(())
     }
 }

@@ -5,9 +5,13 @@
 //! next one finds the agent where it was.
 
 mod error;
+mod find;
 mod launch;
+mod obstacle;
+mod plan;
 mod settings;
 mod turn;
+mod vacancy;
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, Write};
@@ -19,14 +23,14 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 pub use error::Error;
-pub use launch::exec_plan;
+pub use plan::exec_plan;
 use reveille_agents::pane::{FromBridge, Launcher, Setup, ToBridge};
-use reveille_agents::screen::{Manifest, Manifests, PaneState};
+use reveille_agents::screen::{Manifest, Manifests};
 use reveille_core::Observation;
-use reveille_core::observation::{Exit, Obstacle, Remains};
+use reveille_core::observation::Exit;
 use reveille_os::Process;
 
-use crate::stop::end_process;
+use crate::stop::end_agent;
 use crate::{Inspection, Inspector, LoadError, Location, Tmux};
 
 /// Between looks while something is happening, and while something is in the way.
@@ -34,14 +38,27 @@ const BUSY_POLL: Duration = Duration::from_millis(150);
 const HELD_POLL: Duration = Duration::from_secs(1);
 /// While nothing is, tmux is left alone. What prints nothing when it happens is looked for this often.
 const IDLE_POLL: Duration = Duration::from_secs(5);
-/// A screen is unreadable for a moment whenever it is drawn, and for longer as its agent starts.
-const REDRAW: Duration = Duration::from_secs(3);
+/// How long a screen may be unreadable as its agent starts.
 const STARTUP: Duration = Duration::from_secs(30);
 
 enum Wake {
     Message(ToBridge),
     Changed,
     Closed,
+}
+
+/// How a bridge stops following an agent.
+enum Ending {
+    /// It has nothing more to do.
+    Exit(Exit),
+    /// The agent has gone, and its pane is to be watched.
+    Vacated { exit: Exit, last_words: String },
+}
+
+/// What cuts a bridge's wait short for good.
+enum Stop {
+    HolderGone,
+    Ordered { for_good: bool },
 }
 
 struct Bridge {
@@ -52,15 +69,20 @@ struct Bridge {
     inspector: Inspector,
     manifest: Manifest,
     location: Location,
+    token: String,
+    /// When this bridge started an agent, if it has.
+    launched_at: Option<Instant>,
+    /// Whether it has found one, which is then that of `location`.
+    has_agent: bool,
+    /// Whether that is loading an earlier conversation.
+    is_resuming: bool,
     /// What has yet to be typed, and how much has been dealt with before it.
     pending: VecDeque<ToBridge>,
     taken: u64,
     tracker: turn::TurnTracker,
     ready: bool,
     started: Instant,
-    /// What seems to be in the way and since when; and what was last reported to be.
-    obstacle: Option<(Obstacle, Instant)>,
-    reported: Option<Obstacle>,
+    obstacles: obstacle::Obstacles,
 }
 
 /// Serves one launch. `token` is what the agent's reports must carry.
@@ -79,9 +101,15 @@ pub fn serve(
         .map_err(Error::from)
         .and_then(|manifests| Bridge::new(*setup, dir, token, withheld, manifests))
         .and_then(|mut bridge| {
-            let exit = bridge.run(&wakes, &sender);
+            let ending = bridge.run(&wakes, &sender);
             bridge.location.token = None;
-            bridge.location.save(dir).and(exit)
+            match bridge.location.save(dir).and(ending)? {
+                Ending::Exit(exit) => Ok(exit),
+                Ending::Vacated { exit, last_words } => {
+                    bridge.watch_vacancy(exit, last_words, &wakes);
+                    Ok(Exit::Code(0))
+                }
+            }
         });
     emit(&FromBridge::Gone(exit.unwrap_or_else(|error| Exit::NotStarted(error.to_string()))));
     Ok(())
@@ -141,7 +169,7 @@ impl Bridge {
         let launcher: Launcher =
             serde_json::from_str(&std::env::var(Launcher::VARIABLE).unwrap_or_default())
                 .map_err(Error::Launcher)?;
-        let location = Location::resume(dir, &setup, token);
+        let location = Location::resume(dir, &setup);
         // A server that is started here may serve other panes, which must get none of this worker's secrets.
         let secrets = launcher
             .variables
@@ -170,37 +198,55 @@ impl Bridge {
             inspector,
             manifest,
             location,
+            token,
+            launched_at: None,
+            has_agent: false,
+            is_resuming: false,
             pending,
             taken: 0,
             tracker,
             ready: false,
             started,
-            obstacle: None,
-            reported: None,
+            obstacles: obstacle::Obstacles::default(),
         })
     }
 
-    fn run(&mut self, wakes: &Receiver<Wake>, sender: &Sender<Wake>) -> Result<Exit, Error> {
-        let (dirty, mut watcher, mut launched) =
-            (Arc::new(AtomicBool::new(false)), None::<Watcher>, None);
+    fn is_adopted(&self) -> bool {
+        self.setup.pane.target.is_some()
+    }
+
+    fn look(&mut self) -> Inspection {
+        self.inspector.look_at(&self.location)
+    }
+
+    /// For what only helps a later bridge, and is no reason to abandon a living agent.
+    fn save(&self) {
+        if let Err(error) = self.location.save(&self.dir) {
+            eprintln!("{error}");
+        }
+    }
+
+    fn run(&mut self, wakes: &Receiver<Wake>, sender: &Sender<Wake>) -> Result<Ending, Error> {
+        let (dirty, mut watcher) = (Arc::new(AtomicBool::new(false)), None::<Watcher>);
         loop {
             dirty.store(false, Ordering::Relaxed);
-            let (inspection, looked) = (self.inspector.look(&self.location.pane), Instant::now());
-            match (self.location.agent.filter(|agent| agent.is_alive()), self.location.agent) {
-                (Some(_), _) => self.follow(&inspection),
-                (None, Some(_)) => return Ok(self.exit()),
-                (None, None) => {
-                    if let Some(exit) = self.find_or_start_agent(&inspection, &mut launched)? {
-                        return Ok(exit);
-                    }
+            let inspection = if self.has_agent { self.look() } else { self.find_pane()? };
+            let looked = Instant::now();
+            self.note_neighbours(&inspection);
+            if !self.has_agent {
+                if let Some(ending) = self.find_or_start_agent(&inspection)? {
+                    return Ok(ending);
                 }
+            } else if self.location.agent.is_some_and(Process::is_alive) {
+                self.note_draft(&inspection);
+                self.follow(&inspection);
+            } else {
+                return Ok(self.departure());
             }
             self.report_obstacle(&inspection);
             watcher.take_if(|watcher| !matches!(watcher.0.try_wait(), Ok(None)));
-            if let Some(pane) = inspection
-                .pane
-                .as_ref()
-                .filter(|_| watcher.is_none() && self.location.agent.is_some())
+            if let Some(pane) =
+                inspection.pane.as_ref().filter(|_| watcher.is_none() && self.has_agent)
             {
                 let (dirty, sender) = (dirty.clone(), sender.clone());
                 let changed = move || {
@@ -209,39 +255,40 @@ impl Bridge {
                 watcher = self.inspector.tmux.watch(pane, changed).map(Watcher);
             }
             let busy = self.tracker.is_busy() || !self.pending.is_empty() || !self.ready;
-            let rest = match (self.obstacle, self.reported) {
+            let rest = match (self.obstacles.seen, self.obstacles.reported) {
                 (_, Some(_)) => HELD_POLL,
                 (Some(_), None) => BUSY_POLL,
                 (None, None) if busy => BUSY_POLL,
                 (None, None) if watcher.is_none() || self.tracker.suspects_fault() => HELD_POLL,
                 (None, None) => Duration::MAX,
             };
-            let server = || {
-                Process::with_pid(
-                    Process::with_pid(inspection.pane.as_ref()?.pid)?.sample()?.parent,
-                )
-            };
-            let watched: Vec<Process> = self.location.agent.into_iter().chain(server()).collect();
-            if let Some(exit) = self.wait(wakes, &watched, looked, rest) {
-                return Ok(exit);
+            let server = self.location.server.filter(|_| inspection.pane.is_some());
+            let agent = self.location.agent.filter(|_| self.has_agent);
+            let watched: Vec<Process> = agent.into_iter().chain(server).collect();
+            match self.wait(wakes, &watched, looked, rest) {
+                Some(Stop::HolderGone) => return Ok(Ending::Exit(Exit::Lost)),
+                Some(Stop::Ordered { for_good }) => return Ok(self.end(for_good)),
+                None => {}
             }
         }
     }
 
-    /// Until it is time for another look, or one of `watched` stops. Returns the bridge's exit, if it is told to end.
+    /// Until it is time for another look, or one of `watched` stops.
     fn wait(
         &mut self,
         wakes: &Receiver<Wake>,
         watched: &[Process],
         looked: Instant,
         mut rest: Duration,
-    ) -> Option<Exit> {
+    ) -> Option<Stop> {
         loop {
             let left = rest.saturating_sub(looked.elapsed());
             match wakes.recv_timeout(left.min(IDLE_POLL)) {
                 Ok(Wake::Changed) => rest = rest.min(BUSY_POLL),
-                Ok(Wake::Closed) => return Some(Exit::Lost),
-                Ok(Wake::Message(ToBridge::End { for_good })) => return Some(self.end(for_good)),
+                Ok(Wake::Closed) => return Some(Stop::HolderGone),
+                Ok(Wake::Message(ToBridge::End { for_good })) => {
+                    return Some(Stop::Ordered { for_good });
+                }
                 Ok(Wake::Message(message)) => {
                     self.handle(message);
                     rest = Duration::ZERO;
@@ -272,70 +319,28 @@ impl Bridge {
         }
     }
 
-    fn report_obstacle(&mut self, inspection: &Inspection) {
-        let starting =
-            !self.ready && self.started.elapsed() < STARTUP && inspection.reading.rule != "tmux";
-        let (found, detail, patience) = match (inspection.reading.state, inspection.person()) {
-            (PaneState::NeedsInput, _) => (
-                Some(Obstacle::Dialog),
-                format!("its pane shows a dialog: {}", inspection.evidence()),
-                BUSY_POLL * 3,
-            ),
-            (
-                PaneState::Unknown | PaneState::DeadShell | PaneState::Absent | PaneState::Dead,
-                _,
-            ) if !starting => (
-                Some(Obstacle::Unreadable),
-                format!("its pane cannot be read: {}", inspection.evidence()),
-                REDRAW,
-            ),
-            (_, Some(doing)) if inspection.agent.is_some() && !self.tracker.is_busy() => {
-                (Some(Obstacle::Person), doing.to_owned(), REDRAW)
-            }
-            (_, _) => (None, String::new(), Duration::ZERO),
-        };
-        let since = self
-            .obstacle
-            .filter(|(kind, _)| Some(*kind) == found)
-            .map_or_else(Instant::now, |(_, since)| since);
-        self.obstacle = found.map(|kind| (kind, since));
-        if self.reported != found && since.elapsed() >= patience {
-            self.reported = found;
-            observe(Observation::Obstructed(found.map(|kind| (kind, detail))));
-        }
-    }
-
-    fn press(&self, keys: &[String]) {
-        self.inspector.press(&self.location.pane, keys);
-    }
-
     /// Ends the agent and its tools, and nothing else in the pane. An adopted agent outlives its
     /// worker, but must not go on with a task that is about to be given to another.
-    fn end(&mut self, for_good: bool) -> Exit {
-        if !(for_good && self.setup.pane.target.is_some()) {
-            self.location.agent.into_iter().for_each(end_process);
-        } else if self.tracker.is_in_our_turn() {
-            self.inspector.stop_turn(&self.location);
+    fn end(&mut self, for_good: bool) -> Ending {
+        if !self.has_agent {
+            return Ending::Exit(Exit::Code(0));
         }
-        Exit::Code(0)
-    }
-
-    /// What the agent has left behind, once the pane has settled.
-    fn exit(&mut self) -> Exit {
-        std::thread::sleep(BUSY_POLL);
-        let inspection = self.inspector.look(&self.location.pane);
-        let shown = self
-            .inspector
-            .tmux
-            .run(&["capture-pane", "-p", "-J", "-t", &self.location.pane], "")
-            .unwrap_or_default();
-        let last_words: Vec<&str> =
-            shown.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect();
-        last_words.iter().rev().for_each(|line| eprintln!("{}", line.trim()));
-        Exit::Left(match inspection.reading.state {
-            PaneState::Absent => Remains::Nothing,
-            PaneState::Dead => Remains::DeadPane,
-            _ => Remains::Shell,
-        })
+        let is_kept = for_good && self.is_adopted();
+        // Codex's shared server would go on with a turn after the agent had gone.
+        let must_interrupt = match is_kept {
+            true => self.tracker.is_in_our_turn(),
+            false => self.is_adopted() && self.location.thread.is_some(),
+        };
+        let inspection = self.look();
+        self.note_draft(&inspection);
+        let has_stopped = !must_interrupt || self.inspector.stop_turn(&self.location);
+        if !(is_kept && has_stopped) {
+            end_agent(&self.location);
+        }
+        if for_good {
+            return Ending::Exit(Exit::Code(0));
+        }
+        self.settle();
+        Ending::Vacated { exit: Exit::Code(0), last_words: String::new() }
     }
 }

@@ -12,10 +12,11 @@ use reveille_agents::{PROBE, states_task};
 use reveille_core::Observation;
 use reveille_core::observation::{Fault, Outcome, Vitals};
 use reveille_core::transcript::Speaker;
-use reveille_os::Process;
+use reveille_os::{Process, Sample};
 
 use super::{Bridge, STARTUP, emit, observe};
-use crate::deliver::Sent;
+use crate::codex::{Thread, is_shared_server};
+use crate::deliver::{Sent, new_mark};
 use crate::records::Tail;
 use crate::{Inspection, Undelivered};
 
@@ -103,6 +104,14 @@ impl Bridge {
         if inspection.agent.is_none() || !self.ready && self.is_starting(inspection) {
             return;
         }
+        if !self.ready
+            && self.launched_at.is_some()
+            && inspection.is_ready_for_text()
+            && let Some(draft) = self.location.draft.take()
+        {
+            self.inspector.restore_draft(&self.location.pane, &draft);
+            return self.save();
+        }
         if !std::mem::replace(&mut self.ready, true) {
             self.attach_to_agent(inspection);
         }
@@ -130,9 +139,8 @@ impl Bridge {
 
     /// Gemini CLI shows its input box before it has resumed, and sends what is typed then with no history.
     fn is_starting(&self, inspection: &Inspection) -> bool {
-        let is_resuming = self.setup.resume.is_some()
-            && inspection.session.is_none()
-            && !inspection.shows_history();
+        let is_resuming =
+            self.is_resuming && inspection.session.is_none() && !inspection.shows_history();
         let state = inspection.reading.state;
         matches!(state, PaneState::Unknown | PaneState::NeedsInput)
             || state == PaneState::Idle && is_resuming && self.started.elapsed() < STARTUP
@@ -148,7 +156,7 @@ impl Bridge {
             .map(Tail::from_end);
         if let Some(id) = self
             .conversation(inspection)
-            .filter(|_| self.tracker.transcript.is_some() || self.setup.pane.target.is_some())
+            .filter(|_| self.tracker.transcript.is_some() || self.is_adopted())
         {
             observe(Observation::Conversation(id.as_str().into()));
         }
@@ -160,20 +168,25 @@ impl Bridge {
         {
             self.begin(Kind::Persons, inspection).recorded = Some(Outcome::Fault { fault, detail });
         }
+        self.report_person(inspection);
         observe(Observation::Ready);
     }
 
     fn conversation(&self, inspection: &Inspection) -> Option<String> {
         match &inspection.session {
             Some(session) => session.transcript().map(|_| session.session_id.clone()),
+            None if let Some(Thread { id: Some(id), .. }) = &self.location.thread => {
+                Some(id.clone())
+            }
             None => (!self.manifest.resume.iter().any(|arg| arg.contains("{conversation}")))
                 .then(|| LATEST.to_owned()),
         }
     }
 
     fn begin(&mut self, kind: Kind, inspection: &Inspection) -> &mut Turn {
-        let agent = self.location.agent;
+        let mut processes = Vec::new();
         if self.tracker.turn.is_none() {
+            processes = self.processes().iter().map(|member| member.process).collect();
             observe(Observation::TurnStarted);
             self.conversation(inspection)
                 .filter(|_| kind != Kind::Command)
@@ -188,16 +201,39 @@ impl Bridge {
             unanswered: None,
             interrupted: false,
             output: String::new(),
-            processes: agent
-                .map(Process::family)
-                .unwrap_or_default()
-                .iter()
-                .map(|member| member.process)
-                .collect(),
+            processes,
         })
     }
 
+    /// The agent and its own tools, which may be beside those of other panes under a shared server.
+    fn processes(&self) -> Vec<Sample> {
+        let mut family = self.location.agent.map(Process::family).unwrap_or_default();
+        let Some(thread) = &self.location.thread else { return family };
+        let servers =
+            family.iter().map(|member| member.process).filter(|each| is_shared_server(*each));
+        let shared: Vec<Process> =
+            servers.flat_map(Process::family).map(|member| member.process).collect();
+        family.retain(|member| !shared.contains(&member.process));
+        family.extend(thread.tools().into_iter().filter_map(Process::sample));
+        family
+    }
+
+    /// The mark is saved first, since it is how a report from Codex is known to be this pane's.
+    fn say(&mut self, inspection: &Inspection, text: &str) -> Result<Sent, Undelivered> {
+        let mark = new_mark();
+        if let Some(thread) = &mut self.location.thread {
+            thread.expect(&mark);
+            self.save();
+        }
+        self.inspector.say(inspection, mark, text)
+    }
+
     fn read_records(&mut self, inspection: &Inspection) {
+        if self.tracker.is_busy() && self.location.thread.as_mut().is_some_and(Thread::catch_up) {
+            self.save();
+            self.conversation(inspection)
+                .inspect(|id| observe(Observation::Conversation(id.as_str().into())));
+        }
         let known = |tail: &Tail, id: &str| tail.path.file_stem().is_some_and(|stem| stem == id);
         if let Some(session) = inspection.session.as_ref().filter(|session| {
             !self.tracker.transcript.as_ref().is_some_and(|tail| known(tail, &session.session_id))
@@ -279,7 +315,9 @@ impl Bridge {
 
     /// With no turn under way: types what is waiting, or looks into a banner.
     fn between_turns(&mut self, inspection: &Inspection) {
-        if self.tracker.may_have_unsent_text && self.clear_unsent_prompt(inspection) {
+        if self.obstacles.dialog_stays
+            || self.tracker.may_have_unsent_text && self.clear_unsent_prompt(inspection)
+        {
             return;
         }
         let unsettled = self.tracker.settled != Some(inspection.steady_output())
@@ -306,14 +344,12 @@ impl Bridge {
             self.location.hooked.is_some() || self.tracker.role_spoken && !states_task(text)
         };
         let sent = match message {
-            ToBridge::Say(text) if knows_role(&text) => {
-                self.inspector.say(inspection, &text).map(Some)
+            ToBridge::Say(text) if knows_role(&text) => self.say(inspection, &text).map(Some),
+            ToBridge::Say(text) => {
+                self.say(inspection, &format!("{}\n\n{text}", self.setup.spoken_role)).map(Some)
             }
-            ToBridge::Say(text) => self
-                .inspector
-                .say(inspection, &format!("{}\n\n{text}", self.setup.spoken_role))
-                .map(Some),
             ToBridge::Clear => {
+                self.location.thread.iter_mut().for_each(Thread::forget);
                 self.inspector.run_command(inspection, &self.manifest.clear).map(|()| None)
             }
             _ => self.inspector.run_command(inspection, &self.manifest.compact).map(|()| None),
@@ -379,7 +415,7 @@ impl Bridge {
                         Speaker::System,
                         format!("probing, because the screen shows: {}", inspection.evidence()),
                     ));
-                    let sent = self.inspector.say(inspection, PROBE);
+                    let sent = self.say(inspection, PROBE);
                     self.sent(sent.map(Some));
                 }
                 return;
@@ -389,9 +425,14 @@ impl Bridge {
             self.tracker.no_typing_until = Some(Instant::now() + self.setup.confirm_after);
         }
         // Left counting down, the agent would do the task again after it had gone to another worker.
-        self.press(&reading.dismiss);
-        self.clear_unsent_prompt(inspection);
-        self.tracker.settled = Some(self.inspector.look(&self.location.pane).steady_output());
+        self.obstacles.dialog_stays =
+            !reading.dismiss.is_empty() && !self.inspector.leave_dialog(&self.location);
+        let mut after = self.look();
+        if self.clear_unsent_prompt(&after) {
+            after = self.look();
+        }
+        self.tracker.settled = Some(after.steady_output());
+        self.report_person(&after);
         self.finish(outcome);
     }
 
@@ -401,28 +442,32 @@ impl Bridge {
         let is_ours = inspection.has_our_text_unsent();
         if is_ours {
             self.tracker.may_have_unsent_text = false;
-            self.press(&["C-c".to_owned()]);
+            self.inspector.press(&self.location.pane, &["C-c".to_owned()]);
         }
         is_ours
     }
 
-    fn finish(&mut self, outcome: Outcome) {
+    pub(super) fn finish(&mut self, outcome: Outcome) {
         (self.tracker.turn, self.tracker.suspected_since) = (None, None);
         emit(&FromBridge::TurnEnded { outcome, taken: self.taken });
     }
 
-    pub(super) fn interrupt(&mut self) {
+    pub(super) fn drop_pending(&mut self) {
         self.taken += self.pending.drain(..).count() as u64;
+    }
+
+    pub(super) fn interrupt(&mut self) {
+        self.drop_pending();
         let Some(turn) = &mut self.tracker.turn else { return self.finish(Outcome::Interrupted) };
         turn.interrupted = true;
-        let inspection = self.inspector.look(&self.location.pane);
+        let inspection = self.look();
         if matches!(inspection.reading.state, PaneState::Working | PaneState::NeedsInput) {
             self.inspector.interrupt(&inspection);
         }
     }
 
     pub(super) fn measure(&self) {
-        let family = self.location.agent.map(Process::family).unwrap_or_default();
+        let family = self.processes();
         // A new process is only a guess at a tool: it may be an MCP server that was slow to start.
         let has_tool = |turn: &Turn| match self.tracker.transcript {
             Some(_) => turn.tools_open > 0,
