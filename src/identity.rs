@@ -21,10 +21,15 @@ pub(crate) fn home() -> Result<Home, reveille_api::Error> {
 
 /// The directory of the agent's holder, and the token of its launch.
 pub(crate) fn agent() -> Option<(PathBuf, String)> {
-    attribute().ok()
+    match attribute() {
+        Ok(agent) | Err(Unattributed::Detached(agent)) => Some(agent),
+        Err(Unattributed::Stranger | Unattributed::UnknownThread | Unattributed::Ambiguous(..)) => {
+            None
+        }
+    }
 }
 
-/// As [`agent`], with the reason if this is no agent's process.
+/// As [`agent`], but only on evidence that is good enough for a report.
 pub(crate) fn attribute() -> Result<(PathBuf, String), Unattributed> {
     // An MCP server may be given only the worker's name.
     let named = || Some(home().ok()?.worker(&env::var("REVEILLE_WORKER").ok()?.as_str().into()));

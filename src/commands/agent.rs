@@ -33,7 +33,7 @@ pub(crate) fn report(report: &Report) -> Result<&'static str> {
         Unattributed::Stranger => Exit::usage(format!(
             "`{verb}` is for an agent that Reveille runs; a person has `approve`, `cancel` and `answer`"
         )),
-        Unattributed::UnknownThread | Unattributed::Ambiguous(..) => {
+        Unattributed::Detached(_) | Unattributed::UnknownThread | Unattributed::Ambiguous(..) => {
             Exit::failure(format!("`{verb}` was refused: {why}"))
         }
     })?;

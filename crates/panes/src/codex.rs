@@ -78,6 +78,11 @@ impl Thread {
     }
 }
 
+/// Whether this process is a tool of any thread.
+pub(crate) fn is_in_a_thread() -> bool {
+    THREAD_VARIABLES.iter().any(|name| std::env::var_os(name).is_some())
+}
+
 /// Whether it is that server, or the process that keeps that server up to date.
 pub(crate) fn is_shared_server(process: Process) -> bool {
     let args = process.program().args;

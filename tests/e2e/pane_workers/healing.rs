@@ -245,7 +245,8 @@ fn in_a_pane_a_long_tool_is_no_stall_and_a_late_process_does_not_hide_one() {
 #[test]
 fn a_heal_keeps_the_persons_flags_and_draft_and_does_not_repeat_their_first_prompt() {
     let fleet = sandbox().with_agent("claude", true);
-    let flags = "--permission-mode default --append-system-prompt 'You like herons.'";
+    let flags = "--permission-mode default --append-system-prompt-file role";
+    fleet.write("role", "You like herons.");
     let command = format!(
         "PS1='work: '; claude {flags} 'Opening words. [[say Noted.]]' --allowedTools 'Bash(touch:*)'"
     );
@@ -267,7 +268,16 @@ fn a_heal_keeps_the_persons_flags_and_draft_and_does_not_repeat_their_first_prom
     assert_eq!(fleet.done(&id), "healed");
     let requests = fleet.model.requests();
     let last = requests.iter().rfind(|request| request.text.contains("Recorded.")).unwrap();
-    assert!(last.system.contains("You like herons.") && fleet.path("allowed").exists());
+    assert_says(&last.text, &["a worker in a fleet"]);
+    assert_says(
+        &fleet.read("../state/workers/w/role"),
+        &["You like herons.", "a worker in a fleet"],
+    );
+    assert_says(
+        &fleet.agent("w").program().args.join(" "),
+        &["--permission-mode default", "Bash(touch:*)"],
+    );
+    assert!(fleet.path("allowed").exists());
     assert_eq!(last.text.matches("Opening words.").count(), 1);
 }
 

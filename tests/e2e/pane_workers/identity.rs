@@ -45,6 +45,23 @@ fn down_closes_the_pane_that_was_made_and_not_one_that_a_person_split_from_it() 
 }
 
 #[test]
+fn a_process_that_has_left_its_agent_can_neither_report_nor_act_as_a_person() {
+    let fleet = sandbox();
+    let reveille = fleet.program.display();
+    let stray = format!("{WAITS}; {reveille} done early; {reveille} cancel 1; echo tried");
+    let _pane = scripted(&fleet, &format!("( ({stray}) > said 2>&1 & ); show ''; cat > heard"));
+    adopt(&fleet, "");
+    let id = fleet.add("Wind the clock.");
+    until("it has its task", || fleet.read("heard").contains("Wind the clock."));
+
+    fleet.write("go", "");
+
+    until("it has tried", || fleet.read("said").ends_with("tried\n"));
+    assert_says(&fleet.read("said"), &["`done` was refused", "run it in the foreground"]);
+    assert_eq!(fleet.json(&["show", &id])["state"], "running");
+}
+
+#[test]
 fn two_workers_cannot_have_one_pane() {
     let fleet = sandbox();
     let _pane = scripted(&fleet, "show ''; read -r");

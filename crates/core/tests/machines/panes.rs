@@ -6,7 +6,7 @@ use reveille_core::time::{HOUR, SECOND};
 use reveille_core::worker::Cause;
 use reveille_core::{Action, Kind, Observation, TaskState, WorkerState};
 
-use crate::solo::{Solo, completed, in_a_pane, obstructed};
+use crate::solo::{SWEPT, Solo, completed, in_a_pane, obstructed};
 
 const FOUND: [Observation; 2] = [Observation::Started { pid: 7 }, Observation::Ready];
 
@@ -33,7 +33,12 @@ fn a_task_that_could_not_be_typed_goes_back_at_no_cost_and_none_is_claimed_meanw
     solo.see(obstructed(Obstacle::Person)).end_turn(Outcome::Interrupted).wait(HOUR);
 
     assert_eq!((solo.task().state(), solo.held_for()), (TaskState::Queued, Some(Reason::InUse)));
-    assert!(solo.see([Observation::Obstructed(None)]).said().is_some_and(|prompt| prompt.brief));
+    assert!(
+        solo.see([Observation::Obstructed(None)])
+            .see(SWEPT)
+            .said()
+            .is_some_and(|prompt| prompt.brief)
+    );
     assert_eq!(solo.task().attempts, 1);
 }
 

@@ -21,8 +21,10 @@ pub enum Error {
     Write { path: PathBuf, source: io::Error },
     #[error("the agent's working directory cannot be found: {0}")]
     Workdir(#[source] io::Error),
-    #[error("the `--settings` in the worker's `args` cannot be read: {0}")]
+    #[error("the `--settings` in the agent's arguments cannot be read: {0}")]
     Settings(#[source] io::Error),
+    #[error("the `--append-system-prompt-file` in the agent's arguments cannot be read: {0}")]
+    Role(#[source] io::Error),
     #[error("pane {pane} is that of worker {worker}; give each worker a `pane` of its own")]
     Taken { pane: String, worker: String },
     #[error(transparent)]

@@ -29,6 +29,10 @@ impl Bridge {
         self.obstacles.shell_in_use = false;
         let found = inspection.process.as_ref().filter(|_| inspection.agent.is_some());
         match (found, &inspection.pane, self.launched_at) {
+            // A program has its name a moment before its arguments and its environment can be read.
+            (Some(found), _, _)
+                if found.process.program().args.is_empty()
+                    && self.started.elapsed() < APPEAR_WITHIN => {}
             (Some(found), Some(pane), _) => self.take_agent(found.process, pane, inspection)?,
             (_, _, Some(since)) => {
                 let is_back_at_shell = inspection.is_at_shell()
@@ -44,6 +48,8 @@ impl Bridge {
                     return Ok(Some(self.departure()));
                 }
             }
+            // The last agent is out of sight, as when tmux has lost its socket, and must not be joined.
+            (_, _, None) if self.location.agent.is_some_and(Process::is_alive) => {}
             (_, None, None) if state != PaneState::Absent => {}
             (_, None, None) if self.is_adopted() && self.location.found_under.is_none() => {
                 let last_words =

@@ -323,6 +323,10 @@ impl Bridge {
     /// worker, but must not go on with a task that is about to be given to another.
     fn end(&mut self, for_good: bool) -> Ending {
         if !self.has_agent {
+            // One that has outlived its pane would keep any other from being started.
+            if !for_good {
+                end_agent(&self.location);
+            }
             return Ending::Exit(Exit::Code(0));
         }
         let is_kept = for_good && self.is_adopted();
@@ -334,7 +338,9 @@ impl Bridge {
         let inspection = self.look();
         self.note_draft(&inspection);
         let has_stopped = !must_interrupt || self.inspector.stop_turn(&self.location);
-        if !(is_kept && has_stopped) {
+        if is_kept && has_stopped {
+            self.location.draft = None;
+        } else {
             end_agent(&self.location);
         }
         if for_good {

@@ -9,7 +9,7 @@ use std::process::Command;
 use reveille_core::text::shell_word;
 use serde::{Deserialize, Serialize};
 
-use super::settings::Settings;
+use super::settings::{Settings, last_value};
 use super::{Bridge, Error, write_json};
 use crate::command_line::CommandLine;
 use crate::records;
@@ -156,7 +156,11 @@ impl Bridge {
             [self.hooks_path(), self.settings_path(), self.dir.join("role")];
         let command = format!("{{ cat; echo; }} >> {}", shell_word(&hooks.to_string_lossy()));
         write_json(&settings, &Settings::from_args(given, workdir)?.with_hooks(&command))?;
-        for (path, text) in [(&role, self.setup.role.as_str()), (&hooks, "")] {
+        // Here too only the last counts, so our file must begin with the user's.
+        let theirs = last_value(given, "--append-system-prompt-file")
+            .map(|file| std::fs::read_to_string(workdir.join(file)).map(|text| text + "\n\n"));
+        let roles = theirs.transpose().map_err(Error::Role)?.unwrap_or_default() + &self.setup.role;
+        for (path, text) in [(&role, roles.as_str()), (&hooks, "")] {
             std::fs::write(path, text)
                 .map_err(|source| Error::Write { path: path.clone(), source })?;
         }

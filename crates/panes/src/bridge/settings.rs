@@ -20,16 +20,18 @@ pub(super) struct Settings {
     rest: Map<String, Value>,
 }
 
+/// The value that Claude Code would take for `flag`.
+pub(super) fn last_value(args: &[String], flag: &str) -> Option<String> {
+    args.iter().enumerate().rev().find_map(|(index, arg)| match arg.strip_prefix(flag)? {
+        "" => args.get(index + 1).cloned(),
+        rest => rest.strip_prefix('=').map(str::to_owned),
+    })
+}
+
 impl Settings {
     /// Those that the user's arguments give, as JSON or as a file under `workdir`.
     pub(super) fn from_args(args: &[String], workdir: &Path) -> Result<Self, Error> {
-        let value_at = |(index, arg): (usize, &String)| match arg.strip_prefix("--settings")? {
-            "" => args.get(index + 1).cloned(),
-            rest => rest.strip_prefix('=').map(str::to_owned),
-        };
-        let Some(given) = args.iter().enumerate().rev().find_map(value_at) else {
-            return Ok(Self::default());
-        };
+        let Some(given) = last_value(args, "--settings") else { return Ok(Self::default()) };
         let json = match given.trim_start().starts_with('{') {
             true => Ok(given),
             false => std::fs::read_to_string(workdir.join(given)),

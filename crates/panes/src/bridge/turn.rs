@@ -340,9 +340,10 @@ impl Bridge {
             inspection,
         );
         self.taken += 1;
-        let knows_role = |text: &str| {
-            self.location.hooked.is_some() || self.tracker.role_spoken && !states_task(text)
-        };
+        // Claude Code resumes a conversation with the system prompt that it began with.
+        let has_role_in_prompt = self.location.hooked.is_some() && !self.is_adopted();
+        let knows_role =
+            |text: &str| has_role_in_prompt || self.tracker.role_spoken && !states_task(text);
         let sent = match message {
             ToBridge::Say(text) if knows_role(&text) => self.say(inspection, &text).map(Some),
             ToBridge::Say(text) => {
