@@ -280,7 +280,7 @@ fn a_daemon_restart_in_mid_turn_loses_nothing(agent: &str) -> String {
 }
 
 fn a_limit_holds_the_account_until_it_passes(agent: &str) -> String {
-    let fleet = start(agent, "backoff = '1h'");
+    let fleet = start(agent, "backoff = '1h'\npark_after = '1h'");
     let (id, process, reset) = (under_way(&fleet), fleet.agent("w"), epoch_in(600) / 60 * 60);
     fleet.model.fail(Fault::UsageLimit { reset: Some(reset) });
     fleet.write("go", "");

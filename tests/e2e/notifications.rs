@@ -130,5 +130,7 @@ fn a_tracker_or_a_forge_trusts_the_same_authorities() {
     fleet.set("SSL_CERT_FILE", server.ca_file()).set("GITHUB_TOKEN", "made-up");
     let source = format!("kind = 'github'\nrepo = 'a/b'\nall = true\napi = '{}'", server.url());
     fleet.up(&format!("{SHELL}[source.issues]\n{source}"));
-    until("it is listed", || server.received().iter().any(|its| its.path.starts_with("/repos/a/b")));
+    until("it is listed", || {
+        server.received().iter().any(|its| its.path.starts_with("/repos/a/b"))
+    });
 }

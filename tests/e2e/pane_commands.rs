@@ -325,3 +325,19 @@ fn the_readers_keys_leave_the_real_geminis_limit_dialog_by_stop() {
     assert_eq!(next(), [""; 0]);
     until("the request has failed", || terminal.screen().contains("API Error"));
 }
+
+#[test]
+fn an_error_that_no_rule_knows_ends_its_turn_as_a_fault_and_the_next_task_is_taken() {
+    let fleet = sandbox().with_agent("codex", true);
+    fleet.up("[worker.w]\nagent = \"codex\"\ndriver = \"pane\"\ntmux_socket = \"test\"\nfinish = \"turn\"");
+    fleet.await_worker("w", "idle");
+    fleet.model.fail(Fault::BadRequest);
+    fleet.ok(&["tell", "w", "anything"]);
+    until("the error is reported", || {
+        let faults = fleet.events("worker.fault");
+        faults.iter().any(|fault| fault.to_string().contains("no client has heard"))
+    });
+
+    fleet.model.recover();
+    assert_eq!(fleet.done(&fleet.add("[[say Back at work.]]")), "Back at work.");
+}

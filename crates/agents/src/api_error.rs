@@ -77,3 +77,35 @@ fn by_wording(words: &str) -> Fault {
     let is_said = |phrases: &str| phrases.split('|').any(|phrase| words.contains(phrase));
     WORDINGS.iter().find(|(_, phrases)| is_said(phrases)).map_or(Fault::Other, |(fault, _)| *fault)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// opencode passes on nothing but the words. What it retries is an overload unless they say otherwise.
+    #[test]
+    fn the_words_of_each_documented_error_tell_its_fault() {
+        let tables = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/e2e/api_errors");
+        for vendor in ["anthropic", "openai", "google", "bedrock", "vertex"] {
+            let text = std::fs::read_to_string(format!("{tables}/{vendor}.toml")).unwrap();
+            for (name, row) in text.parse::<toml::Table>().unwrap() {
+                let Some(words) = row.get("message").and_then(toml::Value::as_str) else {
+                    continue;
+                };
+                let means = row.get("except").and_then(|its| its.get("opencode"));
+                let expected: &[Fault] = match means.unwrap_or(&row["means"]).as_str().unwrap() {
+                    "limit" => &[LIMIT],
+                    "no-credit" => &[Fault::NoCredit],
+                    "login" => &[Fault::StaleLogin],
+                    "no-model" => &[Fault::UnknownModel],
+                    "refused" => &[Fault::Refused],
+                    "context-full" => &[Fault::ContextFull],
+                    "overload" => &[Fault::Overloaded, Fault::Other],
+                    "unknown" => &[Fault::Other],
+                    other => panic!("words alone cannot show {other}"),
+                };
+                assert!(expected.contains(&classify(None, words)), "{vendor}: {name}");
+            }
+        }
+    }
+}

@@ -90,7 +90,11 @@ impl Inspector {
     /// Looks at a worker's pane. Another pane that has been given its id is not mistaken for it,
     /// nor another agent for one that is suspended there.
     pub(crate) fn look_at(&mut self, location: &Location) -> Inspection {
-        let inspection = self.look(&location.pane);
+        let mut inspection = self.look(&location.pane);
+        // Such an error ends its turn and leaves the agent at its input box, so there is nothing to wait for.
+        if inspection.reading.is_at_unknown_error() {
+            inspection.reading.state = PaneState::Idle;
+        }
         let found = inspection.process.as_ref().filter(|_| inspection.agent.is_some());
         let is_another = found.zip(location.agent).is_some_and(|(found, agent)| {
             !found.process.lineage().any(|each| each == agent) && agent.is_alive()
@@ -144,7 +148,9 @@ impl Inspector {
             }
             Occupant::Agent(found, name) => match self.classify(&pane.screen, name.as_deref()) {
                 Ok(inspection)
-                    if name.is_none() && inspection.reading.state == PaneState::Unknown =>
+                    if name.is_none()
+                        && inspection.reading.state == PaneState::Unknown
+                        && !inspection.reading.is_at_unknown_error() =>
                 {
                     about(PaneState::Unknown, "unrecognised", found, "shows no agent's screen")
                 }
@@ -171,7 +177,9 @@ fn checked_against_records(mut inspection: Inspection) -> Inspection {
     match session.last_row() {
         Some(Row::Fault(fault, _)) => {
             reading.certain = true;
-            if let Fault::UsageLimit { resets_at: Some(time) } = fault {
+            if let Fault::UsageLimit { resets_at: Some(time) }
+            | Fault::ModelLimit { resets_at: Some(time) } = fault
+            {
                 reading.resets_at = Some(time);
             }
         }

@@ -248,6 +248,9 @@ impl Agent {
         }
         let number = |rest: &str| rest.split_whitespace().next()?.parse::<u64>().ok();
         around.read.extend(text.split("note-").skip(1).filter_map(number));
+        if around.mishap(|odds| odds.unknown_error) {
+            return self.end_turn(Ending::Fault(Fault::Refused), around);
+        }
         around.show(Sign::ToolStarted);
         // A turn that it begins by itself could cross a claim that is already on its way.
         if let Some(meter) =
@@ -279,9 +282,7 @@ impl Agent {
             Some(fault) => fault,
             None if self.started < around.vendor.logins_from => Fault::StaleLogin,
             None if around.mishap(|odds| odds.context_full) => Fault::ContextFull,
-            None if around.mishap(|odds| odds.unknown_error) => {
-                around.rng.choice([Fault::Other, Fault::Refused]).unwrap()
-            }
+            None if around.mishap(|odds| odds.unknown_error) => Fault::Other,
             None => {
                 self.hung = around.mishap(|odds| odds.hang).then(|| around.rng.bool());
                 return self.hung.is_some();

@@ -116,7 +116,8 @@ tables! {
 #[test]
 fn opencode_on_a_few_of_anthropics() {
     let mut rows: Table = toml::from_str(include_str!("anthropic.toml")).unwrap();
-    let few = ["rate_limit", "overloaded_in_mid_stream", "stream_cut", "refusal", "own_spend_limit"];
+    let few =
+        ["rate_limit", "overloaded_in_mid_stream", "stream_cut", "refusal", "own_spend_limit"];
     play("opencode", Vendor::Anthropic, few.map(|name| rows.remove_entry(name).unwrap()).into());
 }
 

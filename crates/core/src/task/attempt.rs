@@ -214,16 +214,7 @@ impl Task {
         log: &mut Log,
     ) {
         if breaker.excuses(self.id, &reason, queue) {
-            self.close_attempt(&reason);
-            (self.attempts, self.used.rut) = (self.attempts.saturating_sub(1), None);
-            let message =
-                format!("back in the queue at no cost, as others fail alike: {}", quote(&reason));
-            return self.enter(
-                Stage::Queued { not_before: None },
-                Kind::TaskReleased,
-                message,
-                log,
-            );
+            return self.excuse(&reason, log);
         }
         self.used.failures = self.used.failures.saturating_add(1);
         if self.used.failures >= queue.max_attempts {
@@ -240,6 +231,14 @@ impl Task {
         );
     }
 
+    fn excuse(&mut self, reason: &str, log: &mut Log) {
+        self.close_attempt(reason);
+        (self.attempts, self.used.rut) = (self.attempts.saturating_sub(1), None);
+        let message =
+            format!("back in the queue at no cost, as others fail alike: {}", quote(reason));
+        self.enter(Stage::Queued { not_before: None }, Kind::TaskReleased, message, log);
+    }
+
     /// Why its last attempt failed or was stopped, if that is what put it in its present state.
     pub(crate) fn failure(&self) -> Option<&str> {
         if let Stage::Failed { reason, cause: Failure::Own }
@@ -250,16 +249,27 @@ impl Task {
         self.not_before().and_then(|_| self.notes.reason_for_retry())
     }
 
-    /// Counts an agent that went down with this task, and sets the task aside after too many.
-    pub(crate) fn count_death(&mut self, how: &str, queue: &QueueSpec, log: &mut Log) {
+    /// Counts an agent that went down with this task, and sets the task aside after too many. That
+    /// costs it nothing if its whole queue is held for the same cause.
+    pub(crate) fn count_death(
+        &mut self,
+        how: &str,
+        queue: &QueueSpec,
+        breaker: &Breaker,
+        log: &mut Log,
+    ) {
         self.used.deaths = self.used.deaths.saturating_add(1);
-        if self.used.deaths >= queue.max_attempts {
-            let agents = counted(self.used.deaths, "agent");
-            self.fail(
-                format!("set aside: {agents} went down while working on it; the last time, {how}"),
-                log,
-            );
+        if self.used.deaths < queue.max_attempts {
+            return;
         }
+        let agents = counted(self.used.deaths, "agent");
+        let reason =
+            format!("set aside: {agents} went down while working on it; the last time, {how}");
+        if breaker.excuses(self.id, &reason, queue) {
+            self.used.deaths = 0;
+            return self.excuse(&reason, log);
+        }
+        self.fail(reason, log);
     }
 
     pub(crate) fn ask(&mut self, question: Question, log: &mut Log) {

@@ -4,8 +4,7 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use super::status::{Check, Status};
 use super::{Next, Step, Worker};
-use crate::account::Model;
-use crate::remedy::Hold;
+use crate::account::{Model, ModelLimit};
 
 impl Worker {
     /// Answers [`Next::Offer`] if the only tasks that it could have are for limited models, of
@@ -21,28 +20,32 @@ impl Worker {
         Model::of(self.wanted_model(step), &self.name, step.spec)
     }
 
-    /// Why its next turn must wait for its model. If it need not, and a try is due, this is that try.
-    pub(super) fn ask_for_model(&self, step: &mut Step) -> Option<Hold> {
+    /// The limit that its next turn must wait for. If a try of its model is due, this is that try.
+    pub(super) fn ask_for_model(&self, step: &mut Step) -> Option<ModelLimit> {
         // Every other worker may be waiting for the account's canary, so that tries in any case.
         if step.account.model_limits.is_empty() || step.account.is_canary(&self.name) {
             return None;
         }
         let (model, now) = (self.model(step), step.now());
         step.account.model_limits.begin_try(&model, &self.name, &step.spec.heal, now);
-        let limit = step.account.model_limits.against(&model, &self.name, now)?;
-        Some(limit.hold(&step.account.name))
+        step.account.model_limits.against(&model, &self.name, now).cloned()
     }
 
     /// Passes once the worker has no task, or one whose model it may use.
     pub(super) fn pass_model_limit(&mut self, step: &mut Step) -> Check {
         const WHY: &str = "its model is at a limit";
-        let Some(hold) = self.job.as_ref().and_then(|_| self.ask_for_model(step)) else {
+        let Some(limit) = self.job.as_ref().and_then(|_| self.ask_for_model(step)) else {
             return Continue(());
         };
-        // A kept conversation is the only one that its agent has, so it cannot move on.
-        if step.spec.keeps_context() {
-            self.offer_to_others(WHY, hold.since, step);
-        } else {
+        let (hold, patience) = (limit.hold(&step.account.name), step.spec.heal.park_after);
+        self.offer_to_others(WHY, hold.since, step);
+        // Coming back to a parked task takes a relaunch, so a short limit is waited out. A kept
+        // conversation is the only one that its agent has, so that cannot move on at all.
+        if self.job.is_some()
+            && !step.spec.keeps_context()
+            && (limit.is_longer_than(patience, step.now())
+                || step.alarm.reached(hold.since + patience))
+        {
             self.park(WHY, step);
         }
         if self.job.is_some() { Break(Status::Held(hold)) } else { self.clear_up(step) }

@@ -239,7 +239,7 @@ impl Worker {
         if job.pending_verb().is_some() {
             return;
         }
-        task.count_death(how, step.queue, step.log);
+        task.count_death(how, step.queue, step.breaker, step.log);
         if task.lease().is_none() {
             self.drop_job(step);
             self.healing.excuse_deaths(&step.spec.heal);

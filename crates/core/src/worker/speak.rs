@@ -59,8 +59,8 @@ impl Worker {
         note: Option<Note>,
         step: &mut Step,
     ) -> Status {
-        if let Some(hold) = self.ask_for_model(step) {
-            return Status::Held(hold);
+        if let Some(limit) = self.ask_for_model(step) {
+            return Status::Held(limit.hold(&step.account.name));
         }
         if let Break(status) = self.load_conversation(step) {
             return status;

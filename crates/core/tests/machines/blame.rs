@@ -173,3 +173,11 @@ fn only_a_worker_that_waits_to_relaunch_has_its_program_watched() {
     assert!(solo.exit(Exit::NotStarted("it is not on PATH".into())).worker.awaits_program());
     assert!(!solo.order(Worker::pause).worker.awaits_program());
 }
+
+#[test]
+fn a_task_that_has_begun_is_parked_only_for_a_limit_that_lasts() {
+    let mut solo = Solo::working(|spec| spec.heal.backoff = HOUR);
+    assert_eq!(solo.meet(Fault::ModelLimit { resets_at: None }).task().state(), TaskState::Running);
+    assert_eq!(solo.wait_for_alarm().task().state(), TaskState::Queued);
+    assert_eq!(solo.now, now() + solo.spec.heal.park_after);
+}

@@ -375,7 +375,12 @@ impl Run<'_> {
                 (Observation::Exited { .. }, _) => *agent = None,
                 (
                     Observation::Replied
-                    | Observation::TurnEnded { outcome: Outcome::Completed { .. }, .. },
+                    | Observation::TurnEnded {
+                        // A model can refuse only what it has read.
+                        outcome:
+                            Outcome::Completed { .. } | Outcome::Fault { fault: Fault::Refused, .. },
+                        ..
+                    },
                     Some(agent),
                 ) => {
                     let read = std::mem::take(&mut agent.mail);

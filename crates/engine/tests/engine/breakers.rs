@@ -7,6 +7,7 @@ use reveille_core::remedy::Reason;
 use reveille_core::settings::QueueSpec;
 use reveille_core::time::SECOND;
 use reveille_core::{TaskId, TaskState};
+use reveille_holder::protocol::Exit;
 
 use crate::rig::{Rig, task};
 
@@ -153,4 +154,22 @@ fn resume_has_a_task_tried_at_once() {
     rig.order(Command::Resume("a".into())).unwrap();
 
     assert!(rig.running("a").is_some());
+}
+
+#[test]
+fn once_tasks_have_been_set_aside_alike_no_other_is() {
+    let mut rig = Rig::with(&["a"], |settings| {
+        settings.workers.values_mut().for_each(|spec| spec.heal.max_relaunches = 1000);
+    });
+    rig.add_all(vec![task(); 10]);
+    let mut deaths = 0;
+    for _ in 0..200 {
+        rig.wait(SECOND * 10);
+        if rig.running("a").is_some() {
+            rig.exit("a", None, Exit::Signal(9));
+            deaths += 1;
+        }
+    }
+    assert!(deaths > 5, "{deaths}");
+    assert_eq!((count(&mut rig, Failed), count(&mut rig, Queued)), (3, 7));
 }

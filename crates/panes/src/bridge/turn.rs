@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use reveille_agents::pane::{FromBridge, ToBridge};
 use reveille_agents::records::{Hook, OpenCalls, Row, hook};
-use reveille_agents::screen::PaneState;
+use reveille_agents::screen::{PaneState, UNKNOWN_ERROR};
 use reveille_agents::{PROBE, states_task};
 use reveille_core::Observation;
 use reveille_core::observation::{Fault, Outcome, Vitals};
@@ -393,6 +393,9 @@ impl Bridge {
             (None, Some(fault), Kind::Command) => fault,
             // With records and no reply in them, someone stopped it.
             (None, _, _) if inspection.session.is_some() => Outcome::Interrupted,
+            (None, None, _) if reading.rule == UNKNOWN_ERROR => {
+                Outcome::Fault { fault: Fault::Other, detail: inspection.evidence() }
+            }
             (None, None, _) => {
                 observe(Observation::Replied);
                 emit(&FromBridge::Said(Speaker::Agent, reading.output.clone()));
