@@ -134,7 +134,8 @@ fn an_agent_with_no_credential_holds_its_account_and_tells_a_person() {
 
 #[test]
 fn codex_uses_an_accounts_api_key_unless_it_has_a_login_and_stores_it_nowhere() {
-    let fleet = sandbox().with_agent("codex", true);
+    let mut fleet = sandbox().with_agent("codex", true);
+    fleet.set("OPENAI_API_KEY", "of-something-else");
     let url = format!("openai_base_url = '{}/v1'", fleet.model.url());
     fleet.write_home(".codex/config.toml", &url);
     fleet.write("keys.env", "");

@@ -9,7 +9,8 @@ use reveille_core::observation::Fault;
 const LIMIT: Fault = Fault::UsageLimit { resets_at: None };
 const MODEL_LIMIT: Fault = Fault::ModelLimit { resets_at: None };
 
-/// In lower case, with `|` between phrases. The first row that matches wins.
+/// In lower case, with `|` between phrases. The first row that matches wins. A single word will not do,
+/// since an error may quote the name of a tool.
 const WORDINGS: [(Fault, &str); 9] = [
     (
         Fault::Refused,
@@ -31,7 +32,8 @@ const WORDINGS: [(Fault, &str); 9] = [
     (Fault::NoCredential, "api key is missing|providerautherror|missing environment variable"),
     (
         Fault::StaleLogin,
-        "unauthorized|forbidden|not authorized|not have permission|' denied on resource|\
+        "error: unauthorized|401 unauthorized|error: forbidden|403 forbidden|\
+         not authorized|not have permission|' denied on resource|\
          request not allowed|invalid x-api-key|api key not valid|api key expired|invalid api key|\
          incorrect api key|reported as leaked|invalid authentication|token has expired|\
          security token|request signature|request has expired|organization has been disabled|\
@@ -40,19 +42,20 @@ const WORDINGS: [(Fault, &str); 9] = [
     (MODEL_LIMIT, "on this model|usage limit for "),
     (
         LIMIT,
-        "rate limit|request rate|usage limit|too many requests|too many tokens|quota|\
-         resource exhausted",
+        "rate limit|request rate|usage limit|too many requests|too many tokens|resource exhausted|\
+         your current quota|quota exceeded|service quota",
     ),
     (
         Fault::UnknownModel,
-        "model: |model not found|modelnotfound|is not found for api version|not have access to it|\
+        "error: model: |model not found|modelnotfound|is not found for api version|not have access to it|\
          model identifier|on-demand throughput|disallowed gen ai model|use case details|\
          resource arn was not found",
     ),
     (
         Fault::Overloaded,
         "overloaded|service unavailable|internal server error|bad gateway|cannot connect|\
-         fetch failed|socket|stream disconnected|request timed out|operation was cancelled|\
+         fetch failed|socket hang up|socket connection|\
+         stream disconnected|request timed out|operation was cancelled|\
          error while processing",
     ),
 ];
@@ -82,6 +85,16 @@ fn by_wording(words: &str) -> Fault {
 mod tests {
     use super::*;
 
+    #[test]
+    fn a_name_that_an_error_quotes_is_no_fault() {
+        for name in
+            ["get_service_quota", "open_socket", "list_forbidden", "unauthorized", "model: x"]
+        {
+            let words = format!("Invalid schema for function '{name}'");
+            assert_eq!(classify(Some(400), &words), Fault::Other, "{name}");
+        }
+    }
+
     /// opencode passes on nothing but the words. What it retries is an overload unless they say otherwise.
     #[test]
     fn the_words_of_each_documented_error_tell_its_fault() {
@@ -104,7 +117,10 @@ mod tests {
                     "unknown" => &[Fault::Other],
                     other => panic!("words alone cannot show {other}"),
                 };
-                assert!(expected.contains(&classify(None, words)), "{vendor}: {name}");
+                assert!(
+                    expected.contains(&classify(None, &format!("Internal error: {words}"))),
+                    "{vendor}: {name}"
+                );
             }
         }
     }

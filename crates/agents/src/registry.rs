@@ -50,6 +50,8 @@ pub struct Profile {
     pub reports_usage: bool,
     /// A variable that has it use an API key, which has no such windows, in place of its login.
     pub api_key_variable: Option<&'static str>,
+    /// A variable, and a second name that its value gets if the config sets it. It is not copied if inherited.
+    pub copied_variable: Option<[&'static str; 2]>,
     /// `None` if it has no interactive program.
     pub reopening: Option<Reopening>,
     /// What sets up its tools, headless or in a pane, given the path of this program.
@@ -86,6 +88,7 @@ impl Profile {
             reports_cost: false,
             reports_usage: false,
             api_key_variable: None,
+            copied_variable: None,
             reopening: None,
             tool_invocation: |_, _| Invocation::default(),
             pane_flags: &[],

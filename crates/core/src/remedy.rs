@@ -157,7 +157,7 @@ impl Reason {
                 Worker,
                 "Reveille has no remedy left",
                 "a person, or a probe that succeeds",
-                "a change to the credentials, `reveille resume`, a new agent in its pane, or a probe every `probe_every`",
+                CREDENTIALS,
                 AT_ONCE,
             ),
             Self::Question => (

@@ -93,8 +93,13 @@ pub(crate) fn translate(
             let (mut path, variables) =
                 if is_homeless { find_for_anywhere(program)? } else { find(program)? };
             let mut args = [program.args.clone(), args].concat();
-            let in_pane =
-                config.settings.workers.get(worker).is_some_and(|spec| spec.pane.is_some());
+            let spec = config.settings.workers.get(worker);
+            let in_pane = spec.is_some_and(|spec| spec.pane.is_some());
+            env.extend(spec.filter(|_| !in_pane).and_then(|spec| {
+                let [name, copy] =
+                    reveille_agents::profile(spec.agent.as_str()).ok()?.copied_variable?;
+                Some((copy.to_owned(), variables.get(name)?.clone()))
+            }));
             if in_pane {
                 // The holder runs a bridge, which runs the agent in tmux.
                 let launcher = Launcher {

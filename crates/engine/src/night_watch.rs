@@ -131,12 +131,16 @@ fn has_work(store: &dyn Read, night: &Night, now: Timestamp) -> Result<bool> {
         {
             return Ok(true);
         }
+        let fits = |task: &Task| {
+            let limit = account.model_limits.against_task(task, worker.name(), &settings, now);
+            limit.and_then(|limit| limit.resets_at()).is_none_or(|reset| reset < until)
+        };
         for queue in
             spec.queues.iter().filter(|queue| can_start && !settings.projects.holds(queue.as_str()))
         {
             if store
-                .next_task(queue, None)?
-                .or(store.next_task(queue, Some(worker.name()))?)
+                .next_task_that(queue, None, &fits)?
+                .or(store.next_task_that(queue, Some(worker.name()), &fits)?)
                 .is_some()
             {
                 return Ok(true);

@@ -30,7 +30,8 @@ impl Failures {
         if !message.contains(" small=false ") {
             return None;
         }
-        if message.starts_with("stream ") && message.contains(&format!(" session.id={session} ")) {
+        let is_ours = message.contains(&format!(" session.id={session} "));
+        if message.starts_with("stream ") && is_ours {
             self.calls += 1;
             let detail = "the API's answers keep ending before they have begun";
             return (self.calls >= CALLS_UNANSWERED)
@@ -41,6 +42,12 @@ impl Failures {
         let fault = match api_error::classify(None, words) {
             // It deals with this one by compacting.
             Fault::ContextFull => return None,
+            // A subagent that meets one of these fails, and the turn goes on without it.
+            Fault::StaleLogin | Fault::NoCredential | Fault::UnknownModel | Fault::Refused
+                if !is_ours =>
+            {
+                return None;
+            }
             fault => fault,
         };
         (self.errors, self.latest) = (self.errors + 1, Some((fault, quote(words))));

@@ -29,6 +29,7 @@ pub(crate) const PROFILE: Profile = Profile {
          (OPENAI_API_KEY, or your provider's own)",
     ),
     reports_usage: true,
+    copied_variable: Some(["OPENAI_API_KEY", CONFIGURED_KEY]),
     tool_invocation: |_, _| Invocation {
         args: DENY_TOOLS.map(str::to_owned).into(),
         env: Vec::new(),
@@ -40,6 +41,9 @@ pub(crate) const PROFILE: Profile = Profile {
     pane_flags: &["--no-daemon"],
     ..Profile::new("codex", |_| Session::Codex(Codex::default()))
 };
+
+/// A key that is only in the daemon's environment may be meant for something else, and must not be spent.
+const CONFIGURED_KEY: &str = "REVEILLE_OPENAI_API_KEY";
 
 const DENY_TOOLS: [&str; 4] = [
     // A goal makes Codex start turns by itself, after the task has ended and outside its limits.
@@ -159,7 +163,8 @@ impl Codex {
     fn use_api_key(&mut self, config: &Value) {
         let provider = json!({
             "name": "OpenAI",
-            "env_key": "OPENAI_API_KEY",
+            "env_key": CONFIGURED_KEY,
+            "env_key_instructions": "Codex has no login, and the config gives it no OPENAI_API_KEY.",
             "base_url": config["openai_base_url"].as_str().unwrap_or("https://api.openai.com/v1"),
         });
         self.settings["modelProvider"] = "reveille_api_key".into();

@@ -77,7 +77,6 @@ impl Account {
     /// Whether new credentials could end its hold.
     pub fn awaits_credentials(&self) -> bool {
         self.closed.as_ref().is_some_and(|closed| closed.barrier.is_about_credentials())
-            || self.has_unknown_error()
     }
 
     pub fn spent_today(&self, now: Timestamp) -> Usd {
@@ -285,7 +284,7 @@ impl Account {
 /// Telling whose fault an unknown error is. The gate is closed, and a probe is the test: if that
 /// works, the error is the task's, and if it fails too, the error is the account's.
 impl Account {
-    pub(crate) fn has_unknown_error(&self) -> bool {
+    pub fn has_unknown_error(&self) -> bool {
         self.closed.as_ref().is_some_and(|closed| closed.barrier == Barrier::UnknownError)
     }
 

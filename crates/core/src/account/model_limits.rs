@@ -11,7 +11,7 @@ use crate::record::{account as stored, mirror};
 use crate::remedy::{Hold, Reason, Wake};
 use crate::settings::{Heal, WorkerSpec};
 use crate::time::{HOUR, span_in_words};
-use crate::{AccountName, Kind, Log, ModelName, Timestamp, WorkerName};
+use crate::{AccountName, Kind, Log, ModelName, Settings, Task, Timestamp, WorkerName};
 
 /// The model that a turn would run on, as far as Reveille can tell.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -98,6 +98,22 @@ impl ModelLimits {
     ) -> Option<&ModelLimit> {
         let limit = self.0.iter().find(|limit| limit.model == *model)?;
         (now < limit.gate.try_at && limit.canary.as_ref() != Some(worker)).then_some(limit)
+    }
+
+    /// The same for a task that `worker` could claim.
+    pub fn against_task(
+        &self,
+        task: &Task,
+        worker: &WorkerName,
+        settings: &Settings,
+        now: Timestamp,
+    ) -> Option<&ModelLimit> {
+        // A delivery needs no model.
+        if self.is_empty() || task.delivery.is_some() {
+            return None;
+        }
+        let named = task.model_when_claimed(&task.rules_under(settings));
+        self.against(&Model::of(named, worker, settings.workers.get(worker)?), worker, now)
     }
 
     /// A model is tried only when there is work for it, so a limit can lapse untried.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{History, Night};
+use crate::account::ModelLimit;
 use crate::health::{Finding, Severity};
 use crate::remedy::Reason;
 use crate::rest::Allowance;
@@ -332,7 +333,7 @@ impl<'a> Play<'a> {
         };
         let mut seats =
             self.seats.iter().filter(|seat| may_take(seat.name, seat.spec, task)).peekable();
-        let Some(&Seat { spec, .. }) = seats.peek().copied() else {
+        let Some(seat @ Seat { spec, .. }) = seats.peek().copied() else {
             let why = format!(
                 "{first} is paused or stopped, or has given up, and no other worker can stand in"
             );
@@ -344,17 +345,25 @@ impl<'a> Play<'a> {
                 ),
             );
         };
-        if seats
-            .any(|seat| self.start_on(seat, *now).is_some_and(|start| start < night.terms.until))
-        {
+        if seats.any(|seat| {
+            self.start_on(seat, task, *now).is_some_and(|start| start < night.terms.until)
+        }) {
             return None;
         }
-        let hold = self.allowance(&spec.account)?.hold(*now)?;
+        let lasts = |limit: &&ModelLimit| limit.resets_at() >= Some(night.terms.until);
+        let of_model = || Some(self.limit_on(seat, task).filter(lasts)?.hold(&spec.account));
+        let hold = self.allowance(&spec.account)?.hold(*now).or_else(of_model)?;
         obstacle(Severity::Error, hold.detail, account_fix(hold.kind, &spec.account))
     }
 
-    fn start_on(&self, seat: &Seat, ready_at: Timestamp) -> Option<Timestamp> {
-        let time = seat.free_at.max(ready_at);
+    fn limit_on(&self, seat: &Seat, task: &Task) -> Option<&ModelLimit> {
+        let (account, _) = self.accounts.get(&seat.spec.account)?;
+        account.model_limits.against_task(task, seat.name, self.evening.settings, self.evening.now)
+    }
+
+    fn start_on(&self, seat: &Seat, task: &Task, ready_at: Timestamp) -> Option<Timestamp> {
+        let reset = self.limit_on(seat, task).and_then(ModelLimit::resets_at);
+        let time = seat.free_at.max(ready_at).max(reset.unwrap_or(ready_at));
         // A login that has been lost is tried by a real turn, which has a finding of its own.
         let allowance =
             self.allowance(&seat.spec.account).filter(|its| !its.account.awaits_credentials());
@@ -375,7 +384,7 @@ impl<'a> Play<'a> {
             may_take(seat.name, seat.spec, task) && self.room.get(&seat.spec.account) != Some(&0)
         });
         let starts =
-            seats.filter_map(|(index, seat)| Some((self.start_on(seat, ready_at)?, index)));
+            seats.filter_map(|(index, seat)| Some((self.start_on(seat, task, ready_at)?, index)));
         let (start, index) = starts.min().ok_or(Limit::Usage)?;
         let end = start + history.time.max(Duration::from_millis(1));
         if end > self.night.terms.until {
@@ -401,6 +410,7 @@ fn may_take(name: &WorkerName, spec: &WorkerSpec, task: &Task) -> bool {
 fn account_fix(kind: Reason, account: &AccountName) -> String {
     let change = match kind {
         Reason::OffHours => format!("change hours under [account.{account}]"),
+        Reason::ModelLimit => "name another model with reveille edit ID --model NAME".to_owned(),
         Reason::Reserve => "give a smaller --leave".to_owned(),
         Reason::NightCost => return "give a larger --spend".to_owned(),
         Reason::DailyCost => format!("raise max_daily_cost under [account.{account}]"),

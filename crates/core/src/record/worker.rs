@@ -217,6 +217,8 @@ pub(crate) struct Job {
     pub unreported_since: Option<Timestamp>,
     pub nudges: u8,
     pub clock: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_ahead_of_messages: bool,
 }
 
 #[derive(Serialize, Deserialize)]

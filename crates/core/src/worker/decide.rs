@@ -35,18 +35,7 @@ impl Worker {
             self.claim(step);
             return self.advance(step);
         }
-        self.rest_without_task(None, step)
-    }
-
-    /// `if_idle` is shown in place of being idle.
-    pub(super) fn rest_without_task(&mut self, if_idle: Option<Hold>, step: &mut Step) -> Next {
-        step.wake_when_hours_end();
-        let status = match (self.speak_without_task(step), if_idle) {
-            (Status::Idle, Some(hold)) => Status::Held(hold),
-            (status, _) => status,
-        };
-        self.show(status, step);
-        Next::Rest
+        self.wait_for_model(&self.model(step), step)
     }
 
     /// Passes if the worker is free to take a task.
@@ -83,19 +72,20 @@ impl Worker {
         self.heal(step)?;
         self.await_report(step)?;
         self.pass_gate(step)?;
+        self.probe_for_unknown_error(step)?;
         self.keep_to_rest(step)?;
         self.pass_model_limit(step)?;
         if self.job.is_some() {
             return Break(self.speak_for_task(step));
         }
-        // A worker that has given up proves itself on a probe, which costs no task anything. So does
-        // an account with an unknown error, since a task that failed could be that error's cause.
-        let is_in_doubt = self.gave_up_on().is_some() || step.account.has_unknown_error();
-        let must_probe = is_in_doubt && !self.slot.is_one_shot(step.spec);
+        // A worker that has given up proves itself on a probe, which costs no task anything.
+        let must_probe = self.gave_up_on().is_some() && !self.slot.is_one_shot(step.spec);
         // A message may be about the last task, so it has a turn of its own and never opens the next.
         let must_chat = self.chat.interrupted_by().is_some()
             || self.inbox.has_unsent() && !self.slot.is_one_shot(step.spec);
-        if step.spec.is_resident() || must_probe || must_chat {
+        // If that turn must wait for its model, tasks for other models need not.
+        let can_chat = must_chat && self.ask_for_model(step).is_none();
+        if step.spec.is_resident() || must_probe || can_chat {
             return Break(self.speak_without_task(step));
         }
         // The agent starts first, as a task is better left in the queue than held by one that fails to.
@@ -109,7 +99,7 @@ impl Worker {
             || matches!(reason, Reason::StaleLogin | Reason::GaveUp) && self.awaits_credentials()
     }
 
-    fn show(&mut self, mut status: Status, step: &mut Step) {
+    pub(super) fn show(&mut self, mut status: Status, step: &mut Step) {
         let (owner, one_shot) = (self.owner(), self.slot.is_one_shot(step.spec));
         let unchanged = matches!(status, Status::Unchanged);
         if let Some(job) = &mut self.job {
@@ -264,6 +254,18 @@ impl Worker {
         Continue(())
     }
 
+    /// The canary of an account with an unknown error says nothing that could be the error's cause.
+    fn probe_for_unknown_error(&mut self, step: &mut Step) -> Check {
+        if !step.account.has_unknown_error() || self.slot.is_one_shot(step.spec) {
+            return Continue(());
+        }
+        if self.job.is_some() {
+            self.park("its account is being probed for an error of no known kind", step);
+            self.clear_up(step)?;
+        }
+        Break(self.open_turn(Purpose::Probe, Some(Note::Probe), step))
+    }
+
     /// Passes unless the account rests. A task that has begun goes on, and a person's message is read.
     fn keep_to_rest(&mut self, step: &mut Step) -> Check {
         let Some(hold) = step.rest() else { return Continue(()) };
@@ -333,7 +335,10 @@ impl Worker {
             && !step.account.is_closed()
             && self.orders.is_serving()
         {
-            let messages = self.inbox.send(&self.owner(), step.log);
+            let messages = match self.must_keep_messages() {
+                true => Vec::new(),
+                false => self.inbox.send(&self.owner(), step.log),
+            };
             let notes = self.leased(&mut step.task).map(|task| task.send_notes(true, step.log));
             let notes = notes.unwrap_or_default();
             let prompt = Prompt { messages, notes, joins_turn: true, ..Prompt::default() };
@@ -346,7 +351,12 @@ impl Worker {
     fn has_messages(&self, step: &mut Step) -> bool {
         let is_on_task = self.slot.turn().is_none_or(|turn| turn.purpose() == Purpose::Task);
         let task = self.leased(&mut step.task).filter(|task| is_on_task && task.delivery.is_none());
-        self.inbox.has_unsent() || task.is_some_and(|task| task.messages_waiting() > 0)
+        self.inbox.has_unsent() && !self.must_keep_messages()
+            || task.is_some_and(|task| task.messages_waiting() > 0)
+    }
+
+    pub(super) fn must_keep_messages(&self) -> bool {
+        self.job.as_ref().is_some_and(Job::is_ahead_of_messages)
     }
 
     /// Passes once every request for permission has been answered.
@@ -413,7 +423,8 @@ impl Worker {
         assert!(self.job.is_none(), "a worker holds one task at a time");
         let Some(task) = &mut step.task else { return };
         let lease = task.claim(&self.name, &self.host, &step.spec.workdir, step.queue, step.log);
-        self.job = Some(Job::new(lease));
+        self.job =
+            Some(Job::new(lease, self.inbox.has_unsent() && !self.slot.is_one_shot(step.spec)));
         self.healing.task_claimed();
         if let Some(model) = task.model.take_if(|_| step.spec.is_adopted()) {
             let message = format!("an adopted agent keeps the model that it has, and not {model}");

@@ -24,6 +24,8 @@ pub(super) struct Job {
     nudges: u8,
     /// Since when the task's time has been running.
     clock: Option<Timestamp>,
+    /// Whether messages were waiting for their model when it was claimed. They are not about this task.
+    is_ahead_of_messages: bool,
 }
 
 /// What a turn says of its task.
@@ -46,8 +48,13 @@ pub(super) enum Conclusion {
 }
 
 impl Job {
-    pub(super) fn new(lease: Lease) -> Self {
-        Self { lease, report: None, unreported_since: None, nudges: 0, clock: None }
+    pub(super) fn new(lease: Lease, is_ahead_of_messages: bool) -> Self {
+        let (report, unreported_since, nudges, clock) = Default::default();
+        Self { lease, report, unreported_since, nudges, clock, is_ahead_of_messages }
+    }
+
+    pub(super) fn is_ahead_of_messages(&self) -> bool {
+        self.is_ahead_of_messages
     }
 
     pub(super) fn lease(&self) -> Lease {
@@ -231,5 +238,7 @@ impl Job {
     }
 }
 
-mirror!(struct Job = stored::Job { lease, report?, unreported_since, nudges, clock });
+mirror!(struct Job = stored::Job {
+    lease, report?, unreported_since, nudges, clock, is_ahead_of_messages
+});
 mirror!(enum Ending = stored::Ending { Done(result), Fail(reason), Ask(question), Broken(reason) });

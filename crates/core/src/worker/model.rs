@@ -8,11 +8,18 @@ use crate::account::{Model, ModelLimit};
 
 impl Worker {
     /// Answers [`Next::Offer`] if the only tasks that it could have are for limited models, of
-    /// which `model` is the first to be tried again.
+    /// which `model` is the first to be tried again. It is not shown as idle while that is limited.
     pub fn wait_for_model(&mut self, model: &Model, step: &mut Step) -> Next {
+        step.wake_when_hours_end();
         let limit = step.account.model_limits.against(model, &self.name, step.now());
         let hold = limit.map(|limit| limit.hold(&step.account.name));
-        self.rest_without_task(hold, step)
+        limit.into_iter().for_each(|limit| step.alarm.set(limit.try_at()));
+        let status = match (self.speak_without_task(step), hold) {
+            (Status::Idle, Some(hold)) => Status::Held(hold),
+            (status, _) => status,
+        };
+        self.show(status, step);
+        Next::Rest
     }
 
     /// The model of its next turn, or of the one under way.

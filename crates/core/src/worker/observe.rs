@@ -204,7 +204,7 @@ impl Worker {
         let task = self.leased(&mut step.task);
         let Some(agent) = self.slot.agent_mut() else { return };
         self.healing.model_answered();
-        if is_first {
+        if is_first && purpose != Purpose::Probe {
             self.chat.mark_resumed();
             if let Some(task) = task.filter(|_| purpose == Purpose::Task) {
                 agent.memory_mut().learn(task.id);

@@ -100,32 +100,32 @@ impl Worker {
 
     /// Retries in place, and then has the account probed to learn whose fault the error is.
     fn unknown_error(&mut self, detail: &str, step: &mut Step) {
-        let was_testing = step.account.has_unknown_error() && step.account.is_canary(&self.name);
-        if was_testing {
+        let was_probe = step.account.has_unknown_error() && step.account.is_canary(&self.name);
+        if was_probe {
             step.close_gate(Barrier::UnknownError, detail, &self.name);
         }
         self.worker_fault(Cause::Error, detail, step);
-        if !was_testing && !self.healing.use_up_retries() {
+        if !was_probe && !self.healing.use_up_retries() {
             return;
         }
         self.kill(Grounds::RepeatedError, step);
-        let (task, cannot_probe) = (self.owner().task, self.slot.is_one_shot(step.spec));
-        if !was_testing
-            && (step.account.take_suspect(task) || cannot_probe || self.gave_up_on().is_some())
-        {
+        // The next probe must not be in a conversation that could be the cause.
+        if self.job.is_none() || step.spec.keeps_context() {
+            self.restart_conversation(step);
+        }
+        if was_probe {
+            return;
+        }
+        let task = self.owner().task;
+        let cannot_probe = self.slot.is_one_shot(step.spec) || self.gave_up_on().is_some();
+        if step.account.take_suspect(task) || cannot_probe {
             // The account works, so the conversation, the agent or the task is what is broken. The first
             // two are replaced, and the task is charged a death, so that it is set aside if this goes on.
             self.restart_conversation(step);
-            let how = format!("its turns kept failing: {}", quote(detail));
-            return self.crashed(&how, true, None, step);
-        }
-        if !was_testing {
+            self.crashed(&format!("its turns kept failing: {}", quote(detail)), true, None, step);
+        } else {
             step.close_gate(Barrier::UnknownError, detail, &self.name);
             step.account.suspect(task);
-        }
-        self.chat.forget_conversation();
-        if task.is_some() {
-            self.park("its account is being probed for an error of no known kind", step);
         }
     }
 

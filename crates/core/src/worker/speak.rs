@@ -123,7 +123,9 @@ impl Worker {
     }
 
     fn say(&mut self, purpose: Purpose, mut prompt: Prompt, step: &mut Step) -> Status {
-        prompt.messages = self.inbox.send_opening(&self.owner(), step.log);
+        if purpose != Purpose::Probe && !self.must_keep_messages() {
+            prompt.messages = self.inbox.send_opening(&self.owner(), step.log);
+        }
         prompt.model = self.wanted_model(step);
         prompt.loop_seen = self.carry_loop_into_turn(&prompt);
         if self.slot.is_one_shot(step.spec) {

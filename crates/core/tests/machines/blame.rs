@@ -181,3 +181,28 @@ fn a_task_that_has_begun_is_parked_only_for_a_limit_that_lasts() {
     assert_eq!(solo.wait_for_alarm().task().state(), TaskState::Queued);
     assert_eq!(solo.now, now() + solo.spec.heal.park_after);
 }
+
+#[test]
+fn a_message_that_waits_for_its_model_holds_up_no_task_and_opens_none() {
+    let mut solo = Solo::idle(on_opus);
+    solo.tell("About the last one.").meet(limit_for(48));
+    solo.order(Worker::pause).add_task().task.as_mut().unwrap().terms.model = Some("sonnet".into());
+    assert!(solo.order(Worker::resume).said().is_some_and(|prompt| prompt.brief));
+    assert!(solo.mail().is_empty() && solo.reply().said().is_none());
+
+    solo.finish().see(SWEPT).complete();
+    assert_eq!(solo.wait_for_alarm().mail(), ["About the last one."]);
+}
+
+#[test]
+fn a_probe_carries_neither_a_message_nor_a_colleagues_task() {
+    let mut solo = Solo::idle(usual);
+    let mut other = solo.colleague();
+    other.add_task().reply().meet(Fault::Other);
+    other.account = keep_erring(solo.tell("Cursed.")).account.clone();
+    assert!(await_probe(&mut solo).mail().is_empty());
+
+    other.wait(MINUTE).see(SWEPT).complete();
+    assert_eq!(other.said().unwrap().notes, [Note::Probe]);
+    assert_eq!(other.task().state(), TaskState::Queued);
+}

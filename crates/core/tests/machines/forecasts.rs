@@ -3,6 +3,7 @@
 use reveille_core::health::Severity;
 use reveille_core::hours::Hours;
 use reveille_core::night::{Evening, Forecast, History, Limit, Night};
+use reveille_core::observation::Fault;
 use reveille_core::settings::{AccountSpec, QueueSpec, WorkerSpec};
 use reveille_core::task::{Dependencies, Terms};
 use reveille_core::time::{DAY, HOUR};
@@ -150,5 +151,18 @@ fn a_task_that_no_worker_can_start_tonight_is_an_error_that_says_why() {
         change(&mut plan);
         let found = plan.forecast().obstacles.remove(0);
         assert!(found.problem.contains(why) && found.severity == Severity::Error, "{found:?}");
+    }
+}
+
+#[test]
+fn a_task_whose_model_is_limited_starts_at_the_reset_or_cannot_run() {
+    for (hours, finishing) in [(6, 2), (48, 1)] {
+        let mut solo = Solo::working(|spec| spec.model = Some("opus".into()));
+        solo.meet(Fault::ModelLimit { resets_at: Some(now() + HOUR * hours) });
+        let mut plan = Plan { accounts: vec![solo.account], ..Plan::of(4) };
+        plan.night = night(HOUR * 7);
+        plan.terms[1..].iter_mut().for_each(|terms| terms.model = Some("opus".into()));
+        assert_eq!(plan.outlook().0, Some(finishing));
+        assert_eq!(plan.forecast().queues[0].cannot_run, if hours == 48 { 3 } else { 0 });
     }
 }

@@ -249,7 +249,8 @@ impl Solo {
 
 /// As the engine does, it offers no task whose model is at a limit.
 pub(crate) fn offer_unless_limited(worker: &mut Worker, step: &mut Step) -> Next {
-    let model = Model::of(None, worker.name(), step.spec);
+    let named = step.task.as_ref().and_then(|task| task.model_when_claimed(step.queue));
+    let model = Model::of(named, worker.name(), step.spec);
     let limit = step.account.model_limits.against(&model, worker.name(), step.alarm.now());
     match step.task.take_if(|task| limit.is_some() && task.delivery.is_none()) {
         Some(_) => worker.wait_for_model(&model, step),

@@ -106,7 +106,7 @@ impl Fleet {
         while let Some((Next::Offer, _)) = step {
             let (task, limited) = match self.offer_for(name, tx)? {
                 Offer::Task(task) => (Some(*task), None),
-                Offer::Limited(model) => (None, Some(model)),
+                Offer::Limited(model, _) => (None, Some(model)),
                 Offer::Nothing => (None, None),
             };
             if task.is_none() {
@@ -360,7 +360,9 @@ impl Fleet {
         // A worker with a stale login is its account's canary, or waits for the one that is.
         let awaiting = self.accounts.iter().filter(|account| {
             let canary = account.canary().and_then(|name| self.workers.get(name));
-            account.awaits_credentials() || canary.is_some_and(Worker::awaits_credentials)
+            account.awaits_credentials()
+                || account.has_unknown_error()
+                || canary.is_some_and(Worker::awaits_credentials)
         });
         awaiting.map(|account| account.name.clone()).collect()
     }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use reveille_core::account::{Model, ModelLimit, ModelLimits};
+use reveille_core::account::{Model, ModelLimit};
 use reveille_core::settings::WorkerSpec;
 use reveille_core::{
     AccountName, QueueName, Settings, Task, Timestamp, Worker, WorkerName, WorkerState,
@@ -10,15 +10,14 @@ use reveille_core::{
 use reveille_store::Result;
 
 use super::Fleet;
-use super::accounts::Accounts;
 use super::agenda::Waiting;
 use super::workers::Workers;
 use crate::transaction::Transaction;
 
 pub(super) enum Offer {
     Task(Box<Task>),
-    /// Its only tasks are for limited models, of which this is the first to be tried again.
-    Limited(Model),
+    /// Its only tasks are for limited models, of which this is the first to be tried again, and when.
+    Limited(Model, Timestamp),
     Nothing,
 }
 
@@ -33,10 +32,11 @@ impl Fleet {
             self.free_reservations(&name, tx)?;
         }
         for name in self.workers.agenda.waiting(Waiting::Task).cloned().collect::<Vec<_>>() {
-            let is_idle = self.workers.get(&name).is_some_and(|its| its.hold().is_none());
+            let hold = self.workers.get(&name).and_then(Worker::hold);
+            let wakes_at = hold.map(|hold| hold.wakes_at(tx.now()));
             let is_news = match self.offer_for(&name, tx)? {
                 Offer::Task(_) => true,
-                Offer::Limited(_) => is_idle,
+                Offer::Limited(_, try_at) => wakes_at != Some(try_at),
                 Offer::Nothing => false,
             };
             if is_news {
@@ -82,8 +82,9 @@ impl Fleet {
                     .is_some_and(|spec| spec.queues.contains(queue))
         };
         let spill_after = settings.queue_or_default(queue).spill_after;
-        let limits = Limits::of(name, &self.workers, &self.accounts, settings);
-        let limit = limits.and_then(|limits| limits.on(task, now));
+        let account = self.account_of(name).and_then(|account| self.accounts.get(account));
+        let limit =
+            account.and_then(|its| its.model_limits.against_task(task, name, settings, now));
         (rests_until > Some(now + spill_after)
             || limit.is_some_and(|limit| limit.is_longer_than(spill_after, now)))
             && self.workers.iter().any(could)
@@ -92,10 +93,11 @@ impl Fleet {
     pub(super) fn offer_for(&mut self, name: &WorkerName, tx: &mut Transaction) -> Result<Offer> {
         let (settings, now) = (self.config.settings(), tx.now());
         let may_serve = |queue: &QueueName| may_serve(name, queue, settings, &self.workers);
-        let limits = Limits::of(name, &self.workers, &self.accounts, settings);
+        let account = self.account_of(name).and_then(|account| self.accounts.get(account));
         let first_tried: Cell<Option<&ModelLimit>> = Cell::default();
         let fits = |task: &Task| {
-            let limit = limits.as_ref().and_then(|limits| limits.on(task, now));
+            let limit =
+                account.and_then(|its| its.model_limits.against_task(task, name, settings, now));
             first_tried
                 .update(|so_far| so_far.into_iter().chain(limit).min_by_key(|its| its.try_at()));
             limit.is_none()
@@ -106,7 +108,9 @@ impl Fleet {
             }
             self.queue.save(&task, tx)?;
         }
-        Ok(first_tried.get().map_or(Offer::Nothing, |limit| Offer::Limited(limit.model.clone())))
+        Ok(first_tried
+            .get()
+            .map_or(Offer::Nothing, |limit| Offer::Limited(limit.model.clone(), limit.try_at())))
     }
 
     /// Whether an idle worker on another account than `held` could take a task over.
@@ -119,36 +123,6 @@ impl Fleet {
                 && may_serve(name, queue, settings, &self.workers)
         };
         task.terms.pinned_to.is_none() && self.workers.agenda.waiting(Waiting::Task).any(could)
-    }
-}
-
-/// The limits on models that one worker must keep to.
-struct Limits<'a> {
-    all: &'a ModelLimits,
-    worker: &'a WorkerName,
-    spec: &'a WorkerSpec,
-    settings: &'a Settings,
-}
-
-impl<'a> Limits<'a> {
-    /// `None` if there are none.
-    fn of(
-        worker: &'a WorkerName,
-        workers: &Workers,
-        accounts: &'a Accounts,
-        settings: &'a Settings,
-    ) -> Option<Self> {
-        let spec = settings.workers.get(worker)?;
-        let all = &accounts.get(workers.get(worker)?.account(spec))?.model_limits;
-        (!all.is_empty()).then_some(Self { all, worker, spec, settings })
-    }
-
-    /// The one that keeps it from taking a queued task.
-    fn on(&self, task: &Task, now: Timestamp) -> Option<&'a ModelLimit> {
-        let named = task.model_when_claimed(&task.rules_under(self.settings));
-        let limit = self.all.against(&Model::of(named, self.worker, self.spec), self.worker, now);
-        // A delivery needs no model.
-        limit.filter(|_| task.delivery.is_none())
     }
 }
 

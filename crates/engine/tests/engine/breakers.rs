@@ -170,6 +170,6 @@ fn once_tasks_have_been_set_aside_alike_no_other_is() {
             deaths += 1;
         }
     }
-    assert!(deaths > 5, "{deaths}");
-    assert_eq!((count(&mut rig, Failed), count(&mut rig, Queued)), (3, 7));
+    assert!(deaths > 7, "{deaths}");
+    assert_eq!((count(&mut rig, Failed), count(&mut rig, Queued)), (5, 5));
 }
