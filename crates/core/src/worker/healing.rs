@@ -228,6 +228,12 @@ impl Healing {
             let (kind, wake) = (Reason::GaveUp, Wake::OnEvent);
             return Status::Held(Hold { kind, detail, since, wake, escalates_at: since });
         }
+        // The worker's own error is the older part of the same incident, which must not seem to pass.
+        if let Status::Held(Hold { kind: Reason::UnknownError, wake, .. }) = status
+            && let Some(own) = self.hold(wake, owner, step)
+        {
+            return Status::Held(own);
+        }
         let looks_well = match &status {
             Status::Idle | Status::Working => true,
             Status::Held(hold) => matches!(hold.kind, Reason::Starting | Reason::Replacing),
