@@ -137,7 +137,14 @@ impl Fleet {
 
     /// Sends one order under one id until something has answered it, so that it happens once.
     pub(crate) fn order<T: DeserializeOwned>(&mut self, command: Command) -> Result<T> {
-        let order = Order::new(self.caller(), command);
+        let caller = self.caller();
+        // The daemon would refuse it too, but cannot say why.
+        if matches!(&caller, Caller::Agent { token } if token == crate::identity::NO_LAUNCH)
+            && let Err(why) = crate::identity::attribute()
+        {
+            return Err(Error::refused(format!("this may be from a worker's agent: {why}")));
+        }
+        let order = Order::new(caller, command);
         self.insist(&Request::Command(order.clone()), |home, config| {
             offline::order(home, config, order.clone())
         })

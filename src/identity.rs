@@ -7,6 +7,9 @@ use reveille_api::Home;
 use reveille_holder::protocol::{DIR_VARIABLE, TOKEN_VARIABLE};
 use reveille_panes::{Unattributed, calling_agent};
 
+/// The token of an agent that cannot be told from another.
+pub(crate) const NO_LAUNCH: &str = "unattributed";
+
 /// An agent in an adopted pane has none of our variables. It runs the link in the state directory.
 pub(crate) fn home() -> Result<Home, reveille_api::Error> {
     let called = env::args_os()
@@ -20,12 +23,16 @@ pub(crate) fn home() -> Result<Home, reveille_api::Error> {
 }
 
 /// The directory of the agent's holder, and the token of its launch.
+///
+/// A process that may be any of several agents' has the directory of them all, and a token that no
+/// launch has. So it gets the rights of neither a person nor a worker.
 pub(crate) fn agent() -> Option<(PathBuf, String)> {
     match attribute() {
         Ok(agent) | Err(Unattributed::Detached(agent)) => Some(agent),
-        Err(Unattributed::Stranger | Unattributed::UnknownThread | Unattributed::Ambiguous(..)) => {
-            None
+        Err(Unattributed::UnknownThread | Unattributed::Ambiguous(..)) => {
+            Some((home().ok()?.workers(), NO_LAUNCH.to_owned()))
         }
+        Err(Unattributed::Stranger) => None,
     }
 }
 

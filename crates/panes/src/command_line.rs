@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 const HOME_VARIABLES: [&str; 3] = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"];
 
 /// What must be known of an agent's flags to tell their values from a first prompt. Flags are parted
-/// by spaces, and the spellings of one by commas. Any that is not listed takes one value.
+/// by spaces, and the spellings of one by commas. Any that is not listed takes one value, but
+/// see [`Syntax::split_command`].
 struct Syntax {
     switches: &'static str,
     /// Each takes one value, which may be a sentence.
@@ -22,6 +23,8 @@ struct Syntax {
     resumes: &'static str,
     /// These are for the first start alone.
     once: &'static str,
+    /// The subcommands that log in or out.
+    logins: &'static str,
 }
 
 const CLAUDE: Syntax = Syntax {
@@ -29,12 +32,16 @@ const CLAUDE: Syntax = Syntax {
                --brief --chrome --no-chrome -c,--continue --dangerously-skip-permissions \
                --disable-slash-commands --exclude-dynamic-system-prompt-sections --fork-session --ide \
                --restricted --safe-mode --strict-mcp-config --tmux --verbose",
-    texts: "--agents --append-system-prompt -n,--name --settings --system-prompt --plugin-dir",
+    texts: "--agent --agents --append-system-prompt --append-system-prompt-file --cloud -d,--debug \
+            --debug-file --fallback-model --from-pr --json-schema --model -n,--name --plugin-dir \
+            --remote-control --remote-control-session-name-prefix -r,--resume --setting-sources \
+            --settings --system-prompt --system-prompt-file -w,--worktree",
     lists: "--add-dir --allowedTools,--allowed-tools --betas --disallowedTools,--disallowed-tools \
             --file --mcp-config --tools",
     repeats: "--plugin-dir --plugin-url",
     resumes: "-c,--continue -r,--resume --from-pr --teleport",
     once: "--file --fork-session --session-id --tmux -w,--worktree",
+    logins: "auth setup-token",
 };
 
 const CODEX: Syntax = Syntax {
@@ -46,26 +53,29 @@ const CODEX: Syntax = Syntax {
     repeats: "--add-dir -c,--config --disable --enable",
     resumes: "resume fork",
     once: "--all -i,--image --include-non-interactive --last --worktree",
+    logins: "login logout",
 };
 
 const GEMINI: Syntax = Syntax {
     switches: "--accept-raw-output-risk -d,--debug --raw-output -s,--sandbox --screen-reader \
                --skip-trust -y,--yolo",
-    texts: "-i,--prompt-interactive -m,--model",
+    texts: "-i,--prompt-interactive -m,--model --session-file -w,--worktree",
     lists: "--admin-policy --allowed-mcp-server-names --allowed-tools -e,--extensions \
             --include-directories --policy",
     repeats: "",
     resumes: "-r,--resume --session-file",
     once: "-i,--prompt-interactive --session-id -w,--worktree",
+    logins: "",
 };
 
 const OPENCODE: Syntax = Syntax {
     switches: "--auto -c,--continue --fork --mdns --mini --no-replay --print-logs --pure",
-    texts: "-m,--model --prompt",
+    texts: "--agent -m,--model --prompt",
     lists: "--cors",
     repeats: "",
     resumes: "-c,--continue -s,--session",
     once: "--fork --prompt",
+    logins: "auth providers",
 };
 
 /// A flag, and then its values.
@@ -82,8 +92,7 @@ impl Syntax {
     fn split(&self, args: &[String]) -> (Vec<Flag>, Vec<String>) {
         let (mut flags, mut operands) = (Vec::<Flag>::new(), Vec::new());
         let mut room = 0;
-        for (index, arg) in args.iter().enumerate().take_while(|(_, arg)| *arg != "--") {
-            let is_sentence = index + 1 == args.len() && arg.contains(' ');
+        for arg in args.iter().take_while(|arg| *arg != "--") {
             match flags.last_mut() {
                 _ if arg.starts_with('-')
                     && !(room == 1 && arg.contains(' ') && !arg.contains('=')) =>
@@ -95,17 +104,27 @@ impl Syntax {
                     };
                     flags.push(vec![arg.clone()]);
                 }
-                Some(flag)
-                    if room > 1
-                        || room == 1
-                            && (!is_sentence || listed(self.texts, &flag[0]).is_some()) =>
-                {
+                Some(flag) if room > 0 => {
                     flag.push(arg.clone());
                     room -= 1;
                 }
                 Some(_) | None => operands.push(arg.clone()),
             }
         }
+        (flags, operands)
+    }
+
+    /// As [`Self::split`], for arguments that may end in a first prompt.
+    ///
+    /// A last sentence after a flag that is not listed may be that prompt or the flag's value, so both
+    /// are left out. Kept, the prompt would be acted on again; alone, the flag would take our next word.
+    fn split_command(&self, args: &[String]) -> (Vec<Flag>, Vec<String>) {
+        let (mut flags, operands) = self.split(args);
+        flags.pop_if(|flag| {
+            matches!(&flag[..], [_, value] if value.contains(' '))
+                && args.ends_with(flag)
+                && listed(self.texts, &flag[0]).or(listed(self.lists, &flag[0])).is_none()
+        });
         (flags, operands)
     }
 
@@ -164,7 +183,7 @@ impl CommandLine {
     /// Those of `more` follow, unless they clash with the person's own.
     pub(crate) fn args_again(&self, agent: &str, more: &[String]) -> Vec<String> {
         let Some(syntax) = Syntax::of(agent) else { return [&self.script[..], more].concat() };
-        let (mut flags, _) = syntax.split(&self.args);
+        let (mut flags, _) = syntax.split_command(&self.args);
         flags.retain(|flag| {
             listed(syntax.resumes, &flag[0]).or(listed(syntax.once, &flag[0])).is_none()
         });
@@ -182,6 +201,14 @@ impl CommandLine {
             let (flags, operands) = syntax.split(&self.args);
             let mut words = flags.iter().map(|flag| &flag[0]).chain(operands.first());
             words.any(|word| listed(syntax.resumes, word).is_some())
+        })
+    }
+
+    /// Whether it only logs in or out.
+    pub(crate) fn logs_in(&self, agent: &str) -> bool {
+        Syntax::of(agent).is_some_and(|syntax| {
+            let (_, operands) = syntax.split(&self.args);
+            operands.first().is_some_and(|word| listed(syntax.logins, word).is_some())
         })
     }
 
@@ -214,7 +241,8 @@ mod tests {
             ("claude", "hello --resume abc --fork-session --model=opus", "--model=opus"),
             ("claude", "-w side --verbose hello", "--verbose"),
             ("claude", "--append-system-prompt -_be_brief", "--append-system-prompt -_be_brief"),
-            ("claude", "--new-flag value --new-switch mend_it", "--new-flag value --new-switch"),
+            ("claude", "--new-flag value --new-switch mend_it", "--new-flag value"),
+            ("claude", "--new-flag my_value --verbose mend_it", "--new-flag my_value --verbose"),
             ("claude", "--effort high -- --not-a-flag", "--effort high"),
             ("codex", "-c a=1 resume --last --search hello", "-c a=1 --search"),
             ("codex", "-m big -i a.png b.png", "-m big"),
@@ -224,6 +252,23 @@ mod tests {
         for (agent, given, kept) in cases {
             assert_eq!(command(given).args_again(agent, &[]), words(kept), "{agent} {given}");
         }
+    }
+
+    #[test]
+    fn a_last_value_with_a_space_stays_with_its_flag() {
+        let files = ["--append-system-prompt-file", "--system-prompt-file", "--debug-file"];
+        for flag in files.into_iter().chain(["--agent"]) {
+            let given = format!("{flag} my_role.md");
+            let again = command(&given).args_again("claude", &words("--new-flag our_value"));
+            assert_eq!(again, words(&format!("{given} --new-flag our_value")));
+        }
+    }
+
+    #[test]
+    fn a_login_is_told_from_a_prompt_or_a_value_that_speaks_of_one() {
+        let logs_in = |line| command(line).logs_in("codex");
+        let lines = ["-c a=1 login --device-auth", "login_is_broken", "-p login", ""];
+        assert_eq!(lines.map(logs_in), [true, false, false, false]);
     }
 
     #[test]

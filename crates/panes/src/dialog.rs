@@ -16,6 +16,17 @@ const DRAWN_WITHIN: Duration = Duration::from_millis(150);
 /// Any other key, such as a digit, would choose by something other than an option's text.
 const KEYS: [&str; 4] = ["Down", "Up", "Enter", "Escape"];
 
+/// What has become of a limit's menu or countdown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Dialog {
+    #[default]
+    Gone,
+    /// Keys would go to copy mode or to other panes, so it is to be left when they no longer would.
+    OutOfReach,
+    /// It has not gone at our keys, and is left to a person.
+    Stays,
+}
+
 /// The screen, less the countdowns and spinners that change by themselves.
 fn still(inspection: &Inspection) -> String {
     let screen = inspection.pane.iter().flat_map(|pane| pane.screen.chars());
@@ -23,12 +34,11 @@ fn still(inspection: &Inspection) -> String {
 }
 
 impl Inspector {
-    /// Returns false if the dialog is still there, and must be left to a person.
-    pub(crate) fn leave_dialog(&mut self, location: &Location) -> bool {
+    pub(crate) fn leave_dialog(&mut self, location: &Location) -> Dialog {
         let mut earlier = self.look_at(location);
         for _ in 0..MAX_STEPS {
             if earlier.reading.dismiss.is_empty() {
-                return true;
+                return Dialog::Gone;
             }
             std::thread::sleep(DRAWN_WITHIN);
             let seen = self.look_at(location);
@@ -38,8 +48,9 @@ impl Inspector {
                 continue;
             }
             let key = match &keys[..] {
-                [key] if KEYS.contains(&key.as_str()) && !seen.is_diverted() => key,
-                _ => return false,
+                _ if seen.is_diverted() => return Dialog::OutOfReach,
+                [key] if KEYS.contains(&key.as_str()) => key,
+                _ => return Dialog::Stays,
             };
             self.press(&location.pane, keys);
             // A second Enter could fall on a new dialog, so the first must end this one.
@@ -49,9 +60,9 @@ impl Inspector {
             };
             match self.inspect_until(&location.pane, EFFECT_WITHIN, had_effect) {
                 Ok(after) => earlier = after,
-                Err(_) => return false,
+                Err(_) => return Dialog::Stays,
             }
         }
-        earlier.reading.dismiss.is_empty()
+        if earlier.reading.dismiss.is_empty() { Dialog::Gone } else { Dialog::Stays }
     }
 }

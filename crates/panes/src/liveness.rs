@@ -30,6 +30,17 @@ pub(crate) enum Occupant {
     Nobody,
 }
 
+/// The agent that `program` is, if it is one.
+pub(crate) fn agent_name<'a>(program: &Program, manifests: &'a Manifests) -> Option<&'a str> {
+    let script = program
+        .args
+        .iter()
+        .skip(1)
+        .find(|arg| !arg.starts_with('-'))
+        .filter(|_| manifests.is_runtime(&program.name));
+    manifests.by_program(&program.name, &[&program.executable, script.map_or("", String::as_str)])
+}
+
 pub(crate) fn occupant(pane_pid: u32, manifests: &Manifests) -> Occupant {
     let family = Process::with_pid(pane_pid).map(Process::family).unwrap_or_default();
     let members: Vec<(Sample, Program)> =
@@ -42,16 +53,6 @@ pub(crate) fn occupant(pane_pid: u32, manifests: &Manifests) -> Occupant {
     let is_shell = |program: &Program| {
         SHELLS.contains(&program.executable.rsplit('/').next().unwrap_or_default())
     };
-    let agent = |program: &Program| {
-        let script = program
-            .args
-            .iter()
-            .skip(1)
-            .find(|arg| !arg.starts_with('-'))
-            .filter(|_| manifests.is_runtime(&program.name));
-        manifests
-            .by_program(&program.name, &[&program.executable, script.map_or("", String::as_str)])
-    };
     // What runs in the background gets none of what is typed.
     let foreground: Vec<Process> = members
         .iter()
@@ -63,7 +64,7 @@ pub(crate) fn occupant(pane_pid: u32, manifests: &Manifests) -> Occupant {
     let mut agents = members
         .iter()
         .filter(|(sample, _)| is_foreground(sample) || sample.suspended)
-        .filter_map(|member| Some((member, agent(&member.1)?)));
+        .filter_map(|member| Some((member, agent_name(&member.1, manifests)?)));
     if let Some((member, name)) =
         agents.clone().find(|((sample, _), _)| is_foreground(sample)).or_else(|| agents.next())
     {

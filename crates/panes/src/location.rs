@@ -15,7 +15,7 @@ use crate::bridge::{Error, write_json};
 use crate::codex::Thread;
 use crate::command_line::CommandLine;
 use crate::shell::ShellLine;
-use crate::tmux::Snapshot;
+use crate::tmux::{Snapshot, names_session};
 
 const FILE: &str = "pane.json";
 
@@ -29,6 +29,10 @@ pub struct Location {
     pub(crate) server: Option<Process>,
     /// The number of the newest pane that has been seen there beside this one.
     pub(crate) newest_neighbour: u32,
+    /// That of the newest on the server when this one was first seen to have gone.
+    pub(crate) newest_at_end: Option<u32>,
+    /// The number of the session in which the config's target was last found.
+    pub(crate) session: Option<u32>,
     /// The config under which the pane was found. Only a pane that was once there is replaced.
     pub(crate) found_under: Option<PaneSpec>,
     /// The session that Reveille makes for it, unless it adopts a pane.
@@ -41,6 +45,9 @@ pub struct Location {
 
     /// The latest agent, which may have gone.
     pub(crate) agent: Option<Process>,
+    /// A person started it, and it has yet to show an input box. It may only be logging in, so the
+    /// directory, thread, command and draft are still those of the agent before it.
+    pub(crate) is_unproven: bool,
     /// Where it worked.
     pub(crate) directory: Option<String>,
     /// The agent that was started with our hooks, if there is one.
@@ -49,6 +56,8 @@ pub struct Location {
     pub(crate) address: Option<(String, String)>,
     pub(crate) thread: Option<Thread>,
 
+    /// The config's `agent`, to which the command and the thread belong.
+    kind: Option<String>,
     /// How a person last started an agent here.
     pub(crate) command: Option<CommandLine>,
     /// What a person had left unsent in the last agent's input box.
@@ -61,10 +70,14 @@ impl Location {
     pub fn load(dir: &Path) -> Option<Self> {
         let mut location: Self =
             serde_json::from_slice(&std::fs::read(dir.join(FILE)).ok()?).ok()?;
-        // Release 0.1.0 knew the server only by its id in `$TMUX`.
+        // Release 0.1.0 knew the server and the session only by their ids in `$TMUX`.
         if location.server.is_none() {
             let pid = location.address.as_ref().and_then(|(tmux, _)| tmux.rsplit(',').nth(1));
             location.server = pid.and_then(|pid| Process::with_pid(pid.parse().ok()?));
+        }
+        if location.session.is_none() {
+            let id = location.address.as_ref().and_then(|(tmux, _)| tmux.rsplit(',').next());
+            location.session = id.and_then(|id| id.parse().ok());
         }
         Some(location)
     }
@@ -91,9 +104,18 @@ impl Location {
             .or_else(|| setup.pane.target.is_none().then(|| format!("reveille-{digest:08x}")));
         let earlier = Self::load(dir)
             .filter(|location| location.found_under.as_ref() == Some(&setup.pane))
-            .unwrap_or_else(|| Self { pane: target(setup), ..Self::default() });
+            .unwrap_or_else(|| Self { pane: target(setup), ..Self::default() })
+            .for_agent(setup.agent.as_str());
         let own_session = setup.pane.target.is_none().then(|| own_session(setup));
         Self { own_session, socket, token: None, bridge: None, ..earlier }
+    }
+
+    /// One agent's flags and conversation mean nothing to another.
+    fn for_agent(mut self, agent: &str) -> Self {
+        if self.kind.replace(agent.to_owned()).is_some_and(|earlier| earlier != agent) {
+            (self.command, self.thread) = (None, None);
+        }
+        self
     }
 
     pub(crate) fn save(&self, dir: &Path) -> Result<(), Error> {
@@ -117,9 +139,17 @@ impl Location {
         self.server.is_some() && (self.server, &self.pane) == (pane.server, &pane.id)
     }
 
-    /// Whether `pane` was made after this one had gone. An older one has only moved into its place.
+    /// Whether `pane`, which is now at the config's target, is certain to have been made after this
+    /// one had gone. Any other may only have moved into its place.
     pub(crate) fn is_succeeded_by(&self, pane: &Snapshot) -> bool {
-        self.server != pane.server || pane.number() > self.newest_neighbour
+        // No two sessions have one name, so a newer one got this name after the old one had lost it.
+        let target = self.found_under.as_ref().and_then(|spec| spec.target.as_deref());
+        let is_in_new_session = target.is_none_or(names_session)
+            && self.session.is_some_and(|session| pane.session_number() > session)
+            && pane.number() > self.newest_neighbour;
+        self.server != pane.server
+            || is_in_new_session
+            || self.newest_at_end.is_some_and(|newest| pane.number() > newest)
     }
 
     /// Whether the server that gave the pane its id is still running.
@@ -135,4 +165,52 @@ pub(crate) fn own_session(setup: &Setup) -> String {
 /// Where the config says that the pane is.
 pub(crate) fn target(setup: &Setup) -> String {
     setup.pane.target.clone().unwrap_or_else(|| own_session(setup))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// As release 0.1.0 left it, for pane `%1` of session `$2`. This process stands for the server.
+    fn from_first_release() -> Location {
+        let dir = tempfile::tempdir().unwrap();
+        let tmux = format!("/tmp/socket,{},2", std::process::id());
+        write_json(&dir.path().join(FILE), &json!({"pane": "%1", "address": [tmux, "%1"]}))
+            .unwrap();
+        Location::load(dir.path()).unwrap()
+    }
+
+    fn pane(id: &str, session: &str) -> Snapshot {
+        let (id, session) = (id.to_owned(), session.to_owned());
+        Snapshot { id, session, server: Process::current(), ..Snapshot::default() }
+    }
+
+    #[test]
+    fn a_successor_is_on_a_new_server_or_in_a_new_session_or_newer_than_the_old_panes_end() {
+        let mut old = from_first_release();
+        assert!(!old.is_succeeded_by(&pane("%5", "$2")) && !old.is_succeeded_by(&pane("%5", "$0")));
+        assert!(old.is_succeeded_by(&pane("%5", "$3")));
+        assert!(old.is_succeeded_by(&Snapshot { server: None, ..pane("%0", "$0") }));
+
+        old.newest_at_end = Some(5);
+        assert!(!old.is_succeeded_by(&pane("%5", "$2")) && old.is_succeeded_by(&pane("%6", "$2")));
+        assert!(old.is_succeeded_by(&pane("%5", "$3")));
+
+        old.newest_neighbour = 5;
+        assert!(!old.is_succeeded_by(&pane("%5", "$3")), "its session has only been renamed");
+    }
+
+    #[test]
+    fn a_command_and_a_thread_are_kept_only_for_the_same_agent() {
+        let thread = serde_json::from_value(json!({"home": "/codex", "id": "one"})).unwrap();
+        let command = Some(CommandLine::default());
+        let codex = Location { thread, command, ..Location::default() }.for_agent("codex");
+        let kept = |agent| {
+            let next = codex.clone().for_agent(agent);
+            (next.command.is_some(), next.thread.is_some())
+        };
+        assert_eq!(["codex", "claude"].map(kept), [(true, true), (false, false)]);
+    }
 }

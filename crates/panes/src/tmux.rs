@@ -38,10 +38,10 @@ pub enum TmuxError {
     NotUnderstood,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Snapshot {
     pub(crate) id: String,
-    session: String,
+    pub(crate) session: String,
     pub(crate) server: Option<Process>,
     /// The highest number among the ids of that server's panes. It gives out none twice.
     pub(crate) newest_on_server: u32,
@@ -57,6 +57,10 @@ pub(crate) struct Snapshot {
 impl Snapshot {
     pub(crate) fn number(&self) -> u32 {
         highest_number(&self.id)
+    }
+
+    pub(crate) fn session_number(&self) -> u32 {
+        self.session.trim_start_matches('$').parse().unwrap_or(0)
     }
 }
 
@@ -153,6 +157,12 @@ impl Tmux {
         parse().ok_or(TmuxError::NotUnderstood)
     }
 
+    /// The highest number among the ids of the server's panes.
+    pub(crate) fn newest_pane(&self) -> Result<u32, TmuxError> {
+        let ids = self.run(&["list-panes", "-a", "-F", "#{pane_id}"], "")?;
+        Ok(highest_number(&ids.replace('\n', "")))
+    }
+
     /// The text of the row that has the cursor, and the cursor's column.
     pub(crate) fn cursor_row(&self, pane: &str) -> Result<(String, usize), TmuxError> {
         let cursor = ["display-message", "-p", "-t", pane, "#{cursor_x} #{cursor_y}"];
@@ -239,6 +249,11 @@ fn read_all(mut pipe: impl Read) -> String {
     let mut bytes = Vec::new();
     pipe.read_to_end(&mut bytes).ok();
     String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// Whether `target` finds its session by name.
+pub(crate) fn names_session(target: &str) -> bool {
+    exact(target).starts_with('=')
 }
 
 /// tmux would take `builder-1` to mean `builder-10`, if that were all there was.

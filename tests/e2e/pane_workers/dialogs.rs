@@ -33,14 +33,21 @@ fn a_limit_menu_that_does_not_go_at_one_escape_is_left_to_a_person() {
     let fleet = sandbox();
     assert!(fleet.program_command("cp").args(["/bin/dd", "claude"]).status().unwrap().success());
     fleet.write("menu", " What do you want to do?\n ❯ 1. Upgrade your plan\n   2. Stop and wait for limit to reset\n");
-    let _pane = wrapped(&fleet, "cat menu; stty raw -echo; ./claude bs=1 of=keys");
+    let terminal = wrapped(&fleet, "cat menu; stty raw -echo; ./claude bs=1 of=keys");
     await_pane(&fleet, "rate-limited");
+    terminal.tmux(&["copy-mode", "-t", "fleet"]);
     fleet.up(&format!("{PANE}{ADOPT}"));
     fleet.add("anything");
+    fleet.await_events("account.closed", 1);
+    assert_eq!(fleet.read("keys"), "");
 
-    let hold = &fleet.await_worker("w", "needs-input")["hold"];
+    terminal.tmux(&["send-keys", "-X", "-t", "fleet", "cancel"]);
 
-    assert_says(text(&hold["reason"]), &["could not be left"]);
+    until("it is left to a person", || {
+        let worker = fleet.worker("w");
+        let reason = worker["hold"]["reason"].as_str().unwrap_or_default();
+        worker["state"] == "needs-input" && reason.contains("could not be left")
+    });
     assert_eq!((fleet.read("keys").as_str(), fleet.events("account.closed").len()), ("\x1b", 1));
 }
 
@@ -72,7 +79,8 @@ fn a_limit_dialog_is_left_by_the_option_that_says_stop_wherever_that_is() {
     let fleet = sandbox();
     let _pane = at_a_limit_dialog(&fleet, "'Keep trying' 'Upgrade for higher limits' Stop");
 
-    fleet.await_worker("w", "rate-limited");
+    // The limit is that of some models, so it holds no worker that has no task.
+    until("the limit is known", || fleet.ok(&["status"]).contains("model of w is at its limit"));
 
     assert_eq!(fleet.read("chosen"), "Stop\n");
     assert_eq!(fleet.read("keys"), r"\[B \[B $'\n' ");

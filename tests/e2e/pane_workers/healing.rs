@@ -279,6 +279,26 @@ fn a_heal_keeps_the_persons_flags_and_draft_and_does_not_repeat_their_first_prom
     );
     assert!(fleet.path("allowed").exists());
     assert_eq!(last.text.matches("Opening words.").count(), 1);
+
+    // A login that is found in the pane is no agent whose flags are to be kept.
+    let healed = fleet.agent("w");
+    fleet.ok(&["down"]);
+    healed.signal(Signal::TERM);
+    await_pane(&fleet, "dead-shell");
+    let login = log_in(&fleet, &terminal, "until test -e go; do sleep 0.05; done");
+    fleet.ok(&["up"]);
+    until("it has been found", || fleet.worker("w")["agent_pid"] == login.pid);
+    fleet.write("go", "");
+    fleet.await_events("agent.started", 4);
+    assert_says(&fleet.agent("w").program().args.join(" "), &["Bash(touch:*)"]);
+}
+
+/// Runs `claude auth login` at the pane's shell, with `script` in place of the real one.
+fn log_in(fleet: &Sandbox, terminal: &Terminal, script: &str) -> Process {
+    sh(fleet, "cp /bin/bash claude");
+    fleet.write("auth", format!("echo $$ > login; {script}; true"));
+    terminal.type_line("./claude auth login");
+    fleet.await_process("login")
 }
 
 #[test]
@@ -295,6 +315,10 @@ fn an_agent_that_a_person_restarts_after_it_was_given_up_on_is_taken_back_with_n
     let why = fleet.ok(&["why", "w"]);
     assert_says(&why, &["403", "w has given up", "a new agent in its pane"]);
     assert!(!why.contains("is trying"), "{why}");
+    // It lasts for longer than the pane goes without a look.
+    let login = log_in(&fleet, &terminal, "sleep 3");
+    until("the login is over", || !login.is_alive());
+    assert_eq!(fleet.events("agent.started").len(), 1);
     fleet.model.recover();
     terminal.type_line(INTERACTIVE);
 

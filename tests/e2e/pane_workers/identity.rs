@@ -33,6 +33,33 @@ fn a_pane_that_takes_the_place_of_an_adopted_one_is_never_typed_into() {
 }
 
 #[test]
+fn an_agent_that_moves_into_the_place_while_the_fleet_is_down_is_not_adopted() {
+    let fleet = sandbox();
+    let terminal = scripted(&fleet, "show ''; cat > heard");
+    fleet.write_script("agent", "exec ./claude script");
+    adopt(&fleet, "command = ['./agent']");
+    let start = format!("cd {}; ./claude script", fleet.path("").display());
+    let persons_agent = || await_pane(&fleet, "idle")["process"]["pid"].clone();
+    fleet.ok(&["down"]);
+    terminal.tmux(&["split-window", "-t", "fleet", &start]);
+    terminal.tmux(&["kill-pane", "-t", "%0"]);
+    let moved = persons_agent();
+
+    fleet.ok(&["up"]);
+
+    assert_ne!(fleet.await_worker("w", "idle")["agent_pid"], moved);
+
+    // A session that the person makes again is meant for the worker.
+    fleet.ok(&["down"]);
+    terminal.tmux(&["kill-session", "-t", "fleet"]);
+    terminal.tmux(&["new-session", "-d", "-s", "fleet", &start]);
+    terminal.tmux(&["kill-session", "-t", "reveille-w"]);
+    let meant = persons_agent();
+    fleet.ok(&["up"]);
+    assert_eq!(fleet.await_worker("w", "idle")["agent_pid"], meant);
+}
+
+#[test]
 fn down_closes_the_pane_that_was_made_and_not_one_that_a_person_split_from_it() {
     let fleet = made("");
     let (agent, terminal) = (fleet.agent("w"), own_pane(&fleet));
@@ -124,6 +151,20 @@ fn two_codex_panes_on_one_server_each_finish_their_own_task_and_a_restart_spares
     panes[1].await_text("› /new");
     panes[1].press("Enter");
     until("the conversation is new", || !panes[1].screen().contains("by-b"));
-    talk_to_agent(&fleet, &panes[1], "", &report(&fleet, "by-nobody"));
-    until("the report is refused", || fleet.model.heard("run by Codex's shared server"));
+    let reveille = fleet.state.join("bin/reveille");
+    let says = |file: &str, args: &str| {
+        let step = format!("[[sh {} {args} > {file} 2>&1]]", reveille.display());
+        talk_to_agent(&fleet, &panes[1], "", &step);
+        fleet.await_file(file)
+    };
+    assert_says(&says("report", "done by-nobody"), &["run by Codex's shared server"]);
+    assert_says(&says("order", "pause a"), &["may be from a worker's agent"]);
+
+    // A bridge of release 0.1.0 keeps no thread. The server has the variables of the first pane.
+    let path = fleet.state.join("workers/a/pane.json");
+    let mut kept: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    let old_keys = ["socket", "pane", "token", "agent", "found_under", "directory", "address"];
+    kept.as_object_mut().unwrap().retain(|key, _| old_keys.contains(&key.as_str()));
+    std::fs::write(path, kept.to_string()).unwrap();
+    assert_says(&says("old", "done by-a"), &["holds no lease"]);
 }

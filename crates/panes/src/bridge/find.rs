@@ -18,15 +18,29 @@ impl Bridge {
         let known = was_found.then(|| self.look());
         let is_lost =
             |known: &Inspection| matches!(known.reading.state, PaneState::Absent | PaneState::Dead);
-        let inspection = match known {
-            None => self.inspector.look(&target(&self.setup)),
-            Some(known) if is_lost(&known) => self.successor().unwrap_or(known),
-            Some(known) => known,
+        let (inspection, is_at_target) = match known {
+            None => (self.inspector.look(&target(&self.setup)), true),
+            Some(known) if is_lost(&known) => {
+                self.note_end(&known);
+                self.successor().map_or((known, false), |successor| (successor, true))
+            }
+            Some(known) => (known, false),
         };
         if let Some(pane) = &inspection.pane {
+            if is_at_target {
+                self.location.session = Some(pane.session_number());
+            }
             self.claim(pane)?;
         }
         Ok(inspection)
+    }
+
+    /// Any pane that is there by now may have been there before the end. A dead one still has its place.
+    fn note_end(&mut self, known: &Inspection) {
+        if known.reading.state == PaneState::Absent && self.location.newest_at_end.is_none() {
+            self.location.newest_at_end = self.inspector.tmux.newest_pane().ok();
+            self.save();
+        }
     }
 
     fn successor(&mut self) -> Option<Inspection> {
@@ -59,6 +73,7 @@ impl Bridge {
         let location = &mut self.location;
         (location.pane, location.server) = (pane.id.clone(), pane.server);
         (location.bridge, location.newest_neighbour) = (Process::current(), pane.newest_on_server);
+        location.newest_at_end = None;
         location.found_under = Some(self.setup.pane.clone());
         location.save(&self.dir)
     }
@@ -84,6 +99,9 @@ impl Bridge {
         let id =
             tmux.run(&[&place[..], &["-P", "-F", "#{pane_id}"], command, &keep].concat(), "")?;
         let pane = tmux.snapshot(id.trim())?;
+        if !self.is_adopted() {
+            self.location.session = Some(pane.session_number());
+        }
         self.claim(&pane)
     }
 }

@@ -86,15 +86,16 @@ impl Bridge {
         }
         let location = &mut self.location;
         (location.agent, location.token) = (Some(agent), Some(self.token.clone()));
-        location.directory = Some(pane.directory.clone());
+        if !location.is_unproven || location.directory.is_none() {
+            location.directory = Some(pane.directory.clone());
+        }
         location.address = agent.variable("TMUX").zip(agent.variable("TMUX_PANE"));
         // If an earlier bridge met it, that one may have been of a release that kept neither of these.
         if self.launched_at.is_none() && location.command.is_none() && location.hooked.is_none() {
             self.location.command = self.command_of(agent, pane, inspection);
         }
-        if self.location.thread.is_none() && inspection.agent.as_deref() == Some("codex") {
-            let named = self.location.command.as_ref().and_then(CommandLine::codex_thread);
-            self.location.thread = Thread::of(agent, named.filter(|_| self.launched_at.is_none()));
+        if self.location.thread.is_none() {
+            self.location.thread = self.thread_of(agent, inspection);
         }
         self.location.save(&self.dir)?;
         // If the agent is all that the pane runs, its exit must leave the pane for the next one.
@@ -110,7 +111,9 @@ impl Bridge {
         // The bridge that started it may have died before it appeared.
         let our_settings = format!("--settings={}", self.settings_path().display());
         let has_our_hooks = agent.program().args.contains(&our_settings);
-        if self.launched_at.is_some() || has_our_hooks {
+        let is_ours = self.launched_at.is_some() || has_our_hooks;
+        self.location.is_unproven = !is_ours;
+        if is_ours {
             self.location.hooked = self.adds_hooks().then_some(agent);
             self.is_resuming = self.resumed().is_some();
             if !self.is_resuming {
@@ -120,10 +123,39 @@ impl Bridge {
             let command = self.command_of(agent, pane, inspection);
             self.is_resuming =
                 command.as_ref().is_some_and(|its| its.resumes(self.setup.agent.as_str()));
-            let location = &mut self.location;
-            (location.command, location.hooked) = (command, None);
-            (location.thread, location.draft) = (None, None);
+            self.location.hooked = None;
         }
+    }
+
+    /// Whether the agent's program is there to be spoken to, and not for a chore such as logging in.
+    pub(super) fn shows_conversation(&self, inspection: &Inspection) -> bool {
+        let (Some(name), Some(found)) = (&inspection.agent, &inspection.process) else {
+            return false;
+        };
+        // The box on show may be one that a killed agent has left.
+        let is_runtime = self.inspector.manifests.is_runtime(&found.comm);
+        let command = || CommandLine::of(found.process, is_runtime, Path::new("/"));
+        inspection.reading.typed.is_some() && !command().is_some_and(|its| its.logs_in(name))
+    }
+
+    /// What was kept of the last agent gives way to a person's own, once that proves to be one.
+    pub(super) fn note_persons_agent(&mut self, inspection: &Inspection) {
+        if self.location.is_unproven
+            && self.shows_conversation(inspection)
+            && let (Some(agent), Some(pane)) = (self.location.agent, &inspection.pane)
+        {
+            self.location.command = self.command_of(agent, pane, inspection);
+            self.location.thread = self.thread_of(agent, inspection);
+            self.location.directory = Some(pane.directory.clone());
+            (self.location.draft, self.location.is_unproven) = (None, false);
+            self.save();
+        }
+    }
+
+    fn thread_of(&self, agent: Process, inspection: &Inspection) -> Option<Thread> {
+        let named = self.location.command.as_ref().and_then(CommandLine::codex_thread);
+        Thread::of(agent, named.filter(|_| self.launched_at.is_none()))
+            .filter(|_| inspection.agent.as_deref() == Some("codex"))
     }
 
     fn command_of(
@@ -144,6 +176,8 @@ impl Bridge {
             self.location.directory =
                 pane.map(|pane| pane.directory.clone()).filter(|dir| !dir.is_empty());
         }
+        // The last agent may have been a Codex that was still there after the config named another.
+        self.location.thread.take_if(|_| self.setup.agent.as_str() != "codex");
         write_json(&self.plan_path(), &self.plan(pane.is_some_and(|pane| !pane.dead))?)?;
         let (reveille, path) =
             (self.setup.reveille.clone(), self.plan_path().display().to_string());

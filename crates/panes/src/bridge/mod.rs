@@ -238,6 +238,7 @@ impl Bridge {
                     return Ok(ending);
                 }
             } else if self.location.agent.is_some_and(Process::is_alive) {
+                self.note_persons_agent(&inspection);
                 self.note_draft(&inspection);
                 self.follow(&inspection);
             } else {

@@ -9,6 +9,7 @@ use reveille_core::observation::{Obstacle, Outcome};
 
 use super::{BUSY_POLL, Bridge, STARTUP, observe};
 use crate::Inspection;
+use crate::dialog::Dialog;
 
 /// A screen is unreadable for a moment whenever it is drawn.
 const REDRAW: Duration = Duration::from_secs(3);
@@ -20,8 +21,8 @@ pub(super) struct Obstacles {
     /// What seems to be in the way and since when; and what was last reported to be.
     pub(super) seen: Option<(Obstacle, Instant)>,
     pub(super) reported: Option<Obstacle>,
-    /// A dialog has not gone at our keys, and no more are pressed until it has.
-    pub(super) dialog_stays: bool,
+    /// Nothing is typed until it has gone.
+    pub(super) dialog: Dialog,
     /// The shell is not known to be at an empty prompt, so the relaunch has not been typed.
     pub(super) shell_in_use: bool,
 }
@@ -36,7 +37,7 @@ impl Bridge {
                           prompt; finish or clear what is there, or start the agent yourself";
             return Some((Obstacle::Person, detail.to_owned(), REDRAW));
         }
-        if self.obstacles.dialog_stays {
+        if self.obstacles.dialog == Dialog::Stays {
             let detail = format!("its pane shows a dialog that could not be left: {evidence}");
             return Some((Obstacle::Dialog, detail, Duration::ZERO));
         }
@@ -62,7 +63,9 @@ impl Bridge {
 
     pub(super) fn report_obstacle(&mut self, inspection: &Inspection) {
         let is_readable = inspection.reading.state != PaneState::Unknown;
-        self.obstacles.dialog_stays &= !(is_readable && inspection.reading.dismiss.is_empty());
+        if is_readable && inspection.reading.dismiss.is_empty() {
+            self.obstacles.dialog = Dialog::Gone;
+        }
         let found = self.find_obstacle(inspection);
         let kind = found.as_ref().map(|(kind, ..)| *kind);
         let same = self.obstacles.seen.filter(|(seen, _)| Some(*seen) == kind);

@@ -17,6 +17,7 @@ use reveille_os::{Process, Sample};
 use super::{Bridge, STARTUP, emit, observe};
 use crate::codex::{Thread, is_shared_server};
 use crate::deliver::{Sent, new_mark};
+use crate::dialog::Dialog;
 use crate::records::Tail;
 use crate::{Inspection, Undelivered};
 
@@ -315,7 +316,12 @@ impl Bridge {
 
     /// With no turn under way: types what is waiting, or looks into a banner.
     fn between_turns(&mut self, inspection: &Inspection) {
-        if self.obstacles.dialog_stays
+        if self.obstacles.dialog == Dialog::OutOfReach && !inspection.is_diverted() {
+            self.obstacles.dialog = self.inspector.leave_dialog(&self.location);
+            self.tracker.settled = Some(self.look().steady_output());
+            return;
+        }
+        if self.obstacles.dialog != Dialog::Gone
             || self.tracker.may_have_unsent_text && self.clear_unsent_prompt(inspection)
         {
             return;
@@ -429,8 +435,10 @@ impl Bridge {
             self.tracker.no_typing_until = Some(Instant::now() + self.setup.confirm_after);
         }
         // Left counting down, the agent would do the task again after it had gone to another worker.
-        self.obstacles.dialog_stays =
-            !reading.dismiss.is_empty() && !self.inspector.leave_dialog(&self.location);
+        self.obstacles.dialog = match reading.dismiss.is_empty() {
+            true => Dialog::Gone,
+            false => self.inspector.leave_dialog(&self.location),
+        };
         let mut after = self.look();
         if self.clear_unsent_prompt(&after) {
             after = self.look();

@@ -66,7 +66,9 @@ impl Bridge {
         observe(Observation::Vacated { exit, last_words });
         let mut rest = VACANT_POLL;
         while self.wait(wakes, &[], Instant::now(), rest).is_none() {
-            if rest == VACANT_POLL && self.find_pane().is_ok_and(|seen| seen.agent.is_some()) {
+            if rest == VACANT_POLL
+                && self.find_pane().is_ok_and(|seen| self.shows_conversation(&seen))
+            {
                 observe(Observation::Reoccupied);
                 rest = Duration::MAX;
             }
