@@ -79,8 +79,7 @@ fn a_limit_dialog_is_left_by_the_option_that_says_stop_wherever_that_is() {
     let fleet = sandbox();
     let _pane = at_a_limit_dialog(&fleet, "'Keep trying' 'Upgrade for higher limits' Stop");
 
-    // The limit is that of some models, so it holds no worker that has no task.
-    until("the limit is known", || fleet.ok(&["status"]).contains("model of w is at its limit"));
+    assert_eq!(fleet.await_worker("w", "rate-limited")["hold"]["kind"], "model-limit");
 
     assert_eq!(fleet.read("chosen"), "Stop\n");
     assert_eq!(fleet.read("keys"), r"\[B \[B $'\n' ");
