@@ -328,7 +328,7 @@ impl Agent {
     fn end_turn(&mut self, ending: Ending, around: &mut Surroundings) {
         if let Some(Turn { id, .. }) = self.turn.take() {
             self.refused_login |= matches!(ending, Ending::Fault(Fault::StaleLogin));
-            self.erred |= matches!(ending, Ending::Fault(Fault::Other | Fault::Refused));
+            self.erred |= matches!(ending, Ending::Fault(Fault::Other));
             around.show(Sign::Ended { id, ending, turns: self.turns });
         }
     }

@@ -74,6 +74,10 @@ impl Account {
         self.closed.as_ref()?.resets_at()
     }
 
+    pub(crate) fn next_try(&self) -> Option<Timestamp> {
+        self.closed.as_ref().map(|closed| closed.try_at)
+    }
+
     /// Whether new credentials could end its hold.
     pub fn awaits_credentials(&self) -> bool {
         self.closed.as_ref().is_some_and(|closed| closed.barrier.is_about_credentials())

@@ -452,6 +452,12 @@ impl Healing {
         }
     }
 
+    pub(super) fn retry_no_sooner(&mut self, time: Timestamp) {
+        if let Some(Trouble { stage: Stage::Retry { at }, .. }) = &mut self.trouble {
+            *at = time.max(*at);
+        }
+    }
+
     pub(super) fn skip_cooldown(&mut self) {
         self.tries.last_relaunch = None;
     }

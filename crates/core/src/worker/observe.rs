@@ -282,6 +282,10 @@ impl Worker {
                 self.good_turn(more, step);
                 self.refused(detail, step);
             }
+            // The agent adds what it finds in its directory. Whatever was refused, the API has answered.
+            (Purpose::Probe, Outcome::Fault { fault: Fault::Refused, .. }) => {
+                self.good_turn(more, step)
+            }
             (Purpose::Compact, Outcome::Fault { fault: Fault::Refused, .. }) => {
                 self.compaction_ended(false, step)
             }

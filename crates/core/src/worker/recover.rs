@@ -93,7 +93,7 @@ impl Worker {
                 }
             }
             Fault::UnknownModel => self.unknown_model(detail, step),
-            // Only a probe's refusal comes here, and there is nothing in a probe to refuse.
+            // A refusal comes here only from a turn that asked nothing of the model.
             Fault::Other | Fault::Refused => self.unknown_error(detail, step),
         }
     }
@@ -114,7 +114,9 @@ impl Worker {
             self.restart_conversation(step);
         }
         if was_probe {
-            return;
+            // The error may be this worker's alone, so any other is to make the next try.
+            let next_try = step.account.next_try().unwrap_or(step.now());
+            return self.healing.retry_no_sooner(next_try + step.spec.heal.backoff);
         }
         let task = self.owner().task;
         let cannot_probe = self.slot.is_one_shot(step.spec) || self.gave_up_on().is_some();

@@ -153,10 +153,7 @@ impl Agent {
         match grounds {
             Grounds::Stall | Grounds::WouldNotExit => self.hang.is_some(),
             Grounds::StaleLogin => self.faults.contains(&Fault::StaleLogin) || !self.is_in_turn(),
-            // A probe that is refused has met an error of no known kind.
-            Grounds::RepeatedError => {
-                [Fault::Other, Fault::Refused].iter().any(|its| self.faults.contains(its))
-            }
+            Grounds::RepeatedError => self.faults.contains(&Fault::Other),
             Grounds::Loop => false,
             // An agent that can be interrupted is, first.
             Grounds::Cancelled | Grounds::TimeLimit | Grounds::CostLimit => {

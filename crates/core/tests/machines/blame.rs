@@ -206,3 +206,20 @@ fn a_probe_carries_neither_a_message_nor_a_colleagues_task() {
     assert_eq!(other.said().unwrap().notes, [Note::Probe]);
     assert_eq!(other.task().state(), TaskState::Queued);
 }
+
+#[test]
+fn a_probe_that_is_refused_shows_that_the_account_works() {
+    assert!(!being_probed().meet(Fault::Refused).account.is_closed());
+}
+
+#[test]
+fn a_worker_whose_probe_has_failed_lets_another_make_the_next() {
+    let mut solo = being_probed();
+    for _ in 0..12 {
+        solo.meet(Fault::Other).exit(Exit::Signal(15));
+        let due = solo.account.hold(&solo.account_spec, solo.now).unwrap().wakes_at(solo.now);
+        assert_eq!(solo.wait(due.since(solo.now)).account.canary(), None);
+        assert_eq!(solo.colleague().said().unwrap().notes, [Note::Probe]);
+        await_probe(&mut solo);
+    }
+}
