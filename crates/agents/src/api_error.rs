@@ -49,7 +49,7 @@ const WORDINGS: [(Fault, &str); 9] = [
         Fault::UnknownModel,
         "error: model: |model not found|modelnotfound|is not found for api version|not have access to it|\
          model identifier|on-demand throughput|disallowed gen ai model|use case details|\
-         resource arn was not found",
+         resource arn was not found|requested entity was not found",
     ),
     (
         Fault::Overloaded,
@@ -76,7 +76,8 @@ pub(crate) fn classify(status: Option<i64>, words: &str) -> Fault {
 }
 
 fn by_wording(words: &str) -> Fault {
-    let words = words.to_lowercase();
+    // Some agents put this before the API's words, so a phrase that has it matches only at their start.
+    let words = format!("error: {words}").to_lowercase();
     let is_said = |phrases: &str| phrases.split('|').any(|phrase| words.contains(phrase));
     WORDINGS.iter().find(|(_, phrases)| is_said(phrases)).map_or(Fault::Other, |(fault, _)| *fault)
 }
@@ -117,10 +118,7 @@ mod tests {
                     "unknown" => &[Fault::Other],
                     other => panic!("words alone cannot show {other}"),
                 };
-                assert!(
-                    expected.contains(&classify(None, &format!("Internal error: {words}"))),
-                    "{vendor}: {name}"
-                );
+                assert!(expected.contains(&classify(None, words)), "{vendor}: {name}");
             }
         }
     }

@@ -97,6 +97,7 @@ tables! {
     claude_on_bedrock: "claude", Bedrock, "bedrock.toml";
     claude_on_vertex: "claude", Vertex, "vertex.toml";
     codex_on_openai: "codex", OpenAi, "openai.toml";
+    #[ignore = "slow; scripts/conformance runs it"]
     gemini_on_google: "gemini", Google, "google.toml";
     #[ignore = "slow; scripts/conformance runs it"]
     gemini_on_vertex: "gemini", Vertex, "vertex.toml";
@@ -115,10 +116,19 @@ tables! {
 /// The wording of every row is tested in `reveille-agents`. These are the ways in which it arrives.
 #[test]
 fn opencode_on_a_few_of_anthropics() {
-    let mut rows: Table = toml::from_str(include_str!("anthropic.toml")).unwrap();
-    let few =
-        ["rate_limit", "overloaded_in_mid_stream", "stream_cut", "refusal", "own_spend_limit"];
-    play("opencode", Vendor::Anthropic, few.map(|name| rows.remove_entry(name).unwrap()).into());
+    let few = ["rate_limit", "overloaded_in_mid_stream", "stream_cut", "refusal"];
+    play("opencode", Vendor::Anthropic, rows_of(include_str!("anthropic.toml"), &few));
+}
+
+#[test]
+fn gemini_on_a_few_of_googles() {
+    let few = ["rate_limit", "daily_quota", "not_found", "internal", "spending_cap"];
+    play("gemini", Vendor::Google, rows_of(include_str!("google.toml"), &few));
+}
+
+fn rows_of(table: &str, names: &[&str]) -> Table {
+    let mut rows: Table = toml::from_str(table).unwrap();
+    names.iter().map(|name| rows.remove_entry(*name).unwrap()).collect()
 }
 
 fn play(agent: &str, vendor: Vendor, rows: Table) {

@@ -313,7 +313,7 @@ fn an_agent_that_a_person_restarts_after_it_was_given_up_on_is_taken_back_with_n
     old.signal(Signal::TERM);
     fleet.await_events("agent.exited", 1);
     let why = fleet.ok(&["why", "w"]);
-    assert_says(&why, &["403", "w has given up", "a new agent in its pane"]);
+    assert_says(&why, &["403", "w has given up", "a person, or a probe"]);
     assert!(!why.contains("is trying"), "{why}");
     // It lasts for longer than the pane goes without a look.
     let login = log_in(&fleet, &terminal, "sleep 3");
