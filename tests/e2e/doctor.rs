@@ -80,10 +80,15 @@ fn tasks_that_all_fail_are_not_progress() {
         fleet.finish(&fleet.add("false"));
         assert_eq!(fleet.run(&["doctor"]).code, i32::from(round == 5));
     }
-    assert_eq!(
-        notified(&fleet, 2).iter().map(|notice| text(&notice["check"])).collect::<Vec<_>>(),
-        ["failed", "failing"]
-    );
+    // Later failures are gathered, and how many notices they take depends on how fast they come.
+    let mut checks = reveille_testkit::eventually("a person is told that all fail", || {
+        let check = |notice: Value| text(&notice["check"]).to_owned();
+        let checks: Vec<String> = notified(&fleet, 2).into_iter().map(check).collect();
+        checks.iter().any(|check| check == "failing").then_some(checks)
+    });
+    assert_eq!(checks[0], "failed");
+    checks.retain(|check| check != "failed");
+    assert_eq!(checks, ["failing"]);
     fleet.done(&fleet.add("true"));
     fleet.ok(&["doctor"]);
 }
