@@ -399,6 +399,13 @@ pub(crate) enum Command {
         #[arg(long, value_name = "CMD")]
         verify: Option<String>,
     },
+    /// Run a command in a worker's sandbox, as its agent would
+    Sandbox {
+        worker: String,
+        /// The program and its arguments
+        #[arg(last = true, required = true, value_name = "COMMAND")]
+        words: Vec<String>,
+    },
     /// Serve MCP tools on stdio: to a worker, its reports; to your own agent, the fleet
     Mcp,
     /// Turn another tool's config into one of ours

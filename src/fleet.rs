@@ -33,13 +33,27 @@ pub(crate) struct Fleet {
     pub(crate) config: Option<PathBuf>,
     /// Whether they name it, so that the current directory has no say.
     pub(crate) is_config_named: bool,
+    /// That of the agent that it acts for, if this process does not descend from that one.
+    token: Option<String>,
     client: Option<Client>,
     seen: Option<(u64, Instant)>,
 }
 
 impl Fleet {
     pub(crate) fn new(home: Home, config: Option<PathBuf>) -> Self {
-        Self { home, is_config_named: config.is_some(), config, client: None, seen: None }
+        Self {
+            home,
+            is_config_named: config.is_some(),
+            config,
+            token: None,
+            client: None,
+            seen: None,
+        }
+    }
+
+    /// As a keeper sees it, when it passes on what its agent asks.
+    pub(crate) fn as_agent(home: Home, token: String) -> Self {
+        Self { token: Some(token), ..Self::new(home, None) }
     }
 
     /// As a person's command finds it. `flag` is the value of `--config`.
@@ -52,14 +66,17 @@ impl Fleet {
     pub(crate) fn again(&self) -> Self {
         Self {
             is_config_named: self.is_config_named,
+            token: self.token.clone(),
             ..Self::new(self.home.clone(), self.config.clone())
         }
     }
 
     /// An agent of another fleet, such as one that is testing this program, is a person here.
     pub(crate) fn caller(&self) -> Caller {
-        match crate::identity::agent().filter(|(dir, _)| dir.starts_with(self.home.workers())) {
-            Some((_, token)) => Caller::Agent { token },
+        let own =
+            || crate::identity::agent().filter(|(dir, _)| dir.starts_with(self.home.workers()));
+        match self.token.clone().or_else(|| Some(own()?.1)) {
+            Some(token) => Caller::Agent { token },
             None => {
                 Caller::Person { name: env::var("USER").unwrap_or_else(|_| "a person".to_owned()) }
             }

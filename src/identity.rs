@@ -18,7 +18,7 @@ pub(crate) fn home() -> Result<Home, reveille_api::Error> {
         .filter(|path| path.is_absolute() && path.ends_with("bin/reveille"));
     let beside = called
         .and_then(|path| Some(Home::at(path.parent()?.parent()?)))
-        .filter(|home| home.daemon_lock().exists());
+        .filter(|home| home.daemon_lock().exists() || home.door().exists());
     beside.map_or_else(Home::from_env, Ok)
 }
 

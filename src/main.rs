@@ -7,6 +7,7 @@ mod demo;
 mod exit;
 mod fleet;
 mod identity;
+mod keeper;
 mod print;
 mod progress;
 mod top;
@@ -17,6 +18,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
+use reveille_sandbox::{ENTER_VERB, KEEP_VERB};
 
 fn main() -> ExitCode {
     let exit = run().err().unwrap_or_default();
@@ -29,12 +31,17 @@ fn main() -> ExitCode {
 fn run() -> exit::Result {
     let args: Vec<_> = std::env::args_os().skip(1).collect();
     // Each worker has a holder, which would keep for life the 300 KiB that the parser touches.
-    if let [verb, dir] = &args[..]
-        && verb == "holder"
-    {
-        return Ok(reveille_holder::serve(&reveille_holder::Dir(dir.into()))?);
+    // The other two are on the way to each command in a sandbox, and must not wait for it.
+    match &args[..] {
+        [verb, dir] if verb == "holder" => {
+            Ok(reveille_holder::serve(&reveille_holder::Dir(dir.into()))?)
+        }
+        [verb, program, rest @ ..] if verb == KEEP_VERB => keeper::keep(program, rest),
+        [verb, socket, program, rest @ ..] if verb == ENTER_VERB => {
+            Err(keeper::enter(socket.as_ref(), program, rest))
+        }
+        _ => run_command(&args),
     }
-    run_command(&args)
 }
 
 /// Inlined, its stack frame would be touched by every holder too.

@@ -1,5 +1,7 @@
 //! An agent's commands. Its reports go to the agent's holder, so they work while the daemon is away.
 
+use std::path::Path;
+
 use reveille_api::{Caller, NewTask};
 use reveille_core::TaskId;
 use reveille_core::limits::{self, ASSUMPTION_BYTES, RESULT_BYTES};
@@ -11,11 +13,12 @@ use serde_json::json;
 
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
+use crate::keeper::door::{self, Request};
 use crate::print;
 
 pub(super) fn command(what: Report, json: bool) -> Result {
     let message = report(&what)?;
-    super::present(&json!({"message": message}), json, |_| print::aside(message));
+    super::present(&json!({"message": message}), json, |_| print::aside(&message));
     Ok(())
 }
 
@@ -27,7 +30,10 @@ pub(super) fn question(question: String, assume: Option<String>) -> Report {
 }
 
 /// Returns what to tell the agent.
-pub(crate) fn report(report: &Report) -> Result<&'static str> {
+pub(crate) fn report(report: &Report) -> Result<String> {
+    if let Some(door) = door::find() {
+        return door::ask(&door, &Request::Report(report.clone()));
+    }
     let verb = report.verb();
     let (dir, token) = crate::identity::attribute().map_err(|why| match why {
         Unattributed::Stranger => Exit::usage(format!(
@@ -37,6 +43,12 @@ pub(crate) fn report(report: &Report) -> Result<&'static str> {
             Exit::failure(format!("`{verb}` was refused: {why}"))
         }
     })?;
+    hand_to_holder(report, &dir, &token).map(str::to_owned)
+}
+
+/// `dir` is the holder's, and `token` that of the agent's launch.
+pub(crate) fn hand_to_holder(report: &Report, dir: &Path, token: &str) -> Result<&'static str> {
+    let verb = report.verb();
     if let Report::Assume(Assumption { question, choice }) = report {
         limits::check("question", question, ASSUMPTION_BYTES).map_err(Exit::usage)?;
         limits::check("choice", choice, ASSUMPTION_BYTES).map_err(Exit::usage)?;
@@ -44,12 +56,12 @@ pub(crate) fn report(report: &Report) -> Result<&'static str> {
         limits::check("report", report.text(), RESULT_BYTES).map_err(Exit::usage)?;
     }
     let receipt =
-        reveille_holder::report(&dir, &token, serde_json::to_value(report).map_err(Exit::failure)?)
+        reveille_holder::report(dir, token, serde_json::to_value(report).map_err(Exit::failure)?)
             .map_err(|error| {
-                Exit::failure(format!(
-                    "`{verb}` was not recorded: this agent's holder cannot be reached ({error})"
-                ))
-            })?;
+            Exit::failure(format!(
+                "`{verb}` was not recorded: this agent's holder cannot be reached ({error})"
+            ))
+        })?;
     match (receipt, report) {
         (Receipt::Accepted, Report::Done(_) | Report::Fail(_)) => {
             Ok("Recorded. End your turn now.")
@@ -73,6 +85,20 @@ pub(crate) fn report(report: &Report) -> Result<&'static str> {
 }
 
 pub(super) fn propose(
+    fleet: &mut Fleet,
+    text: String,
+    after: Vec<TaskId>,
+    verify: Option<String>,
+) -> Result<TaskId> {
+    match door::find() {
+        Some(door) => door::ask(&door, &Request::Propose { text, after, verify })?
+            .parse()
+            .map_err(Exit::failure),
+        None => submit_proposal(fleet, text, after, verify),
+    }
+}
+
+pub(crate) fn submit_proposal(
     fleet: &mut Fleet,
     text: String,
     after: Vec<TaskId>,

@@ -52,11 +52,15 @@ pub(super) fn doctor(fleet: &mut Fleet, probe: bool, json: bool) -> Result {
     doctor.findings.splice(..0, probes.iter().filter_map(super::probe::finding));
     doctor.healthy &= probes.iter().all(|probe| probe.error.is_none());
     doctor.probes = probes;
+    let (holding, breaches) = super::sandbox::try_walls(fleet);
+    doctor.healthy &= breaches.is_empty();
+    doctor.findings.splice(..0, breaches);
     super::present(&doctor, json, |doctor| {
         say(if doctor.healthy { "healthy" } else { "NOT healthy" });
         for probe in doctor.probes.iter().filter(|probe| probe.error.is_none()) {
             say(format!("account {}: {} ran a real turn", probe.account, probe.worker));
         }
+        holding.iter().for_each(|worker| say(format!("worker {worker}: its sandbox holds")));
         show_findings(&doctor.findings);
     });
     if doctor.healthy { Ok(()) } else { Err(Exit::FAILED) }

@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use reveille_agents::{AGENTS, Profile};
 use reveille_config::FILE_NAME;
 use reveille_config::template::{self, Landing};
+use reveille_sandbox::Policy;
 use serde_json::json;
 
 use crate::exit::{Exit, Result};
@@ -14,8 +15,12 @@ use crate::print::say;
 
 const PERMISSIONS: &str = "\
 It has permissions fit for unattended work: it may read, edit files
-in its directory, and run any shell command as you. Any other tool call waits for your approval.
+in its directory, and run any shell command. Any other tool call waits for your approval.
 The file says how to narrow that, and how to be notified.";
+
+const SANDBOXED: &str = "\
+It runs in a sandbox, where it can write only to its workspace and cannot read your keys.
+The network stays open.";
 
 /// The first agent that is installed. If none is, the first that Reveille knows, so that the error
 /// for its missing program says how to install it.
@@ -42,9 +47,13 @@ pub(super) fn init(named: Option<&Path>, agent: Option<&str>, json: bool) -> Res
     let path = named.or(from_env.as_deref().map(Path::new)).unwrap_or(Path::new(FILE_NAME));
     let made = path.parent().map_or(Ok(()), fs::create_dir_all);
     let landing = look_at_repository(path);
+    let sandbox = try_sandbox(path, landing.is_ok());
     made.and_then(|()| fs::File::create_new(path))
         .and_then(|mut file| {
-            file.write_all(template::starter(agent, &others, landing.as_ref().ok()).as_bytes())
+            file.write_all(
+                template::starter(agent, &others, landing.as_ref().ok(), sandbox.is_ok())
+                    .as_bytes(),
+            )
         })
         .map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => Exit::usage(format!(
@@ -54,12 +63,18 @@ pub(super) fn init(named: Option<&Path>, agent: Option<&str>, json: bool) -> Res
             _ => Exit::failure(format!("{} cannot be written: {error}", path.display())),
         })?;
     super::present(
-        &json!({"config": path, "agent": agent.name, "installed": installed, "landing": landing.as_ref().ok()}),
+        &json!({"config": path, "agent": agent.name, "installed": installed, "landing": landing.as_ref().ok(), "sandbox": sandbox.is_ok()}),
         json,
         |_| {
             let found = if installed.is_empty() { "none".to_owned() } else { installed.join(", ") };
+            let walls = match &sandbox {
+                Ok(()) => SANDBOXED.to_owned(),
+                Err(why) => format!(
+                    "Its commands run as you, with no sandbox: {why}.\nThen set `sandbox = true`."
+                ),
+            };
             say(format!(
-                "Wrote {}, with one {} worker. Agents found: {found}.\n\n{}\n\n{PERMISSIONS}\n\nNext: {}, then reveille add \"a task\"",
+                "Wrote {}, with one {} worker. Agents found: {found}.\n\n{}\n\n{PERMISSIONS}\n\n{walls}\n\nNext: {}, then reveille add \"a task\"",
                 path.display(),
                 agent.name,
                 landing.as_ref().map_or_else(Clone::clone, in_words),
@@ -72,6 +87,14 @@ pub(super) fn init(named: Option<&Path>, agent: Option<&str>, json: bool) -> Res
         },
     );
     Ok(())
+}
+
+/// With no repository, the agent would work in the config's own directory.
+fn try_sandbox(config: &Path, has_repo: bool) -> std::result::Result<(), reveille_sandbox::Error> {
+    let config = reveille_config::named_config(Some(config)).unwrap_or_default();
+    let mut policy = Policy::new(&std::env::home_dir().unwrap_or_default(), PathBuf::new());
+    config.parent().filter(|_| !has_repo).map_or(Ok(()), |dir| policy.share(dir))?;
+    reveille_sandbox::check()
 }
 
 /// The error says, for the user, why work cannot land.

@@ -1,7 +1,7 @@
 //! What each command does.
 
 mod add;
-mod agent;
+pub(crate) mod agent;
 mod attach;
 mod bundle;
 mod edit;
@@ -17,6 +17,7 @@ pub(crate) mod place;
 mod probe;
 mod project;
 mod run;
+mod sandbox;
 mod scratch;
 mod service;
 mod setup;
@@ -81,7 +82,13 @@ fn present_unrecorded(fleet: &Fleet, what: &str, json: bool) -> bool {
 }
 
 pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
-    let fleet = || Ok::<_, Exit>(Fleet::locate(crate::identity::home()?, config.as_deref()));
+    let is_for_door = matches!(command, Command::Propose { .. } | Command::Mcp);
+    let fleet = || match crate::identity::home()? {
+        home if home.door().exists() && !is_for_door => Err(Exit::failure(
+            "from inside a sandbox, the fleet takes only `done`, `fail`, `ask` and `propose`",
+        )),
+        home => Ok(Fleet::locate(home, config.as_deref())),
+    };
     start_log(&command);
     match command {
         Command::Demo { stay } => demo::run(stay),
@@ -246,6 +253,7 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
             present(&serde_json::json!({"id": id}), json, |_| print::say(id.to_string()));
             Ok(())
         }
+        Command::Sandbox { worker, words } => sandbox::run(&mut fleet()?, &worker, &words),
         Command::Mcp => mcp::serve(fleet()?),
         Command::Import(ImportAction::Harness { file }) => setup::import_harness(&file, json),
         Command::Errand { dir } => Ok(reveille_errands::serve(&reveille_errands::ErrandDir(dir))?),

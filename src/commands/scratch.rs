@@ -25,7 +25,7 @@ impl Scratch {
     /// It is inside the fleet's own if there is one, since a build may not fit in a temporary directory.
     pub(super) fn beside(real: &Home) -> Result<Self> {
         let mut builder = tempfile::Builder::new();
-        let builder = builder.prefix("reveille-trial-");
+        let builder = builder.prefix(reveille_daemon::TRIAL_PREFIX);
         let dir = builder.tempdir_in(real.path()).or_else(|_| builder.tempdir())?;
         let is_interrupted = Arc::new(AtomicBool::new(false));
         let register = |signal| signal_hook::flag::register(signal, is_interrupted.clone());

@@ -92,6 +92,7 @@ pub(crate) fn worker(worker: &Worker, with_project: bool) -> [String; 4] {
         (worker.messages_waiting > 0)
             .then(|| format!("{} waiting", counted(worker.messages_waiting, "message"))),
     );
+    notes.extend(worker.sandboxed.then(|| "sandboxed".to_owned()));
     [worker.name.to_string(), worker.state.to_string(), print::age(worker.since), notes.join("; ")]
 }
 

@@ -13,6 +13,7 @@ mod codex;
 mod command;
 mod ended_call;
 mod model_choice;
+pub mod own_files;
 pub mod pane;
 mod prompt;
 mod pull_request;

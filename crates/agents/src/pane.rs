@@ -66,6 +66,12 @@ pub struct Launcher {
     /// The names of those that the agent must not get from tmux, or from its pane's shell.
     #[serde(default)]
     pub withheld: Vec<String>,
+    /// What its keeper is told, if it has a sandbox or a bound on its memory.
+    #[serde(default)]
+    pub confinement: Option<String>,
+    /// Whether an agent that is found outside a sandbox must not be used.
+    #[serde(default)]
+    pub needs_sandbox: bool,
 }
 
 impl Launcher {

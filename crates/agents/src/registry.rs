@@ -7,6 +7,7 @@ use reveille_core::text::suggest;
 use reveille_core::time::SECOND;
 use serde::{Deserialize, Serialize};
 
+use crate::own_files::{self, OwnFiles};
 use crate::{Codec, Invocation, acp, claude, codex, command, pane};
 
 /// In the order in which `init` and `run` look for them.
@@ -43,6 +44,7 @@ pub struct Profile {
     /// Where a login is written: a variable that names the directory, the directory under `HOME`
     /// otherwise, and the file in it.
     pub login_file: Option<[&'static str; 3]>,
+    pub own_files: &'static OwnFiles,
     pub(crate) login_advice: Option<&'static str>,
     pub speaks_acp: bool,
     pub reports_cost: bool,
@@ -83,6 +85,7 @@ impl Profile {
             unattended_args: &[],
             trust_variable: None,
             login_file: None,
+            own_files: &own_files::NONE,
             login_advice: None,
             speaks_acp: false,
             reports_cost: false,

@@ -140,6 +140,16 @@ impl Home {
         }
     }
 
+    /// What sandboxes keep: each launch's temporary directory, and each account's caches.
+    pub fn sandboxes(&self) -> PathBuf {
+        self.0.join("sandboxes")
+    }
+
+    /// It exists only as an agent sees this directory from inside its sandbox.
+    pub fn door(&self) -> PathBuf {
+        self.0.join("door")
+    }
+
     /// Which runner has which range of ports.
     pub fn ports(&self) -> PathBuf {
         self.0.join("ports")

@@ -87,6 +87,8 @@ pub struct Worker {
     pub host: String,
     pub agent: AgentName,
     pub in_pane: bool,
+    #[serde(default)]
+    pub sandboxed: bool,
     pub queues: Vec<QueueName>,
     /// These are true from the order on, while `state` waits for the work in hand to end.
     pub paused: bool,

@@ -41,7 +41,8 @@ fn check_table(table: &Place, schema: &Schema) -> Result<()> {
 }
 
 fn has_type(value: &DeValue, schema: &Schema) -> bool {
-    match (schema["type"].as_str().unwrap_or_default(), value) {
+    let kinds = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), |all| all);
+    kinds.iter().any(|kind| match (kind.as_str().unwrap_or_default(), value) {
         // Most strings become an argument, a variable or a path, and none of those can hold a NUL.
         ("string", DeValue::String(text)) => !text.contains('\0'),
         ("integer", DeValue::Integer(_)) => document::deserialize(value.clone())
@@ -53,7 +54,7 @@ fn has_type(value: &DeValue, schema: &Schema) -> bool {
         | ("boolean", DeValue::Boolean(_))
         | ("object", DeValue::Table(_)) => true,
         (_, _) => false,
-    }
+    })
 }
 
 fn range(schema: &Schema) -> std::ops::RangeInclusive<i64> {

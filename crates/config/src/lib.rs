@@ -54,7 +54,7 @@ pub use crate::notify::{Notify, WebhookFormat};
 pub use crate::paths::{
     FILE_NAME, VARIABLE, config_home, config_in, locate, named_config, user_dir,
 };
-pub use crate::program::{Program, ProgramError};
+pub use crate::program::{Program, ProgramError, Sandbox};
 pub use crate::projects::ProjectError;
 pub use crate::store::SharedStore;
 use crate::tables::ConfigFile;
@@ -74,6 +74,9 @@ pub struct Config {
     pub notify: Notify,
     /// With none, the store is SQLite in the state directory.
     pub store: Option<SharedStore>,
+    /// For a sandbox to hide, whether or not a worker has the account. It is empty if none has a sandbox.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub account_env_files: Vec<PathBuf>,
     /// What is allowed, but probably not meant.
     pub warnings: Vec<String>,
 }
@@ -107,6 +110,18 @@ impl Config {
     /// The variables that could hold a token for one of its forges. No agent inherits them.
     pub fn forge_variables(&self) -> BTreeSet<&'static str> {
         self.forges.values().flat_map(|forge| forge.kind.token_variables()).copied().collect()
+    }
+
+    /// The files that may hold a secret: each config, and all that those take variables from.
+    pub fn secret_files(&self) -> BTreeSet<PathBuf> {
+        let of_projects = self.settings.projects.all.iter().filter_map(|it| it.config.as_ref());
+        let named = (self.programs.values().flat_map(Program::env_files))
+            .chain(self.forges.values().flat_map(|forge| forge.env.files()))
+            .chain(self.trackers.values().flat_map(|tracker| tracker.env.files()))
+            .chain(self.store.iter().filter_map(|store| store.password_file.as_deref()))
+            .chain(self.account_env_files.iter().map(PathBuf::as_path))
+            .chain(of_projects.map(Path::new));
+        named.map(Path::to_owned).chain([self.path.clone()]).chain(user_dir()).collect()
     }
 
     /// The directory that its relative paths start from.

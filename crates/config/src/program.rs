@@ -23,6 +23,19 @@ pub struct Program {
     pub adopted: bool,
     /// The account's, and then the worker's. A later one wins.
     pub(crate) env: Vec<Variables>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Sandbox>,
+    /// In bytes, for the agent and all that it starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<u64>,
+}
+
+/// Where a worker's sandbox differs from the usual one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Sandbox {
+    pub writable: Vec<PathBuf>,
+    pub readable: Vec<PathBuf>,
+    pub hidden: Vec<PathBuf>,
 }
 
 /// Why a program cannot be launched.
@@ -72,6 +85,10 @@ impl Program {
     pub fn variable(&self, name: &str) -> Option<OsString> {
         let own = self.variables().ok().and_then(|mut variables| variables.remove(name));
         own.map(OsString::from).or_else(|| std::env::var_os(name))
+    }
+
+    pub fn has_variables_of(&self, other: &Self) -> bool {
+        self.env == other.env
     }
 
     pub fn env_files(&self) -> impl Iterator<Item = &Path> {

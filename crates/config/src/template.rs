@@ -67,17 +67,24 @@ fn landing_keys(landing: Option<&Landing>) -> String {
 }
 
 /// What `init` writes: a worker for `agent`, and one in comments for each of the `others`.
-pub fn starter(agent: &Profile, others: &[&Profile], landing: Option<&Landing>) -> String {
+pub fn starter(
+    agent: &Profile,
+    others: &[&Profile],
+    landing: Option<&Landing>,
+    sandbox: bool,
+) -> String {
+    let sandbox = if sandbox { "sandbox = true" } else { "# sandbox = true" };
     let args = |agent: &Profile| toml::Value::from(agent.unattended_args.to_vec());
     let commented_out = |other: &&Profile| {
         let name = other.name;
         format!(
-            "# {name} is installed too. A second vendor works on while the first is limited or down.\n# [worker.{name}]\n# agent = {name:?}\n# args = {}\n\n",
+            "# {name} is installed too. A second vendor works on while the first is limited or down.\n# [worker.{name}]\n# agent = {name:?}\n# args = {}\n# sandbox = true\n\n",
             args(other)
         )
     };
     include_str!("starter.toml")
         .replace("{agent}", agent.name)
+        .replace("{sandbox}", sandbox)
         .replace("{args}", &args(agent).to_string())
         .replace("{others}", &others.iter().map(commented_out).collect::<String>())
         .replace("{landing}", &landing_keys(landing))
@@ -86,7 +93,7 @@ pub fn starter(agent: &Profile, others: &[&Profile], landing: Option<&Landing>) 
 /// What `run` uses when there is no config: the starter, working in `workdir`.
 pub fn implicit(agent: &Profile, workdir: &Path) -> String {
     let workdir = toml::Value::String(workdir.display().to_string());
-    starter(agent, &[], None).replacen(
+    starter(agent, &[], None, false).replacen(
         "# workdir = \"work/{name}\"",
         &format!("workdir = {workdir}"),
         1,

@@ -16,6 +16,7 @@ pub(crate) fn find(config: &Config, has_table: impl Fn(&str) -> bool) -> Vec<Str
     ignored_prompts(config)
         .chain(queues_outside_git(&config.settings, has_table))
         .chain(shared_workdirs(config))
+        .chain(partly_sandboxed_queues(&config.settings))
         .chain(unknown_cost(&config.settings))
         .chain(unkept_reserves(config))
         .chain(unpushed_queues(config))
@@ -43,6 +44,19 @@ fn queues_outside_git(settings: &Settings, has_table: impl Fn(&str) -> bool) -> 
         ))
     };
     bare.filter_map(warn).collect()
+}
+
+/// A task that has begun can go to any worker of its queue.
+fn partly_sandboxed_queues(settings: &Settings) -> impl Iterator<Item = String> {
+    settings.queues.keys().filter_map(|queue| {
+        let serving = || settings.workers.iter().filter(|(_, spec)| spec.queues.contains(queue));
+        let one = |wanted| serving().find(|(_, spec)| spec.is_sandboxed == wanted).map(|it| it.0);
+        let (inside, outside) = one(true).zip(one(false))?;
+        Some(format!(
+            "{outside} has no sandbox, and may run what {inside} has written for queue {queue}; \
+             give both `sandbox = true`"
+        ))
+    })
 }
 
 /// An adopted agent has the arguments and the directory that its user gave it.

@@ -57,6 +57,7 @@ words! {
         AgentKilled = "agent.killed",
         AgentExited = "agent.exited",
         LeftoversEnded = "agent.leftovers-ended",
+        OverMemory = "agent.over-memory",
         OutputCut = "agent.output-cut",
         ModelFallback = "agent.model-fallback",
         PermissionDenied = "agent.permission-denied",

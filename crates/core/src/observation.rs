@@ -75,6 +75,8 @@ pub enum Observation {
         report: Report,
     },
     Vitals(Vitals),
+    /// One of the agent's processes is being ended for its memory. This says which, and why.
+    OverMemory(String),
     /// With the evidence, in words. `None` means that the way is clear again.
     Obstructed(Option<(Obstacle, String)>),
     /// What the last task left running is gone; `ended` processes had to be signalled.
@@ -188,6 +190,12 @@ impl Report {
             Self::Assume(assumption) => &assumption.question,
         }
     }
+}
+
+/// How a keeper sends [`Observation::OverMemory`]. A holder journals it as it does any report.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OverMemory {
+    pub over_memory: String,
 }
 
 /// An agent's request to make a tool call.

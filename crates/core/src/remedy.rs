@@ -28,6 +28,7 @@ words! {
         Worktree = "worktree",
         TrackerDown = "tracker-down",
         HostSilent = "host-silent",
+        MachineShort = "machine-short",
 
         UsageLimit = "usage-limit",
         ModelLimit = "model-limit",
@@ -231,6 +232,13 @@ impl Reason {
                 "The tracker does not answer, so its item cannot be claimed",
                 "Reveille, which tries again",
                 AGAIN,
+                LATER,
+            ),
+            Self::MachineShort => (
+                Worker,
+                "The machine is short of memory or disk, so no new task is taken",
+                "whatever frees some",
+                "a look at the machine every 10 s",
                 LATER,
             ),
             Self::HostSilent => (

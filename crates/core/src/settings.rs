@@ -169,6 +169,8 @@ pub struct WorkerSpec {
     /// The id of the way of logging in that an ACP agent is told to use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth_method: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sandboxed: bool,
     pub account: AccountName,
     pub queues: Vec<QueueName>,
     pub workdir: String,
@@ -195,6 +197,7 @@ impl WorkerSpec {
             login_advice: "log the agent in again. For a lasting fix, put an API key".to_owned(),
             price: None,
             auth_method: None,
+            is_sandboxed: false,
             model: None,
             account: agent.into(),
             queues: vec![QueueName::default()],

@@ -10,9 +10,9 @@ use reveille_core::{Kind, TaskId, WorkerName};
 use reveille_engine::Input;
 use reveille_errands::{ErrandDir, Plan};
 
-use crate::launch;
 use crate::run::{Inbox, Message};
 use crate::trackers::Rests;
+use crate::{launch, walls};
 
 /// The errand that each runner wants. Its thread sees it through for as long as its entry is kept,
 /// so an older one is never started again.
@@ -102,7 +102,9 @@ pub(crate) fn plan(
     let program = worker.and_then(|worker| config.programs.get(worker));
     let own = program.map_or(config.dir(), |program| &program.workdir);
     let workdir = brief.workdir.as_ref().map_or(own.to_owned(), Into::into);
-    Plan { errand, brief, runner, workdir, worktrees: home.worktrees(), tracker }
+    let repo = errand.site.as_ref().map(|site| &site.repo);
+    let walls = walls::for_errand(worker, repo, &workdir, config, home);
+    Plan { errand, brief, runner, workdir, worktrees: home.worktrees(), tracker, walls }
 }
 
 /// Each checker that has ever run here.
@@ -117,13 +119,14 @@ pub(crate) fn remove_workspaces(
     home: &Home,
     inbox: Inbox,
 ) {
-    let worktrees = home.worktrees();
+    let (worktrees, home) = (home.worktrees(), home.clone());
     std::thread::spawn(move || {
         for repo in config.settings.queues.values().filter_map(|queue| queue.repo.as_ref()) {
             let message = match reveille_errands::remove_workspace(
                 repo,
                 &Runner::Worker(worker.clone()),
                 &worktrees,
+                &walls::for_removal(repo, &config, &home),
             ) {
                 Ok(strays) if strays.is_empty() => continue,
                 Ok(strays) => {

@@ -4,17 +4,16 @@
 //! loop makes them too: saving a file with the content that it had, and a build tool refreshing its cache.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use reveille_core::observation::Fingerprint;
 use reveille_core::{LaunchId, WorkerName};
 use reveille_engine::Input;
-use rustix::fs::OFlags;
 
 use crate::run::{Inbox, Message};
 
@@ -136,8 +135,7 @@ fn is_forbidden(error: &ignore::Error) -> bool {
 
 /// It does not block, even if the file has just been replaced by a pipe.
 fn content(path: &Path) -> Option<Vec<u8>> {
-    let flags = OFlags::NONBLOCK.bits().cast_signed();
-    let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
+    let file = reveille_os::open_without_waiting(path).ok()?;
     let mut bytes = Vec::new();
     file.take(SMALL_BYTES).read_to_end(&mut bytes).ok().map(|_| bytes)
 }

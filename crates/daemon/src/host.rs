@@ -7,7 +7,7 @@ use reveille_agents::{AGENTS, Profile};
 use reveille_api::{Error, Home, Query, Reply, view};
 use reveille_config::{Config, MissingPaths};
 use reveille_core::delivery::Work;
-use reveille_core::health::{Host, StoreError, Survey};
+use reveille_core::health::{Host, Shortage, StoreError, Survey};
 use reveille_engine::view::{Context, answer, doctor};
 use reveille_engine::{RequestError, recorded_projects};
 use reveille_store::{Database, Store, Unreadable};
@@ -39,6 +39,16 @@ pub(crate) struct Answer {
 
 pub(crate) fn describe(error: &reveille_store::Error) -> StoreError {
     StoreError { why: error.to_string(), needs_a_person: error.needs_a_person() }
+}
+
+pub(crate) fn shortage(home: &Home) -> Option<Shortage> {
+    let rooms = [
+        (Shortage::Disk, reveille_os::disk_room(home.path()).ok()),
+        (Shortage::Memory, reveille_os::memory_room()),
+    ];
+    rooms
+        .into_iter()
+        .find_map(|(of, room)| room.filter(|it| of.applies(it.free, it.total)).map(|_| of))
 }
 
 impl Observer {
@@ -108,6 +118,7 @@ impl Observer {
             service: self.supervisor == Some(Supervisor::Service)
                 || crate::service::is_installed(&self.home),
             free_bytes: free.map(|free| (free - free % DISK_STEP).min(AMPLE_DISK)),
+            shortage: shortage(&self.home),
             store_error: self.store_error.clone(),
             heartbeat_error: self.heartbeat_error.clone(),
             drift: self.supervisor.and_then(|_| self.drift()),

@@ -16,13 +16,16 @@ use reveille_core::errand::Runner;
 use reveille_core::{Lease, WorkerName};
 use reveille_engine::Instruction;
 use reveille_holder::protocol::{self, DIR_VARIABLE, Spawn};
+use reveille_sandbox::{Confinement, KEEP_VERB};
+
+use crate::walls;
 
 /// What a service manager says to the daemon, which an agent must not answer in its place.
 pub(crate) const SERVICE_VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
 
 /// Why a worker's agent or errand cannot be started.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
+pub enum Error {
     #[error("its worker has left the config")]
     NotConfigured,
     #[error("{}: {source}", path.display())]
@@ -35,6 +38,8 @@ pub(crate) enum Error {
     Launcher(#[from] serde_json::Error),
     #[error(transparent)]
     OwnProgram(#[from] reveille_api::Error),
+    #[error("{prefix}: {0}", prefix = reveille_sandbox::Error::PREFIX)]
+    Sandbox(#[from] reveille_sandbox::Error),
 }
 
 /// The path of a worker's program, and the variables that the config gives it.
@@ -46,6 +51,9 @@ pub(crate) fn find(program: &Program) -> Result<(PathBuf, BTreeMap<String, Strin
 /// The same for an agent that is not to run in its worker's own directory.
 fn find_for_anywhere(program: &Program) -> Result<(PathBuf, BTreeMap<String, String>), Error> {
     let variables = program.variables()?;
+    if program.sandbox.is_some() {
+        reveille_sandbox::check()?;
+    }
     Ok((program.find(&variables)?, variables))
 }
 
@@ -100,6 +108,11 @@ pub(crate) fn translate(
                     reveille_agents::profile(spec.agent.as_str()).ok()?.copied_variable?;
                 Some((copy.to_owned(), variables.get(name)?.clone()))
             }));
+            let workdir = place.unwrap_or(program.workdir.clone());
+            let given = variables.keys().chain(env.iter().map(|(name, _)| name)).cloned();
+            let given = given.chain([protocol::TOKEN_VARIABLE.to_owned()]);
+            let confinement = walls::for_agent(worker, &workdir, given, config, home)?;
+            let confinement = confinement.as_ref().map(serde_json::to_string).transpose()?;
             if in_pane {
                 // The holder runs a bridge, which runs the agent in tmux.
                 let launcher = Launcher {
@@ -108,10 +121,16 @@ pub(crate) fn translate(
                     relaunch: program.relaunch.clone(),
                     variables: variables.keys().cloned().collect(),
                     withheld: forge_secrets(config),
+                    confinement,
+                    needs_sandbox: program.sandbox.is_some(),
                 };
                 env.push((Launcher::VARIABLE.to_owned(), serde_json::to_string(&launcher)?));
                 (path, args) =
                     (home.bin().join("reveille"), vec!["pane".to_owned(), "bridge".to_owned()]);
+            } else if let Some(confinement) = confinement {
+                env.push((Confinement::VARIABLE.to_owned(), confinement));
+                args.splice(..0, [KEEP_VERB.to_owned(), path.display().to_string()]);
+                path = home.bin().join("reveille");
             }
             protocol::Instruction::Spawn(Box::new(Spawn {
                 program: path,
@@ -123,7 +142,7 @@ pub(crate) fn translate(
                     config,
                     home,
                 ),
-                workdir: place.unwrap_or(program.workdir.clone()),
+                workdir,
                 token,
                 lease: stamp(lease),
                 linger_ms: millis(linger),
@@ -139,7 +158,7 @@ pub(crate) fn translate(
     })
 }
 
-fn environment(
+pub(crate) fn environment(
     added: impl Iterator<Item = (String, String)>,
     runner: &Runner,
     worker: Option<&WorkerName>,

@@ -30,6 +30,8 @@ pub mod store;
 pub mod takeover;
 pub mod tonight;
 mod trackers;
+mod trial;
+mod walls;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -41,6 +43,8 @@ use reveille_api::{Error, Home};
 use reveille_config::{Config, MissingPaths};
 use reveille_core::Timestamp;
 use reveille_os::{Lock, Process};
+pub use trial::Trial;
+pub use walls::TRIAL_PREFIX;
 
 /// How long a command that works without a daemon may keep one from starting.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);

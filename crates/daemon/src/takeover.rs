@@ -60,7 +60,10 @@ impl Workspace<'_> {
     /// Returns where what belongs on no branch has been kept, such as a stash.
     pub fn remove(&self) -> Result<Vec<String>, Error> {
         let (runner, worktrees) = (Runner::Person(self.task), self.home.worktrees());
-        let remove = |site| reveille_errands::remove_workspace(site, &runner, &worktrees);
+        let config = applied::load(self.home).unwrap_or_default();
+        let walls = |repo| crate::walls::for_removal(repo, &config, self.home);
+        let remove =
+            |repo| reveille_errands::remove_workspace(repo, &runner, &worktrees, &walls(repo));
         let strays = self.work.site.as_ref().map(|site| remove(&site.repo)).transpose();
         std::fs::remove_dir_all(self.home.runner(&runner)).ok();
         Ok(strays.map_err(Error::unavailable)?.iter().flatten().map(kept_in).collect())

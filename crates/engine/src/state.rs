@@ -70,6 +70,9 @@ impl State {
             night_watch: NightWatch::new(tx.now()),
             notifications: Notifications::load(tx)?,
         };
+        if let Role::Daemon { machine, .. } = role {
+            state.fleet.set_shortage(machine.shortage);
+        }
         state.repair(role, tx)?;
         errands::send_all(&state.fleet, tx)?;
         Ok(state)
@@ -157,6 +160,7 @@ impl State {
             }
             Input::ProgramChanged(worker) => lifecycle::program_changed(fleet, &worker, tx),
             Input::Host(seen) => {
+                fleet.set_shortage(seen.shortage);
                 if let Role::Daemon { machine, .. } = role {
                     *machine = seen;
                 }

@@ -164,6 +164,7 @@ impl Replay {
             workdir: self.dir.path().to_owned(),
             worktrees: self.dir.path().join("worktrees"),
             tracker: None,
+            walls: Default::default(),
         };
         let command = || {
             let mut command = Command::new(std::env::current_exe()?);

@@ -1,11 +1,14 @@
 //! Plain work on files, with errors that name the file.
 
-use std::fs::{self, File, Permissions};
-use std::io::ErrorKind;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+pub(crate) use reveille_os::make_writable;
+
 use crate::error::{Error, Result};
+use crate::walls::fenced;
 
 /// With less than this free, what goes wrong is put down to the disk.
 const LEAST_FREE_BYTES: u64 = 4 << 20;
@@ -40,27 +43,22 @@ pub(crate) fn files_under(dir: &Path) -> Vec<PathBuf> {
 
 /// Removes whatever is there, if anything is.
 pub(crate) fn remove(path: &Path) -> Result<()> {
-    let removed = if is_dir(path) {
-        fs::remove_dir_all(path).or_else(|_| {
-            make_writable(path);
-            fs::remove_dir_all(path)
-        })
-    } else {
-        fs::remove_file(path)
-    };
-    match removed {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(())
-        }
-        removed => removed.map_err(Error::in_file(path)),
+    if path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+        return Ok(());
     }
+    fenced(None, &[path], || reveille_os::remove_tree(path).map_err(Error::in_file(path)))
 }
 
-/// Lets the owner change every directory under `dir`, as some build tools leave them read-only.
-pub(crate) fn make_writable(dir: &Path) {
-    let Some(metadata) = dir.symlink_metadata().ok().filter(fs::Metadata::is_dir) else { return };
-    fs::set_permissions(dir, Permissions::from_mode(metadata.permissions().mode() | 0o700)).ok();
-    entries(dir).iter().for_each(|entry| make_writable(entry));
+/// It does not wait at a pipe.
+pub(crate) fn open(path: &Path) -> Result<File> {
+    fenced(Some(path), &[], || {
+        reveille_os::open_without_waiting(path).map_err(Error::in_file(path))
+    })
+}
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut contents = Vec::new();
+    open(path)?.read_to_end(&mut contents).map_err(Error::in_file(path)).map(|_| contents)
 }
 
 /// Makes a directory and those above it, in the place of any file or link of its name.
@@ -68,8 +66,10 @@ pub(crate) fn make_dir(dir: &Path) -> Result<()> {
     if is_dir(dir) {
         return Ok(());
     }
-    remove(dir)?;
-    fs::create_dir_all(dir).map_err(Error::in_file(dir))
+    fenced(None, &[dir], || {
+        remove(dir)?;
+        fs::create_dir_all(dir).map_err(Error::in_file(dir))
+    })
 }
 
 /// Puts a new file in the place of whatever is there, so that nothing is written through a link.
@@ -81,29 +81,35 @@ pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     }
     let draft = path.with_added_extension("lock");
     path.parent().map_or(Ok(()), make_dir)?;
-    remove(&draft)?;
-    fs::write(&draft, contents).map_err(Error::in_file(path))?;
-    if is_dir(path) {
-        remove(path)?;
-    }
-    fs::rename(&draft, path).map_err(Error::in_file(path))
+    fenced(None, &[path], || {
+        remove(&draft)?;
+        fs::write(&draft, contents).map_err(Error::in_file(path))?;
+        if is_dir(path) {
+            remove(path)?;
+        }
+        fs::rename(&draft, path).map_err(Error::in_file(path))
+    })
 }
 
 pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
     to.parent().map_or(Ok(()), make_dir)?;
-    fs::rename(from, to).map_err(Error::in_file(from))
+    fenced(None, &[from, to], || fs::rename(from, to).map_err(Error::in_file(from)))
 }
 
 /// Makes `to` the same as `from`, links and times included. Files that look the same are left, so
 /// that a large directory is cheap to copy again. If `from` is missing, `to` is removed.
 pub(crate) fn mirror(from: &Path, to: &Path) -> Result<()> {
+    fenced(Some(from), &[to], || copy_changes(from, to))
+}
+
+fn copy_changes(from: &Path, to: &Path) -> Result<()> {
     let Ok(source) = from.symlink_metadata() else { return remove(to) };
     if source.is_dir() {
         make_dir(to)?;
         let all = entries(from).into_iter().chain(entries(to));
         let names: std::collections::BTreeSet<_> =
             all.filter_map(|path| Some(path.file_name()?.to_owned())).collect();
-        return names.iter().try_for_each(|name| mirror(&from.join(name), &to.join(name)));
+        return names.iter().try_for_each(|name| copy_changes(&from.join(name), &to.join(name)));
     }
     let look = |file: &fs::Metadata| (file.len(), file.permissions(), file.modified().ok());
     if to.symlink_metadata().is_ok_and(|copy| source.is_file() && look(&copy) == look(&source)) {

@@ -55,6 +55,8 @@ pub enum Error {
     PushRefused(String),
     #[error("its queue no longer has a repo; restore that, or cancel the task")]
     NoRepo,
+    #[error("{0}")]
+    NoSandbox(String),
     #[error("only a worker can claim an item")]
     ClaimWithoutWorker,
     #[error(transparent)]

@@ -9,6 +9,7 @@
 //! | `workspace` | A runner's private clone, and moving work in and out of it. |
 //! | `history` | Which commits are a task's own, and copying them onto the base. |
 //! | `repository` | The user's repository, its base and its remote. |
+//! | `walls` | The sandbox for all that runs in a workspace. |
 //! | `git` | Running git, and telling its answers from its failures. |
 //!
 //! This crate is internal to Reveille. It is not offered as a library, and any release may change it.
@@ -24,6 +25,7 @@ mod repository;
 mod runner;
 mod shell;
 mod steps;
+mod walls;
 mod workspace;
 
 use std::path::PathBuf;
@@ -40,6 +42,8 @@ use reveille_trackers::ClaimRequest;
 pub use runner::{ErrandDir, serve};
 use serde::{Deserialize, Serialize};
 pub use shell::CommandFailure;
+pub use walls::Walls;
+pub use workspace::kept_beside;
 
 use crate::error::Result;
 use crate::steps::{
@@ -57,10 +61,12 @@ pub struct Plan {
     pub workdir: PathBuf,
     pub worktrees: PathBuf,
     pub tracker: Option<Tracker>,
+    #[serde(default)]
+    pub walls: Walls,
 }
 
 fn carry_out(plan: &Plan) -> Outcome {
-    let error = match dispatch(plan) {
+    let error = match plan.walls.around(&plan.worktrees, || dispatch(plan)) {
         Ok(outcome) => return outcome,
         // Tasks on the queue's own base can still be done, so this must hold no worker.
         Err(error @ Error::NoBase { .. }) if plan.brief.has_own_base => {
@@ -79,6 +85,9 @@ fn carry_out(plan: &Plan) -> Outcome {
 
 fn dispatch(plan: &Plan) -> Result<Outcome> {
     let Errand { site, purpose, .. } = &plan.errand;
+    if plan.walls.policy.is_some() {
+        reveille_sandbox::check_installed().map_err(walls::unavailable)?;
+    }
     let job = || Job::new(plan, site.as_ref().ok_or(Error::NoRepo)?);
     match purpose {
         Purpose::Claim { item, claimants } => claim(plan, item, claimants),

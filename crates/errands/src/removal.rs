@@ -5,14 +5,23 @@ use std::path::Path;
 use reveille_core::errand::Runner;
 use reveille_core::settings::Repo;
 
-use crate::disk;
 use crate::error::Result;
 use crate::repository::Repository;
 use crate::workspace::{self, Workspace, save};
+use crate::{Walls, disk};
 
 /// Saves what the runner's workspace of `repo` holds, and deletes it. Returns where changes that
 /// belong to no task were kept.
-pub fn remove_workspace(repo: &Repo, runner: &Runner, worktrees: &Path) -> Result<Vec<String>> {
+pub fn remove_workspace(
+    repo: &Repo,
+    runner: &Runner,
+    worktrees: &Path,
+    walls: &Walls,
+) -> Result<Vec<String>> {
+    walls.around(worktrees, || save_and_remove(repo, runner, worktrees))
+}
+
+fn save_and_remove(repo: &Repo, runner: &Runner, worktrees: &Path) -> Result<Vec<String>> {
     let own = worktrees.join(runner.to_string());
     if !disk::is_dir(&own) {
         return Ok(Vec::new());

@@ -10,10 +10,10 @@ use reveille_core::time::span_in_words;
 use reveille_os::{Table, end_all};
 use reveille_secrets::redact;
 
-use crate::Plan;
 use crate::error::{Error, Result};
 use crate::repository::Repository;
 use crate::runner::TERM_GRACE;
+use crate::{Plan, walls};
 
 /// How much of the end of a command's output is passed on.
 const OUTPUT_BYTES: usize = 6000;
@@ -53,6 +53,20 @@ impl<'a> Shell<'a> {
 
     /// Runs the script, ends whatever it has left running, and returns the end of its output.
     pub(crate) fn run(&self, script: &str) -> Result<Result<String, CommandFailure>> {
+        self.finish(script, walls::confine(self.command(script), &self.dir)?)
+    }
+
+    /// The same with no sandbox, for `on_done`, which tells the world and needs the user's logins.
+    pub(crate) fn run_outside(&self, script: &str) -> Result<Result<String, CommandFailure>> {
+        let mut command = self.command(script);
+        // The repository's hooks may be among the files of the work.
+        if walls::are_up() {
+            command.env("GIT_CONFIG_PARAMETERS", "'core.hooksPath=/dev/null'");
+        }
+        self.finish(script, command)
+    }
+
+    fn command(&self, script: &str) -> Command {
         let (Plan { errand, brief, .. }, dir) = (self.plan, &self.dir);
         let mut command = Command::new("sh");
         command.arg("-c").arg(format!("exec 2>&1\n{script}")).current_dir(dir);
@@ -64,11 +78,17 @@ impl<'a> Shell<'a> {
             command.env("REVEILLE_BRANCH", site.branch.name());
             command.env("REVEILLE_BASE", &repository.base).env("REVEILLE_REPO", &site.repo.path);
         }
+        command
+    }
+
+    fn finish(&self, script: &str, mut command: Command) -> Result<Result<String, CommandFailure>> {
+        let (errand, dir) = (&self.plan.errand, &self.dir);
         let ran = reveille_os::run(&mut command, "", errand.timeout);
         if !Table::own_children().is_empty() {
             end_all(TERM_GRACE, |_| Table::own_children());
         }
         let ran = ran.map_err(|source| Error::CommandNotStarted { dir: dir.clone(), source })?;
+        walls::check_ran(ran.status, ran.stderr.as_bytes())?;
         // Secrets go before the output is cut, as half a key would not be recognised.
         let output = end_of(&redact(&(ran.stdout + &ran.stderr))).to_owned();
         let script = redact(script).into_owned();

@@ -1,8 +1,8 @@
 //! Files that only their owner can read, and that survive a power loss.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -45,10 +45,55 @@ pub fn sync_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), |dir| File::open(dir)?.sync_all())
 }
 
+/// Opens a file to read it, and does not wait if it turns out to be a pipe.
+pub fn open_without_waiting(path: &Path) -> io::Result<File> {
+    let flags = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
+    File::options().read(true).custom_flags(flags).open(path)
+}
+
+/// Removes whatever is there, if anything is. No link is followed.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    let removed = if path.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        fs::remove_dir_all(path).or_else(|_| {
+            make_writable(path);
+            fs::remove_dir_all(path)
+        })
+    } else {
+        fs::remove_file(path)
+    };
+    match removed {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(())
+        }
+        removed => removed,
+    }
+}
+
+/// Lets the owner change every directory under `dir`, as some build tools leave them read-only.
+pub fn make_writable(dir: &Path) {
+    let Some(metadata) = dir.symlink_metadata().ok().filter(fs::Metadata::is_dir) else { return };
+    let mode = metadata.permissions().mode() | 0o700;
+    fs::set_permissions(dir, fs::Permissions::from_mode(mode)).ok();
+    fs::read_dir(dir).into_iter().flatten().flatten().for_each(|it| make_writable(&it.path()));
+}
+
+/// The bytes of a disk, or of the machine's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Room {
+    pub free: u64,
+    pub total: u64,
+}
+
+/// That of the disk that holds `path`.
+pub fn disk_room(path: &Path) -> io::Result<Room> {
+    let disk = rustix::fs::statvfs(path)?;
+    let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+    Ok(Room { free: bytes(disk.f_bavail), total: bytes(disk.f_blocks) })
+}
+
 /// How much more can be written to the disk that holds `path`.
 pub fn free_bytes(path: &Path) -> io::Result<u64> {
-    let disk = rustix::fs::statvfs(path)?;
-    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+    disk_room(path).map(|room| room.free)
 }
 
 #[cfg(test)]

@@ -23,12 +23,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use file::{
-    create_private_dir, create_private_subdir, free_bytes, private_file, replace_file, sync_parent,
+    Room, create_private_dir, create_private_subdir, disk_room, free_bytes, make_writable,
+    open_without_waiting, private_file, remove_tree, replace_file, sync_parent,
 };
 pub use lock::Lock;
 pub use process::{Process, Program, Sample, Signal};
 pub use run::{Finished, RunError, run, run_bytes};
-pub use table::adopt_orphans;
+pub use table::{adopt_orphans, memory_room};
 pub use tree::{Table, end_all, end_all_except};
 
 pub fn user_id() -> u32 {

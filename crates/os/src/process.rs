@@ -65,6 +65,21 @@ impl Process {
         table::is_foreground(self.pid)
     }
 
+    /// The id of its process group.
+    pub fn group(self) -> Option<i32> {
+        Some(rustix::process::getpgid(Some(self.system_pid()?)).ok()?.as_raw_pid())
+    }
+
+    /// The bytes that it holds which no file backs, with all of those that it shares.
+    pub fn memory(self) -> u64 {
+        table::memory(self.pid).unwrap_or(0)
+    }
+
+    /// The same, with only its own part of what it shares. This is much slower to find.
+    pub fn share_of_memory(self) -> u64 {
+        table::share_of_memory(self.pid).unwrap_or_else(|| self.memory())
+    }
+
     pub fn program(self) -> Program {
         table::program(self.pid)
     }

@@ -20,6 +20,7 @@ mod shell;
 mod stop;
 mod tmux;
 
+pub use bridge::claude_files;
 pub use caller::{Unattributed, calling_agent};
 pub use deliver::Undelivered;
 pub use inspect::{Inspection, Inspector};

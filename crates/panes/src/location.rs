@@ -67,6 +67,11 @@ pub struct Location {
 }
 
 impl Location {
+    /// That of the launch which has the pane now.
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_deref()
+    }
+
     pub fn load(dir: &Path) -> Option<Self> {
         let mut location: Self =
             serde_json::from_slice(&std::fs::read(dir.join(FILE)).ok()?).ok()?;

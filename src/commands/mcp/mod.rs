@@ -49,7 +49,7 @@ fn task_ids(words: &[String]) -> exit::Result<Vec<TaskId>> {
 
 pub(super) fn serve(fleet: Fleet) -> exit::Result {
     let shared = SharedFleet(Arc::new(Mutex::new(fleet)));
-    if crate::identity::agent().is_some() {
+    if crate::keeper::door::find().is_some() || crate::identity::agent().is_some() {
         run(WorkerTools(shared))
     } else {
         run(PersonTools(shared))

@@ -77,7 +77,7 @@ impl WorkerTools {
     }
 
     fn report(&self, report: &Report) -> Answer {
-        self.0.with(|_| crate::commands::report(report).map(str::to_owned))
+        self.0.with(|_| crate::commands::report(report))
     }
 }
 

@@ -38,6 +38,7 @@ pub(crate) const GEMINI: Profile = Profile {
     tested_version: Some("0.72.0"),
     unattended_args: &["--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command"],
     trust_variable: Some("GEMINI_CLI_TRUST_WORKSPACE"),
+    own_files: &crate::own_files::GEMINI,
     login_file: Some(["GEMINI_CLI_HOME", "", ".gemini/oauth_creds.json"]),
     login_advice: Some(
         "log in again (gemini, then /auth). For a lasting fix, put an API key (GEMINI_API_KEY)",
@@ -52,6 +53,7 @@ pub(crate) const GEMINI: Profile = Profile {
 pub(crate) const OPENCODE: Profile = Profile {
     package: Some("opencode-ai"),
     tested_version: Some("1.19.5"),
+    own_files: &crate::own_files::OPENCODE,
     login_file: Some(["XDG_DATA_HOME", ".local/share", "opencode/auth.json"]),
     login_advice: Some(
         "log in again (opencode auth login). For a lasting fix, put your provider's API key",

@@ -26,6 +26,7 @@ pub(crate) const PROFILE: Profile = Profile {
     package: Some("@anthropic-ai/claude-code"),
     tested_version: Some("2.1.358"),
     unattended_args: &["--permission-mode", "acceptEdits", "--allowedTools", "Bash", "Read"],
+    own_files: &crate::own_files::CLAUDE,
     login_file: Some(["CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"]),
     login_advice: Some(
         "log in again (claude, then /login). For a lasting fix, put a long-lived token (claude setup-token, as \

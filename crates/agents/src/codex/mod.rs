@@ -23,6 +23,7 @@ pub(crate) const PROFILE: Profile = Profile {
     package: Some("@openai/codex"),
     tested_version: Some("0.177.3"),
     unattended_args: &["-c", "sandbox_mode=danger-full-access"],
+    own_files: &crate::own_files::CODEX,
     login_file: Some(["CODEX_HOME", ".codex", "auth.json"]),
     login_advice: Some(
         "log in again (codex login). For a lasting fix, log out (codex logout), and put an API key \

@@ -124,6 +124,10 @@ impl ConfigFile {
         for (place, worker) in named(&root.at("worker"), &self.worker)? {
             worker.add(&place, &inherited, missing, config)?;
         }
+        if config.programs.values().any(|program| program.sandbox.is_some()) {
+            let files = inherited.accounts.values().flat_map(|variables| variables.files());
+            config.account_env_files = files.map(Into::into).collect();
+        }
         Ok(())
     }
 

@@ -79,7 +79,7 @@ fn the_starter_is_valid_with_every_option_switched_on() {
             .filter(|rest| rest.contains(" = ") || rest.starts_with('['))
             .unwrap_or(line)
     }
-    let starter = template::starter(AGENTS[0], &AGENTS[1..4], None);
+    let starter = template::starter(AGENTS[0], &AGENTS[1..4], None, true);
     let config = parse(&starter.lines().map(switched_on).collect::<Vec<_>>().join("\n")).unwrap();
     assert_eq!((config.programs.len(), config.settings.routes.len()), (6, 3));
 }

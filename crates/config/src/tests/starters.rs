@@ -19,7 +19,7 @@ fn rules(inner: &str, files: Files) -> QueueSpec {
     let dir = Project::new();
     files.iter().for_each(|(name, text)| _ = dir.write(name, text));
     let landing = Landing::of(&dir.0.path().join(inner), dir.0.path(), "trunk".into());
-    let written = starter(reveille_agents::AGENTS[0], &[], Some(&landing));
+    let written = starter(reveille_agents::AGENTS[0], &[], Some(&landing), true);
     parse(&written).unwrap().settings.queues["default"].clone()
 }
 

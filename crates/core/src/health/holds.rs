@@ -261,6 +261,7 @@ fn fix(
         Reason::Worktree | Reason::TrackerDown => format!(
             "clear the way; it is tried again within a minute, or at once by reveille resume {name}"
         ),
+        Reason::MachineShort => "free some; work resumes by itself".to_owned(),
         Reason::Unreachable => {
             format!("see workers/{name}/holder.log in the state directory, and check the disk")
         }

@@ -18,6 +18,8 @@ pub struct Host {
     /// Whether something starts it after a reboot.
     pub service: bool,
     pub free_bytes: Option<u64>,
+    #[serde(default)]
+    pub shortage: Option<Shortage>,
     pub store_error: Option<StoreError>,
     pub heartbeat_error: Option<String>,
     /// How the config file differs from what runs.
@@ -28,6 +30,33 @@ pub struct Host {
     pub stop_hooks: Vec<String>,
     /// For each kind of agent, the version that Reveille's tests ran against.
     pub tested_versions: Vec<(crate::AgentName, String)>,
+}
+
+/// What a machine has so little of that one more task could end those under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shortage {
+    Memory,
+    Disk,
+}
+
+impl Shortage {
+    /// Each bound is a part of the whole, so that a small machine is not short for ever.
+    pub fn applies(self, free: u64, total: u64) -> bool {
+        match self {
+            Self::Memory => free < (total / 20).min(1024 * MIB),
+            Self::Disk => free < (total / 50).min(512 * MIB),
+        }
+    }
+}
+
+impl std::fmt::Display for Shortage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Memory => "the machine is short of memory",
+            Self::Disk => "the disk of the state directory is nearly full",
+        })
+    }
 }
 
 /// Why the store takes no writes.

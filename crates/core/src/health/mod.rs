@@ -15,7 +15,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use holds::{login_advice, no_usage, unlisted_questions};
-pub use host::{Host, StoreError};
+pub use host::{Host, Shortage, StoreError};
 pub use store::{Rollback, SetAside};
 
 use crate::breaker::Trip;

@@ -88,6 +88,9 @@ impl Worker {
         if step.spec.is_resident() || must_probe || can_chat {
             return Break(self.speak_without_task(step));
         }
+        if let Some(shortage) = step.shortage {
+            return Break(self.status.held_by_shortage(shortage, step));
+        }
         // The agent starts first, as a task is better left in the queue than held by one that fails to.
         self.warm_up(step)
     }

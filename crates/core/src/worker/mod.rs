@@ -138,6 +138,11 @@ impl Worker {
         self.status.since()
     }
 
+    /// An agent that was launched before the config gave it a sandbox has none until it is replaced.
+    pub fn is_sandboxed(&self, spec: &WorkerSpec) -> bool {
+        spec.is_sandboxed && self.slot.agent().is_none_or(|it| it.launch().digest == spec.digest)
+    }
+
     pub fn hold(&self) -> Option<&Hold> {
         self.status.hold()
     }

@@ -1,7 +1,7 @@
 //! Recording what happened. What to do about it is decided afterwards.
 
 use super::agent::{Agent, Purpose, Turn};
-use super::{Cause, LoopWatch, Step, Worker, WorkerState};
+use super::{Cause, LoopWatch, Message, Step, Worker, WorkerState};
 use crate::action::Grounds;
 use crate::observation::{Exit, Fault, Observation, Outcome, Report, Request};
 use crate::settings::Finish;
@@ -77,6 +77,7 @@ impl Worker {
                 self.with_turn(|turn| turn.measured(vitals, one_shot, step));
                 self.loops.caught_up();
             }
+            Observation::OverMemory(why) => self.over_memory(&why, step),
             Observation::Obstructed(found) => agent.set_obstacle(found, now),
             Observation::Swept { ended } => {
                 agent.background_mut().mark_swept();
@@ -223,6 +224,19 @@ impl Worker {
                 let why = "Not now.".to_owned();
                 step.actions.push(Action::Deny { request: request.id, why, stop: false });
             }
+        }
+    }
+
+    /// The agent sees only that its tool was killed, and would run it again just as it was.
+    fn over_memory(&mut self, why: &str, step: &mut Step) {
+        self.record(Kind::OverMemory, quote(why), step.log);
+        let advice = format!("{why} Find a way that needs less, such as fewer jobs at once.");
+        let message = Message::new("Reveille", advice);
+        // If there is no room for it, the agent has many such messages to read already.
+        if let Some(task) = self.leased(&mut step.task) {
+            task.tell(message, step.log).ok();
+        } else if self.is_chatting() && self.inbox.has_room_for(&message) {
+            self.inbox.push(message);
         }
     }
 

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use super::agent::starting_hold;
 use super::step::Owner;
 use super::{Duty, Step};
+use crate::health::Shortage;
 use crate::record::{mirror, worker as stored};
 use crate::remedy::{Hold, Reason, Wake};
 use crate::{Kind, Log, Timestamp, words};
@@ -49,7 +50,7 @@ impl WorkerState {
             Reason::Crashed => Self::Dead,
             Reason::StaleLogin | Reason::LoginLost | Reason::NoCredential => Self::AuthDead,
             Reason::Overloaded | Reason::UnknownError | Reason::TrackerDown => Self::Retrying,
-            Reason::Worktree => Self::Blocked,
+            Reason::Worktree | Reason::MachineShort => Self::Blocked,
             Reason::ContextFull => Self::ContextFull,
             Reason::Stalled => Self::Stalled,
             Reason::GaveUp => Self::GaveUp,
@@ -179,6 +180,13 @@ impl ShownStatus {
 
     pub(super) fn resting(&self, hold: Hold) -> Status {
         Status::Held(Hold { since: self.began(hold.kind, hold.since), ..hold })
+    }
+
+    pub(super) fn held_by_shortage(&self, shortage: Shortage, step: &Step) -> Status {
+        let (kind, detail) = (Reason::MachineShort, format!("{shortage}, so no task is taken"));
+        let since = self.began(kind, step.now());
+        let escalates_at = since + step.spec.heal.escalate_after;
+        Status::Held(Hold { kind, detail, since, wake: Wake::OnEvent, escalates_at })
     }
 
     /// A hold that a person placed, and that only a person ends.

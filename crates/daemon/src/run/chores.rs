@@ -28,6 +28,7 @@ pub(super) struct Chores {
     /// Both clocks when the loop last went to sleep.
     asleep: (Instant, Timestamp),
     guardian_check: Option<Instant>,
+    looked_for_shortage: Instant,
     credentials: Watches<AccountName>,
     programs: Watches<WorkerName>,
     last_heartbeat: Option<Instant>,
@@ -54,6 +55,7 @@ impl Chores {
             ticks: 0,
             asleep: (Instant::now(), now()),
             guardian_check: None,
+            looked_for_shortage: Instant::now(),
             credentials: Watches::new(),
             programs: Watches::new(),
             last_heartbeat: None,
@@ -98,6 +100,7 @@ impl Daemon<'_> {
         if self.chores.guardian_check.take_if(|time| *time <= steady).is_some() {
             self.tend_guardian();
         }
+        self.watch_for_shortage();
         self.watch_projects();
         self.watch_for_mending();
         self.send_heartbeat();
@@ -168,6 +171,18 @@ impl Daemon<'_> {
         if host != self.chores.host {
             self.chores.host = host.clone();
             self.inputs.push(Input::Host(host));
+        }
+    }
+
+    /// It looks only when the loop is awake anyway, and tells the engine ahead of any new task.
+    fn watch_for_shortage(&mut self) {
+        if self.chores.looked_for_shortage.elapsed() < LOOK_EVERY {
+            return;
+        }
+        self.chores.looked_for_shortage = Instant::now();
+        let shortage = host::shortage(&self.options.home);
+        if std::mem::replace(&mut self.chores.host.shortage, shortage) != shortage {
+            self.inputs.push(Input::Host(self.chores.host.clone()));
         }
     }
 

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use reveille_agents::Out;
 use reveille_core::action::Grounds;
-use reveille_core::observation::{Exit, Report, Vitals};
+use reveille_core::observation::{Exit, OverMemory, Report, Vitals};
 use reveille_core::{Kind, LaunchId, Observation, Timestamp, WorkerName};
 use reveille_holder::protocol::{self, Entry, Position, Record, Stream};
 use reveille_store::Result;
+use serde::Deserialize;
 
 use super::Fleet;
 use super::link::CaughtUp;
@@ -115,7 +116,10 @@ fn observe(fleet: &mut Fleet, name: &WorkerName, entry: Entry, tx: &mut Transact
         }
         Entry::Report { lease, report } => {
             let lease = lease.and_then(|lease| serde_json::from_value(lease).ok());
-            out.observations.push(Observation::Reported { lease, report: read_report(report) });
+            out.observations.push(match OverMemory::deserialize(&report) {
+                Ok(OverMemory { over_memory }) => Observation::OverMemory(over_memory),
+                Err(_) => Observation::Reported { lease, report: read_report(report) },
+            });
         }
         Entry::Vitals { cpu_ms, suspended } => {
             let cpu = Duration::from_millis(cpu_ms);

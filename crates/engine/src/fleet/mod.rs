@@ -25,6 +25,7 @@ mod workers;
 use std::sync::Arc;
 
 use reveille_core::errand::Runner;
+use reveille_core::health::Shortage;
 use reveille_core::settings::QueueSpec;
 use reveille_core::worker::{Next, Step};
 use reveille_core::{
@@ -55,6 +56,7 @@ pub(crate) struct Fleet {
     pub(crate) queue: Queue,
     pub(crate) deliveries: Deliveries,
     pub(crate) tonight: night::Tonight,
+    shortage: Option<Shortage>,
     translator: Translator,
     /// For the jitter of backoffs.
     rng: fastrand::Rng,
@@ -70,6 +72,7 @@ impl Fleet {
         let config = Config::load(settings, tx)?;
         Ok(Self {
             queue: Queue::load(config.settings().clone(), tx)?,
+            shortage: None,
             config,
             workers: Workers::load(tx)?,
             accounts: Accounts::load(tx)?,
@@ -214,6 +217,7 @@ impl Fleet {
             queue,
             breaker: &breaker,
             is_project_held,
+            shortage: self.shortage,
             relief,
             may_check,
             history: &StoredChecks(&*tx.store),
@@ -301,6 +305,12 @@ impl Fleet {
         self.queue.check_backoffs_at(now);
         self.deliveries.schedule();
         self.workers.wake(Waiting::Delivery);
+    }
+
+    pub(crate) fn set_shortage(&mut self, shortage: Option<Shortage>) {
+        if std::mem::replace(&mut self.shortage, shortage) != shortage {
+            self.workers.schedule_all();
+        }
     }
 
     /// Reads what other hosts have done to the accounts.

@@ -140,6 +140,7 @@ impl Reader<'_> {
             hold: self.hold(worker.hold()),
             agent: spec.agent.clone(),
             in_pane: spec.pane.is_some(),
+            sandboxed: worker.is_sandboxed(spec),
             queues: spec.short_queues(),
             paused: worker.is_paused(),
             restarting: worker.is_restarting(),

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use reveille_secrets::redact;
 
 use super::Git;
 use crate::error::{Error, Result};
+use crate::walls;
 
 pub(crate) const STEP_VARIABLE: &str = "REVEILLE_GIT_STEP";
 const TIMEOUT: Duration = Duration::from_secs(600);
@@ -58,6 +59,7 @@ pub(super) struct Call {
     input: Vec<u8>,
     within: Duration,
     runs_hooks: bool,
+    walled_in: Option<PathBuf>,
 }
 
 impl Call {
@@ -83,6 +85,7 @@ impl Call {
             input: Vec::new(),
             within: TIMEOUT,
             runs_hooks: false,
+            walled_in: git.walled_in.clone(),
         }
     }
 
@@ -120,17 +123,23 @@ impl Call {
         Self { within, ..self }
     }
 
+    /// Where there is a sandbox, hooks run only in it. One may run any file that has landed.
     pub(super) fn with_hooks(self) -> Self {
-        Self { runs_hooks: true, ..self }
+        Self { runs_hooks: self.walled_in.is_some() || !walls::are_up(), ..self }
     }
 
     pub(super) fn bytes(mut self) -> Result<Vec<u8>> {
         if !self.runs_hooks {
             self.command.args(["-c", "core.hooksPath=/dev/null"]);
         }
+        self.command.args(&self.args);
+        if let Some(workspace) = &self.walled_in {
+            self.command = walls::confine_git(&self.command, workspace)?;
+        }
         let Finished { status, stdout, stderr } =
-            reveille_os::run_bytes(self.command.args(&self.args), &self.input, self.within)
+            reveille_os::run_bytes(&mut self.command, &self.input, self.within)
                 .map_err(Error::GitNotStarted)?;
+        walls::check_ran(status, &stderr)?;
         let what = self.what;
         match status {
             Some(status) if status.success() => Ok(stdout),
@@ -171,6 +180,12 @@ pub(super) fn text_of(bytes: &[u8]) -> String {
 
 pub(super) fn path_of(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
+}
+
+/// The path of one of a checkout's files. An index can be written by hand, so whatever would lead
+/// out of the checkout is dropped from it.
+pub(super) fn file_of(bytes: &[u8]) -> PathBuf {
+    path_of(bytes).components().filter(|part| matches!(part, Component::Normal(_))).collect()
 }
 
 /// The records that a command with `-z` printed.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use reveille_core::{CommitId, TreeId};
 
 use super::Git;
-use super::call::{is_id, path_of, records, split_once, text_of};
+use super::call::{file_of, is_id, records, split_once, text_of};
 use crate::error::Result;
 
 pub(super) const GITLINK_MODE: &str = "160000";
@@ -52,7 +52,7 @@ impl Git {
         let mut status = Status::default();
         for record in records(&output) {
             let path_after = |fields: usize| {
-                path_of(record.splitn(fields + 1, |byte| *byte == b' ').last().unwrap_or_default())
+                file_of(record.splitn(fields + 1, |byte| *byte == b' ').last().unwrap_or_default())
             };
             if let Some(id) = record.strip_prefix(b"# branch.oid ") {
                 status.head = Some(text_of(id)).filter(|id| is_id(id)).map(|id| id.as_str().into());
@@ -78,7 +78,7 @@ impl Git {
             let fields = text_of(fields);
             let [tag, mode, id, _] = fields.split(' ').collect::<Vec<_>>()[..] else { return None };
             Some(IndexEntry {
-                path: path_of(path),
+                path: file_of(path),
                 gitlink: (mode == GITLINK_MODE).then(|| id.into()),
                 is_assumed_unchanged: tag.chars().all(char::is_lowercase),
                 is_skipped: tag.eq_ignore_ascii_case("s"),
@@ -133,7 +133,7 @@ impl Git {
             let (fields, path) = split_once(record, b'\t')?;
             let fields = text_of(fields);
             let id = fields.rsplit(' ').next().filter(|_| fields.starts_with(GITLINK_MODE));
-            Some((path_of(path), id.map(CommitId::from)))
+            Some((file_of(path), id.map(CommitId::from)))
         };
         Ok(records(&output).filter_map(entry).collect())
     }
@@ -203,7 +203,7 @@ impl Git {
         let diff = self.call(&["diff-tree"]).args(options).args([old.as_str(), new.as_str()]);
         let output = diff.bytes()?;
         let fields: Vec<&[u8]> = records(&output).collect();
-        let file = |&[kind, path]: &[&[u8]; 2]| (path_of(path), [kind != b"A", kind != b"D"]);
+        let file = |&[kind, path]: &[&[u8]; 2]| (file_of(path), [kind != b"A", kind != b"D"]);
         Ok(fields.as_chunks().0.iter().map(file).collect())
     }
 

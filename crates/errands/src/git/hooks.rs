@@ -3,7 +3,6 @@
 //! Git ends in the same way whether a hook refused or git itself failed. Its trace tells them
 //! apart, as it records how each hook ended.
 
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
@@ -44,6 +43,27 @@ impl Git {
         self.run_refusable(commit.describe(self.call(&args)), &COMMIT_HOOKS, within)
     }
 
+    /// Runs the hook as a push would, with the remote's name and address, and a line for each ref.
+    pub(crate) fn run_pre_push(
+        &self,
+        remote: [&str; 2],
+        refs: String,
+        within: Duration,
+    ) -> Result<Result<(), Refusal>> {
+        // An alias runs at the top of the files, and `git hook run` is newer than the oldest git.
+        let alias = "alias.reveille-pre-push=!hook=$(git rev-parse --git-path hooks/pre-push); \
+                     test -x \"$hook\" || exit 0; exec \"$hook\"";
+        let call = self.call(&["reveille-pre-push"]).setting(alias).args(remote).input(refs);
+        // Large files are sent from outside, where the credentials are.
+        match call.env("GIT_LFS_SKIP_PUSH", "1").with_hooks().within(within).run() {
+            Err(Error::Git(RunError::Failed { output, .. })) => {
+                Ok(Err(refused("pre-push", &output)))
+            }
+            Err(Error::Git(RunError::TimedOut { .. })) => Ok(Err(stopped("pre-push", within))),
+            ran => ran.map(Ok),
+        }
+    }
+
     pub(super) fn run_refusable(
         &self,
         call: Call,
@@ -57,22 +77,27 @@ impl Git {
         disk::remove(&trace)?;
         match (ran, refuser) {
             (Err(Error::Git(RunError::Failed { output, .. })), Some((hook, Some(_)))) => {
-                Ok(Err(Refusal(format!("the {hook} hook refused it:\n{}", end_of(&output)))))
+                Ok(Err(refused(&hook, &output)))
             }
             (Err(Error::Git(RunError::TimedOut { .. })), Some((hook, _))) => {
-                let limit = span_in_words(within);
-                Ok(Err(Refusal(format!(
-                    "the {hook} hook was stopped after {limit} (verify_timeout)"
-                ))))
+                Ok(Err(stopped(&hook, within)))
             }
             (ran, _) => ran.map(Ok),
         }
     }
 }
 
+fn refused(hook: &str, output: &str) -> Refusal {
+    Refusal(format!("the {hook} hook refused it:\n{}", end_of(output)))
+}
+
+fn stopped(hook: &str, after: Duration) -> Refusal {
+    Refusal(format!("the {hook} hook was stopped after {} (verify_timeout)", span_in_words(after)))
+}
+
 /// The last of `hooks` to start, unless it succeeded. It has no exit code if it never ended.
 fn unsuccessful_hook(trace: &Path, hooks: &[&str]) -> Option<(String, Option<i32>)> {
-    let trace = fs::read(trace).ok()?;
+    let trace = disk::read(trace).ok()?;
     let events: Vec<TraceEvent> = String::from_utf8_lossy(&trace)
         .lines()
         .filter_map(|line| serde_json::from_str::<TraceEvent>(line).ok())

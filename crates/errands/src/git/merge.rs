@@ -35,7 +35,7 @@ impl Git {
         let files = scratch.join("files");
         disk::remove(scratch)?;
         reveille_os::create_private_subdir(&files, 2).map_err(Error::in_file(&files))?;
-        let git = Self::at(&files).with_git_dir(layout.own);
+        let git = Self { dir: files.clone(), step: None, ..self.clone() }.with_git_dir(layout.own);
         let call = |args: &[&str]| {
             let settings =
                 ["core.sparseCheckout=false", "core.splitIndex=false", "core.bare=false"];

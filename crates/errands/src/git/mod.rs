@@ -42,11 +42,14 @@ pub(crate) struct Git {
     git_dir: Option<PathBuf>,
     /// The value of [`STEP_VARIABLE`] for the processes that are started.
     step: Option<PathBuf>,
+    /// The workspace in whose sandbox it runs.
+    walled_in: Option<PathBuf>,
 }
 
 impl Git {
     pub(crate) fn at(dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into(), git_dir: None, step: None }
+        let dir = dir.into();
+        Self { walled_in: crate::walls::workspace_of(&dir), dir, git_dir: None, step: None }
     }
 
     pub(crate) fn with_git_dir(self, git_dir: impl Into<PathBuf>) -> Self {

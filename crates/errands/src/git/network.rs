@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
 use reveille_core::CommitId;
+use reveille_core::text::shell_word;
 use reveille_os::RunError;
 
 use super::Git;
@@ -13,6 +15,7 @@ use super::call::{Call, is_id};
 use super::hooks::Refusal;
 use crate::error::{Error, Result};
 use crate::shell::end_of;
+use crate::walls;
 
 /// For asking what a remote has, which is also how one that hangs is noticed.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
@@ -60,6 +63,7 @@ const BY_A_RULE: [&str; 8] = [
 /// A remote's refs, by their full names.
 pub(crate) type Listing = BTreeMap<String, CommitId>;
 
+#[derive(Clone)]
 pub(crate) struct Push<'a> {
     pub(crate) remote: &'a str,
     pub(crate) refspecs: Vec<String>,
@@ -107,10 +111,18 @@ impl Git {
         if commits.is_empty() {
             return Ok(());
         }
+        // They come from the workspace's git, and anything else would be read as a ref to move.
+        if let Some(odd) = commits.iter().find(|commit| !is_id(commit.as_str())) {
+            return Err(self.garbled("fetch", format!("{odd:?} is not a commit's id")));
+        }
         // Only version 2 of the protocol can ask for a commit that no ref names.
         let call = self.call(&FETCH).setting("protocol.version=2");
         let call = call.setting("protocol.file.allow=always").setting("fetch.fsckObjects=false");
         let ids = commits.iter().map(|commit| commit.as_str());
+        let call = match walls::workspace_of(git_dir) {
+            Some(workspace) => sending_from_inside(call, &workspace)?,
+            None => call,
+        };
         call.args([OsStr::new("--"), git_dir.as_os_str()]).args(ids).run()
     }
 
@@ -176,6 +188,19 @@ impl Git {
     pub(crate) fn push_large_files(&self, remote: &str, commit: &CommitId) -> Result<()> {
         transfer(self.call(&["lfs", "push", remote, commit.as_str()])).run()
     }
+}
+
+/// The sending side obeys the workspace's config, and reads whatever objects that borrows.
+fn sending_from_inside(call: Call, workspace: &Path) -> Result<Call> {
+    let sender = walls::confine_git(
+        Command::new("git").arg("upload-pack").env("GIT_PROTOCOL", "version=2"),
+        workspace,
+    )?;
+    let words = [sender.get_program()].into_iter().chain(sender.get_args());
+    let line = Vec::from_iter(words.map(|word| shell_word(&word.to_string_lossy()))).join(" ");
+    let variables = sender.get_envs().filter_map(|(name, value)| Some((name.to_str()?, value?)));
+    let call = variables.fold(call, |call, (name, value)| call.env(name, value));
+    Ok(call.args([format!("--upload-pack=cd / && exec {line}")]))
 }
 
 fn transfer(call: Call) -> Call {

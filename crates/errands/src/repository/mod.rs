@@ -1,5 +1,6 @@
 //! The user's repository: its base, its remote, and the refs that Reveille keeps in it.
 
+mod import;
 pub(crate) mod landing_mark;
 pub(crate) mod local_base;
 mod locks;
@@ -131,8 +132,12 @@ impl Repository {
 
     /// One of the files that all runners share for this repository.
     pub(crate) fn shared_file(&self, kind: &str) -> PathBuf {
-        self.worktrees.join(format!(".{}.{kind}", self.slug))
+        shared_file(&self.worktrees, &self.slug, kind)
     }
+}
+
+pub(crate) fn shared_file(worktrees: &Path, slug: &str, kind: &str) -> PathBuf {
+    worktrees.join(format!(".{slug}.{kind}"))
 }
 
 /// The branch that happens to be checked out is the last resort.

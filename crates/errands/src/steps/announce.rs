@@ -4,13 +4,13 @@ use reveille_core::CommitId;
 use reveille_core::errand::{Feedback, Outcome};
 
 use super::Job;
-use crate::Plan;
 use crate::error::Result;
 use crate::history::{Others, OwnWork};
 use crate::repository::landing_mark::LandingMark;
 use crate::repository::task_refs::{TaskRefs, branch_ref, pending_ref};
 use crate::repository::{remote, share};
 use crate::shell::Shell;
+use crate::{Plan, walls};
 
 /// For work that is not in git.
 pub(crate) fn run_in_workdir(plan: &Plan, command: Option<&str>) -> Result<Outcome> {
@@ -37,6 +37,11 @@ pub(crate) fn run(job: &Job, command: Option<&str>, landed: bool) -> Result<Outc
             && let Err(feedback) = job.push_branch(&workspace, &at, None)?
         {
             return Ok(Outcome::Refused(feedback));
+        }
+        drop(workspace);
+        // The command runs outside, where it must obey no setting that `setup` or a hook has left.
+        if command.is_some() && walls::are_up() {
+            job.workspace_at(branch, &at)?;
         }
     }
     let outcome =
@@ -103,5 +108,5 @@ fn landed_commit(job: &Job, commit: &CommitId) -> Result<CommitId> {
 
 fn on_done(shell: &Shell, command: &str) -> Result<Outcome> {
     let failed = |failure: crate::CommandFailure| Outcome::CommandFailed(failure.to_string());
-    Ok(shell.run(command)?.map_or_else(failed, |_| Outcome::Announced))
+    Ok(shell.run_outside(command)?.map_or_else(failed, |_| Outcome::Announced))
 }

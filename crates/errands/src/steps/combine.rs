@@ -114,6 +114,7 @@ fn through_hooks(
     {
         return disk::check_space(&job.plan.worktrees).map(|()| Err(refusal));
     }
-    let last = workspace.git.revision("HEAD")?;
-    repository.git.import(&workspace.git_dir(), &[&last.commit]).map(|()| Ok(last))
+    let last = workspace.git.revision("HEAD")?.commit;
+    repository.import(&workspace.git_dir(), &[&last])?;
+    repository.git.revision(repository.sign(&last, &[&onto.commit])?.as_str()).map(Ok)
 }

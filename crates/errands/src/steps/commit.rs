@@ -123,9 +123,17 @@ fn commit(job: &Job, workspace: &mut Workspace, held: Held) -> Attempt<(Revision
             Err(why) => return Ok(Err(why)),
         };
     }
-    let start = git.revision(own.start.as_str())?;
+    repository.import(&workspace.git_dir(), &[&tip.commit, &own.start])?;
+    let (base, others) = (repository.base_among(&refs.all)?, plan.brief.others());
+    let known = [&own.start, &base].into_iter().chain(&others).chain(&held.published);
+    let signed = repository.sign(&tip.commit, &Vec::from_iter(known))?;
+    if signed != tip.commit {
+        workspace.attach(&site.branch, &signed)?;
+    }
+    // Which tree a commit has is never taken from a workspace, whose git may say anything.
+    let tip = repository.git.revision(signed.as_str())?;
+    let start = repository.git.revision(own.start.as_str())?;
     let position = Position { start: Some(own.start), tip: tip.commit.clone(), saved: None };
-    repository.git.import(&workspace.git_dir(), &[&tip.commit, &start.commit])?;
     let updates =
         [refs.updates(repository, &position)?, share::updates(repository, site, &position)];
     repository.update_refs(&updates.concat())?;

@@ -10,6 +10,7 @@ pub(crate) mod inspect;
 pub(crate) mod move_base;
 pub(crate) mod prepare;
 pub(crate) mod publish;
+mod push;
 pub(crate) mod rehearse;
 pub(crate) mod restack;
 pub(crate) mod review;
@@ -29,7 +30,7 @@ use crate::repository::task_refs::{Position, TaskRefs, branch_ref};
 use crate::repository::{Repository, local_base, remote, share};
 use crate::shell::{CommandFailure, Shell};
 use crate::workspace::{self, Workspace, save};
-use crate::{Plan, disk};
+use crate::{Plan, disk, walls};
 
 /// An errand, with its repository open.
 pub(crate) struct Job<'a> {
@@ -134,9 +135,10 @@ impl<'a> Job<'a> {
         remote::list(repository, remote, std::slice::from_ref(&name))?;
         // `setup` has run the work's own code, which may have moved the branch.
         workspace.attach(&site.branch, tip)?;
-        let (refspecs, hook_time) = (vec![format!("{name}:{name}")], Some(plan.errand.timeout));
+        let source = if walls::are_up() { tip.as_str() } else { &name };
+        let (refspecs, hook_time) = (vec![format!("{source}:{name}")], Some(plan.errand.timeout));
         let lease = lease.map(|there| (name.as_str(), there));
-        match workspace.git.push(&Push { remote, refspecs, lease, hook_time })? {
+        match self.push(workspace, &Push { remote, refspecs, lease, hook_time })? {
             Pushed::Accepted => remote::note_pushed(repository, &site.branch.name(), tip).map(Ok),
             Pushed::RefusedHere(words) | Pushed::RefusedThere(words) => {
                 Ok(Err(Feedback::PushRefused(words)))
@@ -193,7 +195,7 @@ impl<'a> Job<'a> {
         // A workspace that is damaged is passed over, as it has nothing to give.
         let gives = |dir: &PathBuf| {
             twice(|| Git::at(dir).has(commit)).unwrap_or(false)
-                && twice(|| git.import(&dir.join(".git"), &[commit])).is_ok()
+                && twice(|| self.repository.import(&dir.join(".git"), &[commit])).is_ok()
         };
         Ok(workspace::all_dirs(&self.repository).iter().any(gives))
     }

@@ -85,11 +85,11 @@ fn push(
         lease: Some((&name, base.listing.get(&name))),
         hook_time: Some(job.plan.errand.timeout),
     };
-    let mut pushed = workspace.git.push(&push)?;
+    let mut pushed = job.push(&workspace, &push)?;
     // The marks go with the base, unless the remote will not take them together.
     if matches!(pushed, Pushed::RefusedThere(_) | Pushed::Declined(_)) {
         push.refspecs.truncate(1);
-        pushed = workspace.git.push(&push)?;
+        pushed = job.push(&workspace, &push)?;
     }
     match pushed {
         Pushed::Accepted => {

@@ -57,12 +57,12 @@ fn try_push(job: &Job, workspace: &Workspace, remote: &str, merges: bool) -> Res
         Push { remote, refspecs, lease: None, hook_time }
     };
     let offer =
-        |also| workspace.git.offer(&push(commit.as_str(), also, Some(job.plan.errand.timeout)));
+        |also| job.offer(workspace, &push(commit.as_str(), also, Some(job.plan.errand.timeout)));
     // The base is named only to a remote that has shown that it takes none.
     match offer(None)? {
         Offered::Clashed if merges => offer(Some(repository.base_ref())).map(|_| true),
         Offered::Clashed => Ok(true),
         Offered::NotAtomic => Ok(false),
-        Offered::Taken => workspace.git.push(&push("", None, None)).map(|_| !merges),
+        Offered::Taken => job.push(workspace, &push("", None, None)).map(|_| !merges),
     }
 }

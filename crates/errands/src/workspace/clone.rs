@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use reveille_core::CommitId;
 
-use crate::disk;
 use crate::error::{Error, Result};
 use crate::git::{Config, Layout, Refs, Setting, read_id};
+use crate::{disk, walls};
 
 /// A file that only our clones have. It names the commit that was checked out.
 const MARKER: &str = "reveille";
@@ -152,7 +152,9 @@ impl PrivateClone<'_> {
         settings.extend(passed_on.map(|setting| with_absolute_path(setting, &layout.top)));
         let path = |key, path: PathBuf| Setting::new(key, path.into_os_string().into_vec());
         let large_files = config.path("lfs.storage").unwrap_or_else(|| "lfs".into());
-        settings.push(path("lfs.storage", layout.common.join(large_files)));
+        // A sandbox cannot write there. LFS reads the user's files by way of the borrowed objects.
+        let storage = if walls::are_up() { "lfs".into() } else { layout.common.join(large_files) };
+        settings.push(path("lfs.storage", storage));
         // Hooks that are tracked are run from the workspace. Others are only in the user's checkout.
         if let Some(hooks) =
             config.path("core.hookspath").filter(|dir| !self.top.join(dir).is_dir())

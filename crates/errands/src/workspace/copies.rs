@@ -1,7 +1,6 @@
 //! The files of `copy`, which a workspace gets from the user's checkout and git must never take.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -45,7 +44,7 @@ pub(super) fn bring(checkout: &Path, top: &Path, paths: &[PathBuf]) -> Result<()
         return Ok(());
     }
     let exclude = top.join(".git/info/exclude");
-    let mut patterns = fs::read(&exclude).unwrap_or_default();
+    let mut patterns = disk::read(&exclude).unwrap_or_default();
     for path in paths.iter().filter(|path| is_inside(top, path)) {
         let source = checkout.join(path);
         disk::mirror(&source.canonicalize().unwrap_or(source), &top.join(path))?;

@@ -58,6 +58,12 @@ pub(crate) fn all_dirs(repository: &Repository) -> Vec<PathBuf> {
     runners.map(|runner| runner.join(&repository.slug)).filter(|dir| disk::is_dir(dir)).collect()
 }
 
+/// Where things are kept that are moved out of this workspace, or any other of its repository.
+pub fn kept_beside(workspace: &Path) -> Option<PathBuf> {
+    let slug = workspace.file_name()?.to_str()?;
+    Some(crate::repository::shared_file(workspace.parent()?.parent()?, slug, "kept"))
+}
+
 /// The directories that have what was moved aside when a task left a workspace.
 pub(crate) fn kept_dirs(repository: &Repository, branch: &Branch) -> Vec<PathBuf> {
     let prefix = format!("{}-", short_name(branch));

@@ -83,7 +83,7 @@ pub(crate) fn rebuild(workspace: &mut Workspace) -> Result<()> {
         workspace.private_clone()?.refresh(&[])?;
     }
     let salvage = |commit: Option<CommitId>| {
-        commit.filter(|commit| is_ours && twice(|| repository.git.import(&old, &[commit])).is_ok())
+        commit.filter(|commit| is_ours && twice(|| repository.import(&old, &[commit])).is_ok())
     };
     let (head, mut tip) = (salvage(head), salvage(tip));
     let in_repository = match &held {

@@ -90,9 +90,7 @@ fn save(workspace: &mut Workspace, site: Option<&Site>) -> Result<Saved> {
     kept.extend(wanted.iter().chain(&workspace.state.bases).cloned());
     let strays = strays(workspace, &local, [snapshot, status.head.clone()], &kept)?;
     if !updates.is_empty() || !strays.is_empty() {
-        repository
-            .git
-            .import(&workspace.git_dir(), &Vec::from_iter(wanted.iter().chain(&strays)))?;
+        repository.import(&workspace.git_dir(), &Vec::from_iter(wanted.iter().chain(&strays)))?;
     }
     let strays: Vec<RefUpdate> = strays.iter().map(stray).collect();
     repository.update_refs(&[&strays[..], &updates].concat())?;

@@ -2,16 +2,15 @@
 //!
 //! One borrows the objects of the user's own copy, if there is one, and so needs no network.
 
-use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use reveille_core::CommitId;
 
 use super::checkout;
 use super::clone::{self, PrivateClone, Source};
-use crate::disk;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::{Config, Git, IndexEntry, Layout, Refs, Setting, read_id, twice};
+use crate::{disk, walls};
 
 /// A submodule can name the repository that holds it.
 const MAX_DEPTH: usize = 8;
@@ -78,7 +77,12 @@ pub(super) fn is_untouched(dir: &Path) -> Result<bool> {
 
 /// One that git cannot read counts as changed, as its files may be.
 fn has_changes(dir: &Path) -> Result<bool> {
-    Layout::of(dir).map_or(Ok(()), |layout| clone::remove_locks(&layout.own))?;
+    // Its `.git` may be a file that names any repository at all.
+    let is_inside = |layout: &Layout| {
+        walls::workspace_of(&layout.own) == walls::workspace_of(&layout.top)
+            && walls::workspace_of(&layout.own).is_some() == walls::are_up()
+    };
+    Layout::of(dir).filter(is_inside).map_or(Ok(()), |layout| clone::remove_locks(&layout.own))?;
     match twice(|| Git::at(dir).status_with_submodules()) {
         Err(error) if error.is_from_git() => Ok(true),
         status => Ok(status?.is_dirty),
@@ -204,7 +208,7 @@ fn users_copy(parent: &Layout, path: &Path, name: &str) -> Option<Layout> {
 /// Does what `git submodule init` would, so that the agent's own submodule commands work.
 fn register(parent: &Git, url: &Setting) -> Result<()> {
     let file = parent.dir().join(".git/config");
-    let config = fs::read(&file).map_err(Error::in_file(&file))?;
+    let config = disk::read(&file)?;
     let line = url.to_bytes();
     if config.windows(line.len()).any(|found| found == line) {
         return Ok(());

@@ -191,6 +191,7 @@ impl Bench {
             workdir: self.path(""),
             worktrees: self.path("worktrees"),
             tracker: None,
+            walls: Default::default(),
         }
     }
 

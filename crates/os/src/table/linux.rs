@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, Signal};
 
-use crate::{Process, Program, Sample};
+use crate::{Process, Program, Room, Sample};
 
 /// Start times count from boot, so a process of an earlier boot could share one. This part of the
 /// boot's id goes into their high bits, to tell them apart.
@@ -40,6 +40,30 @@ pub(crate) fn sample(pid: u32) -> Option<Sample> {
 /// Its process group is the one that its terminal has in the foreground.
 pub(crate) fn is_foreground(pid: u32) -> bool {
     with_stat(pid, |stat| Some(stat.number(5)? == stat.number(8)?)).unwrap_or(false)
+}
+
+pub(crate) fn memory(pid: u32) -> Option<u64> {
+    sum_of(&format!("/proc/{pid}/status"), &["RssAnon", "RssShmem", "VmSwap"])
+}
+
+pub(crate) fn share_of_memory(pid: u32) -> Option<u64> {
+    sum_of(&format!("/proc/{pid}/smaps_rollup"), &["Pss_Anon", "Pss_Shmem", "SwapPss"])
+}
+
+/// What is free counts the caches that the kernel would give up, and no swap.
+pub fn memory_room() -> Option<Room> {
+    let bytes = |name| sum_of("/proc/meminfo", &[name]);
+    Some(Room { free: bytes("MemAvailable")?, total: bytes("MemTotal")? })
+}
+
+/// In bytes, of lines such as `RssAnon:  120 kB`. `None` if the file has none of them.
+fn sum_of(file: &str, names: &[&str]) -> Option<u64> {
+    let text = fs::read(file).ok()?;
+    let text = String::from_utf8_lossy(&text);
+    let lines = text.lines().filter_map(|line| line.split_once(':'));
+    let wanted = lines.filter(|(name, _)| names.contains(name));
+    let sizes = wanted.filter_map(|(_, size)| size.trim_end_matches("kB").trim().parse().ok());
+    sizes.map(|size: u64| size << 10).reduce(u64::saturating_add)
 }
 
 /// The fields of `/proc/PID/stat` that follow the name, numbered as in proc_pid_stat(5).

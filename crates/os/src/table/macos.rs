@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use rustix::process::{Pid, Signal};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use crate::{Process, Program, Sample};
+use crate::{Process, Program, Room, Sample};
 
 /// There is no subreaper here. Orphans are found by the marker in their environment.
 pub fn adopt_orphans(_adopt: bool) -> io::Result<()> {
@@ -46,6 +46,21 @@ pub(crate) fn environment(pid: u32) -> Vec<String> {
         process.environ().iter().map(text).collect()
     })
     .unwrap_or_default()
+}
+
+pub(crate) fn memory(pid: u32) -> Option<u64> {
+    read_one(pid, ProcessRefreshKind::nothing().with_memory(), sysinfo::Process::memory)
+}
+
+/// The system does not say which pages are shared.
+pub(crate) fn share_of_memory(_pid: u32) -> Option<u64> {
+    None
+}
+
+pub fn memory_room() -> Option<Room> {
+    let mut system = System::new().ok()?;
+    system.refresh_memory();
+    Some(Room { free: system.available_memory(), total: system.total_memory() })
 }
 
 /// `sysinfo` knows nothing of terminals, so this asks `ps`, which marks the state with a `+`.

@@ -27,6 +27,8 @@ pub enum Error {
     Role(#[source] io::Error),
     #[error("pane {pane} is that of worker {worker}; give each worker a `pane` of its own")]
     Taken { pane: String, worker: String },
+    #[error("the agent in pane {pane} has no sandbox; quit it, and Reveille starts one that has")]
+    Unconfined { pane: String },
     #[error(transparent)]
     Tmux(#[from] TmuxError),
 }

@@ -81,6 +81,11 @@ impl Bridge {
         pane: &Snapshot,
         inspection: &Inspection,
     ) -> Result<(), Error> {
+        if self.launcher.needs_sandbox
+            && agent.variable(reveille_sandbox::INSIDE_VARIABLE).is_none()
+        {
+            return Err(Error::Unconfined { pane: pane.id.clone() });
+        }
         if self.location.agent != Some(agent) {
             self.meet_new_agent(agent, pane, inspection);
         }

@@ -23,7 +23,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 pub use error::Error;
-pub use plan::exec_plan;
+pub use plan::{claude_files, exec_plan};
 use reveille_agents::pane::{FromBridge, Launcher, Setup, ToBridge};
 use reveille_agents::screen::{Manifest, Manifests};
 use reveille_core::Observation;

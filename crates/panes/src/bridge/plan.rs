@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use reveille_core::text::shell_word;
+use reveille_sandbox::{Confinement, KEEP_VERB};
 use serde::{Deserialize, Serialize};
 
 use super::settings::{Settings, last_value};
@@ -36,6 +37,11 @@ pub(super) struct Plan {
     directory: PathBuf,
 }
 
+/// In a worker's directory: the file that Claude Code's hooks add to, its settings, and its role.
+pub fn claude_files(dir: &Path) -> [PathBuf; 3] {
+    ["hooks", "settings.json", "role"].map(|name| dir.join(name))
+}
+
 /// Becomes the agent. Returns only if that fails.
 pub fn exec_plan(path: &Path) -> io::Error {
     let read = || Ok(serde_json::from_slice::<Plan>(&std::fs::read(path)?)?);
@@ -62,7 +68,7 @@ impl Bridge {
         let directory = directory
             .map_or_else(std::env::current_dir, |dir| Ok(dir.into()))
             .map_err(Error::Workdir)?;
-        let (program, mut args) = match (self.custom_relaunch(), self.persons_command()) {
+        let (mut program, mut args) = match (self.custom_relaunch(), self.persons_command()) {
             (Some(line), _) => ("/bin/sh".into(), vec!["-c".to_owned(), line]),
             (None, Some(command)) => (command.program.clone(), self.args_after(command)),
             (None, None) => {
@@ -76,7 +82,12 @@ impl Bridge {
             args.extend(self.claude_args(&args, &directory)?);
         }
         let bin = Path::new(&self.setup.reveille).with_file_name("");
-        let (env, withheld) = (self.environment(from_shell), self.launcher.withheld.clone());
+        let (mut env, withheld) = (self.environment(from_shell), self.launcher.withheld.clone());
+        if let Some(confinement) = &self.launcher.confinement {
+            env.push((Confinement::VARIABLE.into(), confinement.into()));
+            args.splice(..0, [KEEP_VERB.to_owned(), program.display().to_string()]);
+            program = self.setup.reveille.as_str().into();
+        }
         Ok(Plan { program, args, env, withheld, bin, directory })
     }
 
@@ -152,8 +163,7 @@ impl Bridge {
 
     /// Hooks and a role, in files of our own. The user's files are not touched.
     fn claude_args(&self, given: &[String], workdir: &Path) -> Result<[String; 3], Error> {
-        let [hooks, settings, role] =
-            [self.hooks_path(), self.settings_path(), self.dir.join("role")];
+        let [hooks, settings, role] = claude_files(&self.dir);
         let command = format!("{{ cat; echo; }} >> {}", shell_word(&hooks.to_string_lossy()));
         write_json(&settings, &Settings::from_args(given, workdir)?.with_hooks(&command))?;
         // Here too only the last counts, so our file must begin with the user's.
@@ -175,11 +185,13 @@ impl Bridge {
     }
 
     pub(super) fn settings_path(&self) -> PathBuf {
-        self.dir.join("settings.json")
+        let [_, settings, _] = claude_files(&self.dir);
+        settings
     }
 
     pub(super) fn hooks_path(&self) -> PathBuf {
-        self.dir.join("hooks")
+        let [hooks, ..] = claude_files(&self.dir);
+        hooks
     }
 
     pub(super) fn plan_path(&self) -> PathBuf {

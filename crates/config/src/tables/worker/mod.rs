@@ -1,6 +1,7 @@
 //! `[worker.NAME]`, which makes one worker or several.
 
 mod launch;
+mod sandbox;
 
 use std::collections::BTreeMap;
 
@@ -12,6 +13,7 @@ use reveille_core::{AccountName, WorkerName};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::sandbox::{Memory, SandboxKey, SandboxTable};
 use super::env::EnvKeys;
 use super::heal::HealTable;
 use crate::document::Place;
@@ -56,6 +58,11 @@ pub(super) struct WorkerTable {
     /// What happens to a tool call outside the agent's own allow list.
     #[schemars(with = "Option<OneOf<Permissions>>")]
     permissions: Option<Permissions>,
+    /// Whether the agent, and the commands that run its code, are kept behind walls.
+    #[schemars(with = "Option<SandboxTable>")]
+    sandbox: Option<SandboxKey>,
+    /// The most memory for the agent and all that it starts. Over it, the largest tool is ended.
+    memory: Option<Memory>,
     /// What a million tokens cost, for an agent that reports no cost.
     #[serde(default)]
     price: PriceTable,
@@ -110,6 +117,16 @@ impl WorkerTable {
         let account_variables = inherited.accounts.get(&spec.account).cloned().unwrap_or_default();
         let env = vec![account_variables, self.env.build(table, missing)?];
         let workdir = self.workdir.as_deref().unwrap_or_default();
+        let sandbox = self.sandbox.as_ref().map(|key| key.build(&table.at("sandbox"), missing));
+        let sandbox = sandbox.transpose()?.flatten();
+        let confining = [("sandbox", sandbox.is_some()), ("memory", self.memory.is_some())];
+        if let Some((key, _)) = confining.iter().find(|(_, is_set)| *is_set && self.pane.is_some())
+        {
+            let error = table.at(key).error(format!("an adopted agent cannot be given `{key}`"));
+            return Err(
+                error.help("remove `pane`, and Reveille starts the agent in a pane of its own")
+            );
+        }
 
         for name in self.names(table.key()) {
             let program = Program {
@@ -120,12 +137,15 @@ impl WorkerTable {
                 relaunch: self.relaunch.clone(),
                 adopted: self.pane.is_some(),
                 env: env.clone(),
+                sandbox: sandbox.clone(),
+                memory: self.memory.map(|Memory(bytes)| bytes),
             };
             if missing == MissingPaths::Refuse {
                 launch::check(table, &name, agent, &spec, &program)?;
             }
             let spec = WorkerSpec {
                 workdir: program.workdir.display().to_string(),
+                is_sandboxed: sandbox.is_some(),
                 digest: launch::digest(&spec, &program),
                 ..spec.clone()
             };

@@ -1,0 +1,173 @@
+//! The process that stays outside, for as long as the program runs.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+use std::sync::Arc;
+use std::time::Duration;
+
+use reveille_os::{Process, Table, end_all};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+use rustix::process::WaitOptions;
+
+use crate::inside::Finishing;
+use crate::layout::Layout;
+use crate::memory::{Bound, Watch};
+use crate::scratch::Scratch;
+use crate::toolchains::{NPMRC_VARIABLES, without_tokens};
+use crate::{
+    Access, Confinement, DOOR_VARIABLE, ENTER_VERB, Error, INSIDE_VARIABLE, Orphans, Policy, system,
+};
+
+/// Workers of one account have one copy, so only other accounts and the user wait this long.
+const SHARE_LOGIN_EVERY: Duration = Duration::from_secs(1);
+const TERM_GRACE: Duration = Duration::from_secs(2);
+
+/// What a keeper leaves to its caller.
+pub trait Outside: Send + Sync + 'static {
+    /// Answers one who has come to the door. They are taken one at a time.
+    fn answer(&self, visitor: UnixStream);
+    /// A process is about to be ended for its memory. `why` is a sentence for the program's user.
+    fn over_memory(&self, why: &str);
+}
+
+/// Runs the program, and returns how it ended.
+pub fn keep(
+    Confinement { policy, memory, orphans, holder }: Confinement,
+    program: &OsString,
+    args: &[OsString],
+    outside: impl Outside,
+) -> Result<ExitStatus, Error> {
+    let outside = Arc::new(outside);
+    // A Ctrl-C at the terminal is for the program, which gets it too.
+    signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default())?;
+    reveille_os::adopt_orphans(true)?;
+    let bound = memory.map(Bound::around_this_process);
+    let login = policy.as_ref().and_then(|policy| policy.login.clone());
+    let scratch = policy.as_ref().map(|policy| Scratch::new(&policy.launches)).transpose()?;
+    let pid = match policy.zip(scratch.as_ref()) {
+        Some((mut policy, scratch)) => {
+            prepare(&mut policy, scratch)?;
+            if holder.is_some() {
+                open_door(&mut policy, scratch, outside.clone())?;
+            }
+            start_inside(policy, scratch, orphans, program, args)?
+        }
+        None => {
+            reveille_os::adopt_orphans(orphans == Orphans::Keeper)?;
+            let started =
+                Command::new(program).args(args).env_remove(Confinement::VARIABLE).spawn();
+            started.map_err(Error::in_file(program.as_ref()))?.id()
+        }
+    };
+    if let Some((bound, main)) = bound.zip(Process::with_pid(pid)) {
+        let watch = Watch::new(bound, main, orphans);
+        std::thread::spawn(move || watch.run(|why| outside.over_memory(why)));
+    }
+    if let Some(login) = login.clone() {
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep(SHARE_LOGIN_EVERY);
+                login.share().ok();
+            }
+        });
+    }
+    let status = wait_for(pid)?;
+    if orphans == Orphans::Keeper {
+        end_all(TERM_GRACE, |_| Table::own_children());
+    }
+    // If this fails, the next launch does it.
+    login.map(|login| login.share());
+    Ok(status)
+}
+
+fn prepare(policy: &mut Policy, scratch: &Scratch) -> Result<(), Error> {
+    for dir in &policy.made {
+        reveille_os::create_private_dir(dir).map_err(Error::in_file(dir))?;
+    }
+    if let Some(login) = &policy.login {
+        login.share().map_err(Error::in_file(&login.copy))?;
+    }
+    policy.set(Access::Read, [scratch.path(), &reveille_os::own_path()?]);
+    policy.set(Access::Write, [scratch.temporary()]);
+    let temporary = system::temporary_dir(scratch.temporary()).display().to_string();
+    let set = &mut policy.environment.set;
+    set.extend([("TMPDIR".to_owned(), temporary), (INSIDE_VARIABLE.to_owned(), "1".to_owned())]);
+    if let Some(users) = &policy.npmrc {
+        let (copy, text) = (scratch.path().join("npmrc"), std::fs::read(users).unwrap_or_default());
+        std::fs::write(&copy, without_tokens(&String::from_utf8_lossy(&text)))
+            .map_err(Error::in_file(&copy))?;
+        set.extend(NPMRC_VARIABLES.map(|name| (name.to_owned(), copy.display().to_string())));
+    }
+    Ok(())
+}
+
+fn open_door(
+    policy: &mut Policy,
+    scratch: &Scratch,
+    outside: Arc<impl Outside>,
+) -> Result<(), Error> {
+    let door = scratch.path().join("door");
+    let listener = reveille_os::socket::listen(&door).map_err(Error::in_file(&door))?;
+    std::thread::spawn(move || listener.incoming().flatten().for_each(|one| outside.answer(one)));
+    policy.environment.set.insert(DOOR_VARIABLE.to_owned(), door.display().to_string());
+    policy.sockets.push(door);
+    Ok(())
+}
+
+/// Returns the program's process id. It is a child of this process.
+fn start_inside(
+    policy: Policy,
+    scratch: &Scratch,
+    orphans: Orphans,
+    program: &OsString,
+    args: &[OsString],
+) -> Result<u32, Error> {
+    let (layout, meeting) = (Layout::of(&policy.rules), scratch.path().join("keeper"));
+    let listener = reveille_os::socket::listen(&meeting).map_err(Error::in_file(&meeting))?;
+    let mut command = system::command(&policy, &layout, scratch.path(), &scratch.temporary())?;
+    command.arg(reveille_os::own_path()?).arg(ENTER_VERB).arg(&meeting).arg(program).args(args);
+    command.env_clear().envs(policy.environment.variables()).env_remove(Confinement::VARIABLE);
+    let mut child = command.spawn().map_err(Error::in_file(Path::new(command.get_program())))?;
+
+    let (mut stream, mut pid) = (meet(&listener, &mut child)?, [0; 4]);
+    stream.read_exact(&mut pid)?;
+    let pid = u32::from_ne_bytes(pid);
+    // bubblewrap would only wait for the program, and report its death by a signal as an exit.
+    if pid != child.id() {
+        child.kill().and_then(|()| child.wait())?;
+    }
+    reveille_os::adopt_orphans(orphans == Orphans::Keeper)?;
+    let Policy { sockets, furnishings, .. } = policy;
+    stream.write_all(&serde_json::to_vec(&Finishing { layout, sockets, furnishings })?)?;
+    Ok(pid)
+}
+
+/// Waits until the walls stand, which is when something comes from behind them.
+fn meet(listener: &UnixListener, child: &mut Child) -> Result<UnixStream, Error> {
+    let pause = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+    while child.try_wait()?.is_none() {
+        let mut waits = [PollFd::new(listener, PollFlags::IN)];
+        if rustix::event::poll(&mut waits, Some(&pause)) == Ok(1) {
+            return Ok(listener.accept()?.0);
+        }
+    }
+    Err(Error::Ended)
+}
+
+/// Also reaps any orphan that this process has adopted.
+fn wait_for(pid: u32) -> io::Result<ExitStatus> {
+    loop {
+        match rustix::process::wait(WaitOptions::empty()) {
+            Ok(Some((ended, status))) if u32::try_from(ended.as_raw_pid()) == Ok(pid) => {
+                return Ok(ExitStatus::from_raw(status.as_raw()));
+            }
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
