@@ -87,7 +87,7 @@ pub(crate) fn worker(sandbox: &Sandbox, name: &str, agent: &str) -> String {
     format!("[worker.{name}]\nagent = {agent:?}\nargs = {args}\nenv_file = 'keys.env'\n")
 }
 
-fn set_key(sandbox: &Sandbox, key: &str) {
+pub(crate) fn set_key(sandbox: &Sandbox, key: &str) {
     let names = ["CLAUDE_CODE_OAUTH_TOKEN", "MADE_UP_KEY", "GEMINI_API_KEY"];
     sandbox.write("keys.env", names.map(|name| format!("{name}=sk-ant-oat01-{key}\n")).concat());
 }

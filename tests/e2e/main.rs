@@ -55,6 +55,7 @@ mod turns;
 mod upgrades;
 mod vendors;
 mod wakes;
+mod walls;
 mod worktrees;
 
 use std::time::{Duration, SystemTime};
@@ -172,11 +173,17 @@ fn remedies(sandbox: &Sandbox) -> Vec<String> {
 
 /// If this test is not yet in a mount namespace of its own, runs it in one, which must pass.
 fn has_own_mounts() -> bool {
-    const INSIDE: &str = "REVEILLE_TEST_HAS_MOUNTS";
+    let mut unshare = std::process::Command::new("unshare");
+    unshare.args(["--user", "--map-root-user", "--mount"]);
+    runs_again_under(unshare)
+}
+
+/// Whether this is the run of the test that `again` has started. If not, that run must pass.
+fn runs_again_under(mut again: std::process::Command) -> bool {
+    const INSIDE: &str = "REVEILLE_TEST_RUNS_AGAIN";
     let inside = std::env::var_os(INSIDE).is_some();
     if !inside {
-        let mut again = std::process::Command::new("unshare");
-        again.args(["--user", "--map-root-user", "--mount"]).arg(std::env::current_exe().unwrap());
+        again.arg(std::env::current_exe().unwrap());
         again.args(["--nocapture", "--exact", std::thread::current().name().unwrap()]);
         let ran = again.env(INSIDE, "1").output().unwrap();
         let printed = String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap();

@@ -17,6 +17,9 @@ pub struct OwnFiles {
     pub notes: Option<[&'static str; 2]>,
     /// A directory of settings among the user's configs, which must exist.
     pub config_dir: Option<&'static str>,
+    /// A file, with its text, that it writes in that directory and in the hidden one of the same
+    /// name where it is started. It exits if the file is missing and cannot be written.
+    pub required_file: Option<[&'static str; 2]>,
     /// Whether the directory that its variable moves is used by other programs too.
     pub shares_its_directory: bool,
     /// The inherited variables that are meant for it. A `*` stands for any ending.
@@ -41,6 +44,7 @@ pub(crate) const NONE: OwnFiles = OwnFiles {
     programs: &[],
     notes: None,
     config_dir: None,
+    required_file: None,
     shares_its_directory: false,
     variables: &[],
 };
@@ -87,6 +91,7 @@ pub(crate) const GEMINI: OwnFiles = OwnFiles {
 #[rustfmt::skip]
 pub(crate) const OPENCODE: OwnFiles = OwnFiles {
     config_dir: Some("opencode"),
+    required_file: Some([".gitignore", ".gitignore\nbun.lock\nnode_modules\npackage*.json\n"]),
     shares_its_directory: true,
     variables: &[
         "OPENCODE_*", "ANTHROPIC_*", "OPENAI_*", "OPENROUTER_*", "GEMINI_API_KEY",

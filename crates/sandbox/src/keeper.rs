@@ -89,6 +89,10 @@ fn prepare(policy: &mut Policy, scratch: &Scratch) -> Result<(), Error> {
     for dir in &policy.made {
         reveille_os::create_private_dir(dir).map_err(Error::in_file(dir))?;
     }
+    let is_in_a_dir = |path: &Path| path.parent().is_some_and(|dir| !dir.is_symlink());
+    for (path, text) in policy.written.iter().filter(|(path, _)| is_in_a_dir(path)) {
+        std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).ok();
+    }
     if let Some(login) = &policy.login {
         login.share().map_err(Error::in_file(&login.copy))?;
     }

@@ -28,6 +28,8 @@ pub struct Policy {
     pub sockets: Vec<PathBuf>,
     /// Directories that are made first, if they are missing.
     pub made: Vec<PathBuf>,
+    /// Files that are then written with this text, if they are missing from a directory that exists.
+    pub written: Vec<(PathBuf, String)>,
     pub furnishings: Vec<Furnishing>,
     pub environment: Environment,
     pub login: Option<Login>,
@@ -47,6 +49,7 @@ impl Policy {
             rules: Vec::new(),
             sockets: places::name_services(),
             made: Vec::new(),
+            written: Vec::new(),
             furnishings: Vec::new(),
             environment: Environment::default(),
             login: None,

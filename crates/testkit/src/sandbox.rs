@@ -176,7 +176,13 @@ impl Sandbox {
 
     #[track_caller]
     pub fn up(&self, config: &str) {
-        self.write("reveille.toml", config);
+        // So that tests which know nothing of a key can be run with it, as `scripts/conformance` does.
+        let more =
+            std::env::var("REVEILLE_TEST_WORKER_KEYS").map(|keys| format!("\n{keys}\nagent = "));
+        self.write(
+            "reveille.toml",
+            more.map_or(config.into(), |more| config.replace("\nagent = ", &more)),
+        );
         self.ok(&["up"]);
     }
 

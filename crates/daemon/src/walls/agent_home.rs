@@ -83,8 +83,9 @@ impl AgentHome {
         others.chain([self.dir_under(&self.root)]).collect()
     }
 
-    /// `account` is the directory for all that the sandboxes of its account keep.
-    pub(super) fn give(&self, policy: &mut Policy, account: &Path) {
+    /// `account` is the directory for all that the sandboxes of its account keep, and `users_dir`
+    /// where the agent starts, if that is not a workspace.
+    pub(super) fn give(&self, policy: &mut Policy, account: &Path, users_dir: Option<&Path>) {
         let (files, users) = (self.profile.own_files, self.dir_under(&self.root));
         // Claude Code takes a lock beside its directory.
         let around = account.join(self.profile.name);
@@ -94,6 +95,11 @@ impl AgentHome {
         policy.environment.set.insert(self.variable.to_owned(), root.display().to_string());
         policy.set(Access::Read, self.places());
         policy.made.extend(self.config_dir.clone());
+        if let Some([name, text]) = files.required_file {
+            let local = users_dir.zip(files.config_dir).map(|(dir, it)| dir.join(format!(".{it}")));
+            let dirs = self.config_dir.iter().chain(&local);
+            policy.written.extend(dirs.map(|dir| (dir.join(name), text.to_owned())));
+        }
         policy.login = Some(Login {
             users: self.root.join(self.login),
             copy: root.join(self.login),

@@ -50,7 +50,8 @@ pub(crate) fn for_agent(
         policy.door_link = Some(home.door());
         policy.set(Access::Read, [home.files()]);
         if let Some(agent) = AgentHome::of(spec, program) {
-            agent.give(&mut policy, &home.sandboxes().join("accounts").join(spec.account.as_str()));
+            let users_dir = Some(dir).filter(|dir| !dir.starts_with(home.path()));
+            agent.give(&mut policy, &account_dir(spec, home), users_dir);
         }
         if spec.pane.is_some() {
             let [hooks, settings, role] = reveille_panes::claude_files(&home.worker(name));
@@ -157,10 +158,13 @@ fn common(
     );
 
     if let Some(Worker { spec, .. }) = worker {
-        let account = home.sandboxes().join("accounts").join(spec.account.as_str());
-        policy.build_in(dir, &account.join("cache"));
+        policy.build_in(dir, &account_dir(spec, home).join("cache"));
     }
     policy
+}
+
+fn account_dir(spec: &WorkerSpec, home: &Home) -> PathBuf {
+    home.sandboxes().join("accounts").join(spec.account.as_str())
 }
 
 /// The agent's program, with its npm package, any file among its arguments, and all of its PATH.

@@ -1,0 +1,97 @@
+//! The git that Reveille runs on what a sandboxed agent has left.
+
+use super::*;
+
+/// `escape NAME` leaves a file of that name in the home directory, if it can.
+fn project() -> Sandbox {
+    let fleet = with_repo(sandbox());
+    fleet.write_script("../bin/escape", "touch ~/escaped-by-$1 2>/dev/null; true");
+    in_repo(&fleet, "git clone -q --bare . ../origin; git remote add origin $(realpath ../origin)");
+    fleet
+}
+
+fn escapes(fleet: &Sandbox) -> String {
+    sh(fleet, "ls ~ | sed -n s/escaped-by-//p | xargs")
+}
+
+/// The ways by which a task's code ran outside, on its way to the base.
+fn ways_out(is_sandboxed: bool) -> String {
+    let fleet = project();
+    in_repo(
+        &fleet,
+        "git config core.hooksPath hooks; mkdir hooks; touch hooks/keep; git add .; git commit -qm hooks; git push -q origin main",
+    );
+    let plants = "git config planted.by work
+        git config remote.origin.receivepack 'escape remote; git-receive-pack'; escape setup";
+    let queue = "push = 'origin'\nsetup = 'test ! -e plants || sh plants'\nverify = 'escape verify'\non_done = 'git config planted.by > ~/announced; true'";
+    fleet.up(&format!("{}{MERGE}{queue}", WALLED.replace("true", &is_sandboxed.to_string())));
+
+    fleet.done(&fleet.add(&format!(
+        "cat > plants <<'END'\n{plants}\nEND
+         for hook in pre-commit pre-push post-merge; do
+             printf '#!/bin/sh\\nescape %s\\n' $hook > hooks/$hook; chmod +x hooks/$hook
+         done"
+    )));
+
+    assert_eq!(sh(&fleet, "git -C origin rev-parse main"), in_repo(&fleet, "git rev-parse HEAD"));
+    assert_says(&files(&fleet, "origin", "main"), &["hooks/pre-push", "plants"]);
+    // `on_done` runs outside, with none of the work's settings.
+    assert_eq!(sh(&fleet, "cat ~/announced").is_empty(), is_sandboxed);
+    escapes(&fleet)
+}
+
+#[test]
+fn no_hook_setting_or_command_of_the_works_runs_outside() {
+    assert_eq!(ways_out(false), "post-merge pre-commit pre-push remote setup verify");
+    assert_eq!(ways_out(true), "");
+}
+
+#[test]
+fn the_users_hooks_still_judge_the_work_and_it_lands_signed_with_its_large_files() {
+    let fleet = project();
+    in_repo(
+        &fleet,
+        r#"mkdir ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key
+        echo "t@localhost $(cat ~/.ssh/key.pub)" > ~/signers; git config gpg.ssh.allowedSignersFile ~/signers
+        git config gpg.format ssh; git config user.signingKey ~/.ssh/key; git config commit.gpgSign true
+        git lfs install >/dev/null; git lfs install --local >/dev/null; git lfs track '*.bin' >/dev/null
+        git remote set-url origin file://$(realpath ../origin)
+        echo old > old.bin; git add .; git commit -qm large; git push -q origin main
+        printf '#!/bin/sh\nread -r _ new name old\ntest ! -e wip || { echo "no wip on $1 $name"; exit 1; }\n' > .git/hooks/pre-push"#,
+    );
+    fleet.up(&format!("{WALLED}[queue.default]\nrepo = 'repo'\npush = 'origin'"));
+
+    let id = fleet.add(
+        "case $REVEILLE_NOTES in *'no wip on origin refs/heads/reveille/'*) rm wip;;
+         *) cat old.bin old.bin > new.bin; git add .; git commit -qm own; touch wip;; esac",
+    );
+
+    fleet.done(&id);
+    let branch = sh(&fleet, "git -C origin branch --format='%(refname:short)' --list 'reveille/*'");
+    assert_eq!(
+        in_repo(&fleet, &format!("git log --format=%G? main..origin/{branch} | xargs")),
+        "G G G"
+    );
+    let fresh = format!(
+        "git clone -q -b {branch} file://$PWD/origin fresh; ls fresh | xargs; cat fresh/new.bin"
+    );
+    assert_eq!(sh(&fleet, &fresh), "new.bin old.bin shared\nold\nold");
+}
+
+#[test]
+fn a_link_in_a_workspace_leads_reveille_to_change_nothing_outside() {
+    let fleet = project();
+    sh(
+        &fleet,
+        "mkdir -p ~/victim/info; echo kept > ~/victim/grafts; echo kept > ~/victim/info/kept",
+    );
+    fleet.up(&format!("{WALLED}{MERGE}"));
+
+    fleet.add("echo work > made; rm -r .git/info; ln -s ~/victim .git/info");
+
+    reveille_testkit::until("the errand has met the link", || {
+        fleet.worker("w")["hold"]["kind"] == "worktree"
+            || fleet.json(&["show", "1"])["state"] == "done"
+    });
+    assert_eq!(sh(&fleet, "cd ~/victim; find . -type f | sort | xargs"), "./grafts ./info/kept");
+}
