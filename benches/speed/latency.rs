@@ -24,20 +24,20 @@ pub(crate) fn fsyncs() -> Vec<Duration> {
 pub(crate) fn tap() {
     let mut agent =
         Command::new(PROGRAM).arg("scripted-agent").stdin(Stdio::piped()).spawn().unwrap();
-    let (mut input, signal) = (agent.stdin.take().unwrap(), UnixDatagram::unbound().unwrap());
+    let mut input = agent.stdin.take().unwrap();
     for line in BufReader::new(std::io::stdin()).lines().map(Result::unwrap) {
         if line.contains("<task>") {
-            signal
-                .send_to(
-                    &SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos().to_le_bytes(),
-                    "arrivals",
-                )
-                .unwrap();
+            arrive();
         }
         writeln!(input, "{line}").unwrap();
     }
     drop(input);
     agent.wait().unwrap();
+}
+
+pub(crate) fn arrive() {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos().to_le_bytes();
+    UnixDatagram::unbound().unwrap().send_to(&now, "arrivals").unwrap();
 }
 
 /// Timed from before the request, so the commit and its fsync are inside the figure.

@@ -6,6 +6,7 @@ mod landing;
 mod latency;
 mod peers;
 mod polling;
+mod sandbox;
 mod scale;
 
 use std::time::{Duration, Instant};
@@ -16,7 +17,7 @@ use reveille_testkit::{PATIENCE, Process, Sandbox};
 const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/release/reveille");
 const CLAUDE: &str = "[worker.w]\nagent = \"claude\"\n";
 
-const GROUPS: [(&str, fn()); 14] = [
+const GROUPS: [(&str, fn()); 15] = [
     ("dispatch", || {
         let (fsync, dispatch) = (
             spread("one 4 KiB write and fsync", latency::fsyncs()),
@@ -42,6 +43,7 @@ const GROUPS: [(&str, fn()); 14] = [
     ("million", scale::million_tasks),
     ("edges", scale::edges),
     ("landing", landing::tasks),
+    ("sandbox", sandbox::costs),
     ("polling", polling::pull_requests),
     ("page", scale::page),
     ("postgres", scale::postgres),
@@ -49,8 +51,10 @@ const GROUPS: [(&str, fn()); 14] = [
 
 fn main() {
     let words: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    if words.first().is_some_and(|word| word == "tap") {
-        return latency::tap();
+    match words.first().map(String::as_str) {
+        Some("tap") => return latency::tap(),
+        Some("arrive") => return latency::arrive(),
+        Some(_) | None => {}
     }
     for (name, run) in
         GROUPS.iter().filter(|(name, _)| words.is_empty() || words.iter().any(|word| word == name))

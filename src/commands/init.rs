@@ -70,7 +70,7 @@ pub(super) fn init(named: Option<&Path>, agent: Option<&str>, json: bool) -> Res
             let walls = match &sandbox {
                 Ok(()) => SANDBOXED.to_owned(),
                 Err(why) => format!(
-                    "Its commands run as you, with no sandbox: {why}.\nThen set `sandbox = true`."
+                    "Its commands run as you, with no sandbox: {why}.\n`sandbox = true` turns it on."
                 ),
             };
             say(format!(
@@ -90,11 +90,14 @@ pub(super) fn init(named: Option<&Path>, agent: Option<&str>, json: bool) -> Res
 }
 
 /// With no repository, the agent would work in the config's own directory.
-fn try_sandbox(config: &Path, has_repo: bool) -> std::result::Result<(), reveille_sandbox::Error> {
+fn try_sandbox(config: &Path, has_repo: bool) -> std::result::Result<(), String> {
+    if cfg!(target_os = "macos") {
+        return Err("it is untried on macOS, and hides a login that is in the Keychain".to_owned());
+    }
     let config = reveille_config::named_config(Some(config)).unwrap_or_default();
     let mut policy = Policy::new(&std::env::home_dir().unwrap_or_default(), PathBuf::new());
-    config.parent().filter(|_| !has_repo).map_or(Ok(()), |dir| policy.share(dir))?;
-    reveille_sandbox::check()
+    let shared = config.parent().filter(|_| !has_repo).map_or(Ok(()), |dir| policy.share(dir));
+    shared.and_then(|()| reveille_sandbox::check()).map_err(|why| why.to_string())
 }
 
 /// The error says, for the user, why work cannot land.

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
-use reveille_core::observation::OverMemory;
+use reveille_core::observation::{NO_SANDBOX, NO_SANDBOX_STATUS, OverMemory};
 use reveille_holder::protocol::TOKEN_VARIABLE;
 use reveille_sandbox::{Confinement, Error, Orphans, Outside};
 
@@ -83,5 +83,5 @@ fn failure(error: Error, program: &OsString) -> Exit {
 }
 
 fn unavailable(error: Error) -> Exit {
-    Exit { code: Error::STATUS, message: Some(format!("{}: {error}", Error::PREFIX)) }
+    Exit { code: NO_SANDBOX_STATUS, message: Some(format!("{NO_SANDBOX}: {error}")) }
 }

@@ -13,6 +13,8 @@ use crate::*;
 const AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
 /// A command that every agent is set up to ask about.
 const GUARDED: &str = "touch needs-approval";
+/// Where a sandboxed opencode has its conversations.
+pub(crate) const ACCOUNTS: &str = "../state/sandboxes/accounts";
 
 macro_rules! suite {
     ($($test:ident: $row:literal,)+) => {
@@ -235,7 +237,7 @@ fn a_killed_agent_resumes_its_conversation(agent: &str) -> String {
     let fleet = start(agent, "");
     let (id, family) = (under_way(&fleet), fleet.agent("w").family());
     // Each saves its conversation a moment late.
-    let search = ["-rqa", "--exclude-dir=log", r#"sh waits\\*""#, "../home"];
+    let search = ["-rqa", "--exclude-dir=log", r#"sh waits\\*""#, "../home", ACCOUNTS];
     until("the call is saved", || {
         agent == "gemini" || fleet.program_command("grep").args(search).status().unwrap().success()
     });
@@ -258,6 +260,7 @@ fn a_conversation_that_is_gone_is_begun_afresh(agent: &str) -> String {
     for saved in [".claude/projects", ".codex/sessions", ".gemini/tmp", ".local/share/opencode"] {
         std::fs::remove_dir_all(fleet.path("../home").join(saved)).ok();
     }
+    std::fs::remove_dir_all(fleet.path(ACCOUNTS)).ok();
     fleet.write("go", "");
     fleet.ok(&["up"]);
     fleet.done(&id);

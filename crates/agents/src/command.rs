@@ -2,7 +2,7 @@
 
 use reveille_core::Observation;
 use reveille_core::limits::RESULT_BYTES;
-use reveille_core::observation::{Exit, Outcome};
+use reveille_core::observation::{Exit, NO_SANDBOX, Outcome, had_no_sandbox};
 use reveille_core::task::Note;
 use reveille_core::text::clip;
 use reveille_core::transcript::Speaker;
@@ -98,6 +98,12 @@ impl Codec for Command {
             self.stderr.push(&result);
         }
         let last_words = self.stderr.text().to_owned();
+        let exit = match exit {
+            Exit::Code(code) if had_no_sandbox(Some(code), &last_words) => {
+                Exit::NotStarted(NO_SANDBOX.to_owned())
+            }
+            exit => exit,
+        };
         let outcome = match exit {
             Exit::Code(0) => Some(Outcome::Completed { last_words: result }),
             Exit::Code(_) if last_words.is_empty() => {

@@ -12,6 +12,8 @@ pub struct OwnFiles {
     pub conversations: &'static [&'static str],
     /// Directories among those from which it runs programs.
     pub programs: &'static [&'static str],
+    /// Directories by which a program outside could be reached, and told to run things.
+    pub hidden: &'static [&'static str],
     /// A file that has both settings and what it notes down, and the table of it that has the
     /// directories that are trusted. It is in the home directory until its own directory is moved.
     pub notes: Option<[&'static str; 2]>,
@@ -42,6 +44,7 @@ pub(crate) const NONE: OwnFiles = OwnFiles {
     settings: &[],
     conversations: &[],
     programs: &[],
+    hidden: &[],
     notes: None,
     config_dir: None,
     required_file: None,
@@ -56,6 +59,7 @@ pub(crate) const CLAUDE: OwnFiles = OwnFiles {
         "output-styles/", "plugins/", "rules/", "skills/",
     ],
     conversations: &["projects"],
+    hidden: &["ide"],
     notes: Some([".claude.json", "projects"]),
     variables: &[
         "ANTHROPIC_*", "CLAUDE_*", "AWS_BEARER_TOKEN_BEDROCK", "CLOUD_ML_REGION", "VERTEX_REGION_*",
@@ -71,6 +75,7 @@ pub(crate) const CODEX: OwnFiles = OwnFiles {
         "plugins/", "prompts/", "rules/", "skills/",
     ],
     conversations: &["sessions"],
+    hidden: &["app-server-control", "app-server-daemon"],
     variables: &["OPENAI_*", "CODEX_*", "AZURE_OPENAI_*"],
     ..NONE
 };

@@ -31,6 +31,10 @@ const REMOVING_A_SECRET: &str = " A secret must be taken out of every commit tha
                                  commits, and do not repeat it in anything that you say.";
 
 /// When to go on with a choice, and when to stop.
+const WRITING_TO_OTHERS: &str = "`reveille tell WORKER TEXT` sends another worker a message, and `reveille post TEXT` \
+    writes to the shared log.";
+const IN_A_SANDBOX: &str = "You are in a sandbox: you can write only to your working directory and $TMPDIR, and the \
+    user's credentials are hidden. Do not try to get round that. If it stops your work, `ask`.";
 const ASSUMING: &str = "\
 A question stops the task until a person is back, which may be hours. So if it has a sensible default, and the work \
 could be changed afterwards, give that default as `assume` (`reveille ask --assume CHOICE QUESTION`) and carry on. \
@@ -81,10 +85,10 @@ pub(crate) fn role(worker: &WorkerName, spec: &WorkerSpec) -> String {
         }
     };
     let assuming = if spec.is_resident() { "" } else { ASSUMING };
+    let reach = if spec.is_sandboxed { IN_A_SANDBOX } else { WRITING_TO_OTHERS };
     let role = format!(
         "You are {worker}, a worker in a fleet that Reveille runs. Nobody is watching this conversation. {duty} \
-         `reveille tell WORKER TEXT` sends another worker a message, and `reveille post TEXT` writes to the shared \
-         log. If you come across other work that is worth doing, do not do it: `propose` it, and a person will decide. {assuming}\n\n{}",
+         {reach} If you come across other work that is worth doing, do not do it: `propose` it, and a person will decide. {assuming}\n\n{}",
         spec.instructions
     );
     role.trim_end().to_owned()
@@ -274,6 +278,6 @@ fn feedback(feedback: &Feedback) -> String {
 
 pub(crate) fn tools_as_commands(reveille: &str) -> String {
     format!(
-        "The reveille tools are shell commands here: {reveille} done \"summary\", and likewise fail, ask, propose, tell and post."
+        "The reveille tools are shell commands here: {reveille} done \"summary\", and likewise fail, ask and propose."
     )
 }

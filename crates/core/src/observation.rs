@@ -192,6 +192,15 @@ impl Report {
     }
 }
 
+/// What a keeper says, and the status that it exits with, if it could not run its program.
+pub const NO_SANDBOX: &str = "the sandbox cannot be had";
+pub const NO_SANDBOX_STATUS: u8 = 125;
+
+/// Whether a program that seems to have ended in this way never ran.
+pub fn had_no_sandbox(status: Option<i32>, stderr: &str) -> bool {
+    status == Some(NO_SANDBOX_STATUS.into()) && stderr.contains(NO_SANDBOX)
+}
+
 /// How a keeper sends [`Observation::OverMemory`]. A holder journals it as it does any report.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct OverMemory {

@@ -13,6 +13,7 @@ use reveille_agents::pane::Launcher;
 use reveille_api::Home;
 use reveille_config::{Config, Program, ProgramError, SharedStore};
 use reveille_core::errand::Runner;
+use reveille_core::observation::NO_SANDBOX;
 use reveille_core::{Lease, WorkerName};
 use reveille_engine::Instruction;
 use reveille_holder::protocol::{self, DIR_VARIABLE, Spawn};
@@ -38,7 +39,7 @@ pub enum Error {
     Launcher(#[from] serde_json::Error),
     #[error(transparent)]
     OwnProgram(#[from] reveille_api::Error),
-    #[error("{prefix}: {0}", prefix = reveille_sandbox::Error::PREFIX)]
+    #[error("{NO_SANDBOX}: {0}")]
     Sandbox(#[from] reveille_sandbox::Error),
 }
 

@@ -91,6 +91,11 @@ pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     })
 }
 
+pub(crate) fn link(target: &Path, path: &Path) -> Result<()> {
+    remove(path)?;
+    fenced(None, &[path], || symlink(target, path).map_err(Error::in_file(path)))
+}
+
 pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
     to.parent().map_or(Ok(()), make_dir)?;
     fenced(None, &[from, to], || fs::rename(from, to).map_err(Error::in_file(from)))

@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
+use reveille_core::observation::{NO_SANDBOX, had_no_sandbox};
 use reveille_sandbox::{Access, Confinement, Policy};
 use serde::{Deserialize, Serialize};
 
@@ -61,8 +62,11 @@ pub(crate) fn workspace_of(path: &Path) -> Option<PathBuf> {
     let find = |top: &PathBuf| {
         let mut below = path.strip_prefix(top).ok()?.components();
         let (runner, name) = (below.next()?.as_os_str(), below.next()?);
-        // The files that all runners share have names that begin with a dot.
-        (!runner.as_encoded_bytes().starts_with(b".")).then(|| top.join(runner).join(name))
+        // What all runners share has a name that begins with a dot. Of that, only what has been
+        // moved out of a workspace is an agent's.
+        let runner_name = runner.as_encoded_bytes();
+        (!runner_name.starts_with(b".") || runner_name.ends_with(b".kept"))
+            .then(|| top.join(runner).join(name))
     };
     let found = RAISED.with_borrow(|raised| raised.as_ref()?.worktrees.iter().find_map(find));
     found.filter(|_| are_up())
@@ -99,17 +103,15 @@ fn wrap(confinement: Confinement, command: &Command) -> Result<Command> {
 
 /// A command that never ran has not failed.
 pub(crate) fn check_ran(status: Option<ExitStatus>, stderr: &[u8]) -> Result<()> {
-    let (said, prefix) = (String::from_utf8_lossy(stderr), reveille_sandbox::Error::PREFIX);
-    let is_keepers =
-        status.and_then(|it| it.code()) == Some(reveille_sandbox::Error::STATUS.into());
-    match is_keepers && are_up() && said.contains(prefix) {
+    let said = String::from_utf8_lossy(stderr);
+    match are_up() && had_no_sandbox(status.and_then(|it| it.code()), &said) {
         true => Err(Error::NoSandbox(said.trim().replace("error: ", ""))),
         false => Ok(()),
     }
 }
 
 pub(crate) fn unavailable(why: reveille_sandbox::Error) -> Error {
-    Error::NoSandbox(format!("{}: {why}", reveille_sandbox::Error::PREFIX))
+    Error::NoSandbox(format!("{NO_SANDBOX}: {why}"))
 }
 
 /// Does work on files so that no link in a workspace can lead it out of that. It may also read

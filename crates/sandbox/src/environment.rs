@@ -19,8 +19,15 @@ const SETTINGS: &[&str] = &[
 ];
 /// A proxy's address passes even with a password in it, as nothing could be reached without it.
 const PROXIES: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
-/// These name what cannot be reached or written from inside.
-const USELESS: &[&str] = &["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "GOTMPDIR", "GPG_*"];
+/// These name what cannot be reached or written from inside, or are part of what may be a secret.
+const USELESS: &[&str] = &[
+    "CARGO_TARGET_DIR",
+    "CARGO_BUILD_TARGET_DIR",
+    "GOTMPDIR",
+    "GPG_*",
+    "GIT_CONFIG_COUNT",
+    "GIT_CONFIG_VALUE_*",
+];
 const SECRET_WORDS: &[&str] = &["TOKEN", "SECRET", "PASS", "KEY", "CREDENTIAL", "COOKIE", "AUTH"];
 const SWITCHES: &[&str] = &["", "0", "1", "true", "false", "yes", "no", "on", "off", "none"];
 

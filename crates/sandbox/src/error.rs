@@ -32,11 +32,6 @@ pub enum Error {
 }
 
 impl Error {
-    /// How every message about one of these begins.
-    pub const PREFIX: &str = "the sandbox cannot be had";
-    /// The exit status of a keeper that could not run its program, as with `env`.
-    pub const STATUS: u8 = 125;
-
     pub(crate) fn in_file(path: &Path) -> impl Fn(io::Error) -> Self {
         move |source| Self::File { path: path.to_owned(), source }
     }

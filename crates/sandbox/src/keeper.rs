@@ -9,22 +9,25 @@ use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 use std::time::Duration;
 
-use reveille_os::{Process, Table, end_all};
+use reveille_os::{Process, Signal, Table, end_all};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::process::WaitOptions;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 use crate::inside::Finishing;
 use crate::layout::Layout;
 use crate::memory::{Bound, Watch};
 use crate::scratch::Scratch;
-use crate::toolchains::{NPMRC_VARIABLES, without_tokens};
 use crate::{
     Access, Confinement, DOOR_VARIABLE, ENTER_VERB, Error, INSIDE_VARIABLE, Orphans, Policy, system,
 };
 
 /// Workers of one account have one copy, so only other accounts and the user wait this long.
 const SHARE_LOGIN_EVERY: Duration = Duration::from_secs(1);
+/// The program has most likely had the same signal, and some take a second one as an order to hurry.
+const BEFORE_SECOND_SIGNAL: Duration = Duration::from_secs(1);
 const TERM_GRACE: Duration = Duration::from_secs(2);
 
 /// What a keeper leaves to its caller.
@@ -44,7 +47,7 @@ pub fn keep(
 ) -> Result<ExitStatus, Error> {
     let outside = Arc::new(outside);
     // A Ctrl-C at the terminal is for the program, which gets it too.
-    signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default())?;
+    signal_hook::flag::register(SIGINT, Arc::default())?;
     reveille_os::adopt_orphans(true)?;
     let bound = memory.map(Bound::around_this_process);
     let login = policy.as_ref().and_then(|policy| policy.login.clone());
@@ -64,7 +67,9 @@ pub fn keep(
             started.map_err(Error::in_file(program.as_ref()))?.id()
         }
     };
-    if let Some((bound, main)) = bound.zip(Process::with_pid(pid)) {
+    let main = Process::with_pid(pid);
+    main.map(pass_signals_on).transpose()?;
+    if let Some((bound, main)) = bound.zip(main) {
         let watch = Watch::new(bound, main, orphans);
         std::thread::spawn(move || watch.run(|why| outside.over_memory(why)));
     }
@@ -85,6 +90,18 @@ pub fn keep(
     Ok(status)
 }
 
+/// The keeper outlasts the program, which may have just refreshed its login.
+fn pass_signals_on(main: Process) -> io::Result<()> {
+    let mut signals = Signals::new([SIGTERM, SIGHUP])?;
+    std::thread::spawn(move || {
+        for signal in signals.forever().filter_map(Signal::from_named_raw) {
+            std::thread::sleep(BEFORE_SECOND_SIGNAL);
+            main.signal(signal);
+        }
+    });
+    Ok(())
+}
+
 fn prepare(policy: &mut Policy, scratch: &Scratch) -> Result<(), Error> {
     for dir in &policy.made {
         reveille_os::create_private_dir(dir).map_err(Error::in_file(dir))?;
@@ -101,13 +118,7 @@ fn prepare(policy: &mut Policy, scratch: &Scratch) -> Result<(), Error> {
     let temporary = system::temporary_dir(scratch.temporary()).display().to_string();
     let set = &mut policy.environment.set;
     set.extend([("TMPDIR".to_owned(), temporary), (INSIDE_VARIABLE.to_owned(), "1".to_owned())]);
-    if let Some(users) = &policy.npmrc {
-        let (copy, text) = (scratch.path().join("npmrc"), std::fs::read(users).unwrap_or_default());
-        std::fs::write(&copy, without_tokens(&String::from_utf8_lossy(&text)))
-            .map_err(Error::in_file(&copy))?;
-        set.extend(NPMRC_VARIABLES.map(|name| (name.to_owned(), copy.display().to_string())));
-    }
-    Ok(())
+    policy.copy_settings(scratch.path())
 }
 
 fn open_door(

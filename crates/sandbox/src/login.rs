@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::mem::discriminant;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -24,7 +25,7 @@ pub struct Login {
 }
 
 impl Login {
-    /// If both have changed, the user's wins. Nothing inside can log the user out, or in.
+    /// If both have changed, the user's wins.
     pub(crate) fn share(&self) -> io::Result<()> {
         let real = self.users.canonicalize().unwrap_or_else(|_| self.users.clone());
         if read(&real) == read(&self.copy) && read(&real) == read(&self.agreed) {
@@ -33,17 +34,38 @@ impl Login {
         let lock = reveille_os::private_file().open(self.agreed.with_added_extension("lock"))?;
         lock.lock()?;
         let (users, copy) = (read(&real), read(&self.copy));
-        let is_whole = |text: &&Vec<u8>| serde_json::from_slice::<Map<String, Value>>(text).is_ok();
-        let is_untouched = users.is_some() && users == read(&self.agreed);
-        let newest = match &copy {
-            Some(text) if is_untouched && is_whole(&text) => &copy,
-            // It is being written.
-            Some(_) if is_untouched => return Ok(()),
-            Some(_) | None => &users,
+        let is_untouched = users == read(&self.agreed);
+        let newest = match users.as_ref().zip(copy.as_ref()).filter(|_| is_untouched) {
+            Some((users, copy)) => match refreshed(users, copy) {
+                Some(text) => Some(text),
+                // It is being written.
+                None => return Ok(()),
+            },
+            None => users.clone(),
         };
         // The record comes last, so that a kill in between loses nothing.
-        [&real, &self.copy, &self.agreed].into_iter().try_for_each(|path| write(path, newest))
+        let agreed = read(&self.agreed);
+        let all = [(&real, users), (&self.copy, copy), (&self.agreed, agreed)];
+        all.iter()
+            .filter(|(_, found)| *found != newest)
+            .try_for_each(|(path, _)| write(path, &newest))
     }
+}
+
+/// The user's login, with the new value of each entry that it has. An entry is neither added,
+/// dropped nor changed in kind, as one kind of opencode's names a server whose commands it runs.
+fn refreshed(users: &[u8], copy: &[u8]) -> Option<Vec<u8>> {
+    let [old, new] = [users, copy].map(serde_json::from_slice::<Map<String, Value>>);
+    let (mut all, new) = old.ok().zip(new.ok())?;
+    for (name, value) in &mut all {
+        let is_alike = |new: &&Value| {
+            discriminant(*new) == discriminant(value) && new["type"] == value["type"]
+        };
+        if let Some(new) = new.get(name).filter(is_alike) {
+            *value = new.clone();
+        }
+    }
+    if all == new { Some(copy.to_owned()) } else { serde_json::to_vec(&all).ok() }
 }
 
 /// It follows no link, and does not wait at a pipe.
@@ -55,7 +77,6 @@ fn read(path: &Path) -> Option<Vec<u8>> {
 
 fn write(path: &Path, text: &Option<Vec<u8>>) -> io::Result<()> {
     match text {
-        _ if read(path) == *text => Ok(()),
         None => fs::remove_file(path),
         Some(text) => {
             let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
@@ -69,8 +90,8 @@ fn write(path: &Path, text: &Option<Vec<u8>>) -> io::Result<()> {
 mod tests {
     use super::*;
 
-    const OLD: &str = r#"{"token": "old"}"#;
-    const NEW: &str = r#"{"token": "new"}"#;
+    const OLD: &str = r#"{"token":"old"}"#;
+    const NEW: &str = r#"{"token":"new"}"#;
 
     /// The user's login and the copy, after they were the same and `change` has happened.
     fn after(change: impl Fn(&Login) -> io::Result<()>) -> [String; 2] {
@@ -92,9 +113,10 @@ mod tests {
     }
 
     #[test]
-    fn half_a_file_a_deletion_or_a_link_inside_never_reaches_the_user() {
+    fn half_a_file_a_deletion_a_new_entry_or_a_link_inside_never_reaches_the_user() {
         assert_eq!(after(|login| fs::write(&login.copy, "{\"tok")), [OLD, "{\"tok"]);
         assert_eq!(after(|login| fs::remove_file(&login.copy)), [OLD, OLD]);
+        assert_eq!(after(|login| fs::write(&login.copy, r#"{"token":{},"more":1}"#)), [OLD, OLD]);
         let link = |login: &Login| {
             let secret = login.copy.with_file_name("secret");
             fs::write(&secret, NEW).and(fs::remove_file(&login.copy))?;

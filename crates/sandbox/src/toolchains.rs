@@ -3,11 +3,12 @@
 //! The user's own caches stay read-only, because their builds outside run what is in them: a
 //! crate's `build.rs`, a wheel, a compiled Go package.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::environment::is_secret;
 use crate::places::named_by;
-use crate::{Access, Furnishing, Policy};
+use crate::{Access, Error, Furnishing, Policy};
 
 /// Each variable, and its directory in the cache.
 const CACHES: [(&str, &str); 11] = [
@@ -25,7 +26,8 @@ const CACHES: [(&str, &str); 11] = [
 ];
 /// Browsers that test tools keep among their caches, and do not fetch again by themselves.
 const INSTALLED_AMONG_CACHES: [&str; 3] = ["ms-playwright", "puppeteer", "Cypress"];
-pub(crate) const NPMRC_VARIABLES: [&str; 2] = ["npm_config_userconfig", "NPM_CONFIG_USERCONFIG"];
+const GIT_VARIABLE: &str = "GIT_CONFIG_GLOBAL";
+const NPMRC_VARIABLES: [&str; 2] = ["npm_config_userconfig", "NPM_CONFIG_USERCONFIG"];
 
 impl Policy {
     /// Has build tools that run in `workdir` keep their caches in `cache`. A variable that is the
@@ -59,6 +61,25 @@ impl Policy {
         }
     }
 
+    /// Gives the program its own copies of the user's settings for npm and for git.
+    pub(crate) fn copy_settings(&mut self, dir: &Path) -> Result<(), Error> {
+        let read =
+            |path: &Path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+        let npmrc = self.npmrc.as_ref().map(|it| (&NPMRC_VARIABLES[..], without_tokens(&read(it))));
+        // Git saves its config by a rename, after which it could not be read from inside.
+        let xdg = named_by("XDG_CONFIG_HOME").unwrap_or_else(|| self.home().join(".config"));
+        let files = [xdg.join("git/config"), self.home().join(".gitconfig")];
+        let joined = || files.iter().map(|file| with_full_includes(&read(file), file)).collect();
+        let git = std::env::var_os(GIT_VARIABLE).is_none().then(|| (&[GIT_VARIABLE][..], joined()));
+        for (variables, text) in npmrc.into_iter().chain(git) {
+            let copy = dir.join(variables[0].to_lowercase());
+            fs::write(&copy, text).map_err(Error::in_file(&copy))?;
+            let named = variables.iter().map(|name| (name.to_string(), copy.display().to_string()));
+            self.environment.set.extend(named);
+        }
+        Ok(())
+    }
+
     fn link(&mut self, at: PathBuf, to: Option<PathBuf>) {
         self.furnishings.push(match to.filter(|to| to.exists()) {
             Some(to) => Furnishing::Link { at, to },
@@ -67,8 +88,29 @@ impl Policy {
     }
 }
 
+/// A git config that means the same wherever it is put.
+fn with_full_includes(config: &str, file: &Path) -> String {
+    let dir =
+        file.with_file_name("").display().to_string().replace('\\', "\\\\").replace('"', "\\\"");
+    let mut is_include = false;
+    let line = |line: &str| {
+        if let Some(section) = line.trim_start().strip_prefix('[') {
+            is_include = section.to_lowercase().starts_with("include");
+        }
+        let setting =
+            line.split_once('=').filter(|(key, _)| is_include && key.trim_end().ends_with("path"));
+        match setting.map(|(key, path)| (key, path.trim_start())) {
+            Some((key, path)) if !path.trim_start_matches('"').starts_with(['/', '~']) => {
+                format!("{key}= \"{dir}\"{path}\n")
+            }
+            Some(_) | None => format!("{line}\n"),
+        }
+    };
+    config.trim_start_matches('\u{feff}').lines().map(line).collect()
+}
+
 /// An `.npmrc` names the registry, and has the token for it too.
-pub(crate) fn without_tokens(npmrc: &str) -> String {
+fn without_tokens(npmrc: &str) -> String {
     let is_setting = |line: &&str| {
         let (name, value) = line.split_once('=').unwrap_or((line, ""));
         // A token's name begins with its registry's address, and a comment may be an old token.
@@ -86,6 +128,14 @@ pub(crate) fn without_tokens(npmrc: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_git_config_that_is_moved_includes_the_same_files() {
+        let config = "[include]\n\tpath = local\n\tpath = ~/other\n[tool]\n\tpath = kept";
+        let moved =
+            "[include]\n\tpath = \"/home/\"local\n\tpath = ~/other\n[tool]\n\tpath = kept\n";
+        assert_eq!(with_full_includes(config, Path::new("/home/.gitconfig")), moved);
+    }
 
     #[test]
     fn an_npmrc_keeps_its_registries_and_loses_its_tokens() {

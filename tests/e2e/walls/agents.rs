@@ -3,7 +3,7 @@
 use reveille_testkit::{Fault, Signal, until};
 
 use super::*;
-use crate::conformance::{set_key, worker};
+use crate::conformance::{ACCOUNTS, set_key, worker};
 
 /// One task meets a restart of the daemon, a limit, a stale login and a kill, and then lands.
 fn heals_and_lands(agent: &str) {
@@ -41,8 +41,7 @@ fn heals_and_lands(agent: &str) {
     assert!(!first.is_alive());
 
     // Each saves its conversation a moment late.
-    let search =
-        ["-rqa", "--exclude-dir=log", r#"gate two\\*""#, "../home", "../state/sandboxes/accounts"];
+    let search = ["-rqa", "--exclude-dir=log", r#"gate two\\*""#, "../home", ACCOUNTS];
     until("the call is saved", || {
         agent == "gemini" || fleet.program_command("grep").args(search).status().unwrap().success()
     });

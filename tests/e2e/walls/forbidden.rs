@@ -95,7 +95,7 @@ fn acts_that_succeed(is_sandboxed: bool) -> [BTreeSet<String>; 2] {
     fleet.done(&id);
     if is_sandboxed {
         assert_eq!(in_repo(&fleet, "git status --short; git log --format=%s main | wc -l"), "2");
-        assert_eq!(sh(&fleet, "ls -A ~/.claude"), "projects");
+        assert_eq!(sh(&fleet, "ls -A ~/.claude | xargs"), "ide projects");
         assert_eq!(fleet.worker("other")["paused"], false);
     }
     let by_check = text(&fleet.json(&["show", &id])["checks"][0]["output"]).to_owned();
@@ -133,27 +133,34 @@ fn a_secret_that_is_saved_again_or_made_after_the_launch_stays_hidden() {
         return;
     }
     let fleet = sandbox();
-    sh(&fleet, "mkdir own; echo KEY=old > keys.env; echo open > notes");
+    sh(
+        &fleet,
+        "mkdir own; echo KEY=old > keys.env; echo open > notes; git config --global user.name tester",
+    );
     fleet.up(&format!("{WALLED}workdir = 'own'\nenv_file = 'keys.env'"));
-    let id = fleet
-        .add(&format!("{WAITS}; cat ../keys.env ~/.aws/credentials ../notes 2>/dev/null; true"));
+    let id = fleet.add(&format!(
+        "{WAITS}; cat ../keys.env ~/.aws/credentials ../notes 2>/dev/null; git config user.name"
+    ));
     fleet.await_file("own/tool");
 
     fleet.write("keys.env", "KEY=new");
     fleet.write_home(".aws/credentials", "made-up");
+    sh(&fleet, "git config --global user.email t@localhost");
     fleet.write("own/go", "");
 
-    assert_eq!(fleet.done(&id), "open\n");
+    assert_eq!(fleet.done(&id), "open\ntester\n");
 }
 
 #[test]
 fn in_a_directory_of_the_users_what_would_run_outside_stays_as_it_is() {
     let fleet = with_repo(sandbox());
     in_repo(&fleet, "mkdir .claude; echo : > .envrc");
-    fleet.write("repo/reveille.toml", WALLED);
+    make_repo(&fleet, "repo/below");
+    fleet.write("repo/reveille.toml", format!("{WALLED}[queue.other]\nrepo = 'below'"));
     let acts = [
         "touch .git/hooks/x",
         "mv .git x",
+        "touch below/.git/hooks/x",
         "touch .claude/x",
         "echo >> .envrc",
         "echo >> reveille.toml",

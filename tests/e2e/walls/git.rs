@@ -57,9 +57,12 @@ fn the_users_hooks_still_judge_the_work_and_it_lands_signed_with_its_large_files
         git lfs install >/dev/null; git lfs install --local >/dev/null; git lfs track '*.bin' >/dev/null
         git remote set-url origin file://$(realpath ../origin)
         echo old > old.bin; git add .; git commit -qm large; git push -q origin main
+        rm -r .git/lfs/objects/*
         printf '#!/bin/sh\nread -r _ new name old\ntest ! -e wip || { echo "no wip on $1 $name"; exit 1; }\n' > .git/hooks/pre-push"#,
     );
-    fleet.up(&format!("{WALLED}[queue.default]\nrepo = 'repo'\npush = 'origin'"));
+    // The remote is out of the sandbox's reach, as a private one would be.
+    let walled = WALLED.replace("sandbox = true", "sandbox.hidden = ['origin']");
+    fleet.up(&format!("{walled}[queue.default]\nrepo = 'repo'\npush = 'origin'"));
 
     let id = fleet.add(
         "case $REVEILLE_NOTES in *'no wip on origin refs/heads/reveille/'*) rm wip;;
@@ -94,4 +97,39 @@ fn a_link_in_a_workspace_leads_reveille_to_change_nothing_outside() {
             || fleet.json(&["show", "1"])["state"] == "done"
     });
     assert_eq!(sh(&fleet, "cd ~/victim; find . -type f | sort | xargs"), "./grafts ./info/kept");
+}
+
+#[test]
+fn what_lands_is_what_was_judged_whatever_a_hook_of_the_works_does_to_it() {
+    let fleet = project();
+    in_repo(&fleet, "echo true > .git/hooks/commit-msg; chmod +x .git/hooks/commit-msg");
+    fleet.up(&format!("{WALLED}{MERGE}squash = true\nsetup = 'test ! -e plants || sh plants'"));
+    let plants = "echo 'touch unseen; git add unseen' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit";
+
+    fleet.done(
+        &fleet
+            .add(&format!("echo \"{plants}\" > plants; git add .; git commit -qm one; touch two")),
+    );
+
+    assert_eq!(files(&fleet, "repo", "main"), "plants shared two");
+}
+
+#[test]
+fn work_that_has_landed_cannot_have_a_secret_copied_into_a_workspace() {
+    let fleet = project();
+    fleet.write_home(".ssh/key", "made-up");
+    in_repo(&fleet, "ln -s ../../hook .git/hooks/post-merge");
+    fleet.up(&format!("{WALLED}{MERGE}"));
+    let as_a_repository = "mkdir -p fake/{objects,refs,hooks}; touch fake/{objects,refs}/x
+        echo ref: refs/heads/main > fake/HEAD; ln -s ~/.ssh/key fake/hooks/key";
+    fleet.done(&fleet.add(&format!("ln -s ~/.ssh/key hook; {as_a_repository}")));
+    let as_a_submodule = "git rm -qr fake; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),fake
+        git config -f .gitmodules submodule.fake.path fake; git config -f .gitmodules submodule.fake.url $PWD
+        git add .gitmodules; git commit -qm submodule";
+    sh(&fleet, &format!("git clone -q repo other; cd other; git config user.name t; git config user.email t@localhost
+        {as_a_submodule}; git push -q origin HEAD:refs/heads/with-submodule"));
+
+    fleet.done(&fleet.ok(&["add", "test -e fake/shared", "--base", "with-submodule"]));
+
+    assert_eq!(sh(&fleet, "grep -rl made-up ../state/worktrees || true"), "");
 }

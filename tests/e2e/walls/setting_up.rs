@@ -65,3 +65,18 @@ fn a_command_is_run_as_the_worker_would_and_doctor_tries_the_walls() {
     );
     assert_eq!(sh(&fleet, "ls ../state/sandboxes/launches"), "");
 }
+
+#[test]
+fn a_sandbox_that_stops_working_costs_no_task_an_attempt() {
+    let fleet = sandbox();
+    fleet.up(&format!("{WALLED}max_relaunches = 0"));
+    fleet.done(&fleet.add("true"));
+    fleet.write_script("../bin/bwrap", REFUSED);
+
+    let id = fleet.add("true");
+
+    assert_says(text(&fleet.await_worker("w", "gave-up")["hold"]["reason"]), &["uid map"]);
+    sh(&fleet, "rm ../bin/bwrap");
+    fleet.ok(&["resume", "w"]);
+    fleet.done(&id);
+}

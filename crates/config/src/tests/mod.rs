@@ -7,6 +7,7 @@ mod meaning;
 mod mistakes;
 mod projects;
 mod released;
+mod sandbox;
 mod services;
 mod starters;
 

@@ -9,6 +9,7 @@ use super::status::{Check, Status};
 use super::{Duty, Next, Step, Worker};
 use crate::account::Model;
 use crate::action::{Grounds, Prompt};
+use crate::health::Shortage;
 use crate::observation::Request;
 use crate::remedy::{Hold, Reason, Subject, Wake};
 use crate::settings::Permissions;
@@ -36,6 +37,16 @@ impl Worker {
             return self.advance(step);
         }
         self.wait_for_model(&self.model(step), step)
+    }
+
+    /// Answers [`Next::Offer`] when there is a task, and the machine has no room for it.
+    pub fn wait_for_room(&mut self, shortage: Shortage, step: &mut Step) -> Next {
+        let status = match self.speak_without_task(step) {
+            Status::Idle => self.status.held_by_shortage(shortage, step),
+            status => status,
+        };
+        self.show(status, step);
+        Next::Rest
     }
 
     /// Passes if the worker is free to take a task.
@@ -87,9 +98,6 @@ impl Worker {
         let can_chat = must_chat && self.ask_for_model(step).is_none();
         if step.spec.is_resident() || must_probe || can_chat {
             return Break(self.speak_without_task(step));
-        }
-        if let Some(shortage) = step.shortage {
-            return Break(self.status.held_by_shortage(shortage, step));
         }
         // The agent starts first, as a task is better left in the queue than held by one that fails to.
         self.warm_up(step)

@@ -3,7 +3,6 @@
 use crate::account::Barrier;
 use crate::breaker::Breaker;
 use crate::delivery::CheckHistory;
-use crate::health::Shortage;
 use crate::night::Night;
 use crate::remedy::Hold;
 use crate::rest::Allowance;
@@ -25,8 +24,6 @@ pub struct Step<'a> {
     pub breaker: &'a Breaker,
     /// Whether that task must wait, because of its project.
     pub is_project_held: bool,
-    /// What the machine has too little of for a new task.
-    pub shortage: Option<Shortage>,
     /// Whether an idle worker on another account could take that task over.
     pub relief: bool,
     /// Whether the queue's `checks` lets another run of `verify` start.

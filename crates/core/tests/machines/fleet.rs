@@ -497,7 +497,6 @@ impl Run<'_> {
             history: &fleet.repository.passed,
             awaits_push: false,
             is_project_held: false,
-            shortage: None,
             night: None,
             log: &mut self.log,
             alarm: Alarm::at(fleet.now),

@@ -231,7 +231,6 @@ impl Solo {
             history: &Passed::default(),
             awaits_push: self.awaits_push,
             is_project_held: false,
-            shortage: None,
             night: self.night.as_ref(),
             log: &mut log,
             alarm: Alarm::at(self.now),

@@ -107,7 +107,8 @@ impl AgentHome {
         });
 
         files.conversations.iter().for_each(|name| policy.provide(&users.join(name)));
-        policy.made.extend(files.programs.iter().map(|name| users.join(name)));
+        policy.made.extend(files.programs.iter().chain(files.hidden).map(|name| users.join(name)));
+        policy.set(Access::Hidden, files.hidden.iter().map(|name| users.join(name)));
         policy.set(Access::Protected, files.programs.iter().map(|name| users.join(name)));
         // A link to a file that is missing reads as a missing file, and cannot be written through.
         let settings =

@@ -48,6 +48,7 @@ pub(crate) fn for_agent(
     let policy = |sandbox| {
         let mut policy = common(Some(worker), dir, given.collect(), config, home);
         policy.door_link = Some(home.door());
+        policy.made.push(home.files());
         policy.set(Access::Read, [home.files()]);
         if let Some(agent) = AgentHome::of(spec, program) {
             let users_dir = Some(dir).filter(|dir| !dir.starts_with(home.path()));
@@ -61,6 +62,7 @@ pub(crate) fn for_agent(
         let works_in_place = |queue| config.settings.queue_or_default(queue).repo.is_none();
         if dir.starts_with(home.worktrees()) {
             policy.set(Access::Write, [dir]);
+            policy.made.extend(reveille_errands::kept_beside(dir));
             policy.set(Access::Read, reveille_errands::kept_beside(dir));
         } else if dir.starts_with(home.path()) {
             // Its own directory has gone, and it waits here for a task.
@@ -143,6 +145,10 @@ fn common(
     let projects = config.settings.projects.all.iter().map(|project| &project.dir);
     let mut places =
         BTreeSet::from_iter(repos.map(|repo| &repo.path).chain(projects).map(PathBuf::from));
+    // These may be below a directory that the agent works in.
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    policy.set(Access::Protected, std::env::split_paths(&path).filter(|it| it.is_absolute()));
+    policy.set(Access::Protected, &places);
     places.extend([dir, config.dir(), &users].map(Path::to_owned));
     places.extend(worker.into_iter().flat_map(|worker| what_runs(worker.program)));
     let of_others = workers(config).map(|other| &other.program.workdir);

@@ -112,15 +112,18 @@ impl Fleet {
                 Offer::Limited(model, _) => (None, Some(model)),
                 Offer::Nothing => (None, None),
             };
+            let shortage = self.shortage.filter(|_| task.is_some());
+            let task = task.filter(|_| shortage.is_none());
             if task.is_none() {
                 self.workers.agenda.wait(Waiting::Task, name);
             } else {
                 self.tonight.count_claim();
             }
             step = self.step(name, task, tx, |worker, step| {
-                let next = match &limited {
-                    Some(model) => worker.wait_for_model(model, step),
-                    None => worker.offer(step),
+                let next = match (&limited, shortage) {
+                    (Some(model), _) => worker.wait_for_model(model, step),
+                    (None, Some(shortage)) => worker.wait_for_room(shortage, step),
+                    (None, None) => worker.offer(step),
                 };
                 (next, step.alarm.next())
             })?;
@@ -217,7 +220,6 @@ impl Fleet {
             queue,
             breaker: &breaker,
             is_project_held,
-            shortage: self.shortage,
             relief,
             may_check,
             history: &StoredChecks(&*tx.store),

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use reveille_core::account::{Model, ModelLimit};
+use reveille_core::remedy::Reason;
 use reveille_core::settings::WorkerSpec;
 use reveille_core::{
     AccountName, QueueName, Settings, Task, Timestamp, Worker, WorkerName, WorkerState,
@@ -34,10 +35,11 @@ impl Fleet {
         for name in self.workers.agenda.waiting(Waiting::Task).cloned().collect::<Vec<_>>() {
             let hold = self.workers.get(&name).and_then(Worker::hold);
             let wakes_at = hold.map(|hold| hold.wakes_at(tx.now()));
+            let is_short = hold.is_some_and(|hold| hold.kind == Reason::MachineShort);
             let is_news = match self.offer_for(&name, tx)? {
-                Offer::Task(_) => true,
+                Offer::Task(_) => !is_short,
                 Offer::Limited(_, try_at) => wakes_at != Some(try_at),
-                Offer::Nothing => false,
+                Offer::Nothing => is_short,
             };
             if is_news {
                 self.advance(&name, tx)?;

@@ -40,6 +40,9 @@ pub(crate) struct Commit {
     pub(crate) parents: Vec<CommitId>,
     /// `NAME <EMAIL> TIME ZONE`.
     pub(crate) author: Vec<u8>,
+    /// In the same form.
+    pub(crate) committer: Vec<u8>,
+    pub(crate) is_signed: bool,
     pub(crate) encoding: Option<String>,
     pub(crate) message: Vec<u8>,
 }
@@ -217,6 +220,13 @@ impl Git {
         Ok(Revision { commit: commit.describe(call).id()?, tree: tree.clone() })
     }
 
+    /// Who commits here, as `NAME <EMAIL>`.
+    pub(crate) fn committer(&self, config: &Config) -> Result<Vec<u8>> {
+        let call = self.call(&["var", "GIT_COMMITTER_IDENT"]);
+        let said = config.missing_identity().into_iter().fold(call, Call::setting).bytes()?;
+        Ok(said.split_inclusive(|byte| *byte == b'>').next().unwrap_or_default().to_owned())
+    }
+
     fn commit_tree(&self, tree: &TreeId, parents: &[&CommitId], signing: &str) -> Call {
         let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
         self.call(&["commit-tree", signing]).args(parents).args([tree.as_str()])
@@ -250,6 +260,8 @@ fn parse_commit(id: &CommitId, object: &[u8]) -> Option<Commit> {
         tree: text_of(values(b"tree ").next()?).as_str().into(),
         parents: values(b"parent ").map(|id| text_of(id).as_str().into()).collect(),
         author: values(b"author ").next()?.to_owned(),
+        committer: values(b"committer ").next().unwrap_or_default().to_owned(),
+        is_signed: values(b"gpgsig").next().is_some(),
         encoding: values(b"encoding ").next().map(text_of),
         message: object.get(end + 2..).unwrap_or_default().to_owned(),
     })

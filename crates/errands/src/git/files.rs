@@ -79,7 +79,7 @@ impl Git {
             let [tag, mode, id, _] = fields.split(' ').collect::<Vec<_>>()[..] else { return None };
             Some(IndexEntry {
                 path: file_of(path),
-                gitlink: (mode == GITLINK_MODE).then(|| id.into()),
+                gitlink: (mode == GITLINK_MODE && is_id(id)).then(|| id.into()),
                 is_assumed_unchanged: tag.chars().all(char::is_lowercase),
                 is_skipped: tag.eq_ignore_ascii_case("s"),
             })

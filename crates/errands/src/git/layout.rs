@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use reveille_core::CommitId;
 
 use super::Git;
-use super::call::{is_id, path_of};
+use super::call::{file_of, is_id, path_of};
+use crate::disk;
 
 /// How many of a ref's latest moves are looked at.
 const REFLOG_ENTRIES: usize = 200;
@@ -54,17 +55,22 @@ impl Layout {
 
 /// The commit that a ref or a file such as `MERGE_HEAD` holds. This follows no symbolic ref.
 pub(crate) fn read_id(git_dir: &Path, name: &str) -> Option<CommitId> {
-    let line = fs::read_to_string(git_dir.join(name)).ok().or_else(|| {
-        let packed = fs::read_to_string(git_dir.join("packed-refs")).ok()?;
+    let line = read_text(git_dir, name).or_else(|| {
+        let packed = read_text(git_dir, "packed-refs")?;
         packed.lines().find(|line| line.split(' ').nth(1) == Some(name)).map(str::to_owned)
     })?;
     line.split_whitespace().next().filter(|word| is_id(word)).map(CommitId::from)
 }
 
+/// `name` may have come from a workspace's `HEAD`, and so be any text.
+fn read_text(git_dir: &Path, name: &str) -> Option<String> {
+    let bytes = disk::read(&git_dir.join(file_of(name.as_bytes()))).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
 /// The commits that a ref has lately been at. Some may no longer exist.
 pub(crate) fn read_reflog(git_dir: &Path, name: &str) -> Vec<CommitId> {
-    let log = fs::read(git_dir.join("logs").join(name)).unwrap_or_default();
-    let log = String::from_utf8_lossy(&log);
+    let log = read_text(git_dir, &format!("logs/{name}")).unwrap_or_default();
     let ids = log.lines().rev().take(REFLOG_ENTRIES).flat_map(|line| line.split(' ').take(2));
     let mut ids: Vec<CommitId> = ids
         .filter(|id| is_id(id) && id.bytes().any(|digit| digit != b'0'))

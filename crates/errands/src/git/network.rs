@@ -184,6 +184,10 @@ impl Git {
         }
     }
 
+    pub(crate) fn fetch_large_files(&self, remote: &str, commit: &CommitId) -> Result<()> {
+        transfer(self.call(&["lfs", "fetch", remote, commit.as_str()])).run()
+    }
+
     /// Uploads the large files of a commit, as LFS's own `pre-push` hook would.
     pub(crate) fn push_large_files(&self, remote: &str, commit: &CommitId) -> Result<()> {
         transfer(self.call(&["lfs", "push", remote, commit.as_str()])).run()

@@ -3,13 +3,13 @@
 use reveille_core::errand::{Entry, Feedback, Landing, Outcome, Placement, Revision};
 
 use super::{Job, find_merge};
-use crate::disk;
 use crate::error::Result;
 use crate::git::{COMMIT_HOOKS, NewCommit, Refs, Refusal};
 use crate::history::{Others, OwnWork, Replayed, Style};
 use crate::repository::landing_mark::LandingMark;
 use crate::repository::remote::{self, Base};
 use crate::repository::task_refs::{branch_ref, pending_ref};
+use crate::{disk, walls};
 
 pub(crate) fn find_base(job: &Job) -> Result<Outcome> {
     let base = remote::fetch_base(&job.repository, &[])?;
@@ -116,5 +116,12 @@ fn through_hooks(
     }
     let last = workspace.git.revision("HEAD")?.commit;
     repository.import(&workspace.git_dir(), &[&last])?;
-    repository.git.revision(repository.sign(&last, &[&onto.commit])?.as_str()).map(Ok)
+    if !walls::are_up() {
+        return repository.git.revision(last.as_str()).map(Ok);
+    }
+    // The work's own code has just run, after all who judged it. So only the message is taken.
+    let message =
+        repository.git.read_commits([&last])?.pop().map(|it| it.message).unwrap_or_default();
+    let new = NewCommit { message: &message, original, config };
+    repository.git.make_commit(&made.tree, &[&onto.commit], &new).map(Ok)
 }

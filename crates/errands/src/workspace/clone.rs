@@ -172,16 +172,31 @@ impl PrivateClone<'_> {
         let is_program =
             |file: fs::Metadata| file.is_file() && file.permissions().mode() & 0o100 != 0;
         if !hook.is_symlink() || !hook.metadata().is_ok_and(is_program) {
-            return disk::mirror(&hook.canonicalize().unwrap_or_else(|_| hook.into()), &copy);
+            return match self.may_copy(hook) {
+                true => disk::mirror(&hook.canonicalize().unwrap_or_else(|_| hook.into()), &copy),
+                false => disk::link(hook, &copy),
+            };
         }
         // A linked hook may look for files beside its target, so it is run where it is.
         let quoted = hook.to_string_lossy().replace('\'', r"'\''");
         disk::write(&copy, format!("#!/bin/sh\nexec '{quoted}' \"$@\"\n"))?;
-        fs::set_permissions(&copy, Permissions::from_mode(0o755)).map_err(Error::in_file(&copy))
+        disk::open(&copy)?
+            .set_permissions(Permissions::from_mode(0o755))
+            .map_err(Error::in_file(&copy))
     }
 
     fn read_source(&self, name: &str) -> Option<Vec<u8>> {
-        fs::read(self.source?.layout.common.join(name)).ok()
+        let file = self.source?.layout.common.join(name);
+        fs::read(&file).ok().filter(|_| self.may_copy(&file))
+    }
+
+    /// A link of the user's may lead to a tracked file, which work that has landed can turn into a
+    /// link to anything. So nothing is copied into a sandbox from outside the source's `.git`.
+    fn may_copy(&self, file: &Path) -> bool {
+        let is_inside = |source: Source| {
+            file.canonicalize().is_ok_and(|it| it.starts_with(&source.layout.common))
+        };
+        !walls::are_up() || self.source.is_some_and(is_inside)
     }
 
     fn make_dir(&self, name: &str) -> Result<()> {

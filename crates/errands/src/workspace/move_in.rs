@@ -30,6 +30,7 @@ pub(crate) fn move_in(
     let mut refs = workspace.given_refs(base, Vec::new())?;
     refs.insert(&name, tip);
     let files = saved.as_ref().unwrap_or(tip);
+    workspace.repository.fetch_large_files(files)?;
     let gitlinks = repair::retrying(workspace, |workspace| {
         workspace.private_clone()?.reset(tip, Some(&name), &refs, &[])?;
         submodules::list(&workspace.git, &checkout::force(&workspace.git, files)?)

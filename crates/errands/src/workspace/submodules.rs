@@ -159,6 +159,12 @@ impl Gitlink {
     fn check_out(&self, parent: Parent, entry: &Entry) -> Result<Vec<String>> {
         let Self { path, commit, dir, .. } = self;
         let users = parent.source.and_then(|source| users_copy(source.layout, path, &entry.name));
+        // A sandbox has no credentials to fetch with. If this fails too, the sentence below says so.
+        if let Some(git) = users.as_ref().filter(|_| walls::are_up()).map(Layout::git)
+            && !git.has(commit).unwrap_or(true)
+        {
+            git.fetch_objects("origin", &[commit.as_str()]).ok();
+        }
         let read = |layout: &Layout| {
             twice(|| {
                 Ok((layout.git().config()?, layout.git().refs(&["refs/remotes", "refs/tags"])?))
@@ -200,8 +206,12 @@ impl Gitlink {
 fn users_copy(parent: &Layout, path: &Path, name: &str) -> Option<Layout> {
     let is_plain = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
     let stored = [&parent.own, &parent.common].map(|dir| dir.join("modules").join(name));
-    let mut places =
-        [parent.top.join(path)].into_iter().chain(stored.into_iter().filter(|_| is_plain));
+    // Git never checks a `.git` out, so tracked files and links cannot pass for the user's own clone.
+    let is_clone = |dir: &PathBuf| {
+        disk::exists(&dir.join(".git")) && dir.canonicalize().is_ok_and(|real| real == *dir)
+    };
+    let checked_out = Some(parent.top.join(path)).filter(|dir| !walls::are_up() || is_clone(dir));
+    let mut places = checked_out.into_iter().chain(stored.into_iter().filter(|_| is_plain));
     places.find_map(|place| Layout::of(&place))
 }
 
