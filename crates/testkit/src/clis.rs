@@ -74,6 +74,8 @@ impl Sandbox {
             }
             "opencode" => {
                 self.set("MADE_UP_KEY", "made-up").set("OPENCODE_DISABLE_MODELS_FETCH", "1");
+                // Its last tier of compiler takes a sixth of its time in a test, and never repays that.
+                self.set("BUN_JSC_useFTLJIT", "0");
                 self.set_opencode_model("anthropic", "/v1", "claude-sonnet-4-5");
             }
             _ => panic!("{agent} is not an agent that the tests know"),
