@@ -53,6 +53,7 @@ fn a_command_is_run_as_the_worker_would_and_doctor_tries_the_walls() {
         "echo $OWN_TOKEN $(cat ~/.aws/config) $(ls ~/notes) > ~/out/a; reveille done",
     );
     assert_eq!((ran.code, fleet.read("../home/out/a").as_str()), (2, "own opened\n"));
+    assert_eq!(sh(&fleet, "echo piped | ../state/bin/reveille sandbox w -- cat"), "piped");
     fleet.run(&["sandbox", "w", "--", "no-such-program"]).fails(127, &["no-such-program"]);
     fleet.run(&["sandbox", "v", "--", "true"]).fails(2, &["there is no worker v"]);
     assert_says(&fleet.ok(&["doctor"]), &["worker w: its sandbox holds"]);

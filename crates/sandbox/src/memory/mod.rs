@@ -102,6 +102,8 @@ impl Watch {
         let Some(User { process, bytes, .. }) = choose(&users, used - self.bound.bytes) else {
             return;
         };
+        // They have grown since they were counted.
+        let used = used.max(users.iter().map(|user| user.bytes).sum());
         let family = process.family();
         // They must not grow while the news is written down, which comes first so that it is ahead
         // of whatever the program makes of their death.
