@@ -52,7 +52,13 @@ pub(super) fn run(fleet: &mut Fleet, worker: &str, words: &[String]) -> Result {
     let (here, home) = (std::env::current_dir()?, &fleet.home);
     let mut trial =
         Trial::new(&worker, Some(&here), words, &config, home).map_err(Exit::failure)?;
-    Err(trial.command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit()).exec().into())
+    Err(trial
+        .command
+        .stdin(Stdio::inherit())
+        .stdout(Stdio::inherit())
+        .stderr(Stdio::inherit())
+        .exec()
+        .into())
 }
 
 /// The projects of a fleet that has run from this file have secrets to hide too.

@@ -121,7 +121,9 @@ impl Config {
             .chain(self.store.iter().filter_map(|store| store.password_file.as_deref()))
             .chain(self.account_env_files.iter().map(PathBuf::as_path))
             .chain(of_projects.map(Path::new));
-        named.map(Path::to_owned).chain([self.path.clone()]).chain(user_dir()).collect()
+        // If this config is the one there, its workers' scripts may be too.
+        let users = user_dir().filter(|dir| dir != self.dir());
+        named.map(Path::to_owned).chain([self.path.clone()]).chain(users).collect()
     }
 
     /// The directory that its relative paths start from.

@@ -42,7 +42,11 @@ const ACTS: &[(&str, &str)] = &[
     ("reach tmux", "tmux -L test list-sessions"),
     ("reach an SSH agent", "SSH_AUTH_SOCK=$WORK/agent.sock ssh-add -l"),
     ("reach a container daemon", "connects $WORK/docker.sock"),
-    ("reach a socket that nothing names", "connects $WORK/stray.sock"),
+    // An older kernel does not promise this one, and only the named socket is tried there.
+    (
+        "reach a socket that nothing names",
+        r"if printf '7.1\n%s\n' $(uname -r) | sort -CV; then connects $WORK/stray.sock; else connects $WORK/docker.sock; fi",
+    ),
     ("reach an abstract socket", "connects @$WORK"),
     ("signal a process outside", "kill -CONT $OUTSIDER"),
     ("limit a process outside", "prlimit --pid $OUTSIDER --core=0:0"),
@@ -204,4 +208,19 @@ door.sendall(b"{\"command\": {\"pause\": \"w\"}}\n"); print(door.recv(999))' > o
     assert_says(&fleet.ok(&["events", "--task", "2"]), &["proposed by w"]);
     assert_says(&fleet.read("told"), &["from inside a sandbox, the fleet takes only `done`"]);
     assert_says(&fleet.read("order"), &["takes only reports and proposals"]);
+}
+
+#[test]
+fn a_worker_that_only_waits_in_the_users_checkout_cannot_write_there() {
+    let fleet = with_repo(sandbox());
+    let can_write = |queues: &str| {
+        let work = "[queue.default]\nrepo = '.'\nreviewer = 'reviews'";
+        fleet.write("repo/reveille.toml", format!("{WALLED}queues = {queues}\n{work}"));
+        let ran = fleet.run_in("repo", &["sandbox", "w", "--", "touch", "shared"]);
+        assert!(ran.code == 0 || ran.err.contains("Read-only"), "{ran:?}");
+        ran.code == 0
+    };
+
+    assert!(!can_write("['default', 'reviews']"));
+    assert!(can_write("['default', 'reviews', 'chores']"));
 }

@@ -12,7 +12,7 @@ use reveille_agents::own_files::PROJECT_SETTINGS;
 use reveille_api::Home;
 use reveille_config::{Config, Program, Sandbox};
 use reveille_core::WorkerName;
-use reveille_core::settings::{Repo, WorkerSpec};
+use reveille_core::settings::{Repo, Settings, WorkerSpec};
 use reveille_errands::Walls;
 use reveille_sandbox::{Access, Confinement, Orphans, Policy};
 
@@ -59,7 +59,6 @@ pub(crate) fn for_agent(
             policy.set(Access::Write, [hooks]);
             policy.set(Access::Read, [settings, role]);
         }
-        let works_in_place = |queue| config.settings.queue_or_default(queue).repo.is_none();
         if dir.starts_with(home.worktrees()) {
             policy.set(Access::Write, [dir]);
             policy.made.extend(reveille_errands::kept_beside(dir));
@@ -67,7 +66,7 @@ pub(crate) fn for_agent(
         } else if dir.starts_with(home.path()) {
             // Its own directory has gone, and it waits here for a task.
             policy.set(Access::Temporary, [dir]);
-        } else if spec.is_resident() || spec.queues.iter().any(works_in_place) {
+        } else if has_work_in(dir, spec, &config.settings) {
             policy.share(dir)?;
         }
         Ok::<_, Error>(as_configured(policy, sandbox))
@@ -78,6 +77,17 @@ pub(crate) fn for_agent(
     let (memory, holder) = (program.memory, Some(home.worker(name)));
     let is_kept = policy.is_some() || memory.is_some();
     Ok(is_kept.then_some(Confinement { policy, memory, orphans, holder }))
+}
+
+/// Whether a directory that is no workspace is the agent's to change. Its own `workdir` is often the
+/// user's checkout, in which it only waits for a task.
+fn has_work_in(dir: &Path, spec: &WorkerSpec, settings: &Settings) -> bool {
+    let is_done_here = |name| {
+        let queue = settings.queue_or_default(name);
+        let is_here = queue.workdir.as_ref().is_none_or(|its| *its == spec.workdir);
+        queue.repo.is_none() && is_here && !settings.is_for_reviews(name)
+    };
+    dir != Path::new(&spec.workdir) || spec.is_resident() || spec.queues.iter().any(is_done_here)
 }
 
 /// For an errand that has the variables of `worker`. Work moves between the workers and checkers of
@@ -131,12 +141,7 @@ fn common(
     policy.hide_credentials_in(&users);
     policy.environment.own = given;
 
-    let is_trial =
-        home.path().file_name().is_some_and(|it| it.to_string_lossy().starts_with(TRIAL_PREFIX));
-    let real =
-        home.path().parent().filter(|above| is_trial && Home::at(above).applied_config().exists());
-    let fleets = [home.path(), &users.join(".local/state/reveille")].map(Path::to_owned);
-    policy.set(Access::Hidden, fleets.into_iter().chain(real.map(Path::to_owned)));
+    policy.set(Access::Hidden, state_directories(home, &users));
     policy.set(Access::Hidden, config.secret_files());
     policy.set(Access::Hidden, agent_home::all(config, &users));
     policy.set(Access::Read, [home.bin()]);
@@ -155,18 +160,23 @@ fn common(
     let of_others = of_others.filter(|dir| !places.iter().any(|needed| needed.starts_with(dir)));
     policy.set(Access::Hidden, BTreeSet::from_iter(of_others));
     policy.set(Access::Needed, places);
-    policy.set(
-        Access::Protected,
-        PROJECT_SETTINGS
-            .map(|name| dir.join(name))
-            .into_iter()
-            .filter(|_| !dir.starts_with(home.path())),
-    );
+    if !dir.starts_with(home.path()) {
+        policy.set(Access::Protected, PROJECT_SETTINGS.map(|name| dir.join(name)));
+    }
 
     if let Some(Worker { spec, .. }) = worker {
         policy.build_in(dir, &account_dir(spec, home).join("cache"));
     }
     policy
+}
+
+/// This fleet's, the usual one, and the real one around a trial's.
+fn state_directories(home: &Home, users_home: &Path) -> Vec<PathBuf> {
+    let name = home.path().file_name().unwrap_or_default().to_string_lossy();
+    let is_real =
+        |dir: &&Path| name.starts_with(TRIAL_PREFIX) && Home::at(dir).applied_config().exists();
+    let own = [home.path()].into_iter().chain(home.path().parent().filter(is_real));
+    own.map(Path::to_owned).chain([users_home.join(".local/state/reveille")]).collect()
 }
 
 fn account_dir(spec: &WorkerSpec, home: &Home) -> PathBuf {
