@@ -16,14 +16,16 @@ const GUARDED: &str = "touch needs-approval";
 /// Where a sandboxed opencode has its conversations.
 pub(crate) const ACCOUNTS: &str = "../state/sandboxes/accounts";
 
+/// An attribute before a row is for its tests of Gemini CLI and opencode, which are slow to start.
 macro_rules! suite {
-    ($($test:ident: $row:literal,)+) => {
+    ($($(#[$if_slow:meta])? $test:ident: $row:literal,)+) => {
         $(mod $test {
-            suite!(@each $test $row claude codex gemini opencode);
+            suite!(@each $test $row claude codex $(#[$if_slow])? gemini $(#[$if_slow])? opencode);
         })+
     };
-    (@each $test:ident $row:literal $($agent:ident)+) => {
+    (@each $test:ident $row:literal $($(#[$attribute:meta])? $agent:ident)+) => {
         $(#[test]
+        $(#[$attribute])?
         fn $agent() {
             super::check_cell($row, stringify!($agent), &super::$test(stringify!($agent)));
         })+
@@ -38,10 +40,13 @@ suite! {
     a_message_in_mid_turn_interrupts_nothing: "A message in mid-turn is read",
     a_cancel_interrupts_and_the_process_lives_on: "Interrupt",
     what_a_task_leaves_running_is_ended: "Background work is ended",
+    #[ignore = "walls::agents has the same heal, and scripts/conformance runs this"]
     a_killed_agent_resumes_its_conversation: "Kill and resume",
     a_conversation_that_is_gone_is_begun_afresh: "A refused resume",
     a_daemon_restart_in_mid_turn_loses_nothing: "Daemon restart in mid-turn",
+    #[ignore = "walls::agents has the same heal, and scripts/conformance runs this"]
     a_limit_holds_the_account_until_it_passes: "Limit and return",
+    #[ignore = "walls::agents has the same heal, and scripts/conformance runs this"]
     a_dead_login_is_healed_by_a_relaunch: "Dead login and heal",
     an_overload_is_retried_in_place: "Overload",
     a_full_context_is_got_past: "Full context",

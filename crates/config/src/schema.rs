@@ -73,7 +73,9 @@ mod tests {
         assert!(keys(&schema).len() > 100);
         assert!(!schema.to_string().contains("\"required\":"));
         for (key, schema) in keys(&schema) {
-            assert!(schema["type"].is_string() && schema["description"].is_string(), "{key}");
+            let has_type =
+                schema["type"].is_string() || schema["type"] == json!(["boolean", "object"]);
+            assert!(has_type && schema["description"].is_string(), "{key}");
             let spellings = [format!("`{key}"), format!("[{key}"), format!(" {key} =")];
             assert!(spellings.iter().any(|spelling| manual.contains(spelling)), "{key}");
         }
