@@ -30,11 +30,11 @@ const REPEATED_MESSAGE: &str = "The next message is repeated in case this conver
 const REMOVING_A_SECRET: &str = " A secret must be taken out of every commit that has it, so rewrite those \
                                  commits, and do not repeat it in anything that you say.";
 
-/// When to go on with a choice, and when to stop.
 const WRITING_TO_OTHERS: &str = "`reveille tell WORKER TEXT` sends another worker a message, and `reveille post TEXT` \
     writes to the shared log.";
 const IN_A_SANDBOX: &str = "You are in a sandbox: you can write only to your working directory and $TMPDIR, and the \
     user's credentials are hidden. Do not try to get round that. If it stops your work, `ask`.";
+/// When to go on with a choice, and when to stop.
 const ASSUMING: &str = "\
 A question stops the task until a person is back, which may be hours. So if it has a sensible default, and the work \
 could be changed afterwards, give that default as `assume` (`reveille ask --assume CHOICE QUESTION`) and carry on. \

@@ -28,13 +28,14 @@ impl Login {
     /// If both have changed, the user's wins.
     pub(crate) fn share(&self) -> io::Result<()> {
         let real = self.users.canonicalize().unwrap_or_else(|_| self.users.clone());
-        if read(&real) == read(&self.copy) && read(&real) == read(&self.agreed) {
+        let users = read(&real);
+        if users == read(&self.copy) && users == read(&self.agreed) {
             return Ok(());
         }
         let lock = reveille_os::private_file().open(self.agreed.with_added_extension("lock"))?;
         lock.lock()?;
-        let (users, copy) = (read(&real), read(&self.copy));
-        let is_untouched = users == read(&self.agreed);
+        let (users, copy, agreed) = (read(&real), read(&self.copy), read(&self.agreed));
+        let is_untouched = users == agreed;
         let newest = match users.as_ref().zip(copy.as_ref()).filter(|_| is_untouched) {
             Some((users, copy)) => match refreshed(users, copy) {
                 Some(text) => Some(text),
@@ -44,7 +45,6 @@ impl Login {
             None => users.clone(),
         };
         // The record comes last, so that a kill in between loses nothing.
-        let agreed = read(&self.agreed);
         let all = [(&real, users), (&self.copy, copy), (&self.agreed, agreed)];
         all.iter()
             .filter(|(_, found)| *found != newest)

@@ -1,4 +1,4 @@
-//! Where systems and programs usually keep things. `docs/security.md` sums these lists up.
+//! Where systems and programs usually keep things. `docs/sandbox.md` sums these lists up.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -10,8 +10,7 @@ const CREDENTIALS: &[&str] = &[
     ".ssh", ".gnupg", ".1password", ".password-store", ".pki", ".keychain", ".Xauthority",
     // Forges and registries.
     ".netrc", ".git-credentials", ".git-credential-cache", ".cache/git/credential", ".npmrc",
-    ".pypirc", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials",
-    ".m2/settings-security.xml", ".cache/huggingface/token",
+    ".pypirc", ".gem/credentials", ".m2/settings-security.xml", ".cache/huggingface/token",
     // Clouds, containers and databases.
     ".aws", ".azure", ".oci", ".boto", ".s3cfg", ".kube", ".docker", ".colima", ".lima",
     ".orbstack", ".rd", ".fly", ".pulumi", ".vault-token", ".terraformrc", ".terraform.d",

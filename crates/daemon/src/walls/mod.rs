@@ -24,14 +24,19 @@ pub const TRIAL_PREFIX: &str = "reveille-trial-";
 
 #[derive(Clone, Copy)]
 struct Worker<'a> {
-    name: &'a WorkerName,
     spec: &'a WorkerSpec,
     program: &'a Program,
 }
 
+impl<'a> Worker<'a> {
+    fn named(name: &WorkerName, config: &'a Config) -> Option<Self> {
+        let spec = config.settings.workers.get(name)?;
+        Some(Self { spec, program: config.programs.get(name)? })
+    }
+}
+
 fn workers(config: &Config) -> impl Iterator<Item = Worker<'_>> {
-    let all = config.settings.workers.iter();
-    all.filter_map(|(name, spec)| Some(Worker { name, spec, program: config.programs.get(name)? }))
+    config.settings.workers.keys().filter_map(|name| Worker::named(name, config))
 }
 
 /// For an agent that is started in `dir`, and is `given` these variables. `None` if its worker has
@@ -43,8 +48,8 @@ pub(crate) fn for_agent(
     config: &Config,
     home: &Home,
 ) -> Result<Option<Confinement>, Error> {
-    let worker = workers(config).find(|worker| worker.name == name).ok_or(Error::NotConfigured)?;
-    let Worker { spec, program, .. } = worker;
+    let worker = Worker::named(name, config).ok_or(Error::NotConfigured)?;
+    let Worker { spec, program } = worker;
     let policy = |sandbox| {
         let mut policy = common(Some(worker), dir, given.collect(), config, home);
         policy.door_link = Some(home.door());
@@ -99,7 +104,7 @@ pub(crate) fn for_errand(
     config: &Config,
     home: &Home,
 ) -> Walls {
-    let own = workers(config).find(|each| Some(each.name) == worker);
+    let own = worker.and_then(|name| Worker::named(name, config));
     let is_in_repo = |queue| {
         let its = config.settings.queue_or_default(queue).repo.as_ref();
         its.zip(repo).is_some_and(|(its, repo)| its.path == repo.path)

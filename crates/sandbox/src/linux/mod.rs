@@ -17,7 +17,7 @@ use crate::Error;
 use crate::layout::Layout;
 
 pub(crate) const WHEN_REFUSED: &str = "bubblewrap must be allowed to make user namespaces: on Ubuntu \
-    give it an AppArmor profile, and in a container turn off seccomp and AppArmor (docs/security.md)";
+    give it an AppArmor profile, and in a container turn off seccomp and AppArmor (docs/sandbox.md)";
 
 /// Where the program finds its own temporary directory.
 pub(crate) fn temporary_dir(_own: PathBuf) -> PathBuf {
