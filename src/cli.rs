@@ -29,9 +29,9 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
-    /// Watch a scripted fleet work and heal; needs no account
+    /// Watch a scripted fleet work and heal, up to a morning's report; needs no account
     Demo {
-        /// Then keep it at work until Ctrl-C, for a look with `top` or `web`
+        /// Then keep it at work until Ctrl-C, for a look with `review`, `top` or `web`
         #[arg(long)]
         stay: bool,
     },
@@ -359,13 +359,53 @@ pub(crate) enum Command {
     },
     /// Show the shared log
     Events(EventArgs),
-    /// Sum up what finished, what it cost, and what needs you
+
+    /// List what needs you, riskiest first; then what was done, and where the time went
     Report {
-        /// How far back to look, such as 12h; or from when, such as 22:00 or 2026-03-01
-        #[arg(long, value_parser = parse_since, default_value = "24h", value_name = "WHEN")]
-        since: Timestamp,
+        #[command(flatten)]
+        period: Period,
+        /// Print Markdown
+        #[arg(long)]
+        markdown: bool,
         #[command(flatten)]
         only: Only,
+    },
+    /// Read what needs you, one item at a time, and decide each with a key
+    Review {
+        /// [default: all that the report says needs you]
+        #[arg(value_name = "ID|WORKER")]
+        subjects: Vec<String>,
+        #[command(flatten)]
+        period: Period,
+        #[command(flatten)]
+        only: Only,
+    },
+    /// Show a task's own change, whether it is running, waiting or landed
+    Diff {
+        id: TaskId,
+        /// Only its files, and how much of each has changed
+        #[arg(long)]
+        stat: bool,
+        /// Only what has changed since you last sent it back
+        #[arg(long)]
+        new: bool,
+    },
+    /// Take landed tasks back, each by a task that is verified and lands like any other; prints its id
+    Revert {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<TaskId>,
+        /// Only name the later tasks that may depend on the work
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Show the disk that workspaces, branches and saved refs use, and remove what has landed
+    Clean {
+        /// Remove these instead, though they have not landed: a task's id, or a name from the listing
+        #[arg(value_name = "ID|NAME")]
+        names: Vec<String>,
+        /// Remove nothing
+        #[arg(long)]
+        dry_run: bool,
     },
 
     /// For an agent: its task is done
@@ -549,6 +589,13 @@ fn parse_dollars(text: &str) -> Result<Usd, &'static str> {
         text.trim().trim_start_matches('$').parse::<f64>().ok().filter(|number| number.is_finite());
     let cost = dollars.map(Usd::from).filter(|cost| *cost > Usd::ZERO);
     cost.ok_or("write a number of US dollars above zero, such as 20")
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Period {
+    /// How far back to look, such as 12h; or from when, such as 22:00 or 2026-03-01
+    #[arg(long, value_parser = parse_since, default_value = "24h", value_name = "WHEN")]
+    pub(crate) since: Timestamp,
 }
 
 #[derive(Debug, Args)]

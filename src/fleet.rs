@@ -10,6 +10,7 @@ use reveille_api::{
     Unreachable,
 };
 use reveille_core::ProjectName;
+use reveille_core::text::digest;
 use reveille_daemon::offline;
 use reveille_os::{Lock, Signal};
 use serde::de::DeserializeOwned;
@@ -154,6 +155,15 @@ impl Fleet {
 
     /// Sends one order under one id until something has answered it, so that it happens once.
     pub(crate) fn order<T: DeserializeOwned>(&mut self, command: Command) -> Result<T> {
+        self.order_once(None, command)
+    }
+
+    /// The same command with the same `key` is carried out once, however often it is ordered.
+    pub(crate) fn order_once<T: DeserializeOwned>(
+        &mut self,
+        key: Option<&str>,
+        command: Command,
+    ) -> Result<T> {
         let caller = self.caller();
         // The daemon would refuse it too, but cannot say why.
         if matches!(&caller, Caller::Agent { token } if token == crate::identity::NO_LAUNCH)
@@ -161,7 +171,11 @@ impl Fleet {
         {
             return Err(Error::refused(format!("this may be from a worker's agent: {why}")));
         }
-        let order = Order::new(caller, command);
+        let mut order = Order::new(caller, command);
+        if let Some(key) = key {
+            let words = serde_json::to_vec(&order.command).map_err(Error::invalid)?;
+            order.id = format!("{:016x}-{:016x}", digest(key.as_bytes()), digest(&words));
+        }
         self.insist(&Request::Command(order.clone()), |home, config| {
             offline::order(home, config, order.clone())
         })
@@ -195,6 +209,11 @@ impl Fleet {
             "the daemon does not answer, so this may or may not have been stored; see {}",
             self.home.log().display()
         )))
+    }
+
+    /// Whether a daemon answered the last [`Self::await_change`].
+    pub(crate) fn is_told_of_changes(&self) -> bool {
+        self.seen.is_some()
     }
 
     /// Has the next [`Self::await_change`] return at once.

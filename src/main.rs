@@ -1,11 +1,14 @@
 //! The command line. It asks and it prints; the daemon decides.
 
+mod action;
+mod change;
 mod cli;
 mod commands;
 mod completion;
 mod demo;
 mod exit;
 mod fleet;
+mod full_screen;
 mod identity;
 mod keeper;
 mod print;

@@ -70,17 +70,21 @@ pub(crate) fn hanging(text: &str, indent: usize) -> String {
     text.trim_end().replace('\n', &format!("\n{:indent$}", ""))
 }
 
-/// Aligned columns. The last is left as long as it is.
 pub(crate) fn table<const N: usize>(rows: &[[String; N]]) {
+    aligned(rows).for_each(say);
+}
+
+/// A line for each row. The last column is left as long as it is.
+pub(crate) fn aligned<const N: usize>(rows: &[[String; N]]) -> impl Iterator<Item = String> {
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
-    for row in rows {
+    rows.iter().map(move |row| {
         let padded = row
             .iter()
             .zip(widths)
             .map(|(cell, width)| format!("{cell}{:1$}", "", width - cell.width() + 2));
-        say(padded.collect::<String>().trim_end());
-    }
+        padded.collect::<String>().trim_end().to_owned()
+    })
 }
 
 /// The terminal's width, or `None` if it is not a terminal.

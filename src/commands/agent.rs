@@ -84,7 +84,7 @@ pub(crate) fn hand_to_holder(report: &Report, dir: &Path, token: &str) -> Result
     }
 }
 
-pub(super) fn propose(
+pub(crate) fn propose(
     fleet: &mut Fleet,
     text: String,
     after: Vec<TaskId>,

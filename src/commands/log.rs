@@ -16,8 +16,14 @@ use crate::print::{self, say};
 
 pub(super) fn events(fleet: &mut Fleet, args: EventArgs, json: bool) -> Result {
     let worker = args.worker.as_deref().map(Into::into);
-    let mut query =
-        EventQuery { after: args.after, last: args.last, kind: args.kind, worker, task: args.task };
+    let mut query = EventQuery {
+        after: args.after,
+        last: args.last,
+        kind: args.kind,
+        worker,
+        task: args.task,
+        since: None,
+    };
     let mut pace = Pace::new(None);
     while pace.next(fleet) {
         while let Some(Events { events, next }) =

@@ -4,6 +4,8 @@ mod add;
 pub(crate) mod agent;
 mod attach;
 mod bundle;
+mod clean;
+mod diff;
 mod edit;
 mod health;
 mod inbox;
@@ -16,6 +18,9 @@ mod pane;
 pub(crate) mod place;
 mod probe;
 mod project;
+pub(crate) mod report;
+mod revert;
+mod review;
 mod run;
 mod sandbox;
 mod scratch;
@@ -237,9 +242,18 @@ pub(crate) fn dispatch(Cli { config, json, command }: Cli) -> Result {
         Command::Doctor { tonight: true, terms, .. } => night::doctor(&mut fleet()?, terms, json),
         Command::Doctor { probe, .. } => health::doctor(&mut fleet()?, probe, json),
         Command::Events(args) => log::events(&mut fleet()?, args, json),
-        Command::Report { since, only } => {
-            health::report(&mut fleet()?, since, only.project.as_deref(), json)
+        Command::Report { period, markdown, only } => {
+            report::report(&mut fleet()?, period.since, only.project.as_deref(), markdown, json)
         }
+        Command::Diff { id, stat, new } => diff::diff(&mut fleet()?, id, stat, new, json),
+        Command::Review { subjects, period, only } => {
+            let (subjects, project) = (as_subjects(&subjects), only.project.as_deref());
+            review::review(&mut fleet()?, subjects, period.since, project, json)
+        }
+        Command::Revert { ids, dry_run } => {
+            for_each(ids, |id| revert::revert(&mut fleet()?, id, dry_run, json))
+        }
+        Command::Clean { names, dry_run } => clean::clean(&mut fleet()?, &names, dry_run, json),
 
         Command::Done { text } => {
             agent::command(Report::Done(or_stdin(text.unwrap_or_default())?), json)

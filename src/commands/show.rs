@@ -44,13 +44,9 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
             ("follows", task.follows.as_ref().map(follows)),
             ("attempts", Some(task.attempts.to_string())),
             ("added", Some(print::clock(task.added_at))),
-            (
-                "proposer",
-                task.proposed_by.as_ref().map(|worker| {
-                    task.proposed_in
-                        .map_or(worker.to_string(), |id| format!("{worker}, during task {id}"))
-                }),
-            ),
+            ("proposer", proposer(task)),
+            ("reverts", task.reverts.map(|id| format!("task {id}"))),
+            ("reverted", task.reverted_in.map(|id| format!("in task {id}"))),
             ("item", task.item.as_ref().map(|item| format!("{} of {}", item.id, item.source))),
             ("schedule", task.schedule.clone()),
             ("base", task.base.clone()),
@@ -110,7 +106,12 @@ fn pull_request(PullRequest { url, state, base, checks, .. }: &PullRequest) -> S
     format!("{url} ({state}, for {base}){}", checks.iter().map(check).collect::<String>())
 }
 
-fn describe(check: &Check) -> String {
+pub(super) fn proposer(task: &Task) -> Option<String> {
+    let worker = task.proposed_by.as_ref()?;
+    Some(task.proposed_in.map_or(worker.to_string(), |id| format!("{worker}, during task {id}")))
+}
+
+pub(super) fn describe(check: &Check) -> String {
     let verdict = match check.verdict {
         CheckVerdict::Pass if check.flaky => "passed a rerun",
         CheckVerdict::Pass => "passed",
@@ -126,7 +127,7 @@ fn describe(check: &Check) -> String {
 }
 
 /// Tokens with no cost were not free. Their agent reports none, and its worker has no `price`.
-pub(super) fn cost(task: &Task) -> String {
+fn cost(task: &Task) -> String {
     let is_unknown = task.cost_usd == Usd::ZERO && task.tokens != Default::default();
     if is_unknown { "unknown".to_owned() } else { task.cost_usd.to_string() }
 }

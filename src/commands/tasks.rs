@@ -77,7 +77,7 @@ pub(super) fn list(
 }
 
 /// One line of a task's text, after the kinds of its concerns. Those are never cut.
-pub(super) fn marked(task: &Task, room: usize) -> String {
+fn marked(task: &Task, room: usize) -> String {
     let mut kinds: Vec<&str> = task.concerns.iter().map(|concern| concern.kind.as_str()).collect();
     kinds.dedup();
     kinds.extend(task.plan.is_some().then_some("plan"));

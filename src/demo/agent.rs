@@ -2,16 +2,21 @@
 //!
 //! It speaks as much of stream-json as Reveille uses. A task's text may hold `(takes DURATION)`,
 //! `(asks QUESTION)` and `(logs MARK)`. Faults come from files beside the working directory, named below.
+//! It also knows how to do each of the [shop's tasks](super::shop), and with `--reviewer` approves any work.
 
 use std::io::{self, BufRead, Write};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use reveille_core::Timestamp;
 use reveille_core::observation::Report;
+use reveille_core::task::Assumption;
 use reveille_core::time::parse_span;
 use serde_json::{Value, json};
 
+use super::shop::{self, Ending};
 use crate::exit::Result;
+use crate::fleet::Fleet;
 use crate::print;
 
 /// Holds the time, in milliseconds, until which every turn meets a usage limit.
@@ -34,14 +39,20 @@ struct Agent {
     cost: f64,
     /// The last task that it was given, which a fault may have kept it from.
     task: String,
+    is_reviewer: bool,
 }
 
 pub(crate) fn run(args: &[String]) -> Result {
     let resumed = args.iter().find_map(|arg| arg.strip_prefix("--resume="));
     let conversation =
         resumed.map_or_else(|| format!("scripted-{}", std::process::id()), str::to_owned);
-    let task = resumed.and_then(|_| std::fs::read_to_string(MEMORY).ok()).unwrap_or_default();
-    let mut agent = Agent { started: print::now(), conversation, cleared: 0, cost: 0.0, task };
+    let memories =
+        resumed.into_iter().flat_map(|id| shop_memory(id).into_iter().chain([MEMORY.into()]));
+    let task =
+        memories.filter_map(|file| std::fs::read_to_string(file).ok()).next().unwrap_or_default();
+    let is_reviewer = args.iter().any(|arg| arg == "--reviewer");
+    let mut agent =
+        Agent { started: print::now(), conversation, cleared: 0, cost: 0.0, task, is_reviewer };
     for line in io::stdin().lock().lines() {
         let message: Value = serde_json::from_str(&line?).unwrap_or_default();
         match message["message"]["content"].as_str() {
@@ -52,6 +63,11 @@ pub(crate) fn run(args: &[String]) -> Result {
         }
     }
     Ok(())
+}
+
+/// Where a conversation about one of the shop's tasks is kept. Its workspace is no place for that.
+fn shop_memory(conversation: &str) -> Option<PathBuf> {
+    Some(PathBuf::from(std::env::var_os("CLAUDE_CONFIG_DIR")?).join(conversation))
 }
 
 impl Agent {
@@ -80,7 +96,14 @@ impl Agent {
             && !text.starts_with(reveille_agents::PROBE)
             && !text.starts_with("A message from")
         {
-            self.work(text);
+            match shop::TASKS.iter().find(|task| self.task.contains(task.text)) {
+                _ if self.is_reviewer => {
+                    self.cost += DOLLARS_A_SECOND;
+                    report(Report::Done("It does what its task asks. (scripted)".to_owned()));
+                }
+                Some(task) => self.work_in_shop(task, text),
+                None => self.work(text),
+            }
             self.cost += began.elapsed().as_secs() as f64 * DOLLARS_A_SECOND;
             result["total_cost_usd"] = self.cost.into();
         }
@@ -120,7 +143,7 @@ impl Agent {
         std::thread::sleep(
             cue("takes").and_then(|span| parse_span(span).ok()).unwrap_or(Duration::ZERO),
         );
-        let report = match cue("asks").filter(|_| !prompt.contains("<answer>")) {
+        let ending = match cue("asks").filter(|_| !prompt.contains("<answer>")) {
             Some(question) => Report::Ask(question.to_owned()),
             None => Report::Done(cue("logs").unwrap_or("finished by a scripted agent").to_owned()),
         };
@@ -128,7 +151,58 @@ impl Agent {
             let ledger = std::fs::File::options().append(true).create(true).open(LEDGER);
             ledger.and_then(|mut file| file.write_all(format!("{mark}\n").as_bytes())).ok();
         }
-        // Like a real agent, it carries on if its report is refused.
-        crate::commands::report(&report).ok();
+        report(ending);
     }
+
+    /// It cannot understand a person, so it only writes down what they say.
+    fn work_in_shop(&mut self, task: &shop::Task, prompt: &str) {
+        shop_memory(&self.conversation).and_then(|file| std::fs::write(file, &self.task).ok());
+        self.cost += task.text.len() as f64 * DOLLARS_A_SECOND;
+        if let Some((answer, _)) =
+            prompt.split_once("<answer>").and_then(|(_, rest)| rest.split_once("</answer>"))
+        {
+            let notes = std::fs::File::options().append(true).create(true).open("NOTES.md");
+            notes.and_then(|mut file| file.write_all(answer.trim_start().as_bytes())).ok();
+            return report(Report::Done(
+                "I am scripted, so I have only put your words in `NOTES.md`.".to_owned(),
+            ));
+        }
+        // It leaves its work as it is, if that is sent back for a concern.
+        if let Some(Err(error)) =
+            (!prompt.contains("<output>")).then(|| shop::run(task.work, ".".as_ref()))
+        {
+            return report(Report::Fail(error.to_string()));
+        }
+        let done = || Report::Done("Done, and the check passes.".to_owned());
+        report(match task.ending {
+            Ending::Done(summary) => Report::Done(summary.to_owned()),
+            Ending::Fails(why) => Report::Fail(why.to_owned()),
+            Ending::Asks(question) => Report::Ask(question.to_owned()),
+            Ending::Assumes(question, choice) => {
+                report(Report::Assume(Assumption {
+                    question: question.to_owned(),
+                    choice: choice.to_owned(),
+                }));
+                done()
+            }
+            Ending::Proposes(text) => {
+                let propose = |home| {
+                    crate::commands::agent::propose(
+                        &mut Fleet::new(home, None),
+                        text.to_owned(),
+                        Vec::new(),
+                        None,
+                    )
+                    .ok()
+                };
+                crate::identity::home().ok().and_then(propose);
+                done()
+            }
+        });
+    }
+}
+
+/// Like a real agent, it carries on if its report is refused.
+fn report(report: Report) {
+    crate::commands::report(&report).ok();
 }

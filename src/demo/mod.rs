@@ -1,6 +1,7 @@
 //! `demo`: scripted agents under the real daemon, with a narration of the real log.
 
 pub(crate) mod agent;
+mod shop;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -14,8 +15,8 @@ use reveille_core::{Kind, TaskId, TaskState, Timestamp, WorkerState};
 use reveille_os::{Lock, Signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::commands::lifecycle;
 use crate::commands::wait::Pace;
+use crate::commands::{lifecycle, report};
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
 use crate::print;
@@ -40,13 +41,27 @@ pub(crate) fn run(stay: bool) -> Result {
         "[account.demo]\nenv = {{ CLAUDE_CONFIG_DIR = {} }}",
         serde_json::json!(dir.path())
     );
-    let workers = format!("count = 3\naccount = \"demo\"\nworkdir = \"{{name}}\"\n{account}");
-    std::fs::write(
-        &config,
+    let worker = |name: &str, flags: &str, keys: &str| {
         format!(
-            "[worker.scripted]\nagent = \"claude\"\ncommand = [{program}, \"scripted-agent\"]\n{workers}"
-        ),
-    )?;
+            "[worker.{name}]\nagent = \"claude\"\ncommand = [{program}, \"scripted-agent\"{flags}]\n\
+             account = \"demo\"\nworkdir = \"{{name}}\"\n{keys}\n"
+        )
+    };
+    let no_shop = shop::create(dir.path()).err();
+    let workers = match no_shop {
+        Some(_) => worker("scripted", "", "count = 3"),
+        None => {
+            let writers = worker(
+                "scripted",
+                "",
+                "count = 3\nqueues = [\"default\", \"shop\"]\npark_after = \"0s\"",
+            );
+            writers
+                + &worker("reviewer", ", \"--reviewer\"", "queues = [\"reviews\"]")
+                + shop::CONFIG
+        }
+    };
+    std::fs::write(&config, workers + &account)?;
     let stopped = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, stopped.clone())?;
@@ -54,16 +69,19 @@ pub(crate) fn run(stay: bool) -> Result {
     let fleet =
         Fleet::new(Home::at(&dir.path().join("state")), reveille_config::locate(Some(&config)));
     let mut demo = Demo { fleet, dir: dir.path(), started: print::now(), narrated: 0, stopped };
-    let played = demo.play().and_then(|()| if stay { demo.stay() } else { Ok(()) });
+    let played = demo
+        .play()
+        .and_then(|()| demo.reach_morning(no_shop))
+        .and_then(|()| if stay { demo.stay() } else { Ok(()) });
     lifecycle::stop(&mut demo.fleet, true)?;
     played?;
-    demo.say("The fleet has stopped, and its files are removed. For a real agent: reveille run \"a task\"");
+    demo.say("The fleet has stopped, and its files are removed. `demo --stay` keeps them for a look.\nFor a real agent: reveille run \"a task\"");
     Ok(())
 }
 
 impl Demo<'_> {
     fn play(&mut self) -> Result {
-        self.say("Three SCRIPTED agents, which call no model, under the real daemon. The lines with times are its log.");
+        self.say("SCRIPTED agents, which call no model, under the real daemon. The lines with times are its log.");
         lifecycle::ensure_up(&mut self.fleet)?;
 
         self.say("\n1. Work is pushed to living agents. Nothing is restarted to wake it.");
@@ -122,7 +140,32 @@ impl Demo<'_> {
         Ok(())
     }
 
-    /// Keeps the fleet about half busy, with a limit now and then and a question that stays open.
+    /// `no_shop` is why the shop's repository could not be made, if it could not.
+    fn reach_morning(&mut self, no_shop: Option<std::io::Error>) -> Result {
+        if let Some(why) = no_shop {
+            self.say(&format!(
+                "\nThe last scene, a night's work in a repository, needs git and sh: {why}"
+            ));
+            return Ok(());
+        }
+        self.say("\n6. A night's work in a small repository. Each change is checked, inspected and reviewed before it lands.");
+        let evening = print::now();
+        let task = |task: &shop::Task| NewTask {
+            text: task.text.to_owned(),
+            queue: Some("shop".into()),
+            ..NewTask::default()
+        };
+        self.fleet.order::<Vec<TaskId>>(Command::Add(shop::TASKS.iter().map(task).collect()))?;
+        let under_way = [TaskState::Queued, TaskState::Running, TaskState::Verifying];
+        self.until(|counts, _| !under_way.iter().any(|state| counts.contains_key(state)))?;
+
+        self.say("\nIn the morning, `reveille report` says:\n");
+        let morning = self.fleet.query(Query::Report { since: evening })?;
+        self.say(&report::in_words(&morning));
+        Ok(())
+    }
+
+    /// Keeps the fleet about half busy, with a limit now and then.
     fn stay(&mut self) -> Result {
         const CHORES: [&str; 5] = [
             "Fix a flaky test",
@@ -131,10 +174,7 @@ impl Demo<'_> {
             "Document the retry rules",
             "Remove a dead flag",
         ];
-        self.say(&format!("\nIt works on until Ctrl-C. In another terminal:\n   REVEILLE_HOME={} reveille top   # or web", self.fleet.home.path().display()));
-        self.add(&[
-            "Upgrade the database driver (asks The new driver drops version 12. May it go?)",
-        ])?;
+        self.say(&format!("\nIt works on until Ctrl-C. In another terminal:\n   REVEILLE_HOME={} reveille review   # or web, or top", self.fleet.home.path().display()));
         for round in 1.. {
             let text = format!("{} (takes {}s)", CHORES[round % CHORES.len()], 2 + round * 7 % 9);
             self.add(&[&text])?;
@@ -217,8 +257,12 @@ impl Demo<'_> {
         let text = match event.kind {
             Kind::TaskClaimed => format!("takes {task}"),
             Kind::TaskDone => format!("{task} is done"),
-            Kind::TaskNeedsHuman | Kind::TaskSettled | Kind::TaskReleased => {
-                format!("{task} {message}")
+            Kind::TaskLanded
+            | Kind::TaskSentBack
+            | Kind::TaskNeedsHuman
+            | Kind::TaskSettled
+            | Kind::TaskReleased => {
+                format!("{task} {}", print::one_line(message, 90))
             }
             Kind::DaemonStarted if *seq > 1 => "a new daemon has taken over".to_owned(),
             Kind::WorkerFault if event.detail("cause") != Some("account") => message.clone(),

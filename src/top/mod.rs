@@ -9,8 +9,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use ratatui::DefaultTerminal;
-use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
-use ratatui::crossterm::execute;
+use ratatui::crossterm::event::{self, Event};
 use reveille_api::view::{Overview, TranscriptLine};
 use reveille_api::{Command, Query};
 use reveille_core::WorkerName;
@@ -19,6 +18,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use self::keys::{Intent, Prompt};
 use crate::exit::{Exit, Result};
 use crate::fleet::Fleet;
+use crate::full_screen::{give_terminal_back, take_terminal};
 
 /// How often a key or a change is looked for, and the least time between two readings of the fleet.
 const GLANCE: Duration = Duration::from_millis(50);
@@ -128,16 +128,6 @@ fn attach(fleet: &Fleet, worker: &WorkerName) -> Result<DefaultTerminal> {
         .env(reveille_api::Home::VARIABLE, fleet.home.path())
         .status()?;
     Ok(take_terminal()?)
-}
-
-fn take_terminal() -> io::Result<DefaultTerminal> {
-    ratatui::try_init()
-        .and_then(|terminal| execute!(io::stdout(), EnableBracketedPaste).map(|()| terminal))
-}
-
-fn give_terminal_back() {
-    execute!(io::stdout(), DisableBracketedPaste, ratatui::crossterm::cursor::Show).ok();
-    ratatui::try_restore().ok();
 }
 
 fn order(fleet: &mut Fleet, mut command: Command) -> Result {

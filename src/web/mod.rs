@@ -1,9 +1,12 @@
 //! `web`: the page, its API and the metrics. It is a client of the daemon like any other, so a
 //! browser that is slow or stuck holds up nothing but its own request.
 
+mod api;
+mod assets;
 mod gate;
 mod metrics;
 mod routes;
+mod views;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -18,6 +21,8 @@ use crate::print;
 
 /// How many requests may wait for the daemon at once.
 const CONCURRENT_REQUESTS: usize = 8;
+/// How often browsers are told to look again while there is no daemon to tell of changes.
+const WITHOUT_DAEMON_EVERY: Duration = Duration::from_secs(2);
 
 struct Web {
     fleet: Fleet,
@@ -25,7 +30,7 @@ struct Web {
     changes: watch::Receiver<u64>,
 }
 
-pub(crate) fn serve(fleet: Fleet, address: SocketAddr, hosts: Vec<String>) -> Result {
+pub(crate) fn serve(fleet: Fleet, address: SocketAddr, mut hosts: Vec<String>) -> Result {
     if !address.ip().is_loopback() {
         return Err(Exit::usage(format!(
             "{address} is not a loopback address, and whoever can add a task can run code; reach it through a tunnel, or a proxy with --allow-host"
@@ -34,6 +39,8 @@ pub(crate) fn serve(fleet: Fleet, address: SocketAddr, hosts: Vec<String>) -> Re
     if !matches!(fleet.caller(), reveille_api::Caller::Person { .. }) {
         return Err(Exit::failure("only a person may serve the page"));
     }
+    let config = reveille_daemon::applied::or_draft(&fleet.home, fleet.config.as_deref());
+    hosts.extend(config.notify.page_host().map(str::to_owned));
     let (gate, changes) = (Gate::new(&fleet.home, hosts)?, watch_changes(fleet.again()));
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -59,6 +66,9 @@ fn watch_changes(mut fleet: Fleet) -> watch::Receiver<u64> {
         loop {
             fleet.await_change(Duration::from_secs(20));
             sender.send_modify(|count| *count += 1);
+            if !fleet.is_told_of_changes() {
+                std::thread::sleep(WITHOUT_DAEMON_EVERY);
+            }
         }
     });
     changes

@@ -145,6 +145,19 @@ pub enum Command {
         task: TaskId,
         commit: String,
     },
+    /// An approval with a person's words. The agent of a question gets them as part of the answer.
+    ApproveWith {
+        subject: Subject,
+        text: String,
+    },
+    /// Adds a task that takes this one's landed work back, unless there is one. Replies with its id.
+    Revert(TaskId),
+    /// Carries `command` out only if the task or the worker still has the `version` that a person saw.
+    IfUnchanged {
+        subject: Subject,
+        version: String,
+        command: Box<Command>,
+    },
     /// Replies with the host that it is passed on to, if the worker is on another.
     Tell {
         worker: WorkerName,
@@ -187,6 +200,16 @@ pub enum Command {
 }
 
 impl Command {
+    /// Without any [`Self::IfUnchanged`] around it.
+    pub fn unconditional(&self) -> &Self {
+        if let Self::IfUnchanged { command, .. } = self { command.unconditional() } else { self }
+    }
+
+    /// For a person who has seen `version`.
+    pub fn if_unchanged(self, subject: Subject, version: String) -> Self {
+        Self::IfUnchanged { subject, version, command: Box::new(self) }
+    }
+
     /// The worker whose host must carry it out, if it is about one.
     pub fn worker(&self) -> Option<WorkerName> {
         match self {
@@ -194,6 +217,7 @@ impl Command {
             | Self::Pause(worker)
             | Self::Resume(worker)
             | Self::Restart { worker, .. }
+            | Self::ApproveWith { subject: Subject::Worker(worker), .. }
             | Self::Decide { subject: Subject::Worker(worker), .. } => Some(worker.clone()),
             Self::Switch { name, .. } => Some(name.as_str().into()),
             Self::Add(_)
@@ -209,6 +233,9 @@ impl Command {
             | Self::RetryQueue(_)
             | Self::Decide { .. }
             | Self::ApproveCommit { .. }
+            | Self::ApproveWith { .. }
+            | Self::Revert(_)
+            | Self::IfUnchanged { .. }
             | Self::Post { .. }
             | Self::NoteRefusal { .. }
             | Self::ForgetHost(_)
@@ -312,6 +339,15 @@ pub enum Query {
         last: usize,
     },
     Takeover(TaskId),
+    Details(TaskId),
+    /// A list of [`view::LaterTask`]s, for a task that has landed.
+    LaterTasks(TaskId),
+    Search(Search),
+    /// The `items` of a report, which cost much less than all of it.
+    ReportItems {
+        since: Timestamp,
+        project: Option<ProjectName>,
+    },
     Projects,
     Diff(TaskId),
     Timeline {
@@ -336,6 +372,20 @@ pub enum Query {
     },
 }
 
+/// A task must fit every part that is given.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Search {
+    /// Each word must be in its text, in any case. A number also finds the task with that id.
+    pub text: String,
+    pub state: Option<TaskState>,
+    pub project: Option<ProjectName>,
+    /// It must have one of these, if there are any.
+    pub concerns: Vec<view::ConcernKind>,
+    /// The `next` of the page before.
+    pub before: Option<TaskId>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EventQuery {
@@ -345,6 +395,9 @@ pub struct EventQuery {
     pub kind: Option<Kind>,
     pub worker: Option<WorkerName>,
     pub task: Option<TaskId>,
+    /// Only those from this time on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
 }
 
 pub type Reply = Result<serde_json::Value, Error>;

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 pub use reveille_core::concern::{Concern, ConcernKind};
 use reveille_core::delivery::CheckVerdict;
-use reveille_core::errand::{Brief, Checked, Site};
+use reveille_core::errand::{Brief, Change, Checked, Landing, Site};
 pub use reveille_core::forge::CiState;
 use reveille_core::health::Finding;
 pub use reveille_core::night::{Limit, QueueForecast};
 use reveille_core::remedy::Reason;
-pub use reveille_core::task::Assumption;
+pub use reveille_core::task::{Assumption, Choice, TextUse, Verb};
 use reveille_core::transcript::Line;
 use reveille_core::{
     AccountName, AgentName, ConversationId, ModelName, ProjectName, QueueName, TaskId, TaskState,
@@ -99,6 +99,18 @@ pub struct Worker {
     /// That of its task.
     #[serde(default)]
     pub project: Option<ProjectName>,
+    /// What it asks apart from any task.
+    #[serde(default)]
+    pub question: Option<WorkerQuestion>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WorkerQuestion {
+    #[serde(flatten)]
+    pub question: Question,
+    /// As that of a task.
+    pub version: String,
+    pub choices: Vec<Choice>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -252,6 +264,68 @@ pub struct Task {
     pub stands_on: Vec<TaskId>,
     #[serde(default)]
     pub pull_request: Option<PullRequest>,
+    /// It changes whenever anything does that a person's decision about the task could rest on.
+    #[serde(default)]
+    pub version: String,
+    /// The task whose landed work it takes back.
+    #[serde(default)]
+    pub reverts: Option<TaskId>,
+    /// The task that takes its work back, or has. One that failed or was cancelled does not count.
+    #[serde(default)]
+    pub reverted_in: Option<TaskId>,
+}
+
+/// All that a person needs in order to decide about a task, as of one moment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Details {
+    pub task: Task,
+    pub choices: Vec<Choice>,
+    /// Its agent's summary of work that is not yet done.
+    pub summary: Option<String>,
+    pub change: Option<Change>,
+    /// Its commits when a person last sent it back.
+    pub sent_back: Option<Landing>,
+    /// The reviews of its work by other agents, oldest first.
+    pub reviews: Vec<Task>,
+}
+
+impl Details {
+    /// What it produced, or why it failed; or, until it is done, what its agent has said of its work.
+    pub fn result(&self) -> Option<&str> {
+        self.task.result.as_deref().or(self.summary.as_deref())
+    }
+
+    /// What it asks, unless that is a review, whose text only sums up its concerns and its result.
+    pub fn asked(&self) -> Option<&str> {
+        let question = self.task.question.as_ref().filter(|its| its.kind != QuestionKind::Review);
+        question.map(|question| question.text.as_str())
+    }
+
+    /// Its concerns, but for those that only repeat its `assumptions`.
+    pub fn found_concerns(&self) -> impl Iterator<Item = &Concern> {
+        let Task { concerns, assumptions, .. } = &self.task;
+        concerns.iter().filter(|its| its.kind != ConcernKind::Assumed || assumptions.is_empty())
+    }
+}
+
+/// A task that may depend on the landed work of another.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LaterTask {
+    pub id: TaskId,
+    pub state: TaskState,
+    pub title: String,
+    /// Whether it comes after that task, at any remove.
+    pub comes_after: bool,
+    /// Its commits, if it has landed since in the same repository.
+    pub landing: Option<Landing>,
+}
+
+/// One page of what a search has found: newest first, and cut short.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Search {
+    pub tasks: Vec<Task>,
+    /// The `before` of the next page, if there is one.
+    pub next: Option<TaskId>,
 }
 
 /// As it was last seen. What it waits for is in its task's `hold`.
@@ -339,6 +413,13 @@ pub struct Check {
     pub took_secs: f64,
     /// The end of what it printed.
     pub output: String,
+}
+
+impl Check {
+    /// Whether the work would land as it was checked. The others are of the base, or are experiments.
+    pub fn judges_the_work(&self) -> bool {
+        matches!(self.of, Checked::Work | Checked::Candidate)
+    }
 }
 
 /// Where a task's work is in git.
@@ -512,6 +593,134 @@ pub struct Report {
     /// Those that anything has happened in.
     #[serde(default)]
     pub projects: Vec<ProjectReport>,
+    /// What needs a person, riskiest first, and then the rest.
+    #[serde(default)]
+    pub items: Vec<ReportItem>,
+    /// What the turns of that time went on. Only those that any went on are here.
+    #[serde(default)]
+    pub spent: Vec<Spent>,
+    /// The few that cost the most or, with no costs, took the longest.
+    #[serde(default)]
+    pub costliest: Vec<TaskSpent>,
+    #[serde(default)]
+    pub accounts: Vec<AccountReport>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReportItem {
+    pub section: Section,
+    /// Such as `task 3`, `worker w` or `account main`. For several tasks, it is their count.
+    pub subject: String,
+    /// More than one if they failed for one cause. None if it is about no task.
+    pub tasks: Vec<ReportedTask>,
+    /// What is asked, found or achieved, cut short.
+    pub text: String,
+    /// The riskiest is first.
+    pub concerns: Vec<Concern>,
+    /// Whether it is work that waits for an approval.
+    pub is_in_review: bool,
+    /// What deals with it.
+    pub command: String,
+    pub project: Option<ProjectName>,
+}
+
+impl ReportItem {
+    /// What matters most about it. Of finished work, that is the riskiest of any concerns.
+    pub fn gist(&self) -> &str {
+        let is_for_review =
+            self.section == Section::Concerns || self.section == Section::Held && self.is_in_review;
+        self.concerns
+            .first()
+            .filter(|_| is_for_review)
+            .map_or(&self.text, |riskiest| &riskiest.detail)
+    }
+
+    /// The worker whose own question it is.
+    pub fn asking_worker(&self) -> Option<WorkerName> {
+        let name =
+            self.subject.strip_prefix("worker ").filter(|_| self.section == Section::Questions);
+        name.map(Into::into)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReportedTask {
+    pub id: TaskId,
+    pub state: TaskState,
+    /// The first line of its text, cut short.
+    pub title: String,
+    pub version: String,
+}
+
+reveille_core::words! {
+    /// In the order of a report.
+    pub enum Section {
+        Questions = "questions",
+        Held = "held",
+        Incidents = "incidents",
+        Failures = "failures",
+        Concerns = "concerns",
+        Proposals = "proposals",
+        Done = "done",
+        Rest = "rest",
+    }
+}
+
+impl Section {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Questions => "Questions and assumptions",
+            Self::Held => "Held work",
+            Self::Incidents => "What holds the fleet",
+            Self::Failures => "Failed, by cause",
+            Self::Concerns => "Done, with concerns",
+            Self::Proposals => "Proposed",
+            Self::Done => "Done",
+            Self::Rest => "The rest",
+        }
+    }
+
+    pub fn needs_person(self) -> bool {
+        self < Self::Done
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spent {
+    pub on: SpentOn,
+    pub tasks: u64,
+    /// The time that workers were at work on them.
+    pub secs: f64,
+    pub cost_usd: Usd,
+}
+
+reveille_core::words! {
+    /// By what has become of each task.
+    pub enum SpentOn {
+        Done = "done",
+        Waiting = "waiting",
+        Unfinished = "unfinished",
+        Failed = "failed",
+        Reviews = "reviews",
+        NoTask = "no-task",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskSpent {
+    pub id: TaskId,
+    pub title: String,
+    pub secs: f64,
+    pub cost_usd: Usd,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AccountReport {
+    pub name: AccountName,
+    pub turns: u64,
+    pub cost_usd: Usd,
+    /// As it is now.
+    pub usage: Vec<Usage>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -546,7 +755,8 @@ pub struct Lane {
     pub spans: Vec<Span>,
 }
 
-/// A stretch of one state. A brief one that is no hold may have been folded into the one before it.
+/// A stretch of one state. A brief one that is no hold may have been folded into the one before it,
+/// and a hold takes in the tries that did not end it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span {
     pub state: WorkerState,
@@ -554,7 +764,20 @@ pub struct Span {
     pub to: Timestamp,
     /// The event that began it, unless that was before the time that was asked for.
     pub seq: Option<u64>,
+    /// Who or what ended a hold. Null while it lasts.
     pub ended_by: Option<String>,
+    /// Who or what is to end a hold that still lasts.
+    #[serde(default)]
+    pub to_be_ended_by: Option<String>,
+    /// When it began, if that was before the time that was asked for.
+    #[serde(default)]
+    pub began: Option<Timestamp>,
+}
+
+impl Span {
+    pub fn of(state: WorkerState, from: Timestamp, to: Timestamp) -> Self {
+        Self { state, from, to, seq: None, ended_by: None, to_be_ended_by: None, began: None }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

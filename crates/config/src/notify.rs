@@ -12,6 +12,9 @@ pub struct Notify {
     pub webhook: Option<(String, WebhookFormat)>,
     /// The URL, and how often to ping it.
     pub heartbeat: Option<(String, Duration)>,
+    /// Where a person reaches the web page. It ends in a slash.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page_url: Option<String>,
 }
 
 words! {
@@ -51,6 +54,11 @@ impl WebhookFormat {
 }
 
 impl Notify {
+    /// The name in [`Self::page_url`], without any port.
+    pub fn page_host(&self) -> Option<&str> {
+        self.page_url.as_ref()?.split('/').nth(2)?.split(':').next()
+    }
+
     /// For a config that release 0.1.0 saved. That knew no service but ntfy, and wrote its own
     /// default down as if the user had chosen it.
     pub fn upgrade_from_first_release(&mut self) {

@@ -151,6 +151,24 @@ impl TryFrom<String> for Url {
     }
 }
 
+/// It is sent to other people's servers, so it may hold no secret. It ends in a slash.
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct PageUrl(pub(crate) String);
+
+impl TryFrom<String> for PageUrl {
+    type Error = Invalid;
+
+    fn try_from(url: String) -> Result<Self, Invalid> {
+        let Url(url) = url.try_into()?;
+        if url.contains(['?', '#', '@']) {
+            let help = "leave out any token or password, and all from `?` or `#` on; the browser remembers the token";
+            return Err(Invalid::new("is more than the page's address", help));
+        }
+        Ok(Self(format!("{}/", url.trim_end_matches('/'))))
+    }
+}
+
 /// The name of a worker, a queue or the like.
 #[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]

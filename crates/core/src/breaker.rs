@@ -228,13 +228,23 @@ impl Trip {
     }
 }
 
-/// Whether two reasons share four in five of their words. A word with a digit in it is left out,
-/// since that is how one task's id, branch or time differs from another's.
 fn are_alike(one: &str, other: &str) -> bool {
-    let words = |text: &str| -> BTreeSet<String> {
-        let all = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+    Symptom::of(one).is_like(&Symptom::of(other))
+}
+
+/// The words of a failure's reason. A word with a digit in it is left out, since that is how one
+/// task's id, branch or time differs from another's.
+pub struct Symptom(BTreeSet<String>);
+
+impl Symptom {
+    pub fn of(reason: &str) -> Self {
+        let all = reason.split(|c: char| !c.is_alphanumeric() && c != '_');
         let plain = all.filter(|word| !word.is_empty() && !word.contains(char::is_numeric));
-        plain.map(str::to_lowercase).collect()
-    };
-    share_most_words(&words(one), &words(other))
+        Self(plain.map(str::to_lowercase).collect())
+    }
+
+    /// Whether they share four in five of their words.
+    pub fn is_like(&self, other: &Self) -> bool {
+        share_most_words(&self.0, &other.0)
+    }
 }

@@ -14,7 +14,7 @@ use crate::concern::{Concern, Experiment, Inspection};
 use crate::forge::{CiCheck, Remark};
 use crate::settings::Repo;
 use crate::source::Item;
-use crate::{CommitId, LaunchId, TaskId, Timestamp, TreeId, WorkerName, words};
+use crate::{CommitId, LaunchId, QueueName, TaskId, Timestamp, TreeId, WorkerName, words};
 
 /// What carries out an errand. Each has a workspace of its own in each repository.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -32,14 +32,23 @@ impl fmt::Display for Runner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Worker(name) => name.fmt(f),
-            Self::Checker(number) => write!(f, "_check-{number}"),
+            Self::Checker(number) => write!(f, "{}{number}", Self::CHECKER_PREFIX),
             Self::Person(task) => write!(f, "{}{task}", Self::PERSON_PREFIX),
         }
     }
 }
 
 impl Runner {
+    const CHECKER_PREFIX: &str = "_check-";
     const PERSON_PREFIX: &str = "_task-";
+
+    /// The one whose directories have this name.
+    pub fn with_name(name: &str) -> Option<Self> {
+        let checker =
+            name.strip_prefix(Self::CHECKER_PREFIX).and_then(|number| number.parse().ok());
+        let worker = name.starts_with(char::is_alphabetic).then(|| Self::Worker(name.into()));
+        worker.or(checker.map(Self::Checker)).or(Self::task_of_person(name).map(Self::Person))
+    }
 
     /// The task that a person has taken over, if this is the name of their directory.
     pub fn task_of_person(name: &str) -> Option<TaskId> {
@@ -87,6 +96,17 @@ impl Branch {
         Self(format!("{task}-{salt:04x}"))
     }
 
+    /// From what follows `reveille/` in its name. `None` if that is not of this form.
+    pub fn from_short_name(name: &str) -> Option<Self> {
+        let (task, salt) = name.split_once('-')?;
+        Some(Self::of(task.parse().ok()?, u16::from_str_radix(salt, 16).ok()?))
+            .filter(|it| it.0 == name)
+    }
+
+    pub fn task(&self) -> Option<TaskId> {
+        self.0.split_once('-')?.0.parse().ok()
+    }
+
     pub fn name(&self) -> String {
         format!("reveille/{}", self.0)
     }
@@ -114,11 +134,23 @@ pub struct Revision {
     pub tree: TreeId,
 }
 
-/// The commits `old..new`, which one task adds to the base.
+/// The commits `old..new`, which one task adds to the base, or would.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Landing {
     pub old: CommitId,
     pub new: CommitId,
+}
+
+/// What the store knows of where a task's own change is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub queue: QueueName,
+    pub site: Site,
+    /// It is `start..commit`, as far as those are known.
+    pub start: Option<CommitId>,
+    pub commit: Option<CommitId>,
+    /// Whether that is what has landed, or what would. Otherwise a workspace or the branch may have more.
+    pub is_final: bool,
 }
 
 /// One task's finished work, to be put on the base.
@@ -175,6 +207,8 @@ pub enum Purpose {
     Prepare,
     /// Commit what is uncommitted, and put the branch in the user's repository.
     Commit,
+    /// Put a commit that takes these back on the task's branch, on top of the base.
+    Revert(Landing),
     Check(CheckRequest),
     /// Look at the task's own commits for concerns. No command of the queue's runs.
     Inspect(Inspection),

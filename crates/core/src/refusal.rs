@@ -41,6 +41,8 @@ pub enum Refusal {
     OnlyAReview { task: TaskId, of: TaskId },
     #[error("task {task} cannot be taken over, because {why}")]
     CannotTakeOver { task: TaskId, why: &'static str },
+    #[error("task {task} cannot be reverted, because {why}")]
+    CannotRevert { task: TaskId, why: String },
     #[error("task {task} has been taken over; `reveille handback {task}` gives it back")]
     TakenOver { task: TaskId },
     #[error("task {task} is {state}, and has not been taken over")]

@@ -20,6 +20,11 @@ pub fn load(home: &Home) -> Option<Config> {
     Some(projects::serve(home, config, Default::default()))
 }
 
+/// If none has been applied, the config at `draft`, and failing that an empty one.
+pub fn or_draft(home: &Home, draft: Option<&Path>) -> Config {
+    load(home).or_else(|| crate::offline::draft(draft)).unwrap_or_default()
+}
+
 fn as_saved(home: &Home) -> Option<Config> {
     serde_json::from_slice(&std::fs::read(home.applied_config()).ok()?).ok()
 }

@@ -84,6 +84,8 @@ impl Brake {
     /// Carries out a stop, and keeps it to be recorded. Returns whether it could, once all that the
     /// order must end has ended.
     pub(crate) fn stop(&self, order: &Order) -> bool {
+        // With no store, no version can be compared, and a stop must work all the same.
+        let order = &Order { command: order.command.unconditional().clone(), ..order.clone() };
         let mut state = self.state();
         let (Some(grounds), Some(workers)) =
             (stops::grounds_of(order), state.stops.targets(&order.command, &self.home))

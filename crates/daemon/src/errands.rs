@@ -126,7 +126,7 @@ pub(crate) fn remove_workspaces(
                 repo,
                 &Runner::Worker(worker.clone()),
                 &worktrees,
-                &walls::for_removal(repo, &config, &home),
+                &walls::for_workspace(repo, &config, &home),
             ) {
                 Ok(strays) if strays.is_empty() => continue,
                 Ok(strays) => {

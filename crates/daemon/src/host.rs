@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use reveille_agents::{AGENTS, Profile};
-use reveille_api::{Error, Home, Query, Reply, view};
+use reveille_api::{Home, Query, Reply, view};
 use reveille_config::{Config, MissingPaths};
-use reveille_core::delivery::Work;
+use reveille_core::errand::Change;
 use reveille_core::health::{Host, Shortage, StoreError, Survey};
 use reveille_engine::view::{Context, answer, doctor};
 use reveille_engine::{RequestError, recorded_projects};
 use reveille_store::{Database, Store, Unreadable};
 
 use crate::Supervisor;
+use crate::changes::TaskChange;
 use crate::store::Location;
 
 /// Free space is rounded down to this, so that each write does not count as news.
@@ -63,11 +64,7 @@ impl Observer {
         store: &mut Option<Database>,
         daemon: view::Daemon,
     ) -> Answer {
-        let diff = |work: &Work| {
-            let (commit, landed_on) = (work.commit.as_ref(), work.landed_on.as_ref());
-            reveille_errands::diff(&work.site, commit, landed_on, &self.home.worktrees())
-                .map_err(Error::refused)
-        };
+        let diff = |change: Change| TaskChange::open(change, &self.home)?.text();
         let now = crate::now();
         let (is_doctor, mut unreadable) = (matches!(query, Query::Doctor), Vec::new());
         let ask = || {

@@ -8,6 +8,7 @@
 pub mod applied;
 pub mod awake;
 mod brake;
+pub mod changes;
 mod errands;
 mod fingerprint;
 mod forges;
@@ -15,6 +16,7 @@ pub mod guardian;
 mod holders;
 mod host;
 mod launch;
+pub mod leftovers;
 mod limits;
 pub mod log;
 mod mending;

@@ -58,10 +58,13 @@ pub(crate) async fn deliver(
     payload: Value,
     config: Arc<Config>,
 ) -> Result<(), Error> {
-    let notification = Notification::new(&config.settings.host, payload.clone());
-    let Notification { title, message, .. } = &notification;
+    let mut notification = Notification::new(&config.settings.host, payload);
+    if let Some(page) = &config.notify.page_url {
+        notification = notification.linking_to(page);
+    }
+    let Notification { title, message, event, .. } = &notification;
     match (route, &config.notify.command, &config.notify.webhook) {
-        (Route::Command, Some(words), _) => run(words, &format!("{payload}\n"), &config).await,
+        (Route::Command, Some(words), _) => run(words, &format!("{event}\n"), &config).await,
         (Route::Webhook, _, Some((url, format))) => {
             let post = notification.post(url, *format);
             Ok(tokio::task::spawn_blocking(move || post.send(DEADLINE)).await??)

@@ -17,7 +17,7 @@ use crate::store::{self, Location, Writer, last_id};
 use crate::{applied, now};
 
 pub fn query(home: &Home, config: Option<&Path>, query: Query) -> Reply {
-    let config = Arc::new(applied::load(home).or_else(|| draft(config)).unwrap_or_default());
+    let config = Arc::new(applied::or_draft(home, config));
     Observer::new(home.clone(), config, None).answer(query, &mut None, Default::default()).reply
 }
 
@@ -115,6 +115,6 @@ fn store_order(home: &Home, situation: Situation, brake: &Brake, order: Order) -
     reply
 }
 
-fn draft(path: Option<&Path>) -> Option<Config> {
+pub(crate) fn draft(path: Option<&Path>) -> Option<Config> {
     Config::load(path?, MissingPaths::Allow).ok()
 }

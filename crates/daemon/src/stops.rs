@@ -34,7 +34,7 @@ pub(crate) struct Stops {
 
 /// The grounds on which an order ends a turn, if it does.
 pub(crate) fn grounds_of(order: &Order) -> Option<Grounds> {
-    match (&order.caller, &order.command) {
+    match (&order.caller, order.command.unconditional()) {
         (Caller::Person { .. }, Command::Cancel(_)) => Some(Grounds::Cancelled),
         (Caller::Person { .. }, Command::Restart { now: true, .. }) => Some(Grounds::RestartNow),
         (Caller::Person { .. }, Command::Down { now: true }) => Some(Grounds::DownNow),

@@ -61,7 +61,7 @@ impl Workspace<'_> {
     pub fn remove(&self) -> Result<Vec<String>, Error> {
         let (runner, worktrees) = (Runner::Person(self.task), self.home.worktrees());
         let config = applied::load(self.home).unwrap_or_default();
-        let walls = |repo| crate::walls::for_removal(repo, &config, self.home);
+        let walls = |repo| crate::walls::for_workspace(repo, &config, self.home);
         let remove =
             |repo| reveille_errands::remove_workspace(repo, &runner, &worktrees, &walls(repo));
         let strays = self.work.site.as_ref().map(|site| remove(&site.repo)).transpose();

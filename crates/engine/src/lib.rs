@@ -32,6 +32,7 @@ mod sources;
 mod state;
 mod tallies;
 mod transaction;
+mod version;
 pub mod view;
 
 pub use effect::{Assignment, Effect};

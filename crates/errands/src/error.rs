@@ -51,6 +51,10 @@ pub enum Error {
         "the forge says that it has merged the work as {commit}, which {base} on the remote does not have; see that `push` and the forge's `repo` are one repository"
     )]
     MergeMissing { commit: CommitId, base: String },
+    #[error(
+        "commit {0} is neither here nor on the remote; it may have been purged, or be on another host"
+    )]
+    CommitMissing(CommitId),
     #[error("the push is refused: {0}")]
     PushRefused(String),
     #[error("its queue no longer has a repo; restore that, or cancel the task")]

@@ -9,17 +9,20 @@
 //! | `workspace` | A runner's private clone, and moving work in and out of it. |
 //! | `history` | Which commits are a task's own, and copying them onto the base. |
 //! | `repository` | The user's repository, its base and its remote. |
+//! | `change` | Reading a task's change, for a person. |
+//! | `kept` | The refs that are left in the user's repository, for `clean`. |
 //! | `walls` | The sandbox for all that runs in a workspace. |
 //! | `git` | Running git, and telling its answers from its failures. |
 //!
 //! This crate is internal to Reveille. It is not offered as a library, and any release may change it.
 
+mod change;
 mod checkouts;
-mod diff;
 mod disk;
 mod error;
 mod git;
 mod history;
+mod kept;
 mod removal;
 mod repository;
 mod runner;
@@ -30,9 +33,11 @@ mod workspace;
 
 use std::path::PathBuf;
 
+pub use change::{ChangeReader, Found};
 pub use checkouts::{default_branch_of, in_main_checkout, top_of};
-pub use diff::diff;
 pub use error::Error;
+pub use git::{ChangedFile, How};
+pub use kept::{KeptRef, KeptRefs, OnBase, RefKind};
 pub use removal::remove_workspace;
 use reveille_config::Tracker;
 use reveille_core::WorkerName;
@@ -43,12 +48,12 @@ pub use runner::{ErrandDir, serve};
 use serde::{Deserialize, Serialize};
 pub use shell::CommandFailure;
 pub use walls::Walls;
-pub use workspace::kept_beside;
+pub use workspace::{is_workspace, kept_beside};
 
 use crate::error::Result;
 use crate::steps::{
     Job, announce, check, combine, commit, find_merge, inspect, move_base, prepare, publish,
-    rehearse, restack, review, shelve, throwaway,
+    rehearse, restack, revert, review, shelve, throwaway,
 };
 
 /// All that an errand's process is given. It may hold secrets, and is never written down.
@@ -100,6 +105,7 @@ fn dispatch(plan: &Plan) -> Result<Outcome> {
         },
         Purpose::Diff { tip } => review::diff(&job()?, tip),
         Purpose::Commit => commit::run(&job()?),
+        Purpose::Revert(landing) => revert::run(&job()?, landing),
         Purpose::Check(request) if site.is_none() => check::run_in_workdir(plan, request),
         Purpose::Check(request) => check::run(&job()?, request),
         Purpose::Inspect(rules) => inspect::run(&job()?, rules),

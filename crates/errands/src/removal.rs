@@ -31,7 +31,9 @@ fn save_and_remove(repo: &Repo, runner: &Runner, worktrees: &Path) -> Result<Vec
     let mut workspace = Workspace::open(&repository, &dir)?;
     save::keep_work(&mut workspace, None)?;
     disk::remove(&dir)?;
-    ["json", "lock"].iter().try_for_each(|kind| disk::remove(&dir.with_added_extension(kind)))?;
+    ["json", "look", "lock"]
+        .iter()
+        .try_for_each(|kind| disk::remove(&dir.with_added_extension(kind)))?;
     // This fails, as it should, while the worker has a workspace of another repository.
     std::fs::remove_dir(own).ok();
     Ok(workspace.state.strays)

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 
 /// What is made beside a workspace, under its name, for a git that runs there.
-const BESIDE: [&str; 2] = ["merge", "draft"];
+const BESIDE: [&str; 3] = ["merge", "draft", "look"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Walls {

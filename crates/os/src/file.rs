@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -94,6 +94,13 @@ pub fn disk_room(path: &Path) -> io::Result<Room> {
 /// How much more can be written to the disk that holds `path`.
 pub fn free_bytes(path: &Path) -> io::Result<u64> {
     disk_room(path).map(|room| room.free)
+}
+
+/// How much of the disk a directory takes. No link is followed, and what cannot be read counts as nothing.
+pub fn disk_used(dir: &Path) -> u64 {
+    const BLOCK_BYTES: u64 = 512;
+    let files = walkdir::WalkDir::new(dir).into_iter().flatten();
+    files.filter_map(|file| file.metadata().ok()).map(|file| file.blocks() * BLOCK_BYTES).sum()
 }
 
 #[cfg(test)]

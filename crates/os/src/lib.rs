@@ -23,8 +23,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use file::{
-    Room, create_private_dir, create_private_subdir, disk_room, free_bytes, make_writable,
-    open_without_waiting, private_file, remove_tree, replace_file, sync_parent,
+    Room, create_private_dir, create_private_subdir, disk_room, disk_used, free_bytes,
+    make_writable, open_without_waiting, private_file, remove_tree, replace_file, sync_parent,
 };
 pub use lock::Lock;
 pub use process::{Process, Program, Sample, Signal};

@@ -19,7 +19,7 @@ struct Table {
     types: &'static str,
 }
 
-const TABLES: [Table; 15] = [
+const TABLES: [Table; 16] = [
     Table { name: "facts", since: 1, key: &["name"], types: "tt" },
     Table { name: "replies", since: 1, key: &["seq"], types: "itt" },
     Table { name: "texts", since: 1, key: &["id"], types: "itt" },
@@ -35,6 +35,7 @@ const TABLES: [Table; 15] = [
     Table { name: "skipped_ids", since: 2, key: &["up_to"], types: "i" },
     Table { name: "set_aside", since: 2, key: &["seq"], types: "iittt" },
     Table { name: "checks", since: 2, key: &["seq"], types: "iitt" },
+    Table { name: "concerns", since: 2, key: &["task", "kind"], types: "it" },
 ];
 
 /// Writes a SQLite file of the source's own format. It is whole and on disk before it has its name.

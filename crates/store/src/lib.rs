@@ -21,6 +21,7 @@ use std::time::Duration;
 
 pub use error::{Error, Result};
 pub use migration::{FORMAT, backup_path};
+use reveille_core::concern::ConcernKind;
 use reveille_core::delivery::Check;
 use reveille_core::health::SetAside;
 use reveille_core::record;
@@ -83,6 +84,8 @@ pub trait Read {
     fn tasks(&self, state: Option<TaskState>, after: TaskId, limit: usize) -> Result<Vec<Task>>;
     /// The newest, in order of id.
     fn newest_tasks(&self, limit: usize) -> Result<Vec<Task>>;
+    /// The newest that fit, newest first.
+    fn search(&self, filter: &TaskFilter) -> Result<Vec<Task>>;
     fn last_task(&self) -> Result<TaskId>;
     /// The tasks of a queue that most recently entered `state`, which is done or failed.
     fn latest_finished(
@@ -193,8 +196,30 @@ pub struct Saved {
 /// Part of a numbered sequence, always returned oldest first.
 #[derive(Clone, Copy, Debug)]
 pub enum Page {
-    After { seq: u64, limit: usize },
+    After {
+        seq: u64,
+        limit: usize,
+    },
+    /// The last ones before this.
+    Before {
+        seq: u64,
+        limit: usize,
+    },
     Last(usize),
+}
+
+/// A task must fit every part that is given.
+#[derive(Clone, Debug, Default)]
+pub struct TaskFilter {
+    /// Each must be in its text, in any case.
+    pub words: Vec<String>,
+    pub state: Option<TaskState>,
+    /// It must be in one of these.
+    pub queues: Option<Vec<QueueName>>,
+    /// It must have one of these.
+    pub concerns: Option<Vec<ConcernKind>>,
+    pub before: Option<TaskId>,
+    pub limit: usize,
 }
 
 #[derive(Clone, Debug)]

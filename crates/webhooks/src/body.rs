@@ -23,7 +23,9 @@ const TEXT: &str = "text/plain; charset=utf-8";
 pub struct Notification {
     pub title: String,
     pub message: String,
-    event: Value,
+    /// Its item on the web page.
+    link: Option<String>,
+    pub event: Value,
 }
 
 /// One request. It has no `Debug`, because its URL is a secret.
@@ -37,7 +39,19 @@ impl Notification {
     /// `event` is in the form that `events --json` prints.
     pub fn new(host: &str, event: Value) -> Self {
         let message = harmless(event["message"].as_str().unwrap_or_default());
-        Self { title: format!("Reveille on {host}"), message, event }
+        Self { title: format!("Reveille on {host}"), message, link: None, event }
+    }
+
+    /// `page` is the web page's address. The link is the message's last line, which no cut reaches.
+    pub fn linking_to(mut self, page: &str) -> Self {
+        let link = match (self.event["task"].as_str(), self.event["worker"].as_str()) {
+            (Some(task), _) => format!("{page}#/tasks/{task}"),
+            (None, Some(worker)) => format!("{page}#/workers/{worker}"),
+            (None, None) => format!("{page}#/"),
+        };
+        self.message += &format!("\n{link}");
+        self.event["url"] = link.clone().into();
+        Self { link: Some(link), ..self }
     }
 
     pub fn post(&self, url: &str, format: WebhookFormat) -> Post {
@@ -53,12 +67,14 @@ impl Notification {
             WebhookFormat::Slack => (url.to_owned(), JSON, slack(&line).to_string()),
             WebhookFormat::Discord => (discord_url(url), JSON, discord(&line).to_string()),
             WebhookFormat::Teams => {
-                let card = |text: &str| teams(&self.title, text).to_string();
+                let card = |text: &str| teams(&self.title, text, self.link.as_deref()).to_string();
                 (url.to_owned(), JSON, fit(&self.message, card, |body| body.len() <= TEAMS_BYTES))
             }
             WebhookFormat::Ntfy => {
                 let body = fit(&self.message, str::to_owned, |body| body.len() <= NTFY_BYTES);
-                (with_parameter(url, "title", &self.title), TEXT, body)
+                let url = with_parameter(url, "title", &self.title);
+                let linked = self.link.as_ref().map(|link| with_parameter(&url, "click", link));
+                (linked.unwrap_or(url), TEXT, body)
             }
         };
         Post { url, content_type, body }
@@ -107,7 +123,7 @@ fn escape_markdown(text: &str) -> String {
 }
 
 /// A `TextBlock` is Markdown, and has no escapes. A `TextRun` is shown as it is.
-fn teams(title: &str, text: &str) -> Value {
+fn teams(title: &str, text: &str, link: Option<&str>) -> Value {
     let block = |run: Value| json!({"type": "RichTextBlock", "spacing": "None", "inlines": [run]});
     let lines = text.lines().filter(|line| !line.trim().is_empty());
     let body: Vec<Value> = [json!({"type": "TextRun", "text": title, "weight": "Bolder"})]
@@ -115,7 +131,7 @@ fn teams(title: &str, text: &str) -> Value {
         .chain(lines.map(|line| json!({"type": "TextRun", "text": line})))
         .map(block)
         .collect();
-    json!({
+    let mut message = json!({
         "type": "message",
         "attachments": [{
             "contentType": "application/vnd.microsoft.card.adaptive",
@@ -127,7 +143,12 @@ fn teams(title: &str, text: &str) -> Value {
                 "body": body,
             },
         }],
-    })
+    });
+    if let Some(link) = link {
+        let open = json!([{"type": "Action.OpenUrl", "title": "Open", "url": link}]);
+        message["attachments"][0]["content"]["actions"] = open;
+    }
+    message
 }
 
 /// A value that the user has given the parameter is kept.

@@ -16,7 +16,7 @@ use super::arguments::{
 use super::{Answer, SharedFleet, task_id, task_ids};
 use crate::commands::add::list::Batch;
 use crate::commands::takeover::{self, Onward};
-use crate::commands::{add, health, inbox, place, project, workers};
+use crate::commands::{add, inbox, place, project, report, workers};
 use crate::exit::Exit;
 use crate::when::parse_since;
 
@@ -206,7 +206,7 @@ impl PersonTools {
     fn report(&self, Parameters(Since { since, project }): Parameters<Since>) -> Answer {
         let since = parse_since(since.as_deref().unwrap_or("24h")).map_err(Exit::usage)?;
         self.0.with(|fleet| {
-            let query = health::report_query(fleet, since, project.as_deref())?;
+            let query = report::query(fleet, since, project.as_deref())?;
             Ok(fleet.query::<Value>(query)?.to_string())
         })
     }

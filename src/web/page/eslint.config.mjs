@@ -5,5 +5,5 @@ const fromTools = createRequire(new URL("../../../target/linters/", import.meta.
 
 export default [
   fromTools("@eslint/js").configs.recommended,
-  { files: ["**/*.js"], languageOptions: { sourceType: "script", globals: fromTools("globals").browser } },
+  { files: ["**/*.js"], languageOptions: { sourceType: "module", globals: fromTools("globals").browser } },
 ];

@@ -1,104 +1,61 @@
-// The page's four scripts are served as one. This one has what the others build with.
-/* exported byId, el, button, api, act, clock, lasting, dollars, toneOf, stateOf */
+// The parts of a view that are fetched by themselves, once they are in sight.
 
-const token = new URLSearchParams(location.search).get("token");
+import { findAll, make, on } from "./dom.js";
+import { morph, parse, untilStill } from "./morph.js";
+import { Refusal, ask, reasonOf } from "./server.js";
 
-/** @param {string} id */
-function byId(id) {
-  return /** @type {HTMLInputElement & HTMLDialogElement} */ (document.getElementById(id));
+/** @type {Set<Element>} */
+const fetching = new Set();
+const sight = new IntersectionObserver(
+  (entries) => entries.filter((entry) => entry.isIntersecting).forEach((entry) => load(/** @type {HTMLElement} */ (entry.target))),
+  { rootMargin: "600px" },
+);
+
+/** @param {HTMLElement} part */
+function isCurrent(part) {
+  return part.dataset.loaded === part.dataset.src;
 }
 
-/**
- * The only way in which anything reaches the page. A string becomes text, and never markup.
- * @param {string} tag
- * @param {string} classes
- * @param {(Node | string)[]} children
- */
-function el(tag, classes, ...children) {
-  const element = document.createElement(tag);
-  element.className = classes;
-  element.append(...children);
-  return element;
+/** Watches each part that is missing or out of date. One that is already in sight is fetched at once. */
+export function watchParts() {
+  sight.disconnect();
+  findAll("[data-src]").filter((part) => !isCurrent(part)).forEach((part) => sight.observe(part));
 }
 
-/**
- * @param {Node | string} label
- * @param {() => unknown} onClick
- * @param {string} [key] What finds it again after a redraw, so that it keeps the focus.
- */
-function button(label, onClick, key) {
-  const element = el("button", "", label);
-  element.setAttribute("type", "button");
-  element.addEventListener("click", onClick);
-  if (key) element.id = key;
-  return element;
+/** @param {HTMLElement} part */
+async function load(part) {
+  if (fetching.has(part) || isCurrent(part) || !part.checkVisibility()) return;
+  const source = part.dataset.src ?? "";
+  fetching.add(part);
+  try {
+    const content = parse(await ask(`view/${part.dataset.shown ?? source}`));
+    await untilStill();
+    morph(part, content);
+    part.dataset.loaded = source;
+    document.dispatchEvent(new Event("drawn"));
+  } catch (error) {
+    // If the server is only out of reach, the next redraw tries again.
+    if (error instanceof Refusal) {
+      part.replaceChildren(make("p", { class: "banner" }, `This cannot be shown: ${reasonOf(error)}`));
+      part.dataset.loaded = source;
+    }
+  }
+  fetching.delete(part);
 }
 
-/**
- * @param {string} path
- * @param {object} [body] With one, it is a POST.
- * @returns {Promise<any>}
- */
-async function api(path, body) {
-  const headers = { Authorization: `Bearer ${token}` };
-  const response = await fetch(`api/${path}`, { headers, method: body ? "POST" : "GET", body: body && JSON.stringify(body) });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
-  return answer;
-}
-
-/**
- * Returns whether it was done, and shows why if not.
- * @param {string} path
- * @param {object} body
- */
-async function act(path, body = {}) {
-  const refusal = await api(path, body).then(() => "", (error) => error.message);
-  byId("notice").textContent = refusal;
-  byId("notice").hidden = !refusal;
-  return !refusal;
-}
-
-/** Making a format costs far more than using one. */
-const CLOCKS = [false, true].map((weekday) => [false, true].map((second) => (
-  new Intl.DateTimeFormat([], { weekday: weekday ? "short" : undefined, hour: "2-digit", minute: "2-digit", second: second ? "2-digit" : undefined, hourCycle: "h23" })
-)));
-
-/** @param {string | number} time */
-function clock(time, seconds = true) {
-  const date = new Date(time);
-  return CLOCKS[Number(date.toDateString() !== new Date().toDateString())][Number(seconds)].format(date);
-}
-
-/** @param {number} millis */
-function lasting(millis) {
-  const seconds = Math.max(0, Math.round(millis / 1000));
-  if (seconds < 100) return `${seconds}s`;
-  const minutes = Math.round(seconds / 60);
-  return minutes < 100 ? `${minutes}m` : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
-}
-
-/** @param {number} amount */
-function dollars(amount) {
-  return `$${amount.toFixed(2)}`;
-}
-
-const TONES = Object.entries({
-  work: ["working", "running", "verifying", "done"],
-  rest: ["idle", "starting", "stopping", "stopped", "queued", "cancelled"],
-  person: ["needs-input", "paused", "needs-human", "proposed"],
-  wait: ["rate-limited", "over-budget", "retrying", "context-full", "blocked"],
+on("click", "[data-whole]", (button) => {
+  const lines = /** @type {HTMLElement} */ (button.closest(".lines"));
+  lines.dataset.shown = button.dataset.whole;
+  delete lines.dataset.loaded;
+  load(lines).then(() => delete lines.dataset.shown);
 });
 
-/**
- * A state that this page does not know is not shown as a good one.
- * @param {string} state
- */
-function toneOf(state) {
-  return TONES.find(([, states]) => states.includes(state))?.[0] ?? "fault";
-}
+on("click", "[data-jump]", (button) => {
+  const file = /** @type {HTMLDetailsElement} */ (document.getElementById(button.dataset.jump ?? ""));
+  file.open = true;
+  file.scrollIntoView();
+  file.querySelector("summary")?.focus({ preventScroll: true });
+});
 
-/** @param {string} state */
-function stateOf(state, more = "") {
-  return el("span", `state ${toneOf(state)}`, state + more);
-}
+document.addEventListener("toggle", watchParts, true);
+document.addEventListener("drawn", watchParts);

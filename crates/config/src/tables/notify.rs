@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::document::Place;
-use crate::value::{CommandLine, OneOf, Span, Url};
+use crate::value::{CommandLine, OneOf, PageUrl, Span, Url};
 use crate::{Config, Notify, WebhookFormat};
 
 const HEARTBEAT_EVERY: Duration = Duration::from_secs(30);
@@ -27,6 +27,8 @@ pub(super) struct NotifyTable {
     /// Whether to show notifications on this machine's desktop.
     #[serde(default)]
     desktop: bool,
+    /// The address at which you reach `reveille web`. Each notification then links to its item there.
+    page_url: Option<PageUrl>,
     /// A URL that is fetched only while the fleet is healthy, for a service that alarms on silence.
     heartbeat_url: Option<Url>,
     /// How often `heartbeat_url` is fetched.
@@ -49,6 +51,7 @@ impl NotifyTable {
             command: self.command.as_ref().map(|command| command.words(table)),
             webhook: self.webhook.as_ref().map(|Url(url)| (url.clone(), self.format_for(url))),
             heartbeat: self.heartbeat_url.as_ref().map(|Url(url)| (url.clone(), every)),
+            page_url: self.page_url.as_ref().map(|PageUrl(url)| url.clone()),
         };
     }
 

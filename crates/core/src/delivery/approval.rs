@@ -12,7 +12,9 @@ const CONCERN_BYTES: usize = 600;
 const AGENT_BYTES: usize = 400;
 
 pub(super) fn judge(summary: &str, case: &Case) -> Verdict {
-    let is_wanted = case.rules.review && !case.work.as_deref().is_some_and(Work::is_approved);
+    let is_approved =
+        case.work.as_deref().is_some_and(Work::is_approved) || case.assessment.is_plain_revert();
+    let is_wanted = case.rules.review && !is_approved;
     if is_wanted || !case.assessment.held(case.rules).is_empty() {
         Verdict::Ask(question(summary, case))
     } else {

@@ -32,6 +32,8 @@ struct Findings {
     accepted: Vec<ConcernKind>,
     /// The review that approved it.
     approved_in: Option<TaskId>,
+    /// Whether it is exactly the revert that a person ordered, and so is for `verify` alone to judge.
+    is_plain_revert: bool,
 }
 
 /// What the agent said when it next reported, after its work was sent back.
@@ -100,8 +102,10 @@ impl Assessment {
     /// The same change is now this commit, on other work. Those who approved it are not asked again,
     /// as they are not when the merge queue puts it on a newer base.
     pub(super) fn follow_rebase(&mut self, commit: CommitId, tree: TreeId) {
-        let Findings { accepted, approved_in, concerns, .. } = self.findings.clone();
+        let Findings { accepted, approved_in, concerns, is_plain_revert, .. } =
+            self.findings.clone();
         self.follow(commit, Some(tree));
+        self.findings.is_plain_revert = is_plain_revert;
         (self.findings.accepted, self.findings.approved_in) = (accepted, approved_in);
         let lasting = [ConcernKind::Assumed, ConcernKind::Unreviewed];
         for Concern { kind, detail } in concerns.iter().filter(|its| lasting.contains(&its.kind)) {
@@ -169,7 +173,17 @@ impl Assessment {
     }
 
     pub(super) fn is_inspected(&self) -> bool {
-        self.findings.is_inspected
+        self.findings.is_inspected || self.is_plain_revert()
+    }
+
+    pub(super) fn is_plain_revert(&self) -> bool {
+        self.findings.is_plain_revert
+    }
+
+    /// No agent has made the commit, so none is asked to answer for it.
+    pub(super) fn mark_plain_revert(&mut self) {
+        self.findings.is_plain_revert = true;
+        self.bypass_agent();
     }
 
     pub(super) fn mark_inspected(&mut self) {
@@ -243,7 +257,7 @@ impl Response {
 
 mirror!(struct Assessment = stored::Assessment { findings, told, explanation, dispute?, assumptions });
 mirror!(struct Findings = stored::Findings {
-    commit, tree, concerns, is_inspected, accepted, approved_in
+    commit, tree, concerns, is_inspected, accepted, approved_in, is_plain_revert
 });
 mirror!(enum Response = stored::Response { Unasked, Awaited, Given(text) });
 mirror!(struct Dispute = stored::Dispute { rounds, objection, reply });

@@ -2,6 +2,7 @@
 //!
 //! | Gate | It passes when | Otherwise |
 //! |---|---|---|
+//! | Revert | For a revert alone, in place of the next: the commit that takes the work back is made. | Feedback, if it conflicts. |
 //! | Commit | All of the work is committed. | Feedback, if a hook refuses it or git is in mid-operation. |
 //! | Verify | The queue's `verify` passes on its tree, and the task's own. | Feedback, or a wait for a base that fails too. |
 //! | Inspect | Its [concerns](crate::concern) are recorded. | Feedback, once for each kind that would hold it. |
@@ -63,6 +64,7 @@ pub struct Delivery {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Gate {
+    Revert(Landing),
     Commit,
     Verify(Verifying),
     Inspect(Inspecting),
@@ -86,6 +88,8 @@ pub(crate) enum Verdict {
     Feedback(Feedback),
     /// A person has turned it down, in a way that these words tell.
     Rejected(String),
+    /// It can never pass, for this reason.
+    Failed(String),
     Ask(Question),
     /// Its errand could not be done, through no fault of the work.
     Hindered(String),
@@ -129,7 +133,9 @@ impl Delivery {
     /// Moves on to the next gate. Returns whether there is one.
     pub(crate) fn pass(&mut self, land: Land) -> bool {
         self.enter(match self.gate {
-            Gate::Commit => Gate::Verify(Verifying::of(Trial::alone(Checked::Work, None))),
+            Gate::Revert(_) | Gate::Commit => {
+                Gate::Verify(Verifying::of(Trial::alone(Checked::Work, None)))
+            }
             Gate::Verify(_) => Gate::Inspect(Inspecting::default()),
             Gate::Inspect(_) => Gate::Reviewer(Reviewing::default()),
             Gate::Reviewer(_) => Gate::Review,
@@ -152,6 +158,7 @@ impl Delivery {
         }
         let (rules, work) = (case.rules, case.work.as_deref());
         match &mut self.gate {
+            Gate::Revert(landing) => Verdict::Run(Purpose::Revert(landing.clone())),
             Gate::Commit if work.is_some() => Verdict::Run(Purpose::Commit),
             Gate::Verify(verifying) => verifying.judge(case),
             Gate::Inspect(inspecting) => inspecting.judge(case),
@@ -180,6 +187,7 @@ impl Delivery {
             return self.hear_restack(below, outcome, case);
         }
         match (&mut self.gate, outcome) {
+            (Gate::Revert(_), Outcome::Impossible(why)) => Verdict::Failed(why),
             (_, Outcome::Hindered(why) | Outcome::Impossible(why)) => Verdict::Hindered(why),
             (_, Outcome::Refused(feedback)) => Verdict::Feedback(feedback),
             (_, Outcome::FoundMerge { landing, is_whole, head }) => {
@@ -190,9 +198,12 @@ impl Delivery {
                 self.delay = None;
                 pull_request::gate::no_merge(case)
             }
-            (Gate::Commit, Outcome::Committed { start, tip, is_shared }) => {
+            (Gate::Revert(_) | Gate::Commit, Outcome::Committed { start, tip, is_shared }) => {
                 let Some(work) = &mut case.work else { return Verdict::Wait };
                 self.committed(Committed { start, tip, is_shared }, work, case.assessment);
+                if matches!(purpose, Purpose::Revert(_)) {
+                    case.assessment.mark_plain_revert();
+                }
                 Verdict::Wait
             }
             (Gate::Verify(verifying), outcome) => {
@@ -216,7 +227,8 @@ impl Delivery {
                 Verdict::Ask(Question::Unannounced(quote(&output)))
             }
             (
-                Gate::Commit
+                Gate::Revert(_)
+                | Gate::Commit
                 | Gate::Review
                 | Gate::Stack
                 | Gate::Land(_)
@@ -299,7 +311,8 @@ impl Delivery {
         match &mut self.gate {
             Gate::Verify(verifying) => verifying.move_to_another_host(),
             Gate::Inspect(inspecting) => *inspecting = Inspecting::default(),
-            Gate::Commit
+            Gate::Revert(_)
+            | Gate::Commit
             | Gate::Reviewer(_)
             | Gate::Review
             | Gate::Stack
@@ -344,6 +357,7 @@ impl Delivery {
             escalates_at,
         };
         self.obstacle().or_else(|| match &self.gate {
+            Gate::Revert(_) => Some(routine(Reason::Check, "its commit is being made")),
             Gate::Verify(_) => Some(routine(Reason::Check, "it waits for the verdict of verify")),
             Gate::Inspect(_) => Some(routine(Reason::Check, "it is being looked at for concerns")),
             Gate::Reviewer(reviewing) => Some(routine(Reason::Reviewer, &reviewing.in_words())),
@@ -360,6 +374,7 @@ impl Delivery {
     /// What is being done to the work, as in "it is being verified".
     pub fn activity(&self) -> &'static str {
         match self.gate {
+            Gate::Revert(_) => "making its commit",
             Gate::Commit | Gate::Verify(_) | Gate::Inspect(_) => "verifying it",
             Gate::Reviewer(_) | Gate::Review => "having it reviewed",
             Gate::Stack => "putting it on the work below it",
@@ -373,6 +388,6 @@ impl Delivery {
 
 mirror!(struct Delivery = stored::Delivery { result, gate, delay? });
 mirror!(enum Gate = stored::Gate {
-    Commit, Verify(state), Inspect(state), Reviewer(state), Review, Stack, Land(place), PullRequest,
+    Revert(landing), Commit, Verify(state), Inspect(state), Reviewer(state), Review, Stack, Land(place), PullRequest,
     Merged, Announce
 });

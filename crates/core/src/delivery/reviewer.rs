@@ -38,8 +38,9 @@ pub enum Opinion {
 impl Reviewing {
     pub(super) fn judge(&self, summary: &str, case: &mut Case) -> Verdict {
         let (rules, assessment) = (case.rules, &mut *case.assessment);
-        let is_settled =
-            assessment.approved_in().is_some() || assessment.has(ConcernKind::Unreviewed);
+        let is_settled = assessment.approved_in().is_some()
+            || assessment.has(ConcernKind::Unreviewed)
+            || assessment.is_plain_revert();
         let tip = case.work.as_ref().and_then(|work| work.commit.clone());
         let Some(tip) = tip.filter(|_| rules.reviewer.is_some() && !is_settled) else {
             return Verdict::Pass;

@@ -141,7 +141,7 @@ impl Gate {
             | Self::Review
             | Self::Stack
             | Self::PullRequest => true,
-            Self::Commit | Self::Land(_) | Self::Merged | Self::Announce => false,
+            Self::Revert(_) | Self::Commit | Self::Land(_) | Self::Merged | Self::Announce => false,
         }
     }
 }

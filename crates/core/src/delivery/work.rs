@@ -26,6 +26,10 @@ pub struct Work {
     pub(crate) red_base: Option<TreeId>,
     /// Set once its branch has been pushed for one.
     pub pull_request: Option<PullRequest>,
+    /// Its commits when a person last sent it back, so that they can be shown what has changed since.
+    pub sent_back: Option<Landing>,
+    /// The last task that was added to take it back, once it had landed.
+    pub(crate) reverted_in: Option<TaskId>,
 }
 
 impl Work {
@@ -41,6 +45,8 @@ impl Work {
             is_shared: false,
             red_base: None,
             pull_request: None,
+            sent_back: None,
+            reverted_in: None,
         }
     }
 
@@ -51,6 +57,11 @@ impl Work {
     pub(super) fn committed(&mut self, start: CommitId, tip: CommitId, is_shared: bool) {
         self.site.start = Some(start);
         (self.commit, self.dirty, self.is_shared) = (Some(tip), false, is_shared);
+    }
+
+    pub(crate) fn note_sent_back(&mut self) {
+        let commits = self.site.start.clone().zip(self.commit.clone());
+        self.sent_back = commits.map(|(old, new)| Landing { old, new });
     }
 
     pub(super) fn changed(&mut self, tip: CommitId) {
@@ -77,5 +88,5 @@ impl Work {
 
 mirror!(struct Work = stored::Work {
     site, commit, dirty, landed, landed_on, approved, is_behind, is_shared, red_base,
-    pull_request?
+    pull_request?, sent_back, reverted_in
 });

@@ -26,6 +26,10 @@ pub(crate) struct Work {
     pub red_base: Option<TreeId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<PullRequest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent_back: Option<Landing>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverted_in: Option<TaskId>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,6 +42,7 @@ pub(crate) struct Delivery {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Gate {
+    Revert(Landing),
     Commit,
     Verify(Verifying),
     Inspect(Inspecting),
@@ -148,6 +153,8 @@ pub(crate) struct Findings {
     pub is_inspected: bool,
     pub accepted: Vec<ConcernKind>,
     pub approved_in: Option<TaskId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_plain_revert: bool,
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]

@@ -92,11 +92,19 @@ pub(crate) struct Terms {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review_of: Option<ReviewOf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revert_of: Option<RevertOf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<ModelName>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_plan: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RevertOf {
+    pub task: TaskId,
+    pub landing: Landing,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -32,7 +32,7 @@ impl Task {
     }
 
     /// What counts towards its queue's `max_time`.
-    pub(crate) fn time_used(&self) -> Duration {
+    pub fn time_used(&self) -> Duration {
         self.used.time
     }
 

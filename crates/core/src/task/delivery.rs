@@ -11,7 +11,7 @@ use crate::concern::Concern;
 use crate::delivery::{
     Case, CheckHistory, Delay, Delivery, Gate, PullRequest, Stack, Verdict, Work,
 };
-use crate::errand::{Branch, Checked, Landing, Outcome, Purpose, Site};
+use crate::errand::{Branch, Change, Checked, Landing, Outcome, Purpose, Site};
 use crate::remedy::{Hold, Reason};
 use crate::settings::{Heal, Land, QueueSpec};
 use crate::text::quote;
@@ -74,6 +74,22 @@ impl Task {
         self.work.as_ref().is_some_and(|work| work.landed)
     }
 
+    /// `None` unless it has work of its own in git.
+    pub fn change(&self) -> Option<Change> {
+        let work = self.work.as_ref().filter(|_| !self.only_reads())?;
+        let is_committed =
+            self.gate().is_some_and(|gate| !matches!(gate, Gate::Revert(_) | Gate::Commit));
+        let is_done = self.state() == TaskState::Done;
+        let has_any = !is_done || work.commit.is_some();
+        has_any.then(|| Change {
+            queue: self.terms.queue.clone(),
+            site: work.site.clone(),
+            start: work.landed_on.clone().or(work.site.start.clone()),
+            commit: work.commit.clone(),
+            is_final: work.landed || is_done || is_committed && !self.state().is_abandoned(),
+        })
+    }
+
     /// The hold on its delivery that a person may have to end.
     pub fn obstacle(&self) -> Option<Hold> {
         let delivery = self.delivery.as_ref().filter(|_| self.delivering_host().is_some())?;
@@ -95,7 +111,8 @@ impl Task {
             Some(Gate::Commit) => true,
             Some(Gate::Verify(_)) => self.work.is_none(),
             Some(
-                Gate::Inspect(_)
+                Gate::Revert(_)
+                | Gate::Inspect(_)
                 | Gate::Reviewer(_)
                 | Gate::Review
                 | Gate::Stack
@@ -274,6 +291,7 @@ impl Task {
             Verdict::Wait => {}
             Verdict::Enter(gate) => delivery.enter(gate),
             Verdict::Rejected(why) => self.reject_by_forge(&why, log),
+            Verdict::Failed(why) => self.fail(why, log),
             Verdict::Pass if delivery.pass(rules.land) => {}
             Verdict::Pass => self.delivered(log),
             Verdict::Feedback(feedback) => self.send_back(feedback, conditions, log),

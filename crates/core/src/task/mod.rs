@@ -2,6 +2,7 @@
 
 mod assumption;
 mod attempt;
+mod choices;
 mod delivery;
 mod dispatched;
 mod edit;
@@ -14,6 +15,7 @@ mod note;
 mod person;
 mod pull_request;
 mod question;
+mod revert;
 mod review;
 mod rut;
 mod stacking;
@@ -28,11 +30,13 @@ use serde::{Deserialize, Serialize};
 
 pub use assumption::Assumption;
 use attempt::Attempt;
+pub use choices::{Choice, TextUse, Verb};
 pub(crate) use delivery::{AtHand, Conditions};
 pub use followup::{FollowUp, Recap};
 pub use note::Note;
 use note::Notes;
 pub use question::{Decision, Question};
+pub use revert::RevertOf;
 pub use review::ReviewOf;
 pub use takeover::Committed;
 
@@ -43,8 +47,8 @@ use crate::settings::QueueSpec;
 use crate::source::{Item, Version};
 use crate::text::quote;
 use crate::{
-    AccountName, ConversationId, Kind, Lease, Log, ModelName, QueueName, TaskId, Timestamp, Tokens,
-    Usd, WorkerName, words,
+    AccountName, ConversationId, Event, Kind, Lease, Log, ModelName, QueueName, TaskId, Timestamp,
+    Tokens, Usd, WorkerName, words,
 };
 
 words! {
@@ -155,6 +159,8 @@ pub struct Terms {
     /// No schedule sets this, or any that follows.
     #[serde(skip)]
     pub review_of: Option<ReviewOf>,
+    #[serde(skip)]
+    pub revert_of: Option<RevertOf>,
     /// It wins over those of its queue and its worker.
     #[serde(skip)]
     pub model: Option<ModelName>,
@@ -361,6 +367,11 @@ impl Task {
         }
     }
 
+    /// Whether it failed without running, because a task that it comes after was not done.
+    pub fn failed_with_dependency(&self) -> bool {
+        matches!(self.stage, Stage::Failed { cause: Failure::Dependency { .. }, .. })
+    }
+
     /// The end of its backoff, if it is in one.
     pub fn not_before(&self) -> Option<Timestamp> {
         if let Stage::Queued { not_before } = self.stage { not_before } else { None }
@@ -436,9 +447,7 @@ impl Task {
     /// Queues, fails or revives a task that comes after others, as their states call for.
     pub fn follow(&mut self, dependencies: Dependencies, log: &mut Log) {
         let blocked = self.stage == Stage::Blocked;
-        if !blocked
-            && !matches!(self.stage, Stage::Failed { cause: Failure::Dependency { .. }, .. })
-        {
+        if !blocked && !self.failed_with_dependency() {
             return;
         }
         match dependencies {
@@ -510,6 +519,10 @@ impl Task {
     }
 
     fn record(&self, kind: Kind, message: impl Into<String>, log: &mut Log) {
+        self.event(kind, message, log);
+    }
+
+    fn event<'l>(&self, kind: Kind, message: impl Into<String>, log: &'l mut Log) -> &'l mut Event {
         let event = log.record(kind, message).task(self.id).with("state", self.state());
         event.worker.clone_from(&self.worker);
         if let Some(lease) = self.lease() {
@@ -527,5 +540,6 @@ impl Task {
         if kind == Kind::TaskFailed {
             event.with("by_order", self.ended_by_order());
         }
+        event
     }
 }

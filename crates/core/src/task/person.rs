@@ -41,6 +41,10 @@ impl Task {
         if self.review_again(log) {
             return Ok(());
         }
+        if self.is_dropped_proposal() {
+            self.enter(Stage::Proposed, Kind::TaskSettled, "a person has it proposed again", log);
+            return Ok(());
+        }
         let reason = match &self.stage {
             Stage::Failed { reason, .. } => reason.clone(),
             Stage::Cancelled => "a person cancelled it".to_owned(),
@@ -86,7 +90,13 @@ impl Task {
         self.earlier_summaries.clear();
         // Work in git keeps its rules, or a queue that has since been renamed would drop it.
         self.rules.take_if(|_| self.work.is_none());
+        self.revert_unaided(log);
         Ok(())
+    }
+
+    /// Whether an agent wrote it, and it ended before it ran. It must not run without an approval.
+    pub(super) fn is_dropped_proposal(&self) -> bool {
+        self.stage == Stage::Cancelled && self.terms.proposed_by.is_some() && self.token == 0
     }
 
     /// As [`Self::retry`], with a note for its agent, and a model that is its own from now on.
@@ -291,6 +301,15 @@ impl Task {
 }
 
 impl Decision {
+    /// An approval that comes with words. If the agent will be told of the approval in words, they
+    /// are part of the answer. Otherwise they are returned.
+    pub fn approval_with(text: String, question: Option<&Question>) -> (Self, Option<String>) {
+        match question.is_some_and(Question::is_answered_in_words) {
+            true => (Self::Answer(format!("{} {text}", Self::Approve.into_answer())), None),
+            false => (Self::Approve, Some(text)),
+        }
+    }
+
     /// The same decision, as the answer to a question.
     pub(crate) fn into_answer(self) -> String {
         match self {

@@ -51,6 +51,11 @@ impl Question {
         }
     }
 
+    /// Whether an approval does nothing but tell the agent so.
+    pub(super) fn is_answered_in_words(&self) -> bool {
+        matches!(self, Self::Asked(_) | Self::Looping(_) | Self::Refused(_))
+    }
+
     /// The commands that settle it for `subject`, a task's id or a worker's name.
     pub fn fix(&self, subject: impl fmt::Display) -> String {
         match self {

@@ -56,11 +56,8 @@ impl Task {
 
     pub fn review_added(&mut self, review: TaskId, log: &mut Log) {
         self.set_reviewing(Reviewing::Asked(review));
-        self.record(
-            Kind::TaskVerifying,
-            format!("its work is to be reviewed in task {review}"),
-            log,
-        );
+        let message = format!("its work is to be reviewed in task {review}");
+        self.event(Kind::TaskVerifying, message, log).with("review", review);
     }
 
     pub fn awaited_review(&self) -> Option<TaskId> {

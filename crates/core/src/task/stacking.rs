@@ -42,9 +42,14 @@ impl Task {
             Some(
                 Gate::Stack | Gate::Land(_) | Gate::PullRequest | Gate::Merged | Gate::Announce,
             ) => true,
-            Some(Gate::Commit | Gate::Verify(_) | Gate::Inspect(_) | Gate::Reviewer(_)) | None => {
-                false
-            }
+            Some(
+                Gate::Revert(_)
+                | Gate::Commit
+                | Gate::Verify(_)
+                | Gate::Inspect(_)
+                | Gate::Reviewer(_),
+            )
+            | None => false,
         };
         // An agent that built on a secret would send it to its vendor.
         let hides_secret = self.is_in_review() && self.assessment.has(ConcernKind::Secret);

@@ -29,7 +29,7 @@ mirror!(struct Task = stored::Task {
 });
 mirror!(struct Terms = stored::Terms {
     queue, priority, after, pinned_to, proposed_by, proposed_in, depth, item, schedule, verify,
-    review_of?, model, base, is_plan
+    review_of?, revert_of?, model, base, is_plan
 });
 mirror!(struct ReviewOf = stored::ReviewOf { task, queue, site, commit });
 mirror!(enum Stage = stored::Stage {

@@ -3,6 +3,7 @@
 use super::delivery::Conditions;
 use super::rut::Rut;
 use super::{Note, Question, Stage, Task};
+use crate::delivery::Work;
 use crate::errand::Feedback;
 use crate::text::{counted, ends_of, quote};
 use crate::{Kind, Log};
@@ -78,7 +79,11 @@ impl Task {
         self.resume_with_agent(kind, message, log);
     }
 
+    /// `kind` is [`Kind::TaskSettled`] if it is a person who sends it back.
     pub(super) fn resume_with_agent(&mut self, kind: Kind, message: String, log: &mut Log) {
+        if kind == Kind::TaskSettled {
+            self.work.iter_mut().for_each(Work::note_sent_back);
+        }
         self.reopen();
         let stage = if self.lease().is_some() {
             Stage::Running
@@ -119,7 +124,8 @@ fn in_words(feedback: &Feedback) -> String {
         Feedback::WorkLost => "its workspace or its commits have gone".to_owned(),
         Feedback::ChangesRequested(changes) => format!("changes requested: {}", changes.trim()),
         Feedback::Concerns(held) => {
-            let kinds: Vec<&str> = held.iter().map(|concern| concern.kind.as_str()).collect();
+            let mut kinds: Vec<&str> = held.iter().map(|concern| concern.kind.as_str()).collect();
+            kinds.dedup();
             format!("its agent may mend or explain: {}", kinds.join(", "))
         }
         Feedback::Objection(objection) => format!("its reviewer objects: {}", objection.trim()),

@@ -252,6 +252,10 @@ impl Worker {
         self.chat.question().map(|(question, _)| question)
     }
 
+    pub fn question_with_time(&self) -> Option<(&Question, Timestamp)> {
+        self.chat.question()
+    }
+
     pub fn messages_waiting(&self) -> usize {
         self.inbox.unsent()
     }

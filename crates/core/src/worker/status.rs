@@ -206,7 +206,8 @@ impl ShownStatus {
             .with("state", state)
             .with("from", self.state)
             .with("from_since", self.since)
-            .with("hold", self.hold.as_ref().map(|hold| hold.kind));
+            .with("hold", self.hold.as_ref().map(|hold| hold.kind))
+            .with("hold_since", self.hold.as_ref().map(|hold| hold.since));
         (self.state, self.since) = (state, log.now());
     }
 }

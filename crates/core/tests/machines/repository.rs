@@ -219,6 +219,7 @@ impl Repository {
             (Purpose::Publish { .. } | Purpose::FindMerge { .. }, _) => {
                 return Err(format!("task {task}, which has no forge, has {:?}", errand.purpose));
             }
+            (Purpose::Revert(_), _) => return Err(format!("task {task} is no revert")),
             (Purpose::Stop, _) => Outcome::Stopped,
             (Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. }, _) => {
                 return Err("an errand of release 0.1.0 was asked for".to_owned());

@@ -123,8 +123,9 @@ pub(crate) fn for_errand(
     Walls { policy, memory: own.and_then(|own| own.program.memory) }
 }
 
-/// For saving what is in a workspace whose runner has gone, and the config of that with it.
-pub(crate) fn for_removal(repo: &Repo, config: &Config, home: &Home) -> Walls {
+/// For reading or saving what is in any workspace of `repo`. Its runner may have gone, and the config
+/// of that with it.
+pub(crate) fn for_workspace(repo: &Repo, config: &Config, home: &Home) -> Walls {
     let has_had_one = home.sandboxes().exists() && reveille_sandbox::check().is_ok();
     let usual = || has_had_one.then(|| common(None, &home.worktrees(), Vec::new(), config, home));
     let mut policy = for_errand(None, Some(repo), config.dir(), config, home).policy.or_else(usual);
@@ -170,7 +171,7 @@ fn common(
     }
 
     if let Some(Worker { spec, .. }) = worker {
-        policy.build_in(dir, &account_dir(spec, home).join("cache"));
+        policy.build_in(dir, &account_dir(spec, home).join(CACHE));
     }
     policy
 }
@@ -185,8 +186,15 @@ fn state_directories(home: &Home, users_home: &Path) -> Vec<PathBuf> {
 }
 
 fn account_dir(spec: &WorkerSpec, home: &Home) -> PathBuf {
-    home.sandboxes().join("accounts").join(spec.account.as_str())
+    accounts_dir(home).join(spec.account.as_str())
 }
+
+pub(crate) fn accounts_dir(home: &Home) -> PathBuf {
+    home.sandboxes().join("accounts")
+}
+
+/// In an account's directory, what builds download.
+pub(crate) const CACHE: &str = "cache";
 
 /// The agent's program, with its npm package, any file among its arguments, and all of its PATH.
 fn what_runs(program: &Program) -> Vec<PathBuf> {

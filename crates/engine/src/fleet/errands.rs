@@ -149,7 +149,7 @@ pub(super) fn awaits_push(task: &Task, tx: &Transaction) -> Result<bool> {
         .any(|worker| worker.host != tx.host() && worker.has_unsaved(task.id)))
 }
 
-pub(super) fn share_a_repository(settings: &Settings, one: &Task, other: &Task) -> bool {
+pub(crate) fn share_a_repository(settings: &Settings, one: &Task, other: &Task) -> bool {
     let path = |task: &Task| Some(&settings.queues.get(&task.terms.queue)?.repo.as_ref()?.path);
     one.terms.queue == other.terms.queue || path(one).is_some() && path(one) == path(other)
 }

@@ -9,7 +9,7 @@ use reveille_core::breaker::Breakers;
 use reveille_core::settings::QueueSpec;
 use reveille_core::task::{Dependencies, Terms};
 use reveille_core::{
-    QueueName, Settings, SourceName, Task, TaskId, TaskState, Timestamp, WorkerName,
+    Log, QueueName, Settings, SourceName, Task, TaskId, TaskState, Timestamp, WorkerName,
 };
 use reveille_store::{News, Read, Result};
 
@@ -130,17 +130,17 @@ impl Queue {
         terms: Terms,
         tx: &mut Transaction,
     ) -> Result<TaskId> {
-        self.add_following(None, text, key, terms, tx)
+        self.add_and(text, key, terms, tx, |_, _| {})
     }
 
-    /// With `earlier`, it is that task's follow-up.
-    pub(crate) fn add_following(
+    /// `begin` changes the task before it is first saved.
+    pub(crate) fn add_and(
         &mut self,
-        earlier: Option<&Task>,
         text: &str,
         key: Option<&str>,
         terms: Terms,
         tx: &mut Transaction,
+        begin: impl FnOnce(&mut Task, &mut Log),
     ) -> Result<TaskId> {
         if let Some(id) = key.map(|key| tx.store.task_with_key(key)).transpose()?.flatten() {
             return Ok(id);
@@ -148,9 +148,7 @@ impl Queue {
         self.last_id = tx.store.new_task(text, key, &terms.after)?;
         let dependencies = dependencies(tx.read(), &terms.after)?;
         let mut task = Task::add(self.last_id, terms, dependencies, &mut tx.log);
-        if let Some(earlier) = earlier {
-            task.go_on_from(earlier, &tx.store.task_text(earlier.id, usize::MAX)?);
-        }
+        begin(&mut task, &mut tx.log);
         self.save(&task, tx).map(|()| task.id)
     }
 

@@ -71,8 +71,13 @@ pub(super) fn add(
         project.into_iter().for_each(|project| fleet.config.remember_project(project));
         let key = task.key.as_ref().map(|key| stored_key(key, &terms.queue));
         let earlier = task.follows.map(|id| tx.store.task(id)).transpose()?.flatten();
-        let id =
-            fleet.queue.add_following(earlier.as_ref(), &task.text, key.as_deref(), terms, tx)?;
+        let its_text = task.follows.map(|id| tx.store.task_text(id, usize::MAX)).transpose()?;
+        let id = fleet.queue.add_and(&task.text, key.as_deref(), terms, tx, |added, _| {
+            earlier
+                .iter()
+                .zip(&its_text)
+                .for_each(|(earlier, text)| added.go_on_from(earlier, text));
+        })?;
         ids[index] = Some(id);
     }
     Ok(ids.into_iter().flatten().collect())

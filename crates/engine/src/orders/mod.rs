@@ -8,6 +8,7 @@ mod edits;
 mod plans;
 mod proposals;
 mod retries;
+mod reverts;
 mod terms;
 
 use reveille_api::{Caller, Command, Error, Order, Reply, Subject, reply};
@@ -20,11 +21,11 @@ use reveille_core::{Kind, Log, Refusal, Settings, Task, TaskId, TaskState, Worke
 use serde_json::Value;
 
 use self::configs::Configs;
-use crate::RequestError;
 use crate::fleet::{Fleet, deliveries, dependencies, lifecycle, night, reviews, stacks};
 use crate::hosts::{self, Mail};
 use crate::transaction::Transaction;
-use crate::view::no_task;
+use crate::view::{no_task, no_worker};
+use crate::{RequestError, version};
 
 type Result<T> = std::result::Result<T, RequestError>;
 
@@ -196,6 +197,19 @@ impl<'a, 'tx> Orders<'a, 'tx> {
             Command::ApproveCommit { task, commit } => {
                 self.change_task(task, |task, _, log| task.approve_commit(&commit, log))?
             }
+            Command::ApproveWith { subject, text } => self.approve_with(subject, text, sender)?,
+            Command::Revert(id) => {
+                return Ok(reply(reverts::add(
+                    self.find(id)?,
+                    &self.configs,
+                    self.fleet,
+                    self.tx,
+                )?)?);
+            }
+            Command::IfUnchanged { subject, version, command } => {
+                self.check_version(&subject, &version)?;
+                return self.obey(*command, sender);
+            }
             Command::Pause(name) => self.change_worker(&name, Worker::pause)?,
             Command::Resume(name) => {
                 self.change_worker(&name, Worker::resume)?;
@@ -313,6 +327,48 @@ impl<'a, 'tx> Orders<'a, 'tx> {
             self.tx.store.save_task(&freed)?;
         }
         self.change_task(id, |task, dependencies, log| task.decide(decision, dependencies, log))
+    }
+
+    /// Words that no agent will read are put in the log.
+    fn approve_with(&mut self, subject: Subject, text: String, sender: &Sender) -> Result<()> {
+        check_size("note", &text, MESSAGE_BYTES)?;
+        let (task, worker) = match &subject {
+            Subject::Task(id) => (Some(*id), None),
+            Subject::Worker(name) => {
+                let worker = self.fleet.workers.get(name);
+                (worker.and_then(Worker::lease).map(|lease| lease.task), worker)
+            }
+        };
+        let found = task.map(|id| self.find(id)).transpose()?;
+        let question = found.as_ref().map_or_else(|| worker?.question(), Task::question);
+        let (decision, note) = Decision::approval_with(text, question);
+        self.decide(subject, decision, sender)?;
+        if let Some(note) = note {
+            self.tx.log.record(Kind::Post, note).task(task).with("from", &sender.name);
+        }
+        Ok(())
+    }
+
+    fn check_version(&self, subject: &Subject, seen: &str) -> Result<()> {
+        let store = self.tx.read();
+        let (name, state, version) = match subject {
+            Subject::Task(id) => {
+                let (task, text) = (self.find(*id)?, store.task_text(*id, usize::MAX)?);
+                (
+                    format!("task {id}"),
+                    task.state().as_str(),
+                    version::of_task(&task, &text, store)?,
+                )
+            }
+            Subject::Worker(name) => {
+                let worker =
+                    store.worker(name)?.ok_or_else(|| no_worker(name, self.configs.newest()))?;
+                (name.to_string(), worker.state().as_str(), version::of_worker(&worker))
+            }
+        };
+        let why =
+            format!("{name} has changed since you read it, and is now {state}; read it again");
+        if version == seen { Ok(()) } else { Err(Error::refused(why).into()) }
     }
 
     /// Starts or stops a group or a worker, and with `only` stops every other. Returns those named.

@@ -20,11 +20,9 @@ impl Absences {
         };
         let absence = |(seq, event): (u64, Event)| {
             let span = Span {
-                state: WorkerState::Unknown,
-                from: event.detail("since")?,
-                to: event.at,
                 seq: Some(seq),
                 ended_by: Some(ENDED_BY.to_owned()),
+                ..Span::of(WorkerState::Unknown, event.detail("since")?, event.at)
             };
             Some((event.detail("host")?, span))
         };
@@ -57,7 +55,7 @@ mod tests {
 
     fn span((state, from, to): (WorkerState, u64, u64)) -> Span {
         let [from, to] = [from, to].map(|secs| Timestamp::default() + Duration::from_secs(secs));
-        Span { state, from, to, seq: None, ended_by: None }
+        Span::of(state, from, to)
     }
 
     #[test]

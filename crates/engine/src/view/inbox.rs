@@ -1,5 +1,6 @@
 //! All that waits for a person.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use reveille_api::view::{self, InboxItem, QuestionKind};
@@ -12,8 +13,7 @@ use reveille_core::{Task, TaskId, TaskState, Worker};
 
 use super::survey::latest_failures;
 use super::tasks::with_link;
-use super::{Reader, Result};
-use crate::RequestError;
+use super::{Reader, Result, title_of};
 use crate::fleet::plans::proposals_of;
 
 pub(super) fn question(
@@ -38,6 +38,16 @@ pub(super) fn question(
     view::Question { kind, text: clip(text, chars).into_owned(), fix: question.fix(subject) }
 }
 
+/// As much of a text as the inbox shows. Nobody must take that for all that they would approve.
+fn with_mark(text: &str, subject: impl std::fmt::Display) -> String {
+    match clip(text, QUOTE_BYTES) {
+        Cow::Borrowed(whole) => whole.to_owned(),
+        Cow::Owned(start) => {
+            format!("{start}\n[The rest is cut; `reveille review {subject}` shows it.]")
+        }
+    }
+}
+
 impl Reader<'_> {
     pub(super) fn inbox(&self, workers: &[Worker], findings: &[Finding]) -> Result<Vec<InboxItem>> {
         let mut items = Vec::new();
@@ -47,8 +57,8 @@ impl Reader<'_> {
             items.push(InboxItem { kind: QuestionKind::Incident, subject, text, fix, project });
         }
         let item = |asked, subject: String, project| {
-            let view::Question { kind, text, fix } = question(asked, &subject, QUOTE_BYTES);
-            InboxItem { kind, subject, text, fix, project }
+            let view::Question { kind, text, fix } = question(asked, &subject, usize::MAX);
+            InboxItem { kind, text: with_mark(&text, &subject), subject, fix, project }
         };
         for worker in workers {
             items.extend(
@@ -104,38 +114,43 @@ impl Reader<'_> {
         running.iter().map(item).collect()
     }
 
-    /// Those of one plan are one item, once the plan is done.
-    fn proposals(&self) -> Result<Vec<InboxItem>> {
-        let (mut items, mut plans) = (Vec::new(), BTreeSet::new());
+    /// The proposals, but for those of a plan. That stands for them all, once it is done.
+    pub(super) fn awaiting_approval(&self) -> Result<Vec<Task>> {
+        let (mut all, mut plans) = (Vec::new(), BTreeSet::new());
         for task in self.store.tasks(Some(TaskState::Proposed), TaskId(0), usize::MAX)? {
             let origin =
                 task.terms.proposed_in.map(|id| self.store.task(id)).transpose()?.flatten();
-            let (id, text) = match origin.filter(|origin| origin.terms.is_plan) {
-                Some(plan) if plan.state() == TaskState::Done && plans.insert(plan.id) => {
-                    (plan.id, self.outline(plan.id)?)
+            all.extend(match origin.filter(|origin| origin.terms.is_plan) {
+                Some(plan) => {
+                    (plan.state() == TaskState::Done && plans.insert(plan.id)).then_some(plan)
                 }
-                Some(_) => continue,
-                None => (task.id, self.store.task_text(task.id, QUOTE_BYTES)?),
+                None => Some(task),
+            });
+        }
+        Ok(all)
+    }
+
+    fn proposals(&self) -> Result<Vec<InboxItem>> {
+        let item = |task: Task| {
+            let id = task.id;
+            let text = match task.state() == TaskState::Done {
+                true => self.outline(id)?,
+                false => with_mark(&self.store.task_text(id, usize::MAX)?, id),
             };
-            items.push(InboxItem {
+            Ok(InboxItem {
                 kind: QuestionKind::Proposal,
                 subject: id.to_string(),
                 text,
                 fix: format!("reveille approve {id}, or reveille reject {id}"),
                 project: Some(self.project_of(&task)?),
-            });
-        }
-        Ok(items)
+            })
+        };
+        self.awaiting_approval()?.into_iter().map(item).collect()
     }
 
     /// Each `verify` is shown whole, because to approve the plan is to have it run.
     fn outline(&self, plan: TaskId) -> Result<String> {
-        let title = |id| {
-            let text = self.store.task_text(id, QUOTE_BYTES)?;
-            Ok::<_, RequestError>(
-                clip(text.trim().lines().next().unwrap_or_default(), 200).into_owned(),
-            )
-        };
+        let title = |id| title_of(id, self.store);
         let mut lines = vec![format!("A plan for: {}", title(plan)?)];
         for Task { id, terms, .. } in proposals_of(plan, self.store)? {
             let after: Vec<String> = terms.after.iter().map(TaskId::to_string).collect();

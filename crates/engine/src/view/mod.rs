@@ -2,15 +2,18 @@
 //! one holds up no worker.
 
 mod absences;
+mod details;
 mod history;
 mod inbox;
 mod night;
 mod projects;
 mod report;
+mod search;
 mod status;
 mod survey;
 mod takeover;
 mod tasks;
+mod timeline;
 mod why;
 
 use std::cell::OnceCell;
@@ -18,16 +21,17 @@ use std::cell::OnceCell;
 use reveille_api::view;
 use reveille_api::{Error, EventQuery, Query, reply};
 use reveille_core::breaker::{Breakers, Trip};
-use reveille_core::delivery::Work;
+use reveille_core::errand::Change;
 use reveille_core::health::{self, Host, Survey};
 use reveille_core::project::Projects;
 use reveille_core::text::{clip, suggest};
 use reveille_core::{
-    Alarm, Hold, ProjectName, QueueName, Settings, Task, TaskId, TaskState, Timestamp, Worker,
-    WorkerName,
+    Alarm, Event, Hold, Kind, ProjectName, QueueName, Settings, Task, TaskId, TaskState, Timestamp,
+    Worker, WorkerName,
 };
 use reveille_store::{EventFilter, Page, Read};
 
+pub(crate) use self::details::{standing_revert, title_of};
 pub use self::night::forecast;
 pub(crate) use self::night::{Occasion, log_night_report};
 pub(crate) use self::projects::no_project;
@@ -46,7 +50,7 @@ pub struct Context<'a> {
     /// As this host has them. A store that release 0.1.0 left has none.
     pub projects: &'a Projects,
     pub host: &'a dyn Fn() -> Host,
-    pub diff: &'a dyn Fn(&Work) -> std::result::Result<String, reveille_api::Error>,
+    pub diff: &'a dyn Fn(Change) -> std::result::Result<String, reveille_api::Error>,
 }
 
 pub(crate) fn no_task(id: TaskId) -> Error {
@@ -92,10 +96,14 @@ pub fn answer(query: Query, store: &dyn Read, context: &Context) -> Result<serde
         }
         Query::Takeover(id) => reply(reader.takeover(id)?),
         Query::Projects => reply(reader.projects()?),
-        Query::Diff(id) => reply(reader.find(id)?.work.as_ref().map(context.diff).transpose()?),
-        Query::Timeline { since, workers } => {
-            reply(history::timeline(store, since, now, &workers)?)
+        Query::Diff(id) => reply(reader.diff(id, context)?),
+        Query::Details(id) => reply(reader.details(id)?),
+        Query::LaterTasks(id) => reply(reader.later_tasks(id)?),
+        Query::Search(search) => reply(reader.search(search)?),
+        Query::ReportItems { since, project } => {
+            reply(reader.report_items(since, project.as_ref(), (context.host)())?)
         }
+        Query::Timeline { since, workers } => reply(reader.timeline(since, &workers)?),
         Query::Series { since } => reply(history::series(store, since, now)?),
         Query::Totals => reply(history::totals(store, now)?),
         Query::Why(subject) => reply(reader.why(&subject, context.daemon.pid.is_some())?),
@@ -181,6 +189,33 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// `None` if its work is not in git.
+    fn diff(&self, id: TaskId, context: &Context) -> Result<Option<String>> {
+        let task = self.find(id)?;
+        let text = task.change().map(context.diff).transpose()?;
+        Ok(task.work.map(|_| text.unwrap_or_default()))
+    }
+
+    fn each_event(
+        &self,
+        kind: Kind,
+        since: Timestamp,
+        mut visit: impl FnMut(&Event),
+    ) -> Result<()> {
+        let mut seq = 0;
+        loop {
+            let filter = EventFilter {
+                kind: Some(kind),
+                since: Some(since),
+                ..Page::After { seq, limit: PAGE }.into()
+            };
+            let page = self.store.events(&filter)?;
+            page.iter().for_each(|(_, event)| visit(event));
+            let Some((last, _)) = page.last() else { return Ok(()) };
+            seq = *last;
+        }
+    }
+
     fn workers(&self) -> Result<Vec<Worker>> {
         Ok(self.store.workers()?)
     }
@@ -196,10 +231,10 @@ impl<'a> Reader<'a> {
 
 fn events(
     store: &dyn Read,
-    EventQuery { after, last, kind, worker, task }: EventQuery,
+    EventQuery { after, last, kind, worker, task, since }: EventQuery,
 ) -> reveille_store::Result<view::Events> {
     let page = last.map_or(Page::After { seq: after, limit: PAGE }, Page::Last);
-    let found = store.events(&EventFilter { page, kind, worker, task, since: None })?;
+    let found = store.events(&EventFilter { page, kind, worker, task, since })?;
     let next = match found.last() {
         Some((seq, _)) if found.len() == PAGE && last.is_none() => *seq,
         Some(_) | None => store.last_event()?.max(after),

@@ -7,14 +7,15 @@ use reveille_core::AccountName;
 use reveille_core::account::ModelLimit;
 use reveille_core::night::Night;
 use reveille_core::rest::Allowance;
+use reveille_core::task::Question;
 use reveille_core::usage::{Reserve, Window};
 use reveille_core::{Account, QueueName, Settings, TaskState, Worker};
 
-use super::{Reader, Result};
-use crate::fact;
+use super::{Reader, Result, inbox};
 use crate::fleet::breakers;
 use crate::fleet::night::NightRecord;
 use crate::hosts::Presence;
+use crate::{fact, version};
 
 impl Reader<'_> {
     pub(super) fn status(&self, daemon: view::Daemon, workers: &[Worker]) -> Result<view::Status> {
@@ -128,7 +129,13 @@ impl Reader<'_> {
         let Some(spec) = settings.workers.get(worker.name()) else { return Ok(None) };
         let task = worker.lease().filter(|_| !worker.is_out_of_touch()).map(|lease| lease.task);
         let in_hand = task.map(|id| self.store.task(id)).transpose()?.flatten();
+        let asked = |question: &Question| view::WorkerQuestion {
+            question: inbox::question(question, worker.name(), usize::MAX),
+            version: version::of_worker(worker),
+            choices: question.choices().into(),
+        };
         Ok(Some(view::Worker {
+            question: worker.question().map(asked),
             project: in_hand.map(|task| self.project_of(&task)).transpose()?,
             name: worker.name().clone(),
             state: worker.state(),

@@ -10,7 +10,8 @@ use reveille_core::text::clip;
 use reveille_core::transcript::{Line, Speaker};
 use reveille_core::{CommitId, ModelName, Task, TaskId, TaskState};
 
-use super::{PAGE, Reader, Result, inbox};
+use super::{PAGE, Reader, Result, inbox, standing_revert};
+use crate::version;
 
 /// A page of tasks ends once its texts come to this much.
 const PAGE_BYTES: usize = 4 << 20;
@@ -41,10 +42,14 @@ impl Reader<'_> {
             kind: *kind,
             detail: clip(detail, chars).into_owned(),
         };
+        let text = self.store.task_text(task.id, usize::MAX)?;
         Ok(view::Task {
+            version: version::of_task(task, &text, self.store)?,
+            reverts: task.terms.revert_of.as_ref().map(|of| of.task),
+            reverted_in: standing_revert(task, self.store)?,
             id: task.id,
             state: task.state(),
-            text: self.store.task_text(task.id, chars)?,
+            text: if text.len() > chars { text.chars().take(chars).collect() } else { text },
             queue: task.terms.queue.short(),
             worker: task.worker.clone(),
             attempts: task.attempts,

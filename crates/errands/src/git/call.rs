@@ -64,20 +64,9 @@ pub(super) struct Call {
 
 impl Call {
     pub(super) fn new(git: &Git, args: &[&str]) -> Self {
-        let mut command = Command::new("git");
-        command.arg("-C").arg(&git.dir).args(OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
-        for variable in REMOVED_VARIABLES {
-            command.env_remove(variable);
-        }
+        let mut command = in_repository(git);
+        command.args(OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
         command.envs(VARIABLES).envs(git.step.iter().map(|step| (STEP_VARIABLE, step)));
-        // Naming the repository would pass `GIT_DIR` on to its hooks, so a ceiling is preferred. A
-        // ceiling cannot have a colon in it.
-        let ceiling = git.dir.parent().filter(|dir| !dir.as_os_str().as_bytes().contains(&b':'));
-        match (&git.git_dir, ceiling) {
-            (Some(git_dir), _) => command.arg("--git-dir").arg(git_dir),
-            (None, Some(ceiling)) => command.env("GIT_CEILING_DIRECTORIES", ceiling),
-            (None, None) => command.arg("--git-dir=.git"),
-        };
         Self {
             command,
             what: format!("git {} in {}", args.first().unwrap_or(&""), git.dir.display()),
@@ -168,6 +157,24 @@ impl Call {
         let (what, said) = (self.what.clone(), self.text()?);
         if is_id(&said) { Ok(said.as_str().into()) } else { Err(Error::Garbled { what, said }) }
     }
+}
+
+/// A git that can find no other repository than this one.
+pub(super) fn in_repository(git: &Git) -> Command {
+    let mut command = Command::new("git");
+    command.arg("-C").arg(&git.dir);
+    for variable in REMOVED_VARIABLES {
+        command.env_remove(variable);
+    }
+    // Naming the repository would pass `GIT_DIR` on to its hooks, so a ceiling is preferred. A
+    // ceiling cannot have a colon in it.
+    let ceiling = git.dir.parent().filter(|dir| !dir.as_os_str().as_bytes().contains(&b':'));
+    match (&git.git_dir, ceiling) {
+        (Some(git_dir), _) => command.arg("--git-dir").arg(git_dir),
+        (None, Some(ceiling)) => command.env("GIT_CEILING_DIRECTORIES", ceiling),
+        (None, None) => command.arg("--git-dir=.git"),
+    };
+    command
 }
 
 pub(super) fn is_id(text: &str) -> bool {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use reveille_core::errand::Revision;
 use reveille_core::{CommitId, TreeId};
 
-use super::call::{Call, split_once, text_of};
+use super::call::{Call, is_id, split_once, text_of};
 use super::objects::next_object;
 use super::{Config, Git};
 use crate::error::{Error, Result};
@@ -45,6 +45,12 @@ pub(crate) struct Commit {
     pub(crate) is_signed: bool,
     pub(crate) encoding: Option<String>,
     pub(crate) message: Vec<u8>,
+}
+
+impl Commit {
+    pub(crate) fn subject(&self) -> String {
+        text_of(&self.message).lines().next().unwrap_or_default().to_owned()
+    }
 }
 
 pub(crate) struct NewCommit<'a> {
@@ -94,6 +100,16 @@ impl Git {
         let input: String = commits.map(|commit| format!("{commit}\n")).collect();
         let said = self.call(&["cat-file", "--batch-check=%(objecttype)"]).input(input).text()?;
         Ok(said.lines().all(|kind| kind == "commit"))
+    }
+
+    /// Those of these that exist.
+    pub(crate) fn existing<'a>(
+        &self,
+        commits: impl Iterator<Item = &'a CommitId>,
+    ) -> Result<BTreeSet<CommitId>> {
+        let input: String = commits.map(|commit| format!("{commit}\n")).collect();
+        let said = self.call(&["cat-file", "--batch-check=%(objectname)"]).input(input).text()?;
+        Ok(said.lines().filter(|line| is_id(line)).map(CommitId::from).collect())
     }
 
     /// For a commit that is known to exist.

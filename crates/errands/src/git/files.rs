@@ -176,6 +176,21 @@ impl Git {
         self.call(&["add", "--all", "--ignore-errors"]).setting("core.safecrlf=false").run()
     }
 
+    /// The tree of all the files that are not ignored and can be read. `index` is used in place of
+    /// the checkout's own.
+    pub(crate) fn tree_of_files(&self, index: &Path) -> Result<TreeId> {
+        let call =
+            |args| self.call(args).setting("core.splitIndex=false").env("GIT_INDEX_FILE", index);
+        // Files come and go under it, if an agent is at work.
+        crate::git::twice(|| {
+            call(&["add", "--all", "--ignore-errors"]).setting("core.safecrlf=false").run()
+        })
+        .or_else(|error| {
+            if error.says(&["unable to index", "unable to add"]) { Ok(()) } else { Err(error) }
+        })?;
+        call(&["write-tree"]).id()
+    }
+
     pub(crate) fn write_tree(&self) -> Result<TreeId> {
         self.call(&["write-tree"]).id()
     }

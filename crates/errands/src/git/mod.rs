@@ -7,6 +7,7 @@
 mod call;
 mod commits;
 mod config;
+mod diffs;
 mod files;
 mod hooks;
 mod layout;
@@ -20,6 +21,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use call::STEP_VARIABLE;
 pub(crate) use commits::{Commit, NewCommit, Node};
 pub(crate) use config::{Config, Setting};
+pub use diffs::{ChangedFile, How};
 pub(crate) use files::{IndexEntry, Status};
 pub(crate) use hooks::{COMMIT_HOOKS, Refusal};
 pub(crate) use layout::{Layout, read_id, read_reflog};
@@ -63,6 +65,13 @@ impl Git {
 
     pub(crate) fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    /// A git for a person to run, with their own terminal and settings.
+    pub(crate) fn for_person(&self) -> std::process::Command {
+        let mut command = call::in_repository(self);
+        command.env("GIT_NO_REPLACE_OBJECTS", "1");
+        command
     }
 
     fn call(&self, args: &[&str]) -> Call {

@@ -90,10 +90,26 @@ impl Git {
         &self,
         commits: &[CommitId],
     ) -> Result<Vec<(CommitId, TreeChange)>> {
-        let Some(first) = commits.first() else { return Ok(Vec::new()) };
-        let input: String = commits.iter().map(|id| format!("{id}\n")).collect();
+        self.changes_of_lines(commits.iter().map(|id| format!("{id}\n")).collect())
+    }
+
+    /// Each line is a commit, and then any that is to be taken for its parent.
+    pub(super) fn changes_of_lines(&self, input: String) -> Result<Vec<(CommitId, TreeChange)>> {
+        let Some(first) = input.split_whitespace().next().map(CommitId::from) else {
+            return Ok(Vec::new());
+        };
         let output = self.call(&RAW_DIFF).args(["-c", "--root", "--stdin"]).input(input).bytes()?;
-        self.parse_changes(&output, first)
+        self.parse_changes(&output, &first)
+    }
+
+    /// How much of the disk the objects take that `tip` has and `base` lacks.
+    pub(crate) fn bytes_beyond(&self, tip: &CommitId, base: &CommitId) -> Result<u64> {
+        let list =
+            ["rev-list", "--objects", "--no-object-names", tip.as_str(), "--not", base.as_str()];
+        let ids = self.call(&list).args(["--"]).bytes()?;
+        let sizes =
+            self.call(&["cat-file", "--batch-check=%(objectsize:disk)"]).input(ids).text()?;
+        Ok(sizes.lines().filter_map(|size| size.parse::<u64>().ok()).sum())
     }
 
     /// The changes are those of `first` until the output names another commit.
@@ -170,8 +186,7 @@ impl Git {
     }
 
     /// Makes a child of `parent` that has these entries in the place of its own, where `None`
-    /// deletes. The same arguments always give the same commit. It is not signed, and no ref moves.
-    /// `index` is a file that nothing else is using.
+    /// deletes. It is a [`Self::fixed_commit`]. `index` is a file that nothing else is using.
     pub(crate) fn derive_commit(
         &self,
         index: &Path,
@@ -196,13 +211,21 @@ impl Git {
         call(&["update-index", "-z", "--replace", "--index-info"]).input(records).run()?;
         let tree: TreeId = call(&["write-tree"]).id()?;
         disk::remove(index)?;
+        Ok(Revision { commit: self.fixed_commit(&tree, parent, message)?, tree })
+    }
+
+    /// The same arguments always give the same commit. It is not signed, and no ref moves.
+    pub(crate) fn fixed_commit(
+        &self,
+        tree: &TreeId,
+        parent: &CommitId,
+        message: &str,
+    ) -> Result<CommitId> {
         let person = "Reveille <reveille@localhost> 946684800 +0000";
         let object = format!(
             "tree {tree}\nparent {parent}\nauthor {person}\ncommitter {person}\n\n{message}\n"
         );
-        let commit =
-            self.call(&["hash-object", "-t", "commit", "-w", "--stdin"]).input(object).id()?;
-        Ok(Revision { commit, tree })
+        self.call(&["hash-object", "-t", "commit", "-w", "--stdin"]).input(object).id()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use reveille_core::TaskId;
 use reveille_core::errand::Brief;
-use reveille_core::text::{clip, quote};
+use reveille_core::text::{clip, counted, quote};
 
 use crate::git::Commit;
 
@@ -17,6 +17,17 @@ pub(crate) fn for_task(task: TaskId, brief: &Brief) -> String {
     let title = title.unwrap_or_else(|| format!("Task {task}"));
     let message = format!("{}\n\n{}", clip(&title, SUBJECT_BYTES), quote(&brief.result));
     format!("{}\n", message.replace('\0', " ").trim_end())
+}
+
+/// In git's own form, which hooks and changelog tools know. `commits` are oldest first.
+pub(crate) fn for_revert(commits: &[Commit]) -> String {
+    let first = commits.first().map(Commit::subject).unwrap_or_default();
+    let more = match commits.len() {
+        0 | 1 => String::new(),
+        count => format!(" and {}", counted(count - 1, "more commit")),
+    };
+    let lines = commits.iter().rev().map(|commit| format!("This reverts commit {}.\n", commit.id));
+    format!("Revert \"{first}\"{more}\n\n{}", String::from_iter(lines))
 }
 
 /// For one commit that stands for several. That of a merge says nothing about the work.

@@ -83,6 +83,15 @@ impl OwnWork {
         Ok(Self { start, tip: tip.clone(), commits, doubtful })
     }
 
+    /// Whether `base` has a copy of each of them.
+    pub(crate) fn is_copied_to(&self, history: &History, base: &CommitId) -> Result<bool> {
+        if self.commits.is_empty() {
+            return Ok(true);
+        }
+        let copies = history.git.copies(base, &self.tip)?;
+        Ok(self.commits.iter().all(|commit| copies.contains(&commit.id)))
+    }
+
     pub(crate) fn has_merges(&self) -> bool {
         self.commits.iter().any(|commit| commit.parents.len() > 1)
     }

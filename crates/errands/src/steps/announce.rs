@@ -88,12 +88,8 @@ pub(super) fn delete_branch(job: &Job) -> Result<()> {
 
 /// Whether the base has each of the task's own commits, or a copy of it.
 fn is_all_in(job: &Job, base: &CommitId, start: Option<&CommitId>, tip: &CommitId) -> Result<bool> {
-    let own = OwnWork::find(&job.history()?, tip, &Others::new(start, base))?;
-    if own.commits.is_empty() {
-        return Ok(true);
-    }
-    let copies = job.repository.git.copies(base, tip)?;
-    Ok(own.commits.iter().all(|commit| copies.contains(&commit.id)))
+    let history = job.history()?;
+    OwnWork::find(&history, tip, &Others::new(start, base))?.is_copied_to(&history, base)
 }
 
 /// Another host may have landed it, and a person may have purged it since.

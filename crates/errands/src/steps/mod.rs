@@ -13,6 +13,7 @@ pub(crate) mod publish;
 mod push;
 pub(crate) mod rehearse;
 pub(crate) mod restack;
+pub(crate) mod revert;
 pub(crate) mod review;
 pub(crate) mod shelve;
 mod take_in;

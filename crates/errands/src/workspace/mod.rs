@@ -58,6 +58,18 @@ pub(crate) fn all_dirs(repository: &Repository) -> Vec<PathBuf> {
     runners.map(|runner| runner.join(&repository.slug)).filter(|dir| disk::is_dir(dir)).collect()
 }
 
+/// The workspace in which an agent or a person may be changing this branch's work.
+pub(crate) fn at_work_on(repository: &Repository, branch: &Branch) -> Option<PathBuf> {
+    let is_at_work =
+        |state: State| state.held(branch).is_some_and(|held| held.stage != Stage::Checking);
+    all_dirs(repository).into_iter().find(|dir| State::read(dir).is_some_and(is_at_work))
+}
+
+/// Whether one of a runner's directories is a workspace, and not one of those beside it.
+pub fn is_workspace(dir: &Path) -> bool {
+    disk::exists(&dir.with_added_extension("lock")) || disk::exists(&dir.join(".git"))
+}
+
 /// Where things are kept that are moved out of this workspace, or any other of its repository.
 pub fn kept_beside(workspace: &Path) -> Option<PathBuf> {
     let slug = workspace.file_name()?.to_str()?;

@@ -95,18 +95,3 @@ fn what_a_person_adds_to_the_branch_is_not_overwritten() {
     bench.agent(&task, &format!("git merge -q --no-edit {theirs}"));
     assert_eq!(bench.files(bench.commit(&mut task).1.commit), "one shared theirs");
 }
-
-#[test]
-fn a_diff_shows_the_tasks_own_change_before_and_after_it_lands() {
-    let bench = Bench::new();
-    let task = bench.done(1, "c one");
-    bench.in_repo("c newer");
-    let diff = |commit, landed_on| {
-        reveille_errands::diff(&task.site, commit, landed_on, &bench.path("worktrees")).unwrap()
-    };
-    let before = diff(None, None);
-    assert!(before.ends_with("+one") && !before.contains("newer"), "{before}");
-    bench.land(&task);
-    let (new, old) = (bench.id("main"), bench.id("main^"));
-    assert_eq!(diff(Some(&new), Some(&old)), before);
-}

@@ -188,6 +188,7 @@ impl Repository {
             Purpose::Publish { .. } | Purpose::FindMerge { .. } => {
                 return Breach::of("a queue with no forge has an errand for a pull request");
             }
+            Purpose::Revert(_) => return Breach::of("nobody has asked for a revert"),
             Purpose::Rehearse { .. } => return Breach::of("the engine asked for a rehearsal"),
             Purpose::Verify { .. } | Purpose::Rebase { .. } | Purpose::Land { .. } => {
                 return Breach::of("an errand of release 0.1.0 was asked for");

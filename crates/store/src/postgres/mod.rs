@@ -155,6 +155,10 @@ impl Session for Open<'_> {
         self.run_script(&format!("DELETE FROM format; INSERT INTO format VALUES ({format})"))
     }
 
+    fn like(&self) -> &'static str {
+        "ILIKE"
+    }
+
     fn claim_clause(&self) -> &'static str {
         "FOR UPDATE SKIP LOCKED"
     }

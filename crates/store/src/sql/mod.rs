@@ -3,6 +3,7 @@
 //! `schema-1.sql` here is SQLite's first schema. The others are beside their back ends.
 
 mod read;
+mod search;
 mod tasks;
 mod write;
 
@@ -34,6 +35,8 @@ pub(crate) trait Session {
     fn set_format(&self, format: u32) -> Result<()>;
     /// What follows a `SELECT` that takes a row for this transaction.
     fn claim_clause(&self) -> &'static str;
+    /// The operator that matches a pattern whatever the case of its ASCII letters.
+    fn like(&self) -> &'static str;
     fn clock(&self) -> Option<Timestamp>;
     fn commit(self: Box<Self>, news: News) -> Result<()>;
 }

@@ -13,7 +13,7 @@ use reveille_core::{
 };
 
 use super::{Row, Transaction, Value, values};
-use crate::{EventFilter, Key, Page, Read, Result, Unreadable};
+use crate::{EventFilter, Key, Page, Read, Result, TaskFilter, Unreadable};
 
 impl Transaction<'_> {
     fn select_checks(&self, condition: &str, values: &[Value]) -> Result<Vec<Check>> {
@@ -74,12 +74,13 @@ impl Transaction<'_> {
         page: Page,
         read: fn(&Row) -> T,
     ) -> Result<Vec<(u64, T)>> {
-        let (after, order, limit) = match page {
-            Page::After { seq, limit } => (seq, "ASC", limit),
-            Page::Last(limit) => (0, "DESC", limit),
+        let (side, seq, order, limit) = match page {
+            Page::After { seq, limit } => (">", seq, "ASC", limit),
+            Page::Before { seq, limit } => ("<", seq, "DESC", limit),
+            Page::Last(limit) => (">", 0, "DESC", limit),
         };
-        let sql = format!("{select} AND seq > ? ORDER BY seq {order} LIMIT ?");
-        let mut rows = self.session.query(&sql, &[values, values![after, limit]].concat())?;
+        let sql = format!("{select} AND seq {side} ? ORDER BY seq {order} LIMIT ?");
+        let mut rows = self.session.query(&sql, &[values, values![seq, limit]].concat())?;
         rows.sort_by_key(|row| row.number(0));
         Ok(rows.iter().map(|row| (row.number(0).unwrap_or(0), read(row))).collect())
     }
@@ -177,6 +178,11 @@ impl Read for Transaction<'_> {
 
     fn newest_tasks(&self, limit: usize) -> Result<Vec<Task>> {
         Ok(self.all_tasks("ORDER BY id DESC LIMIT ?", values![limit])?.into_iter().rev().collect())
+    }
+
+    fn search(&self, filter: &TaskFilter) -> Result<Vec<Task>> {
+        let ids = self.search_ids(filter)?.into_iter();
+        ids.filter_map(|id| self.task(id).transpose()).collect()
     }
 
     fn last_task(&self) -> Result<TaskId> {

@@ -153,6 +153,7 @@ impl Transaction<'_> {
         let was = self.task_state(task.id)?;
         was.into_iter().for_each(|was| self.recount(task, was, -1));
         self.recount(task, task.state(), 1);
+        self.index_concerns(task, was.is_none())?;
         let earlier = self.cache.get_mut().tasks.get(&task.id).map(columns);
         self.remember(task);
 
@@ -216,6 +217,7 @@ impl Transaction<'_> {
             let sql = "DELETE FROM dependencies WHERE needs = ? AND task = ?";
             self.session.execute(sql, values![*needed, task.id])?;
         }
+        self.session.execute("DELETE FROM concerns WHERE task = ?", values![task.id])?;
         self.session.execute("DELETE FROM waits WHERE task = ?", values![task.id])?;
         self.session.execute("DELETE FROM tasks WHERE id = ?", values![task.id])
     }

@@ -168,6 +168,10 @@ impl Session for rusqlite::Transaction<'_> {
         Ok(self.pragma_update(None, "user_version", format)?)
     }
 
+    fn like(&self) -> &'static str {
+        "LIKE"
+    }
+
     fn claim_clause(&self) -> &'static str {
         ""
     }

@@ -28,5 +28,8 @@ CREATE TABLE checks (
 CREATE INDEX checks_by_task ON checks (task, seq);
 CREATE INDEX checks_by_tree ON checks (passed_tree) WHERE passed_tree IS NOT NULL;
 
+-- The kinds of concern in each task's record, so that a search need not read every record.
+CREATE TABLE concerns (task INTEGER, kind TEXT, PRIMARY KEY (task, kind)) STRICT, WITHOUT ROWID;
+
 -- A record is an object, so that it can carry its version. This one was an array.
 UPDATE facts SET value = '{"count":' || value || '}' WHERE name = 'proposed';
