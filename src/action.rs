@@ -12,6 +12,8 @@ pub(crate) struct Action {
     pub(crate) text: String,
     /// For an edit. Its `model` is also that of a retry or a follow-up, and its `verify` that of a follow-up.
     pub(crate) changes: Changes,
+    /// That of its command: `takeover --now`, or `handback --agent`.
+    pub(crate) has_flag: bool,
 }
 
 /// The key for it, which is the same in the terminal and on the page.
@@ -33,7 +35,7 @@ pub(crate) fn key_of(verb: Verb) -> char {
 
 impl Action {
     pub(crate) fn command(self) -> Result<Command, Error> {
-        let Self { subject, verb, text, changes } = self;
+        let Self { subject, verb, text, changes, has_flag } = self;
         let note = Some(text.clone()).filter(|text| !text.trim().is_empty());
         let model = changes.model.clone().filter(|model| !model.as_str().is_empty());
         let decide = |decision| Command::Decide { subject: subject.clone(), decision };
@@ -54,7 +56,7 @@ impl Action {
             }
             (Verb::Retry, Subject::Task(task)) => Command::RetryWith { task, note, model },
             // The next worker saves whatever the person's directory holds, before it goes on.
-            (Verb::Handback, Subject::Task(task)) if note.is_none() => {
+            (Verb::Handback, Subject::Task(task)) if note.is_none() && !has_flag => {
                 Command::HandBack { task, committed: None }
             }
             (Verb::Handback, Subject::Task(task)) => Command::HandBackToAgent { task, note },
@@ -69,7 +71,7 @@ impl Action {
                 }])
             }
             (Verb::Edit, Subject::Task(task)) => Command::Edit { task, changes },
-            (Verb::Takeover, Subject::Task(task)) => Command::TakeOver { task, now: false },
+            (Verb::Takeover, Subject::Task(task)) => Command::TakeOver { task, now: has_flag },
             (Verb::Revert, Subject::Task(task)) => Command::Revert(task),
             (Verb::Cancel, Subject::Task(task)) => Command::Cancel(task),
         })

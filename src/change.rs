@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use reveille_api::view::{Details, LaterTask};
+use reveille_api::view::{Choice, Details, LaterTask, Verb};
 use reveille_api::{Error, Home, Query};
 use reveille_core::errand::Landing;
 use reveille_core::{TaskId, TaskState};
@@ -34,6 +34,12 @@ impl Change {
         };
         self.reader.between(earlier, &self.found.commits).map_err(Error::refused)
     }
+}
+
+/// What can be done with a task whose change cannot be read. Work is not approved unread.
+pub(crate) fn choices_unread(details: &Details) -> Vec<Choice> {
+    let is_of_work = details.change.as_ref().is_some_and(|change| change.is_final);
+    details.choices.iter().filter(|its| !is_of_work || its.verb != Verb::Approve).cloned().collect()
 }
 
 /// A later task that may rely on the landed work of another.

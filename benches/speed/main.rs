@@ -4,6 +4,7 @@
 
 mod landing;
 mod latency;
+mod morning;
 mod peers;
 mod polling;
 mod sandbox;
@@ -17,7 +18,7 @@ use reveille_testkit::{PATIENCE, Process, Sandbox};
 const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/release/reveille");
 const CLAUDE: &str = "[worker.w]\nagent = \"claude\"\n";
 
-const GROUPS: [(&str, fn()); 15] = [
+const GROUPS: [(&str, fn()); 16] = [
     ("dispatch", || {
         let (fsync, dispatch) = (
             spread("one 4 KiB write and fsync", latency::fsyncs()),
@@ -46,6 +47,7 @@ const GROUPS: [(&str, fn()); 15] = [
     ("sandbox", sandbox::costs),
     ("polling", polling::pull_requests),
     ("page", scale::page),
+    ("morning", morning::search_and_diffs),
     ("postgres", scale::postgres),
 ];
 

@@ -121,7 +121,8 @@ pub(crate) fn page() {
     fleet.up(&format!("[worker.w]\nagent = 'command'\ncommand = ['true']\ncount = {WORKERS}"));
     let (site, browser) = (Site::serve(&fleet), Browser::start(&fleet, 1200));
     let once = |_| {
-        browser.open(&site.url);
+        browser.open("about:blank");
+        browser.open(&format!("{}#/fleet", site.url));
         let millis = eventually("it is drawn", || {
             browser.evaluate("Number(document.body.dataset.drawnAt)").as_f64()
         });

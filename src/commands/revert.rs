@@ -1,7 +1,7 @@
 //! `revert`: taking a landed task back.
 
-use reveille_api::view::Details;
-use reveille_api::{Command, Query};
+use reveille_api::view::{Details, Verb};
+use reveille_api::{Command, Error, Query};
 use reveille_core::TaskId;
 use serde_json::json;
 
@@ -13,7 +13,15 @@ use crate::print::{self, aside, say};
 /// With `dry_run`, it only names the later tasks.
 pub(super) fn revert(fleet: &mut Fleet, id: TaskId, dry_run: bool, json: bool) -> Result {
     let details: Details = fleet.query(Query::Details(id))?;
-    let dependents = Dependent::all_of(&details, fleet)?;
+    let can_be = details.choices.iter().any(|choice| choice.verb == Verb::Revert);
+    if dry_run && !can_be && details.task.reverted_in.is_none() {
+        return Err(Error::refused(format!(
+            "task {id} has no landed work that Reveille can take back"
+        ))
+        .into());
+    }
+    let dependents =
+        if can_be || dry_run { Dependent::all_of(&details, fleet)? } else { Vec::new() };
     let revert: Option<TaskId> =
         (!dry_run).then(|| fleet.order(Command::Revert(id))).transpose()?;
     super::present(&json!({"id": revert, "reverts": id, "dependents": dependents}), json, |_| {

@@ -46,7 +46,7 @@ pub(super) fn show(fleet: &mut Fleet, id: TaskId, json: bool) -> Result {
             ("added", Some(print::clock(task.added_at))),
             ("proposer", proposer(task)),
             ("reverts", task.reverts.map(|id| format!("task {id}"))),
-            ("reverted", task.reverted_in.map(|id| format!("in task {id}"))),
+            ("its revert", task.reverted_in.map(|id| format!("task {id}"))),
             ("item", task.item.as_ref().map(|item| format!("{} of {}", item.id, item.source))),
             ("schedule", task.schedule.clone()),
             ("base", task.base.clone()),

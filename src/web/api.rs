@@ -205,6 +205,7 @@ async fn act(
                 verb,
                 text,
                 changes: changes.unwrap_or_default(),
+                has_flag: fields[if verb == Verb::Takeover { "now" } else { "agent" }] == true,
             }
             .command()?
         }

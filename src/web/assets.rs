@@ -26,6 +26,7 @@ const FILES: &[(&str, &str)] = files![
     "morph.js",
     "notes.js",
     "parts.js",
+    "picks.js",
     "server.js",
     "view.js"
 ];
@@ -94,7 +95,7 @@ pub(super) fn shell() -> Html<String> {
                         @for (keys, meaning) in KEYS { dt { kbd { (keys) } } dd { (meaning) } }
                         @for verb in Verb::ALL { dt { kbd { (key_of(*verb)) } } dd { (verb) } }
                     }
-                    p.faint { kbd { "a" } " approves at once. Each of the others leads to its button or its box." }
+                    p.faint { kbd { "a" } " approves at once. Each of the others leads to its button or its box. None of them counts in the midst of other typing, or in a view's first half second." }
                     form method="dialog" { button { "Close" } }
                 }
             }

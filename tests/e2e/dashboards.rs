@@ -1,15 +1,12 @@
-//! `top` in real tmux, and `web` in real Chromium, against a live daemon.
+//! `top` in real tmux, and the API and metrics of `web`, against a live daemon.
 
 use std::io::Write;
 
-use reveille_testkit::{Browser, Fault, Ran, Site, Terminal, until};
+use reveille_testkit::{Fault, Ran, Site, Terminal, until};
 
 use crate::*;
 
-const MARKUP: &str =
-    "<img src=x onerror=\"document.title='pwned'\"><script>document.title='pwned'</script>";
-
-fn limited_until_resumed(fleet: &Sandbox) {
+pub(crate) fn limited_until_resumed(fleet: &Sandbox) {
     fleet.model.fail(Fault::UsageLimit { reset: Some(epoch_in(600)) });
     fleet.add("[[done after the limit]]");
 }
@@ -95,39 +92,6 @@ fn top_approves_and_shows_escapes_as_text() {
 }
 
 #[test]
-fn the_page_adds_answers_and_explains_a_limit_on_a_phone() {
-    let fleet = with_subscription();
-    fleet.up(CLAUDE);
-    let (site, browser) = (Site::serve(&fleet), Browser::start(&fleet, 375));
-    browser.open(&site.url);
-    browser.await_text("#lanes", "idle");
-    browser.type_in("#text", "[[ask Which colour?]] [[done painted]]");
-    browser.type_in("#add button", "\n");
-    browser.await_text("#inbox", "Which colour?");
-    browser.type_in("#inbox input", "Blue.\n");
-    browser.await_text("#finished-sum", "1 done");
-    assert!(fleet.model.heard("Blue."));
-
-    fleet.ok(&["daemon", "restart"]);
-    limited_until_resumed(&fleet);
-    browser.await_text("#lanes", "rate-limited");
-    browser.await_text("#verdict", "NOT healthy");
-    assert_eq!(browser.evaluate("document.documentElement.scrollWidth"), 375);
-    fleet.model.recover();
-    browser.click(".lane > button");
-    browser.click("#details .actions button:nth-last-child(2)");
-    browser.await_text("#finished-sum", "2 done");
-    browser.type_in(".track .wait", "\n");
-    assert_says(
-        &browser.await_text("#details", "was rate-limited"),
-        &["sends one canary", "account.opened"],
-    );
-
-    drop(site);
-    browser.await_text("#verdict", "cannot tell");
-}
-
-#[test]
 fn a_night_with_the_machine_off_is_lost_time_and_not_work() {
     let fleet = shell("");
     fleet.add(WAITS);
@@ -156,29 +120,6 @@ fn a_night_with_the_machine_off_is_lost_time_and_not_work() {
     assert!(fleet.json(&["report"])["lost_secs"]["unknown"].as_f64().unwrap() > 0.0);
     fleet.ok(&["down", "--now"]);
     assert!(!fleet.state.join("daemon.seen").exists());
-}
-
-#[test]
-fn markup_in_a_task_its_output_and_its_diff_stays_text() {
-    let fleet = with_repo(sandbox());
-    fleet.up(&format!("{SHELL}[queue.default]\nrepo = 'repo'\nland = 'merge'"));
-    fleet.write("markup", MARKUP);
-    fleet.done(&fleet.add(&format!("# {MARKUP}\ntee page < {0}; reveille propose - < {0} || true; reveille propose \"x y $(cat {0}) 1\"", fleet.path("markup").display())));
-    let (site, browser) = (Site::serve(&fleet), Browser::start(&fleet, 1200));
-    browser.open(&site.url);
-    browser.await_text("#inbox", MARKUP);
-    browser.await_text("#tasks", MARKUP);
-    browser.click("[id='task 1']");
-    assert_says(
-        &browser.await_text("#details", "Transcript"),
-        &[&format!("+{MARKUP}"), &format!("Result\n{MARKUP}")],
-    );
-    assert_eq!(
-        browser.evaluate(
-            "[document.querySelectorAll('img, script').length, document.title.includes('pwned')]"
-        ),
-        serde_json::json!([1, false])
-    );
 }
 
 #[test]

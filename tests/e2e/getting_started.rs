@@ -19,10 +19,30 @@ fn the_demo_works_and_heals_with_no_agent_installed_and_cleans_up() {
         "new daemon",
     ];
     assert_says(&story, &scenes);
-    assert_says(&story, &["All 11 tasks are done, and doctor says: healthy."]);
+    assert_says(&story, &["All 11 tasks are done, and doctor says: healthy.", "needs git"]);
     assert_eq!((fleet.processes().len(), fleet.model.requests().len()), (0, 0));
     assert_eq!(std::fs::read_dir(fleet.path("../tmp")).unwrap().count(), 0);
     assert!(!fleet.state.exists());
+}
+
+#[test]
+fn with_git_the_demo_ends_on_a_morning_that_has_something_of_each_kind() {
+    let story = sandbox().ok(&["demo"]);
+
+    let morning = story.split_once("`reveille report` says").unwrap().1;
+    let kinds = [
+        "[assumed]",
+        "asks:",
+        "[secret]",
+        "[tests-bent]",
+        "2 tasks",
+        "[protected]",
+        "proposed by",
+        "reveille diff",
+    ];
+    let places =
+        kinds.map(|kind| morning.find(kind).unwrap_or_else(|| panic!("{kind}: {morning}")));
+    assert!(places.is_sorted(), "{morning}");
 }
 
 #[test]

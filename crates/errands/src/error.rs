@@ -55,6 +55,10 @@ pub enum Error {
         "commit {0} is neither here nor on the remote; it may have been purged, or be on another host"
     )]
     CommitMissing(CommitId),
+    #[error(
+        "its first commit was not recorded; `git log -p {0}` shows its work, from the last one"
+    )]
+    StartUnknown(CommitId),
     #[error("the push is refused: {0}")]
     PushRefused(String),
     #[error("its queue no longer has a repo; restore that, or cancel the task")]

@@ -94,6 +94,11 @@ pub struct Browser {
 }
 
 impl Browser {
+    /// WebDriver's names for these keys.
+    pub const CONTROL: &str = "\u{e009}";
+    pub const ENTER: &str = "\u{e007}";
+    pub const ESCAPE: &str = "\u{e00c}";
+
     pub fn start(sandbox: &Sandbox, width: u32) -> Self {
         // Left to choose, it finds a port that is free for IPv6, and exits if IPv4 has that in use.
         let (mut command, port) = (sandbox.program_command("chromedriver"), http::spare_port());
@@ -119,6 +124,48 @@ impl Browser {
         self.post("/url", json!({"url": url}));
     }
 
+    pub fn back(&self) {
+        self.post("/back", json!({}));
+    }
+
+    /// A command of Chromium's own protocol.
+    pub fn emulate(&self, command: &str, params: Value) {
+        let answer = self.post(
+            "/goog/cdp/execute",
+            json!({"cmd": format!("Emulation.{command}"), "params": params}),
+        );
+        assert!(answer["error"].is_null(), "{answer}");
+    }
+
+    /// What axe-core finds wrong with the page as it is, in the light and in the dark.
+    pub fn accessibility_faults(&self) -> Vec<String> {
+        const AXE: &str = concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../../target/linters/node_modules/axe-core/axe.min.js"
+        );
+        if self.evaluate("typeof axe") == "undefined" {
+            let axe =
+                std::fs::read_to_string(AXE).expect("axe-core is not installed; run scripts/test");
+            self.post("/execute/sync", json!({"script": axe, "args": []}));
+        }
+        let faults_in = |(scheme, options)| {
+            self.emulate(
+                "setEmulatedMedia",
+                json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
+            );
+            let each =
+                "fault.nodes.map((node) => `${fault.id}: ${node.html} ${node.failureSummary}`)";
+            let run = format!(
+                "axe.run({options}).then((found) => found.violations.flatMap((fault) => {each}))"
+            );
+            serde_json::from_value::<Vec<String>>(self.evaluate(&run)).unwrap()
+        };
+        [("dark", "{runOnly: ['color-contrast']}"), ("light", "{}")]
+            .into_iter()
+            .flat_map(faults_in)
+            .collect()
+    }
+
     pub fn evaluate(&self, expression: &str) -> Value {
         self.post("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
     }
@@ -137,6 +184,63 @@ impl Browser {
     #[track_caller]
     pub fn click(&self, selector: &str) {
         self.act_on(selector, "click", json!({}));
+    }
+
+    /// Two clicks on one spot, whatever is there by the second.
+    #[track_caller]
+    pub fn double_click(&self, selector: &str) {
+        let (down, up) = (
+            json!({"type": "pointerDown", "button": 0}),
+            json!({"type": "pointerUp", "button": 0}),
+        );
+        let pause = json!({"type": "pause", "duration": 120});
+        self.point_at(selector, [down.clone(), up.clone(), pause, down, up]);
+    }
+
+    /// One click, with `meanwhile` between its press and its release.
+    #[track_caller]
+    pub fn click_slowly(&self, selector: &str, meanwhile: impl FnOnce()) {
+        self.point_at(selector, [json!({"type": "pointerDown", "button": 0})]);
+        meanwhile();
+        self.perform("pointer", vec![json!({"type": "pointerUp", "button": 0})]);
+    }
+
+    /// Types wherever the focus is. Each of `held`, such as Control, is down throughout.
+    pub fn press(&self, held: &str, keys: &str) {
+        let key = |kind: &str, key: char| json!({"type": kind, "value": key});
+        let strokes = keys.chars().flat_map(|each| [key("keyDown", each), key("keyUp", each)]);
+        let [down, up] =
+            ["keyDown", "keyUp"].map(|kind| held.chars().map(move |each| key(kind, each)));
+        self.perform("key", down.chain(strokes).chain(up).collect());
+    }
+
+    #[track_caller]
+    fn point_at(&self, selector: &str, then: impl IntoIterator<Item = Value>) {
+        let [x, y] = eventually(&format!("{selector} is on the page"), || {
+            let middle = "(it) => it && (it.scrollIntoView({block: 'nearest'}), it = it.getBoundingClientRect(), [it.x + it.width / 2, it.y + it.height / 2].map(Math.round))";
+            serde_json::from_value::<[u32; 2]>(
+                self.evaluate(&format!("({middle})(document.querySelector({selector:?}))")),
+            )
+            .ok()
+        });
+        self.perform(
+            "pointer",
+            [json!({"type": "pointerMove", "x": x, "y": y})].into_iter().chain(then).collect(),
+        );
+    }
+
+    fn perform(&self, device: &str, actions: Vec<Value>) {
+        let answer = self.post(
+            "/actions",
+            json!({"actions": [{"type": device, "id": device, "actions": actions}]}),
+        );
+        assert!(answer.is_null(), "{answer}");
+    }
+
+    /// Waits until an expression is true.
+    #[track_caller]
+    pub fn until(&self, expression: &str) {
+        crate::until(expression, || self.evaluate(&format!("Boolean({expression})")) == true);
     }
 
     /// A newline is the Enter key.
@@ -166,6 +270,14 @@ impl Browser {
 
 impl Drop for Browser {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!(
+                "the page: {:.4000}",
+                self.evaluate("location.hash + '\\n' + document.body.innerText")
+                    .as_str()
+                    .unwrap_or_default()
+            );
+        }
         request("DELETE", &self.session, &[], "");
     }
 }

@@ -102,14 +102,17 @@ fn of_directory(
     let (is_serving, down) = (is_up || !busy.is_empty(), "`reveille down`".to_owned());
     let standing = match kind {
         DirectoryKind::Workspace { runner: Runner::Person(id), repo } => {
-            let standing =
-                match known(fleet.query::<Task>(Query::Task(*id)))?.map(|task| task.state) {
-                    Some(TaskState::Done) if repo.is_some() => Standing::Landed,
-                    Some(state) if !state.is_finished() => {
-                        Standing::InUse(format!("task {id} is {state}"))
-                    }
-                    Some(_) | None => Standing::Unlanded(format!("you had task {id} in it")),
-                };
+            let standing = match known(fleet.query::<Task>(Query::Task(*id)))? {
+                Some(Task { state: TaskState::Done, work: Some(work), .. })
+                    if work.landed && repo.is_some() =>
+                {
+                    Standing::Landed
+                }
+                Some(Task { state, .. }) if !state.is_finished() => {
+                    Standing::InUse(format!("task {id} is {state}"))
+                }
+                Some(_) | None => Standing::Unlanded(format!("you had task {id} in it")),
+            };
             return Ok((Some(*id), standing));
         }
         DirectoryKind::Workspace { repo: None, .. } => {

@@ -192,6 +192,7 @@ impl Session<'_> {
             verb,
             text: text.to_owned(),
             changes: Default::default(),
+            has_flag: false,
         };
         let reply = self
             .fleet

@@ -7,7 +7,7 @@ use reveille_core::errand::Landing;
 use reveille_core::text::{counted, harmless};
 use reveille_core::{TaskState, WorkerName};
 
-use crate::change::{Change, Dependent};
+use crate::change::{Change, Dependent, choices_unread};
 use crate::commands::show;
 use crate::fleet::Fleet;
 use crate::print;
@@ -48,8 +48,7 @@ impl Sheet {
         let details: Details = fleet.query(Query::Details(id))?;
         let task = &details.task;
         let title = format!("task {id} ({}): {}", task.state, print::one_line(&task.text, 200));
-        let (version, mut choices) = (task.version.clone(), details.choices.clone());
-        choices.retain(|choice| choice.verb != Verb::Edit);
+        let (version, choices) = (task.version.clone(), details.choices.clone());
         let mut sheet = Self {
             subject: subject.clone(),
             title,
@@ -62,8 +61,12 @@ impl Sheet {
         if let Err(error) =
             sheet.add_change(fleet, &details, earlier.or(details.sent_back.as_ref()))
         {
+            let rest = std::mem::take(&mut sheet.lines);
             sheet.section("Diff", Tone::Bad, &format!("It cannot be read: {error}"));
+            sheet.lines.extend(rest);
+            sheet.choices = choices_unread(&details);
         }
+        sheet.choices.retain(|choice| choice.verb != Verb::Edit);
         Ok(sheet)
     }
 

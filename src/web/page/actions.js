@@ -3,7 +3,8 @@
 import { find, findFields, make, on, pause } from "./dom.js";
 import { keep, readingOf, recall } from "./memory.js";
 import { forgetterOfNotes, notesInWords } from "./notes.js";
-import { order, reasonOf } from "./server.js";
+import { pick } from "./picks.js";
+import { ask, order, reasonOf } from "./server.js";
 import { redrawNow } from "./view.js";
 
 /** A form takes no second order this soon after one has ended. A double click is then one order, whatever has moved under it. */
@@ -14,9 +15,22 @@ const SETTLING_MS = 600;
  * @property {string} path
  * @property {object} body
  * @property {string} [task] Whose it is, if there are several.
+ * @typedef {{label: string, about: string, draft: string, typed: string}} Unconfirmed
  */
 
+/** @type {Record<string, string[]>} The terms under "More" that each verb takes. An edit takes all. */
+const TERMS = { retry: ["model"], followup: ["model", "verify"] };
+
 let unanswered = 0;
+/** What was on its way when a page was closed. Its words go back to their box. */
+const leftOver = recall("unconfirmed", /** @type {Unconfirmed[]} */ ([]));
+leftOver.forEach(({ draft, typed }) => keep(`draft ${draft}`, [typed, recall(`draft ${draft}`, "")].filter(Boolean).join("\n")));
+keep("unconfirmed", []);
+
+function reportUnconfirmed() {
+  const all = leftOver.map(({ label, about }) => `“${label}”${about && ` for ${about}`}`).join(", ");
+  if (all) show("wait", `The page was closed before this was confirmed: ${all}. Its words are back in their box. See whether it happened before you send it again.`);
+}
 
 /**
  * @param {HTMLFormElement} form
@@ -34,19 +48,49 @@ async function submit(form, button) {
   if (use === "unused" && text) {
     return report(form, "wait", `“${label}” sends no message, so nothing was done. Send what you have written another way, or remove it.`);
   }
+  const unused = Object.keys(changesIn(form)).filter((term) => !TERMS[button.value]?.includes(term));
+  if (form.id === "decide" && button.value !== "edit" && unused.length) {
+    return report(form, "wait", `You have changed its ${unused.join(" and ")} under “More”, which “${label}” would drop, so nothing was done. Save or undo that first.`);
+  }
   const [orders, forgetNotes, typed] = [ordersOf(form, button.value, text), forgetterOfNotes(), use ? box.value : ""];
   if (!orders.length) return report(form, "wait", "Pick a task first.");
   // The box is emptied now, so that nothing typed from here on can be taken for what was sent.
   if (typed) setText(box, "");
   find("#more", form)?.removeAttribute("open");
   form.ariaBusy = "true";
+  const pending = { label, about: subjectOf(form), draft: box.dataset.draft, typed };
+  keep("unconfirmed", [...recall("unconfirmed", []), pending]);
   const refusals = await send(form, label, orders);
+  keep("unconfirmed", recall("unconfirmed", []).filter((other) => JSON.stringify(other) !== JSON.stringify(pending)));
+  delete form.dataset.picked;
   if (refusals && typed) setText(box, [typed, box.isConnected ? box.value : recall(`draft ${box.dataset.draft}`, "")].filter(Boolean).join("\n"));
   if (!refusals && use) forgetNotes();
-  if (!refusals) findFields(".menu [name]", form).forEach((field) => (field.value = field.defaultValue));
+  if (!refusals) resetTerms(form);
   redrawNow();
   await pause(SETTLING_MS);
   form.ariaBusy = null;
+}
+
+/**
+ * Only a reset makes a field follow the server again.
+ * @param {HTMLFormElement} form
+ */
+function resetTerms(form) {
+  const kept = new Map(findFields("#text, #place", form).map((field) => [field, field.value]));
+  form.reset();
+  kept.forEach((value, field) => (field.value = value));
+}
+
+/**
+ * Throws if an order for many would do something else to this one than the reader can have meant.
+ * @param {string} task
+ * @param {string} path
+ */
+async function checkPicked(task, path) {
+  if (notesInWords(task)) throw new Error("it has notes on lines, which go from its own page");
+  if (path.endsWith("/reject") && JSON.parse(await ask(`api/tasks/${task}`)).question?.kind === "on-done") {
+    throw new Error("only its on_done has failed, so this would mark it done; decide on its own page");
+  }
 }
 
 /**
@@ -63,6 +107,7 @@ async function send(form, label, orders) {
   for (const { path, body, task } of orders) {
     report(form, "quiet", `“${label}” is being sent${task ? ` for task ${task}` : ""}…`);
     try {
+      if (task) await checkPicked(task, path);
       const { id } = await order(path, body, (why) => report(form, "wait", `“${label}” is not yet confirmed: ${why}. It is being sent again, and will happen only once.`));
       if (id) details.push(" It is ", make("a", { href: `#/tasks/${id}` }, `task ${id}`), ".");
       findFields(`input.one[value="${task}"]`).forEach((picked) => pick(picked, false));
@@ -90,7 +135,11 @@ function ordersOf(form, verb, text) {
     const [queue, project] = findFields("#place", form)[0].value.split("/").reverse();
     return [{ path: "tasks", body: { ...changes, text, queue, project, is_plan: verb === "plan" } }];
   }
-  if (!form.matches(".bulk")) return [{ path: `${form.dataset.post}/${verb}`, body: { text, changes, version: form.dataset.version } }];
+  if (!form.matches(".bulk")) {
+    const flags = Object.fromEntries(findFields("[data-flag]", form).map((box) => [box.dataset.flag, box.checked]));
+    const version = (verb === "edit" && form.dataset.picked) || form.dataset.version;
+    return [{ path: `${form.dataset.post}/${verb}`, body: { text, changes, version, ...flags } }];
+  }
   return findFields("input.one:checked").map(({ value: task, dataset }) => {
     // A task that was opened is approved as it was read, and not as its row now has it.
     const version = (verb === "approve" && readingOf(task).version) || dataset.picked;
@@ -125,37 +174,27 @@ function setText(box, text) {
  * @param {(Node | string)[]} words
  */
 function report(form, tone, ...words) {
-  const about = form.isConnected || !form.dataset.post ? "" : `For ${form.dataset.post.replace("s/", " ")}: `;
+  show(tone, form.isConnected || !subjectOf(form) ? "" : `For ${subjectOf(form)}: `, ...words);
+}
+
+/** @param {HTMLFormElement} form */
+function subjectOf(form) {
+  return form.dataset.post?.replace("s/", " ") ?? "";
+}
+
+/**
+ * @param {string} tone
+ * @param {(Node | string)[]} words
+ */
+function show(tone, ...words) {
   const dismiss = make("button", { type: "button", class: "link dismiss" }, "Dismiss");
-  const outcome = make("p", { class: `outcome ${tone}` }, about, ...words, " ", dismiss);
+  const outcome = make("p", { class: `outcome ${tone}` }, ...words, " ", dismiss);
   const place = find("#outcome") ?? find("main")?.appendChild(make("div", { id: "outcome", class: "bar", role: "status", "data-added": "" }));
   place?.replaceChildren(outcome);
 }
 
-/**
- * It is picked as it now is. If it changes before the order is given, that is refused.
- * @param {HTMLInputElement} box
- * @param {boolean} isPicked
- */
-function pick(box, isPicked) {
-  box.checked = isPicked;
-  box.dataset.picked = box.dataset.version;
-  countPicked();
-}
-
-function countPicked() {
-  const count = findFields("input.one:checked").length;
-  find("#picked")?.replaceChildren(`${count} picked`);
-  if (!count) findFields("input.all").forEach((box) => (box.checked = false));
-}
-
-on("change", "input.one, input.all", (element) => {
-  const box = /** @type {HTMLInputElement} */ (element);
-  const isPicked = box.checked;
-  (box.matches(".all") ? findFields("input.one", box.closest("li") ?? document) : [box]).forEach((each) => pick(each, isPicked));
-});
 on("click", ".dismiss", (button) => button.parentElement?.remove());
-on("click", "button[value]", (_, event) => event.detail > 1 && event.preventDefault());
+on("click", "button[value], #next", (_, event) => event.detail > 1 && event.preventDefault());
 // Enter in a field would press the form's first button, which may be Approve.
 on("keydown", "#decide input", (_, event) => event.key === "Enter" && event.preventDefault());
 on("submit", "#decide, #add", (element, event) => {
@@ -163,5 +202,10 @@ on("submit", "#decide, #add", (element, event) => {
   const form = /** @type {HTMLFormElement} */ (element);
   if (!form.ariaBusy && event.submitter instanceof HTMLButtonElement) submit(form, event.submitter);
 });
-document.addEventListener("drawn", countPicked);
+// An edit is of the task as it was when the reader began to type.
+on("input", "#edit", (fields) => {
+  const { dataset } = /** @type {HTMLElement} */ (fields.closest("form"));
+  dataset.picked ??= dataset.version;
+});
+document.addEventListener("drawn", reportUnconfirmed, { once: true });
 addEventListener("beforeunload", (event) => unanswered && event.preventDefault());

@@ -3,8 +3,16 @@
 import { find, findAll, findFields, on } from "./dom.js";
 import { recall } from "./memory.js";
 
-/** The button that Ctrl-Enter presses, if a key has chosen one. */
-let chosen = "";
+/** No key decides anything until this long after a view has come, or after a key that may be part of a word. */
+const SETTLING_MS = 500;
+
+let settling = 0;
+
+function unsettle() {
+  clearTimeout(settling);
+  document.body.toggleAttribute("data-settling", true);
+  settling = setTimeout(() => document.body.removeAttribute("data-settling"), SETTLING_MS);
+}
 
 /**
  * Moves the focus to the next or the last of some elements.
@@ -48,19 +56,17 @@ function showKeys() {
 function choose(button) {
   button.closest("details")?.setAttribute("open", "");
   if (!button.checkVisibility()) return;
-  chosen = button.id;
+  findAll("#decide button").forEach((each) => each.toggleAttribute("data-chosen", each === button));
   if (button.id === "do-approve") button.click();
   else if (button.id === "do-edit") find("#edit textarea, .menu input")?.focus();
-  else if (button.dataset.text === "needed") find("#text")?.focus();
+  else if (button.dataset.text !== "unused") find("#text")?.focus();
   else button.focus();
 }
 
-/** It never approves. */
+/** Presses the button that a key has chosen, or else the first that needs words. It never approves. */
 function sendText() {
-  const isEditing = document.activeElement?.closest("#edit");
-  const usual = find("button[data-text=needed]");
-  const wanted = document.getElementById(isEditing ? "do-edit" : chosen);
-  (wanted && (isEditing || wanted.dataset.text === "needed") ? wanted : usual)?.click();
+  const chosen = document.activeElement?.closest("#edit") ? "#do-edit" : "[data-chosen]:not(#do-approve, [data-text=unused])";
+  (find(chosen) ?? find("button[data-text=needed]"))?.click();
 }
 
 /** @type {Record<string, () => unknown>} */
@@ -91,7 +97,9 @@ function meaningOf({ key, ctrlKey, metaKey, altKey, repeat }, target) {
     return () => step(".line > button", key === "ArrowDown" ? 1 : -1);
   }
   const button = find(`#decide [aria-keyshortcuts="${CSS.escape(key)}"]`);
-  return button && !repeat ? () => choose(button) : KEYS[key];
+  const isSettled = !repeat && !find("[inert], [data-settling]");
+  if (key.length === 1 && !"jkx".includes(key)) unsettle();
+  return button && isSettled ? () => choose(button) : KEYS[key];
 }
 
 on("keydown", "body", (_, event) => {
@@ -101,3 +109,4 @@ on("keydown", "body", (_, event) => {
   meaning();
 });
 on("click", "#show-keys", showKeys);
+document.addEventListener("replaced", unsettle);

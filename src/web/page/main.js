@@ -4,7 +4,7 @@ import "./actions.js";
 import "./keys.js";
 import "./parts.js";
 import { find, findFields, on, pause } from "./dom.js";
-import { keep } from "./memory.js";
+import { keep, recall } from "./memory.js";
 import { Refusal, ask, backOff, reasonOf, showContact } from "./server.js";
 import { redraw } from "./view.js";
 
@@ -15,12 +15,20 @@ const BREATH_MS = 400;
 /** A page that has not run for this long has been asleep. */
 const ASLEEP_MS = 5000;
 
+/** The one that this browser had before a link gave another, which may be an old one. */
+let formerToken = "";
+
 /** @param {string} words The token, or an address that has it. */
 function keepToken(words) {
-  keep("token", words.trim().match(/(?:token=)?(\w+)(?:#.*)?$/)?.[1] ?? "");
+  keep("token", words.trim().replace(/^.*\?token=([^#&]*).*$/, "$1"));
 }
 
 function askForToken() {
+  if (formerToken) {
+    keepToken(formerToken);
+    formerToken = "";
+    return undefined;
+  }
   const [app, form] = /** @type {HTMLElement[]} */ ([find("#app"), find("#sign-in")]);
   [app.hidden, form.hidden] = [true, false];
   showContact();
@@ -60,9 +68,9 @@ document.addEventListener("visibilitychange", () => {
 });
 
 on("submit", "#sign-in", (_, event) => event.preventDefault());
-const given = new URLSearchParams(location.search).get("token");
-if (given) {
-  keepToken(given);
+if (location.search.startsWith("?token=")) {
+  formerToken = recall("token", "");
+  keepToken(location.search);
   history.replaceState(null, "", location.pathname + location.hash);
 }
 follow();

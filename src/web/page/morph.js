@@ -4,7 +4,7 @@
 import { clock, findAll, findFields, pause } from "./dom.js";
 
 /** These are the reader's or the scripts', and the server has no say in them after the first drawing. */
-const OWN_ATTRIBUTES = ["open", "aria-busy", "data-loaded", "data-picked", "data-shown", "data-changed"];
+const OWN_ATTRIBUTES = ["open", "aria-busy", "data-loaded", "data-picked", "data-shown", "data-changed", "data-chosen"];
 /** A press that lasts longer is no click. */
 const LONGEST_PRESS_MS = 2000;
 /** A click comes a moment after its press has ended. */

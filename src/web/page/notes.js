@@ -5,13 +5,16 @@ import { keep, recall } from "./memory.js";
 
 /** @typedef {import("./memory.js").Note} Note */
 
-function storeName() {
-  return `notes ${find("#view")?.dataset.task}`;
+function storeName(task = find("#view")?.dataset.task) {
+  return `notes ${task}`;
 }
 
-/** @returns {Note[]} */
-function allNotes() {
-  return recall(storeName(), []);
+/**
+ * @param {string} [task] By default, the one that is shown.
+ * @returns {Note[]}
+ */
+function allNotes(task) {
+  return recall(storeName(task), []);
 }
 
 /** @param {Note} note */
@@ -19,9 +22,12 @@ function idOf({ path, line }) {
   return `note ${encodeURIComponent(path)} ${line}`.replaceAll(" ", "-");
 }
 
-/** Each note quotes its line, so that it still makes sense once the numbers have moved. */
-export function notesInWords() {
-  const written = allNotes().filter((note) => note.text.trim());
+/**
+ * Each note quotes its line, so that it still makes sense once the numbers have moved.
+ * @param {string} [task]
+ */
+export function notesInWords(task) {
+  const written = allNotes(task).filter((note) => note.text.trim());
   return written.map(({ path, line, code, text }) => `In ${path}, at ${line}:\n> ${code.trim()}\n${text.trim()}`).join("\n\n");
 }
 

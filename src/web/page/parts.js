@@ -1,6 +1,6 @@
 // The parts of a view that are fetched by themselves, once they are in sight.
 
-import { findAll, make, on } from "./dom.js";
+import { find, findAll, make, on } from "./dom.js";
 import { morph, parse, untilStill } from "./morph.js";
 import { Refusal, ask, reasonOf } from "./server.js";
 
@@ -34,11 +34,13 @@ async function load(part) {
     part.dataset.loaded = source;
     document.dispatchEvent(new Event("drawn"));
   } catch (error) {
-    // If the server is only out of reach, the next redraw tries again.
-    if (error instanceof Refusal) {
-      part.replaceChildren(make("p", { class: "banner" }, `This cannot be shown: ${reasonOf(error)}`));
-      part.dataset.loaded = source;
-    }
+    const isFinal = error instanceof Refusal;
+    const words = isFinal ? `This cannot be shown: ${reasonOf(error)}` : `This is missing or out of date: ${reasonOf(error)}. Trying again…`;
+    find(":scope > .missing", part)?.remove();
+    if (isFinal) part.replaceChildren();
+    part.prepend(make("p", { class: "banner missing" }, words));
+    // Otherwise the next redraw tries again.
+    if (isFinal) part.dataset.loaded = source;
   }
   fetching.delete(part);
 }

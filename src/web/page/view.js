@@ -12,8 +12,8 @@ const app = /** @type {HTMLElement} */ (find("#app"));
 let shown = "";
 /** An answer counts only if nothing has been asked for since. */
 let lastAsked = 0;
-/** @type {Map<string, number>} */
-const scrolledTo = new Map();
+/** @type {Map<string, {top: number, focus: string}>} Where the reader was in each view that they have left. */
+const places = new Map();
 
 function address() {
   return location.hash.startsWith("#/") ? location.hash : "#/";
@@ -34,6 +34,9 @@ function source(isFresh) {
 export async function redraw() {
   const [wanted, asked] = [address(), ++lastAsked];
   const isFresh = wanted !== shown;
+  if (isFresh && !find("[inert]")) places.set(shown, { top: scrollY, focus: document.activeElement?.id ?? "" });
+  // A view that the address no longer names takes no click and no typing.
+  findAll(":scope > :not(#top)", app).forEach((part) => (part.inert = isFresh));
   const content = await ask(source(isFresh)).then(parse, refusalAsView);
   await untilStill();
   if (asked !== lastAsked) return;
@@ -64,14 +67,15 @@ function refusalAsView(error) {
  */
 function replaceView(content, wanted) {
   const isSamePath = shown.split("?")[0] === wanted.split("?")[0];
-  if (shown) scrolledTo.set(shown, scrollY);
   app.replaceChildren(content);
   shown = wanted;
   findFields("[data-draft]").forEach((box) => (box.value = recall(`draft ${box.dataset.draft}`, "")));
   const heading = find("h1");
   heading?.setAttribute("tabindex", "-1");
-  heading?.focus({ preventScroll: true });
-  scrollTo(0, isSamePath ? scrollY : find("[data-list]") ? (scrolledTo.get(wanted) ?? 0) : 0);
+  const place = find("[data-list]") ? places.get(wanted) : undefined;
+  (place?.focus ? (document.getElementById(place.focus) ?? heading) : heading)?.focus({ preventScroll: true });
+  scrollTo(0, isSamePath ? scrollY : (place?.top ?? 0));
+  document.dispatchEvent(new Event("replaced"));
 }
 
 /**

@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 use reveille_api::Query;
 use reveille_api::view::{Choice, Details, Task, TextUse, Verb};
+use reveille_core::TaskState;
 use reveille_core::text::harmless;
 
 use super::{Nothing, Result, part, task_id, task_link, task_state};
@@ -65,6 +66,7 @@ pub(super) fn for_task(Details { task, choices, .. }: &Details) -> Markup {
             @match choice.verb {
                 Verb::Edit => (edit_fields(task)),
                 Verb::Revert => (part("dependents", &format!("tasks/{}/dependents", task.id))),
+                Verb::Takeover if task.state == TaskState::Running => (flag("now", "Take over at once, and interrupt its agent")),
                 _ => {}
             }
             (button(choice))
@@ -72,6 +74,8 @@ pub(super) fn for_task(Details { task, choices, .. }: &Details) -> Markup {
         @if !has(Verb::Edit) && (has(Verb::Retry) || has(Verb::Followup)) {
             label #other-model { "Another model, for a retry or a follow-up" input name="model"; }
         }
+        @if !has(Verb::Edit) && has(Verb::Followup) { label #own-verify { "A command that a follow-up must pass too" input name="verify"; } }
+        @if has(Verb::Handback) { (flag("agent", "Hand it back to an agent, even with no note")) }
     };
     bar(
         &format!("tasks/{}", task.id),
@@ -79,6 +83,10 @@ pub(super) fn for_task(Details { task, choices, .. }: &Details) -> Markup {
         &usual,
         Some(more).filter(|more| !more.0.is_empty()),
     )
+}
+
+fn flag(name: &str, words: &str) -> Markup {
+    html! { label.everything id={ "flag-" (name) } { input type="checkbox" data-flag=(name); " " (words) } }
 }
 
 fn edit_fields(task: &Task) -> Markup {

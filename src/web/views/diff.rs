@@ -17,7 +17,7 @@ use reveille_markup::patch::{self, Kind};
 use serde::Deserialize;
 
 use super::{Result, address, task_id};
-use crate::change::Change;
+use crate::change::{Change, choices_unread};
 use crate::fleet::Fleet;
 
 /// How many lines of a file are sent at a time.
@@ -48,13 +48,13 @@ pub(super) struct Wanted {
     whole: Option<String>,
 }
 
-/// `None` if the task has no work in git.
-pub(super) fn section(fleet: &mut Fleet, details: &Details, looked: &Looked) -> Option<Markup> {
-    let shown = Change::of(details, &fleet.home)
-        .transpose()?
-        .and_then(|change| changes(details, &change, looked));
-    let failed = |error: Error| html! { section #changes { h2 { "Changes" } p.banner { "The diff cannot be read: " (harmless(&error.message)) } } };
-    Some(shown.unwrap_or_else(failed))
+/// `None` if the task has no work in git. If that cannot be read, its approval is no longer a choice.
+pub(super) fn section(fleet: &mut Fleet, details: &mut Details, looked: &Looked) -> Option<Markup> {
+    let change = Change::of(details, &fleet.home).transpose()?;
+    Some(change.and_then(|change| changes(details, &change, looked)).unwrap_or_else(|error| {
+        details.choices = choices_unread(details);
+        html! { section #changes { h2 { "Changes" } p.banner { "The diff cannot be read: " (harmless(&error.message)) } } }
+    }))
 }
 
 fn changes(details: &Details, change: &Change, looked: &Looked) -> Result {

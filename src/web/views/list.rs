@@ -126,7 +126,7 @@ pub(super) fn bulk_form() -> Markup {
             div #outcome role="status" data-own {}
             div.controls {
                 strong #picked data-own {}
-                textarea #text name="text" rows="1" placeholder="A note for each" aria-label="A note for each" {}
+                textarea #text name="text" rows="1" data-draft="picked" placeholder="A note for each" aria-label="A note for each" {}
                 div.buttons {
                     @for choice in usual.map(choice) { (button(&choice)) }
                     details #more .more { summary.button { "More" } div.menu {

@@ -21,8 +21,8 @@ use crate::print;
 const HISTORY_EVENTS: usize = 200;
 
 pub(super) fn view(fleet: &mut Fleet, id: &str, looked: Looked) -> Result {
-    let details: Details = fleet.query(Query::Details(task_id(id)?))?;
-    let (task, diff) = (&details.task, diff::section(fleet, &details, &looked));
+    let mut details: Details = fleet.query(Query::Details(task_id(id)?))?;
+    let (diff, task) = (diff::section(fleet, &mut details, &looked), &details.task);
     let first_line = task.text.trim().lines().next().unwrap_or_default();
     let title = print::one_line(first_line, 160);
     let rest = task.text.trim();
@@ -87,7 +87,7 @@ fn about(task: &Task) -> Markup {
         @if let Some(follows) = &task.follows { span { "follows " (task_link(follows.task)) } }
         @if let Some(review) = &task.review { span { "a review of " (task_link(review.of)) } }
         @if let Some(id) = task.reverts { span { "takes back " (task_link(id)) } }
-        @if let Some(id) = task.reverted_in { strong { "taken back in " (task_link(id)) } }
+        @if let Some(id) = task.reverted_in { strong { "its revert is " (task_link(id)) } }
     }
 }
 

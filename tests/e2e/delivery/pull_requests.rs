@@ -404,6 +404,20 @@ fn on_github_an_issue_gets_a_pull_request_whose_failed_job_is_mended_and_whose_m
         home(&fleet, "seen").contains("REVEILLE_TASK")
             && !home(&fleet, "seen").contains(GitHub::TOKEN)
     );
+
+    // It is taken back by a pull request too, which no agent makes.
+    let revert = fleet.ok(&["revert", "1"]);
+    let head = eventually("there is another pull request", || {
+        Some(text(&github.state().pulls.all.get(1)?["head"]["sha"]).to_owned())
+    });
+    assert_eq!(files(&fleet, "origin", "main"), "moved shared work");
+    github.state().pulls.run_check(&head, "test", Some("success"), "");
+    assert_eq!(fleet.finish(&revert)["state"], "done");
+    assert_eq!(
+        (files(&fleet, "origin", "main"), runs(&fleet, &revert)),
+        ("moved shared".into(), 0)
+    );
+    assert_was_checked(&fleet, "origin", "main");
 }
 
 /// Plays a runner of Gitea Actions, whose one job prints this and fails.

@@ -133,3 +133,17 @@ fn work_that_has_landed_cannot_have_a_secret_copied_into_a_workspace() {
 
     assert_eq!(sh(&fleet, "grep -rl made-up ../state/worktrees || true"), "");
 }
+
+#[test]
+fn the_diff_of_a_running_task_runs_none_of_its_code_outside() {
+    let fleet = project();
+    fleet.up(&format!("{WALLED}{MERGE}"));
+    let plants = "git config filter.planted.clean 'escape filter; tr a-z A-Z'; echo '* filter=planted' > .git/info/attributes";
+    let id = fleet.add(&format!("mkdir -p .git/info; {plants}; echo loud > file; sleep 600"));
+
+    // The filter has run, and has not got out.
+    reveille_testkit::until("the diff has the file", || {
+        fleet.run(&["diff", &id]).out.contains("+LOUD")
+    });
+    assert_eq!(escapes(&fleet), "");
+}

@@ -163,3 +163,12 @@ fn neither_an_error_nor_its_sources_show_a_secret() {
         assert!(shown.contains("reveille.toml:2:") && !shown.contains("hunter2"), "{shown}");
     }
 }
+
+#[test]
+#[rustfmt::skip]
+fn the_pages_address_may_carry_no_secret() {
+    assert_refused(&[
+        ["[notify]\npage_url = 'https://h/?token=abc'", "more than the page's address", "5:12", "leave out any token"],
+        ["[notify]\npage_url = 'https://me:secret@h/'", "more than the page's address", "5:12", "leave out any token"],
+    ]);
+}

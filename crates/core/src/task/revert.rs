@@ -74,10 +74,11 @@ impl Task {
         self.revert_unaided(log);
     }
 
-    /// Starts its delivery from the beginning, if it is a revert that no agent or person has had.
+    /// Starts its delivery from the beginning, if it is a revert that has not landed, and that
+    /// no agent or person has had.
     pub(super) fn revert_unaided(&mut self, log: &mut Log) {
         let Some(RevertOf { task, landing }) = self.terms.revert_of.clone() else { return };
-        if self.token > 1 {
+        if self.token > 1 || self.has_landed() {
             return;
         }
         let result = format!("It takes back the work of task {task}.");

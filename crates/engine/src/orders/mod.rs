@@ -17,7 +17,9 @@ use reveille_core::project::Project;
 use reveille_core::task::{Decision, Dependencies};
 use reveille_core::text::{clip, quote};
 use reveille_core::worker::Message;
-use reveille_core::{Kind, Log, Refusal, Settings, Task, TaskId, TaskState, Worker, WorkerName};
+use reveille_core::{
+    Kind, Log, ModelName, Refusal, Settings, Task, TaskId, TaskState, Worker, WorkerName,
+};
 use serde_json::Value;
 
 use self::configs::Configs;
@@ -151,9 +153,7 @@ impl<'a, 'tx> Orders<'a, 'tx> {
             Command::RetryWith { task, note, model } => {
                 terms::check_model(model.as_ref())?;
                 let note = note.map(|text| sender.message(text)).transpose()?;
-                self.change_task(task, |task, dependencies, log| {
-                    task.retry_with(note, model, dependencies, log)
-                })?
+                self.retry(task, note, model)?
             }
             Command::TakeOver { task, now } => self.take_over(task, now)?,
             Command::HandBack { task, committed } => {
@@ -184,7 +184,7 @@ impl<'a, 'tx> Orders<'a, 'tx> {
                     .with("from", from);
             }
             Command::Cancel(id) => self.change_task(id, |task, _, log| task.cancel(log))?,
-            Command::Retry(id) => self.change_task(id, Task::retry)?,
+            Command::Retry(id) => self.retry(id, None, None)?,
             Command::RetryQueue(queue) => {
                 return Ok(reply(retries::whole_queue(
                     &queue,
@@ -390,6 +390,17 @@ impl<'a, 'tx> Orders<'a, 'tx> {
 
     fn find(&self, id: TaskId) -> Result<Task> {
         Ok(self.tx.store.task(id)?.ok_or_else(|| no_task(id))?)
+    }
+
+    fn retry(&mut self, id: TaskId, note: Option<Message>, model: Option<ModelName>) -> Result<()> {
+        if let Some(other) = reverts::renew(&self.find(id)?, self.fleet, self.tx)? {
+            return Err(
+                Error::refused(format!("task {other} already takes the same work back")).into()
+            );
+        }
+        self.change_task(id, |task, dependencies, log| {
+            task.retry_with(note, model, dependencies, log)
+        })
     }
 
     fn change_task(

@@ -4,8 +4,8 @@ use reveille_core::project::split;
 use reveille_core::{QueueName, Task, TaskId, TaskState};
 use reveille_store::News;
 
-use super::Result;
 use super::configs::Configs;
+use super::{Result, reverts};
 use crate::fleet::{Fleet, dependencies};
 use crate::transaction::Transaction;
 
@@ -34,7 +34,9 @@ pub(super) fn whole_queue(
         // Retrying one that it comes after may have brought it back.
         let still_failed = tx.store.task(*id)?.filter(|task| task.state() == TaskState::Failed);
         let Some(mut task) = still_failed else { continue };
-        if task.retry(dependencies(tx.read(), &task.terms.after)?, &mut tx.log).is_ok() {
+        if reverts::renew(&task, fleet, tx)?.is_none()
+            && task.retry(dependencies(tx.read(), &task.terms.after)?, &mut tx.log).is_ok()
+        {
             fleet.queue.save(&task, tx)?;
         }
     }

@@ -19,8 +19,8 @@ pub(super) fn add(
     fleet: &mut Fleet,
     tx: &mut Transaction,
 ) -> Result<TaskId> {
-    if let Some(id) = standing_revert(&landed, tx.read())? {
-        return Ok(id);
+    if let Some(revert) = standing_revert(&landed, tx.read())? {
+        return Ok(revert.id);
     }
     let (terms, id) = (landed.terms_for_revert()?, landed.id);
     let queue = configs.newest().queues.get(&terms.queue);
@@ -42,6 +42,25 @@ pub(super) fn add(
     landed.revert_added(revert, &mut tx.log);
     fleet.queue.save(&landed, tx)?;
     Ok(revert)
+}
+
+/// For a task that is about to be retried. A revert that had ended becomes the one that stands again,
+/// unless another has taken its place, which is returned.
+pub(super) fn renew(
+    task: &Task,
+    fleet: &mut Fleet,
+    tx: &mut Transaction,
+) -> Result<Option<TaskId>> {
+    let of = task.terms.revert_of.as_ref().filter(|_| task.state().is_abandoned());
+    let Some(mut landed) = of.map(|of| tx.store.task(of.task)).transpose()?.flatten() else {
+        return Ok(None);
+    };
+    let other = standing_revert(&landed, tx.read())?.map(|it| it.id).filter(|id| *id != task.id);
+    if other.is_none() {
+        landed.revert_added(task.id, &mut tx.log);
+        fleet.queue.save(&landed, tx)?;
+    }
+    Ok(other)
 }
 
 /// An agent reads it only if the revert conflicts, or fails its check.

@@ -19,13 +19,19 @@ pub(crate) fn title_of(id: TaskId, store: &dyn Read) -> reveille_store::Result<S
     Ok(clip(text.trim().lines().next().unwrap_or_default(), TITLE_BYTES).into_owned())
 }
 
-/// The revert of its work that is under way or done.
+/// The revert of its work that is under way, or that has landed and has not itself been taken back.
 pub(crate) fn standing_revert(
     task: &Task,
     store: &dyn Read,
-) -> reveille_store::Result<Option<TaskId>> {
-    let Some(id) = task.reverted_in() else { return Ok(None) };
-    Ok((!store.task_state(id)?.is_some_and(TaskState::is_abandoned)).then_some(id))
+) -> reveille_store::Result<Option<Task>> {
+    let Some(revert) = task.reverted_in().map(|id| store.task(id)).transpose()?.flatten() else {
+        return Ok(None);
+    };
+    let stands = match revert.landing() {
+        Some(_) => standing_revert(&revert, store)?.is_none_or(|next| next.landing().is_none()),
+        None => !revert.state().is_finished(),
+    };
+    Ok(stands.then_some(revert))
 }
 
 impl Reader<'_> {
@@ -66,7 +72,7 @@ impl Reader<'_> {
         Ok(reviews)
     }
 
-    /// All that come after it and have not been given up, and the next [`PAGE`] that landed after it.
+    /// All that come after it and have not been given up, and all that landed after it.
     pub(super) fn later_tasks(&self, id: TaskId) -> Result<Vec<view::LaterTask>> {
         let (task, settings) = (self.find(id)?, self.settings()?);
         let (mut later, mut unseen) = (BTreeMap::new(), vec![id]);
@@ -82,7 +88,7 @@ impl Reader<'_> {
             |page| EventFilter { kind: Some(Kind::TaskLanded), ..EventFilter::from(page) };
         let own = self.store.events(&EventFilter { task: Some(id), ..landings(Page::Last(1)) })?;
         let seq = own.first().map_or(0, |(seq, _)| *seq);
-        for (_, event) in self.store.events(&landings(Page::After { seq, limit: PAGE }))? {
+        for (_, event) in self.store.events(&landings(Page::After { seq, limit: usize::MAX }))? {
             let other = event.task.map(|id| self.store.task(id)).transpose()?.flatten();
             if let Some(other) = other.filter(|other| share_a_repository(settings, &task, other)) {
                 later.entry(other.id).or_insert((other, false));

@@ -46,7 +46,7 @@ impl Reader<'_> {
         Ok(view::Task {
             version: version::of_task(task, &text, self.store)?,
             reverts: task.terms.revert_of.as_ref().map(|of| of.task),
-            reverted_in: standing_revert(task, self.store)?,
+            reverted_in: standing_revert(task, self.store)?.map(|revert| revert.id),
             id: task.id,
             state: task.state(),
             text: if text.len() > chars { text.chars().take(chars).collect() } else { text },

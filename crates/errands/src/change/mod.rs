@@ -52,13 +52,20 @@ impl ChangeReader {
         let in_hand = (!is_final).then(|| walls.around(&repository.worktrees, look)).transpose()?;
         let (tip, uncommitted) = match (in_hand.flatten(), refs.tip().or(commit.as_ref())) {
             (Some(found), _) => found,
-            (None, Some(tip)) if git.has(tip)? => (tip.clone(), refs.saved().cloned()),
+            (None, Some(tip)) if git.has(tip)? => match refs.saved() {
+                // What was saved half way through a rebase is not on top of its commits.
+                Some(saved) if git.contains(saved, tip)? => (tip.clone(), Some(saved.clone())),
+                Some(_) | None => (tip.clone(), None),
+            },
             (None, _) => return Ok(None),
         };
         // Its agent may have rebased or merged, and what came in that way is not its own.
         let others =
             Others::new(refs.start().or(start.as_ref()), &repository.base_among(&refs.all)?);
         let old = self.with_history(|history| OwnWork::find(history, &tip, &others))?.start;
+        if *is_final && others.start.is_none() && old == tip {
+            return Err(Error::StartUnknown(tip));
+        }
         let has_uncommitted = uncommitted.is_some();
         Ok(Some(Found {
             commits: Landing { old, new: uncommitted.unwrap_or(tip) },

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use reveille_core::CommitId;
 use reveille_core::errand::Landing;
+use reveille_core::text::digest;
 
 use super::Git;
 use super::call::{path_of, records, split_once, text_of};
@@ -49,6 +50,14 @@ impl Git {
         let call = self.call(&DIFF).args(["-z", "--raw", "--numstat", old.as_str(), new.as_str()]);
         let output = call.args(["--"]).bytes()?;
         parse_changes(&output).ok_or_else(|| self.garbled("diff-tree", text_of(&output)))
+    }
+
+    /// That of the lines which a commit adds and removes, wherever in their files they are.
+    pub(crate) fn digest_of_change(&self, commit: &CommitId) -> Result<u64> {
+        let patch =
+            self.call(&DIFF).args(["--root", "-p", "-U0", commit.as_str(), "--"]).bytes()?;
+        let lines = patch.split_inclusive(|byte| *byte == b'\n');
+        Ok(digest(&Vec::from_iter(lines.filter(|line| b"+-".contains(&line[0]))).concat()))
     }
 
     /// `None` if a file at one of these paths is too large.

@@ -88,8 +88,20 @@ impl OwnWork {
         if self.commits.is_empty() {
             return Ok(true);
         }
-        let copies = history.git.copies(base, &self.tip)?;
-        Ok(self.commits.iter().all(|commit| copies.contains(&commit.id)))
+        let (git, copies) = (history.git, history.git.copies(base, &self.tip)?);
+        if !self.commits.iter().all(|commit| copies.contains(&commit.id)) {
+            return Ok(false);
+        }
+        // Git overlooks whitespace in finding copies, and in many a file that is the whole meaning.
+        let theirs = git.copies(&self.tip, base)?;
+        let theirs: Vec<u64> =
+            theirs.iter().map(|id| git.digest_of_change(id)).collect::<Result<_>>()?;
+        for commit in &self.commits {
+            if !theirs.contains(&git.digest_of_change(&commit.id)?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     pub(crate) fn has_merges(&self) -> bool {

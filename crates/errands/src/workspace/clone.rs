@@ -221,7 +221,7 @@ pub(super) fn given_commit(git_dir: &Path) -> Option<CommitId> {
     read_id(git_dir, MARKER)
 }
 
-pub(super) fn unfinished_operation(git_dir: &Path) -> Option<&'static str> {
+pub(crate) fn unfinished_operation(git_dir: &Path) -> Option<&'static str> {
     OPERATIONS.iter().find(|(file, _)| git_dir.join(file).exists()).map(|(_, name)| *name)
 }
 

@@ -17,6 +17,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+pub(crate) use clone::unfinished_operation;
 pub(crate) use move_in::move_in;
 use reveille_core::errand::{Branch, Runner, Site};
 use reveille_core::{CommitId, Timestamp};

@@ -156,7 +156,7 @@ impl Bench {
     /// Runs a script where the task's agent would.
     #[track_caller]
     pub(crate) fn agent(&self, task: &Task, script: &str) -> String {
-        self.sh(&format!("cd worktrees/{}/*/; {script}", task.worker))
+        self.sh(&format!("cd worktrees/{}/*-??????/; {script}", task.worker))
     }
 
     pub(crate) fn id(&self, name: &str) -> CommitId {

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bench;
+mod changes;
 mod commit;
 mod failures;
 mod inspect;
@@ -10,6 +11,7 @@ mod languages;
 mod legacy;
 mod publishing;
 mod rehearsal;
+mod reverts;
 mod review;
 mod secrets;
 mod stacks;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use reveille_core::concern::ConcernKind;
 use reveille_core::delivery::{Check, CheckVerdict};
 use reveille_core::errand::Checked;
 use reveille_core::task::{Dependencies, Terms};
@@ -10,7 +11,8 @@ use reveille_core::{
     Account, Kind, Log, QueueName, Task, TaskId, TaskState, Timestamp, Worker, WorkerName,
 };
 use reveille_store::{
-    EventFilter, FORMAT, Key, News, Page, Read, Sqlite, Store, TRANSCRIPT_LINES, Write, backup_path,
+    EventFilter, FORMAT, Key, News, Page, Read, Sqlite, Store, TRANSCRIPT_LINES, TaskFilter, Write,
+    backup_path,
 };
 
 use crate::Backend;
@@ -438,4 +440,57 @@ fn a_migration_that_fails_part_way_changes_nothing() {
     // This would fail too if the first try had left its tables.
     backend.run("DROP TABLE set_aside");
     assert_eq!(backend.open().unwrap().read().unwrap().format(), FORMAT);
+}
+
+#[test]
+fn a_search_takes_its_words_as_they_are_and_in_any_case() {
+    with_store(|open| {
+        let mut store = open();
+        let mut write = store.write().unwrap();
+        let elsewhere = Terms { queue: "other".into(), ..Terms::default() };
+        let texts = ["Fix the PARSER", "100% of a_b!", "100 of axb", "Über the parser"];
+        texts.into_iter().for_each(|text| drop(add(&mut *write, text, Terms::default())));
+        let mut flagged = add(&mut *write, "parser, it's leaking", elsewhere);
+        let found = |read: &dyn Read, words: &str, filter: TaskFilter| {
+            let words = words.split_whitespace().map(str::to_owned).collect();
+            let tasks = read.search(&TaskFilter { words, limit: 9, ..filter }).unwrap();
+            Vec::from_iter(tasks.iter().map(|task| task.id.0))
+        };
+        let any = TaskFilter::default;
+
+        for (words, ids) in [
+            ("parser", &[5, 4, 1][..]),
+            ("parser fix", &[1]),
+            ("0%", &[2]),
+            ("a_b!", &[2]),
+            ("über", &[4]),
+            ("'s", &[5]),
+        ] {
+            assert_eq!(found(&*write, words, any()), ids, "{words}");
+        }
+        assert_eq!(found(&*write, "parser", TaskFilter { before: Some(TaskId(4)), ..any() }), [1]);
+        assert_eq!(
+            found(&*write, "", TaskFilter { queues: Some(vec!["other".into()]), ..any() }),
+            [5]
+        );
+
+        let mut record: serde_json::Value =
+            serde_json::from_str(&flagged.to_record().unwrap()).unwrap();
+        let findings = serde_json::json!({"concerns": [{"kind": "secret", "detail": ""}], "is_inspected": true, "accepted": []});
+        record["assessment"] =
+            serde_json::json!({"findings": findings, "told": [], "explanation": "unasked"});
+        write.save_task(&Task::from_record(&record.to_string()).unwrap()).unwrap();
+        let of = |kind| TaskFilter { concerns: Some(vec![kind]), ..any() };
+        assert_eq!(
+            [ConcernKind::Secret, ConcernKind::Flaky].map(|kind| found(&*write, "", of(kind))),
+            [vec![5], vec![]]
+        );
+        flagged.cancel(&mut log()).unwrap();
+        write.save_task(&flagged).unwrap();
+        assert_eq!(found(&*write, "", of(ConcernKind::Secret)), [0; 0]);
+        assert_eq!(
+            found(&*write, "parser", TaskFilter { state: Some(TaskState::Cancelled), ..any() }),
+            [5]
+        );
+    });
 }

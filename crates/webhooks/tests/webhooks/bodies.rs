@@ -1,6 +1,7 @@
 //! Each service's body, against the form and the limits that its documentation gives.
 
 use reveille_config::WebhookFormat::{self, Discord, Json, Ntfy, Slack, Teams, Text};
+use reveille_webhooks::Notification;
 use serde_json::{Value, json};
 
 use crate::post;
@@ -94,4 +95,24 @@ fn a_text_is_cut_only_past_the_limit_and_the_mark_counts_what_is_gone() {
     assert_eq!(post(URL, Ntfy, &fits).body, fits);
     let cut = post(URL, Ntfy, &over).body;
     assert!(cut.contains(&format!("(… {} characters cut …)", 4096 - cut.matches('x').count())));
+}
+
+#[test]
+fn a_link_to_the_item_outlasts_any_cut() {
+    const LINK: &str = "https://fleet.example/r/#/tasks/7";
+    let post = |format, event| {
+        Notification::new("h", event).linking_to("https://fleet.example/r/").post(URL, format)
+    };
+    let long = json!({"task": "7", "worker": "w", "message": "x".repeat(50_000)});
+    for format in [Slack, Discord, Teams, Ntfy, Text, Json] {
+        assert!(post(format, long.clone()).body.contains(LINK), "{format}");
+    }
+    assert!(
+        post(Ntfy, long.clone())
+            .url
+            .ends_with("&click=https%3A%2F%2Ffleet%2Eexample%2Fr%2F%23%2Ftasks%2F7")
+    );
+    assert!(post(Teams, long).body.contains(&format!(r#""url":"{LINK}""#)));
+    assert!(post(Text, json!({"worker": "w"})).body.ends_with("/r/#/workers/w"));
+    assert!(post(Text, json!({})).body.ends_with("/r/#/"));
 }

@@ -224,10 +224,20 @@ impl<'a> Items<'a> {
         for task in done {
             let (id, result) = (task.id, task.result().unwrap_or_default());
             let verb = if task.change().is_some() { "diff" } else { "show" };
+            let section = if task.assessment.concerns().is_empty() {
+                Section::Done
+            } else {
+                Section::Concerns
+            };
             let (section, text) = match standing_revert(&task, self.reader.store)? {
-                Some(revert) => (Section::Done, format!("taken back in task {revert}")),
-                None if task.assessment.concerns().is_empty() => (Section::Done, result.to_owned()),
-                None => (Section::Concerns, result.to_owned()),
+                Some(revert) if revert.landing().is_some() => {
+                    (Section::Done, format!("taken back in task {}", revert.id))
+                }
+                Some(revert) => (
+                    section,
+                    format!("is still on the base; task {} is to take it back", revert.id),
+                ),
+                None => (section, result.to_owned()),
             };
             let verb = if section == Section::Concerns { "review" } else { verb };
             self.add(section, &task, text, format!("reveille {verb} {id}"))?;
