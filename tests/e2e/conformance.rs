@@ -42,17 +42,21 @@ suite! {
     what_a_task_leaves_running_is_ended: "Background work is ended",
     #[ignore = "walls::agents has the same heal, and scripts/conformance runs this"]
     a_killed_agent_resumes_its_conversation: "Kill and resume",
+    #[ignore = "it is slow, and scripts/conformance runs it"]
     a_conversation_that_is_gone_is_begun_afresh: "A refused resume",
     a_daemon_restart_in_mid_turn_loses_nothing: "Daemon restart in mid-turn",
     #[ignore = "walls::agents has the same heal, and scripts/conformance runs this"]
     a_limit_holds_the_account_until_it_passes: "Limit and return",
     #[ignore = "walls::agents has the same heal, and scripts/conformance runs this"]
     a_dead_login_is_healed_by_a_relaunch: "Dead login and heal",
+    #[ignore = "it is slow, and scripts/conformance runs it"]
     an_overload_is_retried_in_place: "Overload",
     a_full_context_is_got_past: "Full context",
     work_in_a_workspace_is_corrected_and_lands: "A workspace, a failed check and a landing",
     each_task_has_its_own_model: "Another model for the next task",
+    #[ignore = "it is slow, and scripts/conformance runs it"]
     a_follow_up_goes_on_in_the_conversation: "A follow-up",
+    #[ignore = "it is slow, and scripts/conformance runs it"]
     a_takeover_opens_the_agents_own_program: "`takeover` opens",
 }
 

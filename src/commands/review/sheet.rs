@@ -47,7 +47,8 @@ impl Sheet {
         };
         let details: Details = fleet.query(Query::Details(id))?;
         let task = &details.task;
-        let title = format!("task {id} ({}): {}", task.state, print::one_line(&task.text, 200));
+        let first_line = task.text.trim().lines().next().unwrap_or_default();
+        let title = format!("task {id} ({}): {}", task.state, print::one_line(first_line, 200));
         let (version, choices) = (task.version.clone(), details.choices.clone());
         let mut sheet = Self {
             subject: subject.clone(),
@@ -118,11 +119,8 @@ impl Sheet {
             Tone::Bad,
             &lines(details.found_concerns().map(ToString::to_string).collect()),
         );
-        self.section(
-            "Its agent explains",
-            Tone::Plain,
-            task.explanation.as_deref().unwrap_or_default(),
-        );
+        let explanation = task.explanation.as_deref().filter(|it| Some(*it) != details.result());
+        self.section("Its agent explains", Tone::Plain, explanation.unwrap_or_default());
         for review in &details.reviews {
             let (tone, verdict) = match review.review.as_ref().and_then(|its| its.approves) {
                 Some(true) => (Tone::Good, "approves"),

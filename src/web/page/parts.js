@@ -16,10 +16,18 @@ function isCurrent(part) {
   return part.dataset.loaded === part.dataset.src;
 }
 
-/** Watches each part that is missing or out of date. One that is already in sight is fetched at once. */
-export function watchParts() {
-  sight.disconnect();
-  findAll("[data-src]").filter((part) => !isCurrent(part)).forEach((part) => sight.observe(part));
+let watching = 0;
+
+/**
+ * Watches each part that is missing or out of date. One that is already in sight is fetched at once.
+ * Each of thousands of files asks for this as it is drawn, so it is done once for them all.
+ */
+function watchParts() {
+  cancelAnimationFrame(watching);
+  watching = requestAnimationFrame(() => {
+    sight.disconnect();
+    findAll("[data-src]").filter((part) => !isCurrent(part)).forEach((part) => sight.observe(part));
+  });
 }
 
 /** @param {HTMLElement} part */
