@@ -68,8 +68,8 @@ impl<'a> Leftovers<'a> {
             }
         }
         let caches = subdirectories(&walls::accounts_dir(self.home))
-            .into_iter()
-            .map(|(_, dir)| dir.join(walls::CACHE));
+            .into_values()
+            .map(|dir| dir.join(walls::CACHE));
         all.extend(caches.filter(|dir| dir.is_dir()).map(|dir| (dir, DirectoryKind::Cache)));
         let measure = |(path, kind): (PathBuf, _)| Directory {
             bytes: reveille_os::disk_used(&path),

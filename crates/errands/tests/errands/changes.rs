@@ -77,7 +77,7 @@ fn landed_work_whose_start_was_never_recorded_does_not_pass_for_none() {
 
     let error = reader(&bench).find(&change, &Default::default()).unwrap_err();
 
-    assert_says(&error.to_string(), &["its first commit was not recorded"]);
+    assert_says(error.to_string(), &["its first commit was not recorded"]);
 }
 
 #[test]

@@ -220,7 +220,7 @@ impl<'a> Items<'a> {
                 .iter()
                 .any(|item| item.section == Section::Proposals && item.tasks[0].id == task.id)
         };
-        done.retain(|task| !task.is_review() && !(task.terms.is_plan && is_listed(task)));
+        done.retain(|task| !(task.is_review() || task.terms.is_plan && is_listed(task)));
         for task in done {
             let (id, result) = (task.id, task.result().unwrap_or_default());
             let verb = if task.change().is_some() { "diff" } else { "show" };
