@@ -406,14 +406,19 @@ fn a_queue_that_only_the_added_configs_own_worker_serves_gets_a_warning() {
 fn the_page_adds_to_the_project_that_is_picked_and_the_metrics_tell_projects_apart() {
     let fleet = two_projects();
     let (site, browser) = (Site::serve(&fleet), Browser::start(&fleet, 1000));
-    browser.open(&site.url);
-    browser.await_text("#queue", "b/default");
+    browser.open(&format!("{}#/add", site.url));
+    browser.await_text("#place", "b/default");
 
-    browser.evaluate("document.getElementById('queue').value = 'b/default'");
+    browser.type_in("#place", "b/default");
     browser.type_in("#text", "touch of-b");
-    browser.type_in("#add button", "\n");
+    browser.click("#do-add");
 
-    browser.await_text("#finished-sum", "1 done");
+    browser.await_text("#outcome", "It is task 1");
+    fleet.done("1");
+    for (project, found) in [("a", "No task fits"), ("b", "touch of-b")] {
+        browser.evaluate(&format!("location.hash = '#/tasks?project={project}'"));
+        browser.await_text("main", found);
+    }
     assert_eq!(bases(&fleet), ["shared", "of-b shared"]);
     let done = [
         r#"tasks_finished_total{queue="default",state="done"} 0"#,
