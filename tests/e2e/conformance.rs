@@ -52,6 +52,7 @@ suite! {
     #[ignore = "it is slow, and scripts/conformance runs it"]
     an_overload_is_retried_in_place: "Overload",
     a_full_context_is_got_past: "Full context",
+    #[ignore = "walls::agents has a landing too, and scripts/conformance runs this"]
     work_in_a_workspace_is_corrected_and_lands: "A workspace, a failed check and a landing",
     each_task_has_its_own_model: "Another model for the next task",
     #[ignore = "it is slow, and scripts/conformance runs it"]
