@@ -1,4 +1,4 @@
-//! The index, and the files of a checkout.
+//! The files of a checkout, and staging them.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -11,6 +11,8 @@ use super::call::{file_of, is_id, records, split_once, text_of};
 use crate::error::Result;
 
 pub(super) const GITLINK_MODE: &str = "160000";
+/// Git compares each path that it is given with each that it tracks, so many cost more than they save.
+const FEW_FILES: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Status {
@@ -25,15 +27,6 @@ pub(crate) struct Status {
     pub(crate) unmerged: Vec<PathBuf>,
     /// Untracked directories that are repositories themselves.
     pub(crate) nested: Vec<PathBuf>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct IndexEntry {
-    pub(crate) path: PathBuf,
-    /// The commit that it names, if it is a gitlink.
-    pub(crate) gitlink: Option<CommitId>,
-    pub(crate) is_assumed_unchanged: bool,
-    pub(crate) is_skipped: bool,
 }
 
 impl Git {
@@ -71,54 +64,6 @@ impl Git {
         Ok(status)
     }
 
-    pub(crate) fn index(&self) -> Result<Vec<IndexEntry>> {
-        let output = self.call(&["ls-files", "-z", "-v", "--stage"]).bytes()?;
-        let entry = |record| {
-            let (fields, path) = split_once(record, b'\t')?;
-            let fields = text_of(fields);
-            let [tag, mode, id, _] = fields.split(' ').collect::<Vec<_>>()[..] else { return None };
-            Some(IndexEntry {
-                path: file_of(path),
-                gitlink: (mode == GITLINK_MODE && is_id(id)).then(|| id.into()),
-                is_assumed_unchanged: tag.chars().all(char::is_lowercase),
-                is_skipped: tag.eq_ignore_ascii_case("s"),
-            })
-        };
-        Ok(records(&output).filter_map(entry).collect())
-    }
-
-    /// Makes git look again at files that it was told to overlook. Those that a sparse checkout
-    /// left out are brought back, so that they are not taken for deleted.
-    pub(crate) fn unhide(&self, index: &[IndexEntry]) -> Result<()> {
-        let paths = |wanted: &dyn Fn(&IndexEntry) -> bool| -> Vec<&Path> {
-            index.iter().filter(|entry| wanted(entry)).map(|entry| entry.path.as_path()).collect()
-        };
-        let is_absent = |entry: &IndexEntry| self.dir.join(&entry.path).symlink_metadata().is_err();
-        // The files come back first. If this were killed in between, the other order would leave
-        // them deleted.
-        let absent = paths(&|entry| entry.is_skipped && is_absent(entry));
-        if !absent.is_empty() {
-            let bare_index = ["checkout-index", "--force", "-z", "--stdin"];
-            let newer = self.call(&["checkout-index", "--force", "--ignore-skip-worktree-bits"]);
-            match newer.args(["-z", "--stdin"]).input_paths(&absent).run() {
-                // Before git 2.36 the option does not exist, and is not needed.
-                Err(error) if error.says(&["unknown option"]) => {
-                    self.call(&bare_index).input_paths(&absent).run()?;
-                }
-                restored => restored?,
-            }
-        }
-        for (option, paths) in [
-            ("--no-skip-worktree", paths(&|entry| entry.is_skipped)),
-            ("--no-assume-unchanged", paths(&|entry| entry.is_assumed_unchanged)),
-        ] {
-            if !paths.is_empty() {
-                self.call(&["update-index", option, "-z", "--stdin"]).input_paths(&paths).run()?;
-            }
-        }
-        Ok(())
-    }
-
     /// What a commit has at or under these paths, with the commit of each that is a gitlink.
     pub(crate) fn tree_entries(
         &self,
@@ -142,6 +87,12 @@ impl Git {
     /// their times, and `HEAD` stays where it is.
     pub(crate) fn check_out(&self, commit: &CommitId) -> Result<()> {
         self.call(&["read-tree", "--reset", "-u", commit.as_str()]).run()
+    }
+
+    /// The same, for a checkout that is known to be exactly at `from`. It looks only at the files
+    /// that differ, and fails if one of those has been changed.
+    pub(crate) fn check_out_from(&self, from: &CommitId, to: &CommitId) -> Result<()> {
+        self.call(&["read-tree", "-m", "-u", from.as_str(), to.as_str()]).run()
     }
 
     /// Makes the index that of a commit, and touches no file.
@@ -171,9 +122,16 @@ impl Git {
         Ok(!self.call(&["clean", "-ffd"]).args(unignore).bytes()?.is_empty())
     }
 
-    /// If a file cannot be added, the others still are.
-    pub(crate) fn stage_all(&self) -> Result<()> {
-        self.call(&["add", "--all", "--ignore-errors"]).setting("core.safecrlf=false").run()
+    /// Stages every change that `status` found. If a file cannot be added, the others still are.
+    pub(crate) fn stage_all(&self, status: &Status) -> Result<()> {
+        let add = || self.call(&["add", "--all", "--ignore-errors"]).setting("core.safecrlf=false");
+        // Naming a few files spares git a look at all the others. That fails if one has just gone.
+        let are_few =
+            (1..=FEW_FILES).contains(&status.unstaged.len()) && status.unmerged.is_empty();
+        if are_few && add().paths(&status.unstaged).run().is_ok() {
+            return Ok(());
+        }
+        crate::git::twice(|| add().run())
     }
 
     /// The tree of all the files that are not ignored and can be read. `index` is used in place of

@@ -46,9 +46,11 @@ pub(crate) fn run(job: &Job, request: &CheckRequest) -> Result<Outcome> {
     if ran.is_err() {
         disk::check_space(&plan.worktrees)?;
     }
+    let has_failed = ran.is_err();
     let outcome = verdict(ran, &missing, began);
-    if is_workers_own {
-        // Opening it discards what the check has left. If that fails, the next errand does it.
+    // Opening it discards what the check has left, before the agent looks. Work that has passed does
+    // not wait for that, as the errand that frees the worker opens it next.
+    if is_workers_own && has_failed {
         job.workspace().ok();
     }
     Ok(outcome)

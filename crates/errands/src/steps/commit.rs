@@ -9,7 +9,7 @@ use reveille_core::text::quote;
 use super::Job;
 use crate::disk;
 use crate::error::Result;
-use crate::git::{NewCommit, Refusal, Status, twice};
+use crate::git::{NewCommit, Refusal, Status};
 use crate::history::message;
 use crate::repository::share;
 use crate::repository::task_refs::{Position, TaskRefs, branch_ref};
@@ -118,7 +118,7 @@ fn commit(job: &Job, workspace: &mut Workspace, held: Held) -> Attempt<(Revision
     }
     let mut tip = git.revision(head.as_str())?;
     if survey.status.is_dirty {
-        tip = match commit_changes(job, workspace, tip, &private)? {
+        tip = match commit_changes(job, workspace, tip, &survey.status, &private)? {
             Ok(tip) => tip,
             Err(why) => return Ok(Err(why)),
         };
@@ -211,10 +211,11 @@ fn commit_changes(
     job: &Job,
     workspace: &Workspace,
     head: Revision,
+    status: &Status,
     private: &[PathBuf],
 ) -> Attempt<Revision> {
     let (git, plan) = (&workspace.git, job.plan);
-    match twice(|| git.stage_all()) {
+    match git.stage_all(status) {
         Err(error) if error.says(&UNADDABLE) => {
             return Ok(Err(CannotCommit::Refused(quote(&error.to_string()))));
         }

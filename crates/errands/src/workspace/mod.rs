@@ -29,7 +29,7 @@ use self::state::State;
 use self::submodules::Parent;
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::git::{Git, IndexEntry, RefUpdate, Refs, Status, read_reflog};
+use crate::git::{Git, Index, RefUpdate, Refs, Status, read_reflog};
 use crate::history::{History, Others, OwnWork};
 use crate::repository::Repository;
 use crate::repository::task_refs::{TaskRefs, branch_ref, short_name};
@@ -39,6 +39,8 @@ pub(crate) struct Workspace<'a> {
     pub(crate) repository: &'a Repository,
     pub(crate) git: Git,
     pub(crate) state: State,
+    /// The commit whose files it was seen to have, if that was just now, on the way to other work.
+    unchanged_at: Option<CommitId>,
     _lock: File,
 }
 
@@ -46,7 +48,7 @@ pub(crate) struct Workspace<'a> {
 pub(crate) struct Survey {
     pub(crate) status: Status,
     pub(crate) gitlinks: Vec<Gitlink>,
-    index: Vec<IndexEntry>,
+    index: Index,
 }
 
 pub(crate) fn dir_of(repository: &Repository, runner: &Runner) -> PathBuf {
@@ -125,7 +127,8 @@ impl<'a> Workspace<'a> {
                 state.write(dir).map(|()| state)?
             }
         };
-        let mut workspace = Self { repository, git: Git::at(dir), state, _lock: lock };
+        let mut workspace =
+            Self { repository, git: Git::at(dir), state, unchanged_at: None, _lock: lock };
         legacy::convert(&workspace)?;
         repair::recover(&mut workspace).map(|()| workspace)
     }

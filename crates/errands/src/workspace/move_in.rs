@@ -33,7 +33,11 @@ pub(crate) fn move_in(
     workspace.repository.fetch_large_files(files)?;
     let gitlinks = repair::retrying(workspace, |workspace| {
         workspace.private_clone()?.reset(tip, Some(&name), &refs, &[])?;
-        submodules::list(&workspace.git, &checkout::force(&workspace.git, files)?)
+        let index = match workspace.unchanged_at.take() {
+            Some(from) => checkout::switch(&workspace.git, &from, files)?,
+            None => checkout::force(&workspace.git, files)?,
+        };
+        submodules::list(&workspace.git, &index)
     })?;
     // Where the hooks are depends on the files that have just been checked out.
     workspace.private_clone()?.write_config(&[])?;

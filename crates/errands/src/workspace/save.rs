@@ -10,7 +10,7 @@ use super::state::{Held, Phase, Stage};
 use super::{Survey, Workspace, checkout, clone, repair};
 use crate::disk;
 use crate::error::Result;
-use crate::git::{RefUpdate, Refs, Status, read_id, read_reflog, twice};
+use crate::git::{RefUpdate, Refs, Status, read_id, read_reflog};
 use crate::repository::share;
 use crate::repository::task_refs::{Position, TaskRefs, branch_ref, stray};
 
@@ -34,7 +34,9 @@ struct Saved {
 
 /// Afterwards nothing in the workspace is work. `site` is that of the errand's own task, if it has one.
 pub(crate) fn keep_work(workspace: &mut Workspace, site: Option<&Site>) -> Result<()> {
-    repair::retrying(workspace, |workspace| save(workspace, site)).map(drop)
+    let saved = repair::retrying(workspace, |workspace| save(workspace, site))?;
+    workspace.unchanged_at = saved.resting_place.filter(|_| !saved.is_dirty);
+    Ok(())
 }
 
 /// Saves the work, and leaves the workspace clean and on no branch. Ignored files stay.
@@ -163,7 +165,7 @@ fn snapshot(
     if !status.is_dirty {
         return Ok(None);
     }
-    if let Err(error) = twice(|| workspace.git.stage_all()) {
+    if let Err(error) = workspace.git.stage_all(status) {
         disk::check_space(workspace.dir())?;
         // Git will not have some of the files, such as one that cannot be read.
         let mut refused = workspace.git.status()?.unstaged;

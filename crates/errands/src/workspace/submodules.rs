@@ -9,7 +9,7 @@ use reveille_core::CommitId;
 use super::checkout;
 use super::clone::{self, PrivateClone, Source};
 use crate::error::Result;
-use crate::git::{Config, Git, IndexEntry, Layout, Refs, Setting, read_id, twice};
+use crate::git::{Config, Git, Index, Layout, Refs, Setting, read_id, twice};
 use crate::{disk, walls};
 
 /// A submodule can name the repository that holds it.
@@ -40,16 +40,18 @@ pub(super) struct Parent<'a> {
     pub(super) depth: usize,
 }
 
-pub(super) fn list(git: &Git, index: &[IndexEntry]) -> Result<Vec<Gitlink>> {
-    if index.iter().all(|entry| entry.gitlink.is_none()) {
+pub(super) fn list(git: &Git, index: &Index) -> Result<Vec<Gitlink>> {
+    if index.gitlinks.is_empty() {
         return Ok(Vec::new());
     }
     let modules = git.submodule_config()?;
-    let gitlink = |IndexEntry { path, gitlink, .. }: &IndexEntry| {
-        let (commit, dir) = (gitlink.clone()?, git.dir().join(path));
-        Some(Gitlink { path: path.clone(), commit, entry: Entry::find(&modules, path), dir })
+    let gitlink = |(path, commit): &(PathBuf, CommitId)| Gitlink {
+        path: path.clone(),
+        commit: commit.clone(),
+        entry: Entry::find(&modules, path),
+        dir: git.dir().join(path),
     };
-    Ok(index.iter().filter_map(gitlink).collect())
+    Ok(index.gitlinks.iter().map(gitlink).collect())
 }
 
 /// Starts each afresh at its commit. One that cannot be fetched is left empty, and a sentence about
