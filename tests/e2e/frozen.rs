@@ -149,7 +149,7 @@ fn freeze() {
     };
     let listed = |lines: BTreeSet<String>| lines.into_iter().map(|line| line + "\n").collect();
     keep("store.sql", String::from_utf8(store).unwrap());
-    keep("journal", journal());
+    keep("journal", journal().trim_end_matches('\0').to_owned());
     keep("reveille.toml", CONFIG.to_owned());
     keep("flags", listed(offered(&fleet, &[])));
     keep("shapes", listed(answers(&thaw(&dir))));

@@ -18,6 +18,7 @@ const FULL: u64 = 4 << 20;
 const OVERFULL: u64 = 64 << 20;
 /// Less than this is not worth a rewrite.
 const TRIM_FROM: u64 = 1 << 20;
+const GROWTH: usize = 64 << 10;
 /// After a power loss the daemon may have seen records that the file has lost. Skipping this many
 /// numbers puts what is written next beyond them.
 const RECOVERY_GAP: u64 = 1 << 32;
@@ -151,7 +152,18 @@ impl Journal {
             self.file.set_len(self.written.wrapping_sub(self.base))?;
             return Err(error);
         }
+        self.grow_ahead();
         self.file.sync_data()
+    }
+
+    /// The sync of a file that has grown must also write its length, and takes twice as long. So it
+    /// grows seldom, by zeros, which `open` drops as it would half of a record.
+    fn grow_ahead(&self) {
+        let end = self.written.wrapping_sub(self.base);
+        if self.file.metadata().is_ok_and(|file| file.len() <= end) {
+            // With no room for them, the next sync is only slower.
+            self.file.write_all_at(&vec![0; GROWTH], end).ok();
+        }
     }
 
     pub(crate) fn flush(&mut self) -> io::Result<()> {

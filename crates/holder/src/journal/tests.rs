@@ -30,13 +30,26 @@ fn trimming_keeps_the_unread_tail_and_the_way_to_the_agent() {
     journal.acknowledge(read_so_far, u64::MAX);
     journal.append_durably(output("more")).unwrap();
     assert!(!journal.is_full());
-    assert!(path.metadata().unwrap().len() < 1000);
+    assert!(path.metadata().unwrap().len() < 1000 + GROWTH as u64);
     let entries: Vec<Entry> = unread(&journal).into_iter().map(|record| record.entry).collect();
     assert_eq!(entries, [output("tail"), output("more")]);
 
     let reopened = Journal::open(path).unwrap();
     assert_eq!(reopened.trace().unwrap().token, "token");
     assert_eq!(reopened.end(), journal.end());
+}
+
+#[test]
+fn a_second_report_does_not_make_the_file_longer_and_both_are_read_again() {
+    let dir = tempfile::tempdir().unwrap();
+    let (mut journal, path) = launch_that_printed(&dir, &[]);
+    let lengths = ["one", "two"].map(|text| {
+        journal.append_durably(output(text)).unwrap();
+        path.metadata().unwrap().len()
+    });
+
+    assert_eq!(lengths[0], lengths[1]);
+    assert_eq!(entries(&Journal::open(path).unwrap())[1..], [output("one"), output("two")]);
 }
 
 /// A journal of one launch that has printed each of `texts`, and the path of its file.
@@ -74,6 +87,7 @@ fn damage_under_a_live_holder_is_skipped_and_a_lost_exit_is_written_again() {
     let (mut journal, path) = launch_that_printed(&dir, &["damaged", "kept"]);
     journal.append_durably(Entry::Exited(Exit::Code(0))).unwrap();
     let text = std::fs::read_to_string(&path).unwrap();
+    let text = text.trim_end_matches('\0');
     std::fs::write(&path, text[..text.len() - 5].replace("damaged", "\0\0\0\0\0\0\0")).unwrap();
 
     for _attach in 0..2 {

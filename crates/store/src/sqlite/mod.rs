@@ -38,6 +38,8 @@ impl Sqlite {
         // In WAL mode, anything less can lose a commit to a power loss. macOS needs both.
         store.connection.pragma_update(None, "synchronous", "FULL")?;
         store.connection.pragma_update(None, "fullfsync", true)?;
+        // A checkpoint syncs twice while all workers wait, and copies much the same pages however seldom it comes.
+        store.connection.pragma_update(None, "wal_autocheckpoint", 3500)?;
         store.connection.pragma_update(None, "journal_size_limit", 16 << 20)?;
         if store.format < FORMAT {
             migration::migrate(store.begin(true)?, &SCHEMA, path, |_| Ok(()))?;

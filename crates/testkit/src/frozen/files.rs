@@ -27,7 +27,10 @@ pub(super) fn read(sandbox: &Sandbox) -> BTreeMap<String, String> {
     let text = |path: &str| {
         let text = fs::read_to_string(sandbox.root().join(path)).expect(path);
         if path.ends_with("/journal") {
-            text.split_inclusive('\n').filter(|line| line.len() <= JOURNAL_RECORD_BYTES).collect()
+            text.trim_end_matches('\0')
+                .split_inclusive('\n')
+                .filter(|line| line.len() <= JOURNAL_RECORD_BYTES)
+                .collect()
         } else if path.starts_with("home/.claude/") {
             messages_of(&text)
         } else {
