@@ -285,7 +285,7 @@ fn a_daemon_restart_in_mid_turn_loses_nothing(agent: &str) -> String {
     fleet.ok(&["daemon", "restart"]);
     fleet.crash();
     fleet.write("go", "");
-    until("it reports with no daemon", || fleet.model.heard("Recorded."));
+    until("it reports with no daemon", || holds_a_report(&fleet));
     fleet.ok(&["up"]);
     finishes_once(&fleet, &id);
     assert_eq!(fleet.agent("w"), process);

@@ -125,7 +125,7 @@ fn a_report_that_a_cancel_overtook_is_refused_and_logged() {
     fleet.ok(&["retry", &id]);
     fleet.ok(&["pause", "w"]);
     fleet.write("go", "");
-    until("the holder has taken the report", || fleet.model.heard("Recorded."));
+    until("the holder has taken the report", || holds_a_report(&fleet));
 
     fleet.ok(&["up"]);
 

@@ -176,7 +176,7 @@ fn an_outage_of_the_database_interrupts_no_turn_and_expires_no_lease() {
     assert_says(&a.await_file("notified"), &["cannot be reached"]);
     assert_says(text(&a.finding("store").unwrap()["problem"]), &["cannot be reached"]);
     until("it has reported, and a lease has passed", || {
-        a.model.heard("Recorded.") && SystemTime::now() > past_the_lease
+        holds_a_report(&a) && SystemTime::now() > past_the_lease
     });
     postgres.resume();
     assert_eq!(b.done(&id), "meanwhile");

@@ -188,7 +188,7 @@ fn logs_are_a_transcript_that_can_be_followed() {
             "told   Your task is task 1.",
             "tool   Bash: expr 40 + 2",
             "output 42",
-            "agent  OK",
+            "output Recorded.",
         ],
     );
     assert!(!log.contains("\"type\""));

@@ -72,7 +72,7 @@ fn a_result_that_comes_while_the_daemon_is_down_is_recorded_once() {
 
     fleet.crash();
     fleet.write("go", "");
-    until("the report is accepted", || fleet.model.heard("Recorded."));
+    until("the report is accepted", || holds_a_report(&fleet));
     assert_eq!(fleet.json(&["show", &id])["state"], "running");
     fleet.ok(&["up"]);
 
@@ -99,7 +99,7 @@ fn an_idle_fleet_makes_no_model_call() {
     fleet.ok(&["up"]);
     fleet.ok(&["down"]);
 
-    assert_eq!((calls, fleet.model.requests().len()), (2, 2));
+    assert_eq!((calls, fleet.model.requests().len()), (1, 1));
 }
 
 #[test]

@@ -2,11 +2,17 @@
 
 use reveille_core::observation::Report;
 use rmcp::handler::server::wrapper::Parameters;
+use rmcp::model::{CallToolResult, ContentBlock, MetaObject};
 use rmcp::{ServerHandler, schemars, tool, tool_handler, tool_router};
 use serde::Deserialize;
 
 use super::{Answer, SharedFleet, task_ids};
 use crate::commands::agent;
+use crate::exit;
+
+/// With these on a tool's result, Claude Code runs the user's Stop hooks and ends its turn. That saves
+/// a call to the model for each task, which would send the whole conversation to hear "OK".
+const END_TURN: [&str; 2] = ["claude/endTurn", "claude/endTurnHonorsStopHooks"];
 
 #[derive(Clone)]
 pub(super) struct WorkerTools(pub(super) SharedFleet);
@@ -46,19 +52,22 @@ impl WorkerTools {
     #[tool(
         description = "Report that your task is finished, with a summary of the result. Then end your turn."
     )]
-    fn done(&self, Parameters(Said { text }): Parameters<Said>) -> Answer {
+    fn done(&self, Parameters(Said { text }): Parameters<Said>) -> exit::Result<CallToolResult> {
         self.report(&Report::Done(text))
     }
 
     #[tool(description = "Report that you cannot do your task, and why. Then end your turn.")]
-    fn fail(&self, Parameters(Said { text }): Parameters<Said>) -> Answer {
+    fn fail(&self, Parameters(Said { text }): Parameters<Said>) -> exit::Result<CallToolResult> {
         self.report(&Report::Fail(text))
     }
 
     #[tool(
         description = "Ask a person what only they can decide. They may be away for hours. If there is a sensible default, and the work could be changed afterwards, give it as `assume` and carry on. Never assume for something that cannot be undone. With no `assume`, end your turn; the answer comes as a message."
     )]
-    fn ask(&self, Parameters(Question { text, assume }): Parameters<Question>) -> Answer {
+    fn ask(
+        &self,
+        Parameters(Question { text, assume }): Parameters<Question>,
+    ) -> exit::Result<CallToolResult> {
         // Some models fill in every field, and leave those empty that they do not mean.
         self.report(&agent::question(text, assume.filter(|choice| !choice.trim().is_empty())))
     }
@@ -76,8 +85,12 @@ impl WorkerTools {
         })
     }
 
-    fn report(&self, report: &Report) -> Answer {
-        self.0.with(|_| crate::commands::report(report))
+    fn report(&self, report: &Report) -> exit::Result<CallToolResult> {
+        let receipt = self.0.with(|_| crate::commands::report(report))?;
+        let ends_turn = !matches!(report, Report::Assume(_));
+        let meta = END_TURN.map(|key| (key.to_owned(), true.into())).into_iter().collect();
+        let result = CallToolResult::success(vec![ContentBlock::text(receipt)]);
+        Ok(result.with_meta(ends_turn.then_some(MetaObject(meta))))
     }
 }
 

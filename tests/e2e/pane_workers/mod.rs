@@ -55,13 +55,13 @@ fn report(fleet: &Sandbox, result: &str) -> String {
     format!("[[sh {} done {result}]]", fleet.state.join("bin/reveille").display())
 }
 
-/// The conversation in which a task was last reported on.
+/// The conversation of the latest task.
 fn last_conversation(fleet: &Sandbox) -> String {
     fleet
         .model
         .requests()
         .into_iter()
-        .rfind(|request| request.text.contains("Recorded."))
+        .rfind(|request| request.text.contains("<task>"))
         .unwrap()
         .text
 }
