@@ -1,25 +1,43 @@
 //! Whatever an agent prints, its codec reads it the same after being stored and loaded.
 #![no_main]
 
+use std::sync::LazyLock;
+
 use reveille_agents::{AGENTS, Input, Launch, Out, Session, Speech, records};
 use reveille_core::action::Prompt;
 use reveille_core::settings::{PaneSpec, WorkerSpec};
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
-    let in_pane =
-        WorkerSpec { pane: Some(PaneSpec::default()), ..WorkerSpec::new("claude") };
-    for spec in AGENTS.iter().map(|agent| agent.worker(false)).chain([in_pane]) {
-        let mut kept = Session::new(&spec, 1);
-        let launch =
-            Launch { worker: &"w".into(), spec: &spec, workdir: "", reveille: "", token: "", resume: None, speech: None };
-        kept.codec().launch(&launch, &mut Out::default());
-        for line in text.lines() {
-            let mut stored: Session = serde_json::from_value(serde_json::json!(kept)).unwrap();
-            let [expected, got] = [&mut kept, &mut stored].map(|session| feed(session, line));
-            assert_eq!((expected.observations, expected.written), (got.observations, got.written));
-        }
+/// Each agent's codec, just after its launch.
+static LAUNCHED: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let in_pane = WorkerSpec { pane: Some(PaneSpec::default()), ..WorkerSpec::new("claude") };
+    let launched = |spec: WorkerSpec| {
+        let (mut session, worker) = (Session::new(&spec, 1), &"w".into());
+        let (workdir, reveille, token) = ("", "", "");
+        let launch = Launch { worker, spec: &spec, workdir, reveille, token, resume: None, speech: None, model: None };
+        session.codec().launch(&launch, &mut Out::default());
+        serde_json::to_string(&session).unwrap()
+    };
+    AGENTS.iter().map(|agent| agent.worker(false)).chain([in_pane]).map(launched).collect()
+});
+
+// The first two bytes choose the agent, and the line before which its codec is stored.
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let [agent, stored_at, text @ ..] = bytes else { return };
+    let text = String::from_utf8_lossy(text);
+    let load = |json: &str| serde_json::from_str::<Session>(json).unwrap();
+    let mut kept = load(&LAUNCHED[usize::from(*agent) % LAUNCHED.len()]);
+    let mut lines = text.lines();
+    for line in lines.by_ref().take(usize::from(*stored_at) % 16) {
+        feed(&mut kept, line);
     }
-    text.lines().for_each(|line| drop((records::transcript(line), records::hook(line))));
+    let mut stored = load(&serde_json::to_string(&kept).unwrap());
+    for line in lines {
+        let [expected, got] = [&mut kept, &mut stored].map(|session| feed(session, line));
+        assert_eq!((expected.observations, expected.written), (got.observations, got.written));
+    }
+    if let Some(line) = text.lines().next_back() {
+        drop((records::transcript(line), records::hook(line)));
+    }
 });
 
 /// A few one-letter lines stand for what the agent is told meanwhile.

@@ -31,8 +31,9 @@ impl Patterns {
         Self(builder.build().expect("each pattern was checked as it was added"))
     }
 
+    /// A tree that was written by hand can have a path that begins with `/`, at which `ignore` panics.
     pub(crate) fn matches(&self, path: &str) -> bool {
-        self.0.matched_path_or_any_parents(path, false).is_ignore()
+        self.0.matched_path_or_any_parents(path.trim_start_matches('/'), false).is_ignore()
     }
 }
 
@@ -56,4 +57,14 @@ fn add(builder: &mut GitignoreBuilder, pattern: &str) -> Result<(), PatternError
     }
     builder.add_line(None, pattern)?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_with_a_root_is_matched_as_one_in_the_repository() {
+        assert!(Patterns::new(&["ci/**"]).matches("//ci/run"));
+    }
 }
