@@ -1,4 +1,4 @@
-//! Runs a range of seeds: `cargo run --release -p reveille-sim --example soak -- FIRST COUNT [everyday]`.
+//! Runs a range of seeds: `cargo run --release -p reveille-sim --example soak -- FIRST COUNT [busy|everyday]`.
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -10,10 +10,10 @@ fn main() -> ExitCode {
     let word = |index| std::env::args().nth(index);
     let number = |index, default| word(index).and_then(|word| word.parse().ok()).unwrap_or(default);
     let (first, count): (u64, u64) = (number(1, 0), number(2, 100));
-    let climate = if word(3).is_some_and(|word| word == "everyday") {
-        Climate::Everyday
-    } else {
-        Climate::Storm
+    let climate = match word(3).as_deref() {
+        Some("everyday") => Climate::Everyday,
+        Some("busy") => Climate::BusyStorm,
+        Some(_) | None => Climate::Storm,
     };
 
     let (mut runs, mut breaches) = (Vec::new(), 0);
@@ -53,7 +53,12 @@ fn main() -> ExitCode {
         sum(|run| run.reserves),
         sum(|run| run.restacks),
     );
-    let share = years(|run| run.working_time) / years(|run| run.usable_time);
-    println!("{:.3}% of the time in which an account was usable was spent on tasks", share * 100.0);
+    let on_tasks = years(|run| run.working_time);
+    println!(
+        "{:.0} task-hours, which is {:.1}% of all time, and {:.3}% of that in which an account was usable",
+        on_tasks * 365.0 * 24.0,
+        on_tasks / years(|run| run.worker_time) * 100.0,
+        on_tasks / years(|run| run.usable_time) * 100.0,
+    );
     if breaches == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

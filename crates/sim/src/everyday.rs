@@ -16,7 +16,7 @@ const ROUND: Duration = MINUTE.saturating_mul(10);
 const ROUNDS_BETWEEN_VISITS: u32 = 48;
 const WEEK: Duration = DAY.saturating_mul(7);
 /// More than the fleet could start in a round.
-const BACKLOG: u64 = 30;
+const BACKLOG: usize = 30;
 
 impl World {
     /// Returns how long it is until the next.
@@ -51,13 +51,18 @@ impl World {
         if Odds::strike(ROUNDS_BETWEEN_VISITS, &mut rng) {
             self.attend();
         }
-        let counts = self.read().counts().unwrap();
-        if counts.values().filter_map(|queue| queue.get(&TaskState::Queued)).sum::<u64>() < BACKLOG
-        {
-            let task = NewTask { text: "work".to_owned(), ..NewTask::default() };
-            self.order(Command::Add(vec![task; BACKLOG as usize]));
-        }
+        self.keep_backlog(BACKLOG);
         ROUND
+    }
+
+    /// Adds so many tasks, if fewer than that are queued.
+    pub(crate) fn keep_backlog(&mut self, count: usize) {
+        let counts = self.read().counts().unwrap();
+        let queued: u64 = counts.values().filter_map(|queue| queue.get(&TaskState::Queued)).sum();
+        if queued < count as u64 {
+            let task = NewTask { text: "work".to_owned(), ..NewTask::default() };
+            self.order(Command::Add(vec![task; count]));
+        }
     }
 
     /// Accounts for the time up to `until`, in which nothing changes but that an outage may end.

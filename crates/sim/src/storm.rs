@@ -20,6 +20,7 @@ impl World {
     pub(crate) fn fate(&mut self) -> Duration {
         match self.weather.climate {
             Some(Climate::Storm) => {}
+            Some(Climate::BusyStorm) => self.keep_backlog(WORKERS * 2),
             Some(Climate::Everyday) => return self.everyday_round(),
             None => {
                 self.attend();

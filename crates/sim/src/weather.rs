@@ -11,6 +11,8 @@ pub enum Climate {
     /// Every fault, in bursts, among people who meddle. Some 430 things happen, over a day that is
     /// stretched up to 256 times by the seed, so that fleets are met busy as well as long at rest.
     Storm,
+    /// The same faults over one to four days, with a queue that is never empty, so that they meet agents at work.
+    BusyStorm,
     /// Four weeks of a queue that is never empty, with faults at the rates in `everyday.rs`.
     Everyday,
 }
@@ -26,6 +28,7 @@ impl Weather {
     pub(crate) fn new(climate: Climate, seed: u64) -> Self {
         let (stretch, odds) = match climate {
             Climate::Storm => ([1, 2, 4, 8, 16, 64, 256][seed as usize % 7], Odds::STORM),
+            Climate::BusyStorm => ([1, 2, 3, 4][seed as usize / 4 % 4], Odds::STORM),
             Climate::Everyday => (28, Odds::EVERYDAY),
         };
         Self { climate: Some(climate), stretch, odds }
@@ -36,7 +39,7 @@ impl Weather {
     }
 
     pub(crate) fn is_stormy(&self) -> bool {
-        self.climate == Some(Climate::Storm)
+        matches!(self.climate, Some(Climate::Storm | Climate::BusyStorm))
     }
 
     pub(crate) fn calm(&mut self) {
