@@ -8,7 +8,7 @@ use reveille_core::text::{clip, suggest};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::{Entry, Error, Problem};
+use crate::{Entry, Error, LIST_LINES, Problem};
 
 /// Each field of a task, and what its value must be.
 pub(crate) const FIELDS: [(&str, &str); 10] = [
@@ -42,6 +42,9 @@ pub(crate) fn lines(text: &str) -> Result<Vec<Entry>, Error> {
 pub(crate) fn array(text: &str) -> Result<Vec<Entry>, Error> {
     let items: Vec<&RawValue> = serde_json::from_str(text)
         .map_err(|error| Error { line: error.line(), problem: Problem::NotJson(error) })?;
+    if items.len() > LIST_LINES {
+        return Err(Problem::TooLong.at(1));
+    }
     let (mut line, mut counted) = (1, 0);
     let locate = |item: &RawValue| {
         let offset = item.get().as_ptr().addr() - text.as_ptr().addr();

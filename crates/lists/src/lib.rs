@@ -36,6 +36,8 @@ pub struct Error {
     pub problem: Problem,
 }
 
+/// More tasks than this fit in no request, and would take gigabytes to read.
+const LIST_LINES: usize = 1_000_000;
 const SHAPE: &str = r#"write each task like {"text": "…"}, on one line or in an array"#;
 
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +62,8 @@ pub enum Problem {
     Unclosed(&'static str),
     #[error(r#"there is no list here; begin each task with "- " or "1. ", or {SHAPE}"#)]
     NoList,
+    #[error("a list may have {LIST_LINES} lines or tasks at most; add it in parts")]
+    TooLong,
 }
 
 impl Problem {
@@ -70,6 +74,9 @@ impl Problem {
 
 /// The lines of `text` must end in `\n`. Its first character says which form it has.
 pub fn parse(text: &str) -> Result<List, Error> {
+    if text.lines().nth(LIST_LINES).is_some() {
+        return Err(Problem::TooLong.at(LIST_LINES + 1));
+    }
     let start = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     // Markdown may begin with a bracket too, as in a link or a badge.
     let is_array =

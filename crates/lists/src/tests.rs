@@ -118,3 +118,10 @@ fn what_may_have_been_meant_for_a_task_and_is_in_none_is_named() {
 
     assert_eq!(parse(plan).unwrap().doubtful, [4, 10]);
 }
+
+#[test]
+fn a_list_of_over_a_million_lines_or_tasks_is_refused_before_it_is_read() {
+    for text in ["- x\n".repeat(LIST_LINES + 1), format!("[{}1]", r#""","#.repeat(LIST_LINES))] {
+        assert!(matches!(parse(&text).unwrap_err().problem, Problem::TooLong));
+    }
+}
