@@ -38,6 +38,7 @@ pub use postgres::{Cable, Pooler, Postgres};
 pub use release::release;
 pub use reveille_os::{Process, Signal};
 pub use sandbox::{Ran, Sandbox};
+pub use script::Reply;
 pub use terminal::Terminal;
 pub use webhook::{Ntfy, Received, Webhook};
 

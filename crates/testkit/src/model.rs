@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
+use crate::script::Reply;
 use crate::{anthropic, bedrock, gemini, http, openai, script};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,12 +107,14 @@ impl Request {
 }
 
 type Rule = Box<dyn FnMut(&Request) -> Option<Fault> + Send>;
+type Script = Arc<dyn Fn(&Request, &Value) -> Option<Reply> + Send + Sync>;
 type Meter = Box<dyn FnMut(&Request) -> Usage + Send>;
 
 #[derive(Default)]
 struct State {
     rule: Option<Rule>,
     meter: Option<Meter>,
+    script: Option<Script>,
     requests: Vec<Request>,
     hooks: Vec<(String, String)>,
     hooks_fail: bool,
@@ -148,6 +151,14 @@ impl Model {
     /// From now on, each good answer of Anthropic's or OpenAI's has the usage that `meter` gives.
     pub fn meter(&self, meter: impl FnMut(&Request) -> Usage + Send + 'static) {
         self.state().meter = Some(Box::new(meter));
+    }
+
+    /// From now on, each answer is what `script` makes of the request and its body, if it makes any.
+    pub fn follow(
+        &self,
+        script: impl Fn(&Request, &Value) -> Option<Reply> + Send + Sync + 'static,
+    ) {
+        self.state().script = Some(Arc::new(script));
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -263,7 +274,9 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
         fault: None,
         usage: None,
     };
-    let mut reply = script::next(&conversation, &request.tools);
+    let own_script = state.lock().unwrap().script.clone();
+    let own_reply = own_script.and_then(|script| script(&request, &body));
+    let mut reply = own_reply.unwrap_or_else(|| script::next(&conversation, &request.tools));
     let (fault, usage, id) = {
         let mut state = state.lock().unwrap();
         request.fault = state.rule.as_mut().and_then(|rule| rule(&request));

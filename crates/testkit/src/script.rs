@@ -19,7 +19,7 @@ pub(crate) const TITLE_REQUESTS: [&str; 2] = ["Write the title", "Generate a tit
 
 const SUMMARY: &str = "The <task> is under way.";
 
-pub(crate) struct Reply {
+pub struct Reply {
     pub(crate) texts: Vec<String>,
     pub(crate) tool: Option<(String, Value)>,
     /// The text trickles out over this many seconds.
@@ -27,6 +27,14 @@ pub(crate) struct Reply {
 }
 
 impl Reply {
+    pub fn say(text: &str) -> Self {
+        Self { texts: vec![text.to_owned()], tool: None, seconds: 0 }
+    }
+
+    pub fn call(tool: &str, input: Value) -> Self {
+        Self { texts: Vec::new(), tool: Some((tool.to_owned(), input)), seconds: 0 }
+    }
+
     pub(crate) fn shell_command(&self) -> Option<&str> {
         self.tool.as_ref()?.1["command"].as_str()
     }
@@ -89,13 +97,9 @@ fn next_in_trial(conversation: &[Said], tools: &[String]) -> Option<Reply> {
         }
         0 => ("Bash", json!({"command": format!("echo OK > '{file}'")})),
         1 => ("Bash", json!({"command": command})),
-        _ => return Some(say("OK")),
+        _ => return Some(Reply::say("OK")),
     };
-    Some(Reply { texts: Vec::new(), tool: Some((name.to_owned(), input)), seconds: 0 })
-}
-
-fn say(text: &str) -> Reply {
-    Reply { texts: vec![text.to_owned()], tool: None, seconds: 0 }
+    Some(Reply::call(name, input))
 }
 
 /// `tools` are those that the model is offered.
@@ -113,10 +117,10 @@ pub(crate) fn next(conversation: &[Said], tools: &[String]) -> Reply {
         .filter_map(last)
         .max();
     if SUMMARY_REQUESTS.iter().any(|request| fresh.contains(request)) {
-        return say(&format!("<summary>{SUMMARY}</summary>"));
+        return Reply::say(&format!("<summary>{SUMMARY}</summary>"));
     }
     if TITLE_REQUESTS.iter().any(|request| fresh.contains(request)) {
-        return say("A task");
+        return Reply::say("A task");
     }
     if let Some(reply) = next_in_trial(&conversation, tools) {
         return reply;
@@ -124,11 +128,11 @@ pub(crate) fn next(conversation: &[Said], tools: &[String]) -> Reply {
     if last("Reveille checking") > prompted
         || last("Recorded. End your turn").or(last("was refused")) > prompted
     {
-        return say("OK");
+        return Reply::say("OK");
     }
     let is_script =
         |said: &Said| said.text.contains("<task>") || !said.by_model && said.text.contains("[[");
-    let Some(start) = conversation.iter().rposition(is_script) else { return say("OK") };
+    let Some(start) = conversation.iter().rposition(is_script) else { return Reply::say("OK") };
     let script = conversation[start].text.rsplit("Your task is task").next().unwrap_or_default();
     // An agent joins messages that were never answered into one.
     let steps = script.lines().rfind(|line| line.contains("[[")).unwrap_or_default();
