@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use reveille_testkit::{Ran, Sandbox, until};
+use reveille_testkit::{Sandbox, until};
 use serde_json::json;
 
-use crate::PROGRAM;
+use crate::{PROGRAM, new_repository, sh};
 
 const TASKS: usize = 24;
 const WORKERS: usize = 8;
@@ -25,10 +25,7 @@ pub(crate) fn tasks() {
 /// Runs a task of 3 s for each file, and reports on the time until `expected` are on the base.
 fn land(name: &str, files: &[String], expected: usize, keys: &str) {
     let fleet = Sandbox::new(PROGRAM);
-    git(&fleet, &["init", "--quiet", "--initial-branch=main"]);
-    git(&fleet, &["config", "user.name", "bench"]);
-    git(&fleet, &["config", "user.email", "bench@localhost"]);
-    git(&fleet, &["commit", "--quiet", "--allow-empty", "--message=first"]);
+    new_repository(&fleet, "");
     fleet.up(&format!(
         "[worker.w]\nagent = 'command'\ncommand = ['sh']\ncount = {WORKERS}\n\
          [queue.default]\nrepo = '.'\nland = 'merge'\nverify = '{VERIFY}'\n{keys}"
@@ -38,7 +35,7 @@ fn land(name: &str, files: &[String], expected: usize, keys: &str) {
     });
     let task = |file| format!("{}\n", json!({"text": format!("sleep 3; touch {file}")}));
     fleet.write("tasks", files.iter().map(task).collect::<String>());
-    let on_the_base = || git(&fleet, &["ls-tree", "--name-only", "main"]).lines().count();
+    let on_the_base = || sh(&fleet, "git ls-tree --name-only main").lines().count();
 
     let started = Instant::now();
     fleet.ok(&["add", "--from", "tasks"]);
@@ -54,8 +51,4 @@ fn land(name: &str, files: &[String], expected: usize, keys: &str) {
         took.as_secs_f64(),
         fleet.read("../home/checks").lines().count()
     );
-}
-
-fn git(fleet: &Sandbox, args: &[&str]) -> String {
-    Ran::of(fleet.program_command("git").args(args), b"").ok()
 }

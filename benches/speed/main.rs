@@ -3,22 +3,24 @@
 #![allow(clippy::unwrap_used)]
 
 mod landing;
+mod large;
 mod latency;
 mod morning;
 mod peers;
 mod polling;
 mod sandbox;
 mod scale;
+mod sizes;
 
 use std::time::{Duration, Instant};
 
 use reveille_api::{Caller, Client, Command, Home, NewTask, Order, Request};
-use reveille_testkit::{PATIENCE, Process, Sandbox};
+use reveille_testkit::{PATIENCE, Process, Ran, Sandbox};
 
 const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/release/reveille");
 const CLAUDE: &str = "[worker.w]\nagent = \"claude\"\n";
 
-const GROUPS: [(&str, fn()); 16] = [
+const GROUPS: [(&str, fn()); 18] = [
     ("dispatch", || {
         let (fsync, dispatch) = (
             spread("one 4 KiB write and fsync", latency::fsyncs()),
@@ -44,6 +46,8 @@ const GROUPS: [(&str, fn()); 16] = [
     ("million", scale::million_tasks),
     ("edges", scale::edges),
     ("landing", landing::tasks),
+    ("large", large::one_file),
+    ("sizes", sizes::inputs),
     ("sandbox", sandbox::costs),
     ("polling", polling::pull_requests),
     ("page", scale::page),
@@ -95,6 +99,29 @@ fn rate(name: &str, count: usize, run: impl FnOnce()) -> f64 {
     let rate = count as f64 / timed(run).as_secs_f64();
     println!("{name}: {rate:.0} a second, over {count}");
     rate
+}
+
+/// Prints the median and the range of what `round` gives, which is a ratio of two rates.
+fn ratios(name: &str, round: impl FnMut() -> f64) {
+    let mut ratios = Vec::from_iter(std::iter::repeat_with(round).take(5));
+    ratios.sort_by(f64::total_cmp);
+    println!("    {:.2} {name} ({:.2} to {:.2})", ratios[2], ratios[0], ratios[4]);
+}
+
+fn sh(fleet: &Sandbox, script: &str) -> String {
+    Ran::of(fleet.program_command("sh").args(["-ec", script]), b"").ok()
+}
+
+/// Makes the directory in which commands run a repository, with one commit of what `files` writes.
+fn new_repository(fleet: &Sandbox, files: &str) {
+    let identity =
+        "git config user.name bench; git config user.email bench@localhost; git config gc.auto 0";
+    sh(
+        fleet,
+        &format!(
+            "git init -qb main; {identity}\n{files}\ngit add -A; git commit -q --allow-empty -m first"
+        ),
+    );
 }
 
 /// Adds so many tasks with one text, over a connection that is kept.

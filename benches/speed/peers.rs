@@ -6,13 +6,13 @@ use std::time::{Duration, SystemTime};
 
 use reveille_testkit::{Process, Ran, Sandbox, eventually, until};
 
-use crate::{CLAUDE, PROGRAM, adder, cpu_over, rate, runs, scripted, spread, timed};
+use crate::{CLAUDE, PROGRAM, adder, cpu_over, rate, ratios, runs, scripted, spread, timed};
 
 const AT_ONCE: usize = 4;
 
 fn peer(sandbox: &Sandbox, program: &str, args: &[&str]) -> Command {
     let mut command = sandbox
-        .program_command(format!("{}/target/peers/bin/{program}", env!("CARGO_MANIFEST_DIR")));
+        .program_command(format!("{}/target/pueue/bin/{program}", env!("CARGO_MANIFEST_DIR")));
     command.args(args);
     command
 }
@@ -86,20 +86,18 @@ pub(crate) fn commands() {
     const FOR_PUEUE: usize = 100;
     let fleet = Sandbox::new(PROGRAM);
     fleet.up(&format!("[worker.w]\nagent = 'command'\ncommand = ['true']\ncount = {AT_ONCE}"));
-    let ours = rate("reveille", COUNT, || {
-        adder(&fleet)("x", COUNT);
-        fleet.ok(&["wait", "--all"]);
-    });
-    let xargs = rate("xargs -P", COUNT, || {
-        assert_eq!(
-            Ran::of(
-                fleet.program_command("xargs").args(["-n1", &format!("-P{AT_ONCE}"), "true"]),
-                "x\n".repeat(COUNT).as_bytes()
-            )
-            .code,
-            0
-        )
-    });
+    let ours = || {
+        rate("reveille", COUNT, || {
+            adder(&fleet)("x", COUNT);
+            fleet.ok(&["wait", "--all"]);
+        })
+    };
+    let xargs = || {
+        let mut xargs = fleet.program_command("xargs");
+        xargs.args(["-n1", &format!("-P{AT_ONCE}"), "true"]);
+        rate("xargs -P", COUNT, || drop(Ran::of(&mut xargs, "x\n".repeat(COUNT).as_bytes()).ok()))
+    };
+    ratios("of xargs", || ours() / xargs());
 
     let daemon = peer(&fleet, "pueued", &[]).stdout(Stdio::null()).spawn().unwrap();
     let pueue = |args: &[&str]| peer(&fleet, "pueue", args).output().unwrap().status.success();
@@ -108,7 +106,7 @@ pub(crate) fn commands() {
     let theirs = rate("pueue, with its tasks added beforehand", FOR_PUEUE, || {
         assert!(pueue(&["start"]) && pueue(&["wait", "--quiet"]))
     });
-    println!("    {:.0} times pueue; {:.2} of xargs", ours / theirs, ours / xargs);
+    println!("    {:.0} times pueue", ours() / theirs);
     end(daemon);
 }
 

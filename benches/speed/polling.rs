@@ -1,9 +1,9 @@
 //! How much of GitHub's hourly allowance it takes to follow pull requests that have no news.
 
-use reveille_testkit::{GitHub, Ran, Sandbox, until};
+use reveille_testkit::{GitHub, Sandbox, until};
 use serde_json::json;
 
-use crate::PROGRAM;
+use crate::{PROGRAM, new_repository, sh};
 
 const OPEN: usize = 100;
 /// An hour's worth, at the usual `every`.
@@ -12,9 +12,8 @@ const ALLOWANCE: f64 = 5000.0;
 
 pub(crate) fn pull_requests() {
     let (mut fleet, github) = (Sandbox::new(PROGRAM), GitHub::start());
-    let script = "git init -qb main; git config user.name bench; git config user.email bench@localhost
-                  git commit -q --allow-empty -m first; git clone -q --bare . ../origin; git remote add origin $(realpath ../origin)";
-    Ran::of(fleet.program_command("sh").args(["-ec", script]), b"").ok();
+    new_repository(&fleet, "");
+    sh(&fleet, "git clone -q --bare . ../origin; git remote add origin $(realpath ../origin)");
     github.state().pulls.origin = fleet.root().join("origin");
     fleet.set("GITHUB_TOKEN", GitHub::TOKEN).up(&format!(
         "[worker.w]\nagent = 'command'\ncommand = ['sh']\ncount = 2\n\

@@ -7,7 +7,7 @@ use reveille_store::{News, Sqlite, Store};
 use reveille_testkit::{Browser, Postgres, Sandbox, Site, eventually};
 use serde_json::json;
 
-use crate::{PROGRAM, adder, latency, rate, runs, scripted, spread, timed};
+use crate::{PROGRAM, adder, latency, rate, ratios, runs, scripted, spread, timed};
 
 fn drain(name: &str, fleet: &Sandbox, count: usize) -> f64 {
     rate(name, count, || {
@@ -16,10 +16,20 @@ fn drain(name: &str, fleet: &Sandbox, count: usize) -> f64 {
     })
 }
 
+/// With the state directory in memory, nothing is durable, and no sync is waited for.
 pub(crate) fn turns() {
-    let fleet = Sandbox::new(PROGRAM);
-    fleet.up(&format!("{}context = 'keep'", scripted(32)));
-    drain("turns, each a task, on 32 scripted agents", &fleet, 20_000);
+    let run = |name: &str, in_memory: bool| {
+        let (memory, mut fleet) =
+            (tempfile::tempdir_in("/dev/shm").unwrap(), Sandbox::new(PROGRAM));
+        if in_memory {
+            fleet.state = memory.path().join("state");
+        }
+        fleet.up(&format!("{}context = 'keep'", scripted(32)));
+        drain(name, &fleet, 10_000)
+    };
+    ratios("of the rate in memory", || {
+        run("tasks on 32 scripted agents", false) / run("in memory", true)
+    });
 }
 
 /// Those that are stored wait behind the ones that are timed, in the same queue.
