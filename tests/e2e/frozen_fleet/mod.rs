@@ -1,20 +1,19 @@
 //! A whole fleet as each release left it in a power cut, which every later build must carry on.
 //!
-//! The fleets are in `tests/frozen/VERSION/fleet`, and a released one is never changed. To add one,
-//! name the release in `scripts/install-test-tools`, and run
-//! `FREEZE_FLEET=VERSION scripts/test --test e2e frozen_fleet`.
+//! The fleets are in `tests/frozen/VERSION/fleet`, and a released one is never changed. `FREEZE_FLEET=1`
+//! adds those of this version.
 
 mod scenario;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use reveille_testkit::{Backend, Fleet, Recorded, release, until};
+use reveille_testkit::{Backend, Fleet, Recorded, until};
 
 use crate::*;
 
-/// These follow from the time of asking, and not from the store.
-const OF_THE_MOMENT: [&str; 2] = ["wakes_at", "cost_today_usd"];
+/// These follow from the time of asking, or are a digest of the times and paths that a thaw changes.
+const OF_THE_MOMENT: [&str; 3] = ["wakes_at", "cost_today_usd", "version"];
 
 #[test]
 fn the_fleet_of_each_release_is_carried_on_from_sqlite() {
@@ -29,16 +28,16 @@ fn the_fleet_of_each_release_is_carried_on_from_postgres() {
 fn carry_on_each(backend: Backend) {
     let frozen = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen");
     let dir_in = |release: PathBuf| release.join("fleet").join(backend.name());
-    if let Ok(version) = std::env::var("FREEZE_FLEET") {
-        let fleet = fleet_of(with_repo(sandbox()), release(&version), backend);
+    if std::env::var_os("FREEZE_FLEET").is_some() {
+        let fleet = fleet_of(with_repo(sandbox()), backend);
         scenario::play(&fleet);
-        fleet.freeze(&dir_in(frozen.join(version)));
+        fleet.freeze(&dir_in(frozen.join(env!("CARGO_PKG_VERSION"))));
     }
     let dirs: Vec<_> =
         frozen.read_dir().unwrap().map(|each| dir_in(each.unwrap().path())).collect();
     assert!(!dirs.is_empty());
     for dir in dirs {
-        let fleet = fleet_of(sandbox(), env!("CARGO_BIN_EXE_reveille").into(), backend);
+        let fleet = fleet_of(sandbox(), backend);
         let then = fleet.thaw(&dir);
         reads_the_same(&fleet.sandbox, &then);
         fleet.sandbox.ok(&["up"]);
@@ -50,10 +49,10 @@ fn carry_on_each(backend: Backend) {
     }
 }
 
-fn fleet_of(sandbox: Sandbox, program: PathBuf, backend: Backend) -> Fleet {
+fn fleet_of(sandbox: Sandbox, backend: Backend) -> Fleet {
     let agents = ["claude", "codex", "opencode"];
     let mut sandbox = agents.iter().fold(sandbox, |sandbox, agent| sandbox.with_agent(agent, true));
-    sandbox.install(program);
+    sandbox.install(env!("CARGO_BIN_EXE_reveille"));
     Fleet::new(sandbox, backend)
 }
 
@@ -120,7 +119,7 @@ fn each_task_is_done_once(Fleet { sandbox: fleet, .. }: &Fleet, then: &Recorded)
         } else {
             assert_eq!(now["state"], "done", "{now}");
         }
-        let Some(name) = name_of_work(&now) else { continue };
+        let Some(name) = name_of_work(&now).filter(|_| now["review"].is_null()) else { continue };
         let runs = ledger.lines().filter(|line| *line == name).count();
         assert_eq!(runs, usize::from(now["state"] == "done"), "{now}\n{ledger}");
         if let Some(repo) = now["work"]["repo"].as_str().filter(|_| runs == 1) {

@@ -21,6 +21,7 @@ pub(super) fn play(fleet: &Fleet) {
     set_up(fleet);
     finished_tasks(scene);
     waiting_tasks(scene);
+    judged_tasks(scene);
     // From here on, notifications stay in the store.
     fleet.sandbox.await_events("notification.sent", 1);
     scene.hold("notify");
@@ -89,6 +90,27 @@ fn waiting_tasks(scene: Scene) {
     for (name, worker) in [("permission-parked", "claude"), ("permission", "asking")] {
         fleet.await_task(&scene.add(name, worker, "agents", guarded), "needs-human");
     }
+}
+
+/// Work that a concern, an assumption, a stack or a reviewer holds, in a night that has terms.
+fn judged_tasks(scene: Scene) {
+    let fleet = scene.0;
+    fleet.ok(&["night", "--until", "100h", "--spend", "1000", "--no-check"]);
+    let assumed = scene.add("assumed", "sh-1", "judged", "reveille ask --assume Blue Which; WORK");
+    fleet.await_task(&assumed, "needs-human");
+    let on_top =
+        ["--queue=judged", "--worker=sh-1", "--verify=test -e assumed", "--after", &assumed];
+    let stacked = fleet.ok(&[&["add", "sh ~/work stacked"], &on_top[..]].concat());
+    scene.await_hold(&stacked, "stack");
+    // It is sent back once, to mend or explain.
+    fleet.await_task(
+        &scene.add("guarded", "sh-1", "judged", "test -e guarded || WORK"),
+        "needs-human",
+    );
+
+    scene.hold("review");
+    scene.add("reviewed", "sh-1", "reviewed", "WORK");
+    scene.await_gate("review");
 }
 
 fn held_workers(scene: Scene) {
@@ -174,8 +196,10 @@ fn deliveries(scene: Scene) {
     catch("pushed", "landing", "sh-7", "pushed");
 
     in_repo(fleet, "echo mine >> shared");
-    scene.add("in-the-way", "sh-8", "merge", "echo theirs >> shared; WORK");
-    fleet.await_worker("sh-8", "blocked");
+    scene.await_hold(
+        &scene.add("in-the-way", "sh-8", "merge", "echo theirs >> shared; WORK"),
+        "cannot-land",
+    );
 
     catch("verify-rebasing", "rebasing", "sh-9", "merge");
     in_repo(fleet, "touch moved; git add moved; git commit -qm 'Move the base'");
@@ -183,8 +207,7 @@ fn deliveries(scene: Scene) {
     scene.release("verify-rebasing");
     scene.await_gate("rebase-rebasing");
 
-    let next = scene.add("next-to-land", "sh-10", "merge", "WORK");
-    until("it waits to land", || fleet.ok(&["why", &next]).contains("waits for its turn to land"));
+    scene.await_hold(&scene.add("next-to-land", "sh-10", "merge", "WORK"), "merge-queue");
 }
 
 /// A check and a turn that end after the daemon has, and a backoff, which must not have run out.
@@ -196,7 +219,7 @@ fn unread_outcomes(scene: Scene) {
     scene.add_and_catch("unread-report", "sh-12", "default", "GATE; WORK; reveille done unread");
 
     let backoff = scene.add("backoff", "sh-1", "patient", "test $REVEILLE_ATTEMPT = 2 && WORK");
-    until("it is in backoff", || fleet.json(&["show", &backoff])["hold"]["kind"] == "backoff");
+    scene.await_hold(&backoff, "backoff");
     fleet.await_events("notification.failed", 1);
 
     fleet.crash();
@@ -204,7 +227,7 @@ fn unread_outcomes(scene: Scene) {
     scene.release("unread-report");
     let holds = |file: &str, words| fleet.read(&format!("../state/workers/{file}")).contains(words);
     until("both have ended", || {
-        holds("sh-11/errand.json", "verified") && holds("sh-12/journal", "exited")
+        holds("sh-11/errand.json", "checked") && holds("sh-12/journal", "exited")
     });
 }
 
@@ -227,6 +250,12 @@ impl Scene<'_> {
         let id = self.add(name, worker, queue, script);
         self.await_gate(name);
         id
+    }
+
+    fn await_hold(self, id: &str, kind: &str) {
+        until(&format!("task {id} waits as {kind}"), || {
+            self.0.json(&["show", id])["hold"]["kind"] == kind
+        });
     }
 
     fn hold(self, gate: &str) {

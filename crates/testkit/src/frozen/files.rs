@@ -10,7 +10,7 @@ use crate::{Ran, Sandbox};
 /// Hidden files in `home` are the agents' own, of which only Claude Code's transcripts are listed.
 const LIST: &str = r"find state work home \( \
     -path 'home/.*' -o -path 'state/reveille.db*' -o -name '*.log' -o -path work/.script \
-    -o -path '*.git/objects' -o -path '*.git/refs' -o -path '*.git/packed-refs' \
+    -o -path '*.git/objects/??' -o -path '*.git/objects/pack' \
     -o -path '*.git/*index' -o -path '*.git/*logs' \
     -o -path '*.git/hooks' -o -path '*.git/info' -o -path '*.git/description' \
 \) -prune -o -type f -print

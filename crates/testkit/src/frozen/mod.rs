@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `store.sql` | A plain dump of the store. |
 //! | `files.json` | Each other file's text, by its path in the sandbox. |
-//! | `git.json` | Each repository's objects and refs, as a stream for `git fast-import`. |
+//! | `packs.json` | Each repository's objects. Release 0.1.0 has `git.json` in its place. |
 //! | `issues.json` | The tracker's issues. |
 //! | `tasks.json`, `status.json`, `events.json` | What the build that froze it answered. |
 //! | `time` | When it was frozen. |
@@ -16,6 +16,7 @@ mod files;
 mod git;
 mod placeholders;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -86,7 +87,7 @@ impl Fleet {
         let texts = [
             ("store.sql", self.dump_store()),
             ("files.json", format!("{:#}", Value::from_iter(files::read(&self.sandbox)))),
-            ("git.json", format!("{:#}", Value::from_iter(git::export(&self.sandbox)))),
+            ("packs.json", format!("{:#}", Value::from_iter(git::pack(&self.sandbox)))),
             ("issues.json", one_a_line(&self.github.state().issues)),
             ("tasks.json", one_a_line(&tasks)),
             ("status.json", status.to_string()),
@@ -104,12 +105,27 @@ impl Fleet {
     /// answered about it then. Nothing is started.
     pub fn thaw(&self, dir: &Path) -> Recorded {
         let read = |name| fs::read_to_string(dir.join(name)).unwrap();
-        git::import(&self.sandbox, serde_json::from_str(&read("git.json")).unwrap());
+        let by_name = |name: &str| {
+            serde_json::from_str::<BTreeMap<String, String>>(
+                &fs::read_to_string(dir.join(name)).unwrap_or("{}".into()),
+            )
+            .unwrap()
+        };
+        git::import(&self.sandbox, by_name("git.json"));
+        let packs = by_name("packs.json");
+        // A workspace's placeholder is known by the name of its repository.
+        for dir in packs.keys().filter(|dir| dir.starts_with("work/")) {
+            fs::create_dir_all(self.sandbox.root().join(dir)).unwrap();
+        }
 
         let placeholders = Placeholders::of(self);
         let shift = clock::Shift::to_now(read("time").trim().parse().unwrap());
         let text = |name| placeholders.fill(&shift.apply(&read(name)));
         files::write(&self.sandbox, serde_json::from_str(&text("files.json")).unwrap());
+        git::unpack(
+            &self.sandbox,
+            packs.into_iter().map(|(dir, pack)| (placeholders.fill(&dir), pack)).collect(),
+        );
         git::rebuild_indexes(&self.sandbox);
         self.load_store(&text("store.sql"));
         self.github.state().issues = serde_json::from_str(&text("issues.json")).unwrap();
