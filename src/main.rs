@@ -11,6 +11,8 @@ mod fleet;
 mod full_screen;
 mod identity;
 mod keeper;
+#[cfg(test)]
+mod manual;
 mod print;
 mod progress;
 mod top;

@@ -195,3 +195,15 @@ fn a_command_can_ask_and_is_run_again_with_the_answer() {
     fleet.ok(&["answer", &id, "that"]);
     assert_eq!(fleet.done(&id), "got that\n");
 }
+
+#[test]
+fn a_report_ends_the_turn_with_no_further_call_and_the_users_stop_hook_still_runs() {
+    let fleet = with_api_key();
+    let hook = serde_json::json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo >> stopped"}]}]}});
+    fleet.write_home(".claude/settings.json", &hook.to_string());
+    fleet.up(CLAUDE);
+
+    fleet.done(&fleet.add("[[done]]"));
+
+    assert_eq!((fleet.model.requests().len(), fleet.read("stopped").as_str()), (1, "\n"));
+}

@@ -7,6 +7,7 @@
 mod agent_tools;
 mod api_errors;
 mod bad_input;
+mod bad_night;
 mod bug_reports;
 mod chaos;
 mod conformance;
@@ -31,6 +32,7 @@ mod landing;
 mod limits;
 mod logins;
 mod loops;
+mod manual;
 mod mcp;
 mod messages;
 mod migration;
@@ -110,6 +112,13 @@ fn saved_tool(sandbox: &Sandbox) -> reveille_testkit::Process {
         sandbox.program_command("grep").args(search).status().unwrap().success()
     });
     tool
+}
+
+/// Whether a worker's holder has taken a report, which it does with no daemon too.
+fn holds_a_report(sandbox: &Sandbox) -> bool {
+    let workers = sandbox.state.join("workers").read_dir().unwrap().flatten();
+    let mut journals = workers.flat_map(|dir| std::fs::read_to_string(dir.path().join("journal")));
+    journals.any(|journal| journal.contains(r#""entry":{"report":"#))
 }
 
 /// Waits until `count` notifications have been delivered and logged, and returns all that have.
