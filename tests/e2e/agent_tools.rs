@@ -67,6 +67,7 @@ fn each_tool_of_gemini_is_classified() {
 }
 
 #[test]
+#[ignore = "it is slow, and scripts/conformance runs it"]
 fn each_tool_of_opencode_is_classified() {
     offers_what_is_documented("opencode");
 }

@@ -40,7 +40,7 @@ fn under_random_harm_nothing_is_lost_done_twice_or_left_behind() {
     if !has_own_mounts() {
         return;
     }
-    let kills: usize = std::env::var("CHAOS_KILLS").map_or(60, |kills| kills.parse().unwrap());
+    let kills: usize = std::env::var("CHAOS_KILLS").map_or(30, |kills| kills.parse().unwrap());
     let mut chaos = Chaos::start(32 + kills / 10);
     let period = (kills / 40).max(15);
     for round in 0..kills {

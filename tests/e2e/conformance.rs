@@ -34,11 +34,13 @@ macro_rules! suite {
 
 suite! {
     tasks_share_a_process_and_not_a_conversation: "Tasks on one process, at version",
+    #[ignore = "it is slow, and scripts/conformance runs it"]
     a_task_reports_its_tokens_and_its_cost: "Usage",
     a_question_parks_and_the_answer_resumes: "A question, and its answer",
     a_permission_request_goes_to_a_person: "A permission request",
     a_message_in_mid_turn_interrupts_nothing: "A message in mid-turn is read",
     a_cancel_interrupts_and_the_process_lives_on: "Interrupt",
+    #[ignore = "it is slow, and scripts/conformance runs it"]
     what_a_task_leaves_running_is_ended: "Background work is ended",
     #[ignore = "walls::agents has the same heal, and scripts/conformance runs this"]
     a_killed_agent_resumes_its_conversation: "Kill and resume",
@@ -51,9 +53,11 @@ suite! {
     a_dead_login_is_healed_by_a_relaunch: "Dead login and heal",
     #[ignore = "it is slow, and scripts/conformance runs it"]
     an_overload_is_retried_in_place: "Overload",
+    #[ignore = "it is slow, and scripts/conformance runs it"]
     a_full_context_is_got_past: "Full context",
     #[ignore = "walls::agents has a landing too, and scripts/conformance runs this"]
     work_in_a_workspace_is_corrected_and_lands: "A workspace, a failed check and a landing",
+    #[ignore = "it is slow, and scripts/conformance runs it"]
     each_task_has_its_own_model: "Another model for the next task",
     #[ignore = "it is slow, and scripts/conformance runs it"]
     a_follow_up_goes_on_in_the_conversation: "A follow-up",

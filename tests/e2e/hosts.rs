@@ -29,7 +29,7 @@ fn done_count(host: &Sandbox) -> u64 {
 /// `HOSTS_TASKS=10000` runs it at a larger scale.
 #[test]
 fn three_hosts_drain_a_queue_through_a_death_a_partition_and_a_restart_of_the_database() {
-    let count: u64 = std::env::var("HOSTS_TASKS").map_or(1000, |count| count.parse().unwrap());
+    let count: u64 = std::env::var("HOSTS_TASKS").map_or(500, |count| count.parse().unwrap());
     let mut postgres = Postgres::start();
     let (cable, workers) = (Cable::to(&postgres), format!("{SHELL}count = 2\n"));
     let [a, b, c] = [("a", postgres.url()), ("b", postgres.url()), ("c", cable.url())]

@@ -61,6 +61,12 @@ fn an_order_that_was_stored_is_not_refused_when_it_is_sent_again_to_a_full_disk(
 }
 
 #[test]
+fn a_busy_storm_meets_agents_at_work() {
+    let storm = World::run(2, Climate::BusyStorm).unwrap_or_else(|breach| panic!("{breach}"));
+    assert!(storm.working_time > storm.worker_time / 10 && storm.kills > 0, "{storm:?}");
+}
+
+#[test]
 fn an_everyday_month_is_spent_working() {
     let month = World::run(0, Climate::Everyday).unwrap_or_else(|breach| panic!("{breach}"));
     assert!(month.working_time.div_duration_f64(month.usable_time) > 0.999, "{month:?}");

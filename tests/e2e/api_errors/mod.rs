@@ -94,7 +94,9 @@ macro_rules! tables {
 // Most rows take a relaunch or two, and Gemini CLI and opencode take seconds to start.
 tables! {
     claude_on_anthropic: "claude", Anthropic, "anthropic.toml";
+    #[ignore = "slow; scripts/conformance runs it"]
     claude_on_bedrock: "claude", Bedrock, "bedrock.toml";
+    #[ignore = "slow; scripts/conformance runs it"]
     claude_on_vertex: "claude", Vertex, "vertex.toml";
     codex_on_openai: "codex", OpenAi, "openai.toml";
     #[ignore = "slow; scripts/conformance runs it"]

@@ -217,11 +217,13 @@ fn codex_works_and_heals_in_a_pane() {
 }
 
 #[test]
+#[ignore = "it is slow, and scripts/conformance runs it"]
 fn gemini_works_and_heals_in_a_pane() {
     works_and_heals("gemini", "\"--yolo\"");
 }
 
 #[test]
+#[ignore = "it is slow, and scripts/conformance runs it"]
 fn opencode_works_and_heals_in_a_pane() {
     works_and_heals("opencode", "");
 }
