@@ -26,7 +26,8 @@ jobs:
           name="reveille-$GITHUB_REF_NAME-$(rustc --print host-tuple)"
           target/release/reveille man "$name/man"
           target/release/reveille schema > "$name/reveille.schema.json"
-          cp -R target/release/reveille README.md LICENSE-* docs "$name"
+          cargo run --locked --package reveille-markup --example grammar_licences > "$name/LICENSE-GRAMMARS.md"
+          cp -R target/release/reveille README.md CHANGELOG.md CONTRIBUTING.md LICENSE-* docs "$name"
           tar czf "$name.tar.gz" "$name"
       - uses: actions/upload-artifact@v4
         with:

@@ -39,6 +39,8 @@ const TRACKED: usize = 256;
 
 /// The tools of our own MCP server, which need no permission.
 pub const OWN_TOOLS: [&str; 4] = ["done", "fail", "ask", "propose"];
+/// Set for an agent whose turn those tools may end for it, as it reports.
+pub const ENDS_TURN_VARIABLE: &str = "REVEILLE_REPORT_ENDS_TURN";
 
 /// Whether a tool is one of those, given what its agent puts before their names. The whole name must
 /// match, since the name of a user's server may begin as ours does.

@@ -87,7 +87,8 @@ impl WorkerTools {
 
     fn report(&self, report: &Report) -> exit::Result<CallToolResult> {
         let receipt = self.0.with(|_| crate::commands::report(report))?;
-        let ends_turn = !matches!(report, Report::Assume(_));
+        let ends_turn = !matches!(report, Report::Assume(_))
+            && std::env::var_os(reveille_agents::ENDS_TURN_VARIABLE).is_some();
         let meta = END_TURN.map(|key| (key.to_owned(), true.into())).into_iter().collect();
         let result = CallToolResult::success(vec![ContentBlock::text(receipt)]);
         Ok(result.with_meta(ends_turn.then_some(MetaObject(meta))))

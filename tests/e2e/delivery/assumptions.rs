@@ -27,10 +27,10 @@ fn a_confirmed_assumption_lands_with_no_turn_and_a_corrected_one_lands_changed()
         &fleet.model.requests()[0].system,
         &["Never assume for something that cannot be undone"],
     );
-    // One for each step, and one that ends the turn. It was not sent back for its concern.
+    // One for each step. It was not sent back for its concern.
     assert_eq!(
         (turns_about(&fleet, "> port"), files(&fleet, "repo", "main")),
-        (4, "shared".into())
+        (3, "shared".into())
     );
 
     fleet.ok(&["approve", &confirmed]);
@@ -39,7 +39,7 @@ fn a_confirmed_assumption_lands_with_no_turn_and_a_corrected_one_lands_changed()
     fleet.done(&confirmed);
     fleet.done(&corrected);
     assert_eq!(in_repo(&fleet, "git show main:port main:colour"), "8080\nred");
-    assert_eq!(turns_about(&fleet, "> port"), 4);
+    assert_eq!(turns_about(&fleet, "> port"), 3);
     let heard = fleet.model.requests().pop().unwrap().text;
     assert_says(&heard, &["Noted. Carry on", "You assumed: blue", "echo red"]);
 }

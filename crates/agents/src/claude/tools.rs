@@ -48,8 +48,11 @@ pub(super) fn invocation(spec: &WorkerSpec, reveille: &str) -> Invocation {
     } else {
         "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
     };
+    // In a pane, a turn whose transcript ends in no reply is taken to have been interrupted.
+    let switches =
+        [switch].into_iter().chain(spec.pane.is_none().then_some(crate::ENDS_TURN_VARIABLE));
     Invocation {
         args: args.map(str::to_owned).into(),
-        env: vec![(switch.to_owned(), "1".to_owned())],
+        env: switches.map(|name| (name.to_owned(), "1".to_owned())).collect(),
     }
 }
