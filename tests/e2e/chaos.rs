@@ -139,8 +139,8 @@ impl Chaos {
         let (victim, filler) = (self.victim(), self.fleet.state.join("filler"));
         let mut file = std::fs::File::create(&filler).unwrap();
         std::io::copy(&mut std::io::repeat(0), &mut file).unwrap_err();
-        // The database's own log has some room to spare.
-        self.fleet.write("large", format!("{}\n", json!({"text": "x".repeat(1 << 20)})).repeat(6));
+        // The database's own log has up to 16 MiB to spare.
+        self.fleet.write("large", format!("{}\n", json!({"text": "x".repeat(1 << 20)})).repeat(17));
         self.fleet.run(&["add", "--from", "large"]).fails(1, &["nothing was stored"]);
         victim.signal(Signal::KILL);
         until("it has died", || !victim.is_alive());

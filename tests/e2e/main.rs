@@ -74,8 +74,10 @@ const NOTIFY: &str = "[notify]\nowner = \"ops\"\ncommand = [\"sh\", \"-c\", \"ca
 /// A command that writes its process id to `tool`, and lasts until there is a file `go`.
 const WAITS: &str = "echo $$ > tool; until test -e go; do sleep 0.05; done";
 
+/// `REVEILLE_TEST_PROGRAM` is the absolute path of another build to test, such as an installed one.
 fn sandbox() -> Sandbox {
-    Sandbox::new(env!("CARGO_BIN_EXE_reveille"))
+    let other = std::env::var_os("REVEILLE_TEST_PROGRAM");
+    Sandbox::new(other.unwrap_or(env!("CARGO_BIN_EXE_reveille").into()))
 }
 
 fn with_api_key() -> Sandbox {

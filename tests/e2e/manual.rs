@@ -1,6 +1,6 @@
 //! A newcomer follows the README and the first night, by their own commands, with real Claude Code.
 //!
-//! `scripts/check-release` runs these on the installed program, which it names in `REVEILLE_TEST_PROGRAM`.
+//! `scripts/check-release` runs these on the installed program.
 
 use reveille_testkit::{Reply, until};
 use serde_json::json;
@@ -16,10 +16,8 @@ const WORK: [(&str, &str); 4] = [
 ];
 
 fn newcomer() -> Sandbox {
-    let program =
-        std::env::var("REVEILLE_TEST_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_reveille").into());
-    let fleet = Sandbox::new(&program).with_agent("claude", true);
-    std::os::unix::fs::symlink(program, fleet.path("../bin/reveille")).unwrap();
+    let fleet = sandbox().with_agent("claude", true);
+    std::os::unix::fs::symlink(&fleet.program, fleet.path("../bin/reveille")).unwrap();
     make_repo(&fleet, "../home/my-project");
     sh(
         &fleet,
