@@ -1,5 +1,7 @@
 //! Patterns for paths, which are the lines of a `.gitignore` at the top of the repository.
 
+use std::path::{Component, Path, PathBuf};
+
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 #[derive(Debug, thiserror::Error)]
@@ -31,9 +33,10 @@ impl Patterns {
         Self(builder.build().expect("each pattern was checked as it was added"))
     }
 
-    /// A tree that was written by hand can have a path that begins with `/`, at which `ignore` panics.
     pub(crate) fn matches(&self, path: &str) -> bool {
-        self.0.matched_path_or_any_parents(path.trim_start_matches('/'), false).is_ignore()
+        // A tree that is made without git can have a path such as `/a` or `.//a`, at which `ignore` panics.
+        let names = Path::new(path).components().filter(|it| matches!(it, Component::Normal(_)));
+        self.0.matched_path_or_any_parents(PathBuf::from_iter(names), false).is_ignore()
     }
 }
 
@@ -65,6 +68,8 @@ mod tests {
 
     #[test]
     fn a_path_with_a_root_is_matched_as_one_in_the_repository() {
-        assert!(Patterns::new(&["ci/**"]).matches("//ci/run"));
+        let patterns = Patterns::new(&["ci/**"]);
+        assert!(patterns.matches("//ci/run") && patterns.matches(".//ci/run"));
+        assert!(!patterns.matches("/"));
     }
 }
