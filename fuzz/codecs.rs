@@ -20,22 +20,15 @@ static LAUNCHED: LazyLock<Vec<String>> = LazyLock::new(|| {
     AGENTS.iter().map(|agent| agent.worker(false)).chain([in_pane]).map(launched).collect()
 });
 
-// The first two bytes choose the agent, and the line before which its codec is stored.
+// The first byte chooses the agent.
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let [agent, stored_at, text @ ..] = bytes else { return };
-    let text = String::from_utf8_lossy(text);
+    let [agent, text @ ..] = bytes else { return };
     let load = |json: &str| serde_json::from_str::<Session>(json).unwrap();
     let mut kept = load(&LAUNCHED[usize::from(*agent) % LAUNCHED.len()]);
-    let mut lines = text.lines();
-    for line in lines.by_ref().take(usize::from(*stored_at) % 16) {
-        feed(&mut kept, line);
-    }
-    let mut stored = load(&serde_json::to_string(&kept).unwrap());
-    for line in lines {
+    for line in String::from_utf8_lossy(text).lines() {
+        let mut stored = load(&serde_json::to_string(&kept).unwrap());
         let [expected, got] = [&mut kept, &mut stored].map(|session| feed(session, line));
         assert_eq!((expected.observations, expected.written), (got.observations, got.written));
-    }
-    if let Some(line) = text.lines().next_back() {
         drop((records::transcript(line), records::hook(line)));
     }
 });

@@ -12,17 +12,16 @@ static READERS: LazyLock<[Reader; 4]> = LazyLock::new(|| {
         .map(|agent| Manifests::default().reader(agent).unwrap())
 });
 
-// The length chooses who reads it, so that a captured screen is a seed as it stands.
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let text = String::from_utf8_lossy(bytes);
-    let (reader, screen) = match READERS.get(bytes.len() % (READERS.len() + 1)) {
-        Some(reader) => (reader, text.into_owned()),
-        None => {
-            let rule = "─".repeat(40);
-            (&READERS[0], format!("  ⎿  You've hit your limit · resets {text:.60}\n\n{rule}\n❯ \n{rule}\n"))
-        }
-    };
-    let reading = reader.read(&screen, Timestamp::from_millis(1_800_000_000_000), || TimeZone::UTC);
-    assert!(reading.resets_at.is_none() || reading.state == PaneState::RateLimited);
-    assert!(matches!(&*reading.dismiss.concat(), "" | "Up" | "Down" | "Enter" | "Escape"));
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let rule = "─".repeat(40);
+    let as_banner =
+        format!("  ⎿  You've hit your limit · resets {text:.60}\n\n{rule}\n❯ \n{rule}\n");
+    for (reader, screen) in
+        READERS.iter().map(|reader| (reader, text)).chain([(&READERS[0], &*as_banner)])
+    {
+        let reading =
+            reader.read(screen, Timestamp::from_millis(1_800_000_000_000), || TimeZone::UTC);
+        assert!(reading.resets_at.is_none() || reading.state == PaneState::RateLimited);
+        assert!(matches!(&*reading.dismiss.concat(), "" | "Up" | "Down" | "Enter" | "Escape"));
+    }
 });

@@ -5,7 +5,7 @@ use std::time::Instant;
 use reveille_testkit::{Sandbox, until};
 use serde_json::json;
 
-use crate::{PROGRAM, new_repository, sh};
+use crate::{PROGRAM, new_repository};
 
 const TASKS: usize = 24;
 const WORKERS: usize = 8;
@@ -35,7 +35,7 @@ fn land(name: &str, files: &[String], expected: usize, keys: &str) {
     });
     let task = |file| format!("{}\n", json!({"text": format!("sleep 3; touch {file}")}));
     fleet.write("tasks", files.iter().map(task).collect::<String>());
-    let on_the_base = || sh(&fleet, "git ls-tree --name-only main").lines().count();
+    let on_the_base = || fleet.sh("git ls-tree --name-only main").lines().count();
 
     let started = Instant::now();
     fleet.ok(&["add", "--from", "tasks"]);

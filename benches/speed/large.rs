@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reveille_testkit::Sandbox;
 
-use crate::{PROGRAM, new_repository, sh, spread, timed};
+use crate::{PROGRAM, new_repository, spread, timed};
 
 const FILES: &str =
     "for d in $(seq 500); do mkdir d$d; for f in $(seq 100); do echo $d $f > d$d/f$f; done; done";
@@ -18,7 +18,7 @@ const BY_HAND: &str = "cd ../by-hand; git switch -q --discard-changes -C task ma
 pub(crate) fn one_file() {
     let fleet = Sandbox::new(PROGRAM);
     new_repository(&fleet, FILES);
-    sh(&fleet, "git gc -q; git worktree add -q --detach ../by-hand");
+    fleet.sh("git gc -q; git worktree add -q --detach ../by-hand");
     fleet.up("[worker.w]\nagent = 'command'\ncommand = ['sh']\n[queue.default]\nrepo = '.'\nland = 'merge'\nverify = 'true'");
 
     let (mut ours, mut by_hand) = (Vec::new(), Vec::new());
@@ -28,9 +28,9 @@ pub(crate) fn one_file() {
             drop(fleet.ok(&["wait", &fleet.add(&format!("echo x > ours-{round}"))]))
         }));
         std::thread::sleep(Duration::from_secs(1));
-        by_hand.push(timed(|| drop(sh(&fleet, &BY_HAND.replace("$0", &format!("hand-{round}"))))));
+        by_hand.push(timed(|| drop(fleet.sh(&BY_HAND.replace("$0", &format!("hand-{round}"))))));
     }
-    let landed = sh(&fleet, "git ls-tree --name-only main | grep -c -e ^ours- -e ^hand-");
+    let landed = fleet.sh("git ls-tree --name-only main | grep -c -e ^ours- -e ^hand-");
     assert_eq!(landed.trim(), (2 * (ROUNDS + 2)).to_string());
     let [ours, by_hand] = [("a task, from add to done", ours), ("by hand", by_hand)]
         .map(|(name, times)| spread(name, times[2..].to_vec()).0);

@@ -15,7 +15,7 @@ mod sizes;
 use std::time::{Duration, Instant};
 
 use reveille_api::{Caller, Client, Command, Home, NewTask, Order, Request};
-use reveille_testkit::{PATIENCE, Process, Ran, Sandbox};
+use reveille_testkit::{PATIENCE, Process, Sandbox};
 
 const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/release/reveille");
 const CLAUDE: &str = "[worker.w]\nagent = \"claude\"\n";
@@ -108,20 +108,13 @@ fn ratios(name: &str, round: impl FnMut() -> f64) {
     println!("    {:.2} {name} ({:.2} to {:.2})", ratios[2], ratios[0], ratios[4]);
 }
 
-fn sh(fleet: &Sandbox, script: &str) -> String {
-    Ran::of(fleet.program_command("sh").args(["-ec", script]), b"").ok()
-}
-
 /// Makes the directory in which commands run a repository, with one commit of what `files` writes.
 fn new_repository(fleet: &Sandbox, files: &str) {
     let identity =
         "git config user.name bench; git config user.email bench@localhost; git config gc.auto 0";
-    sh(
-        fleet,
-        &format!(
-            "git init -qb main; {identity}\n{files}\ngit add -A; git commit -q --allow-empty -m first"
-        ),
-    );
+    fleet.sh(&format!(
+        "git init -qb main; {identity}\n{files}\ngit add -A; git commit -q --allow-empty -m first"
+    ));
 }
 
 /// Adds so many tasks with one text, over a connection that is kept.

@@ -5,16 +5,15 @@ use std::time::Duration;
 use reveille_testkit::{Browser, Sandbox, Site, eventually};
 use serde_json::json;
 
-use crate::{PROGRAM, runs, spread, timed};
+use crate::{PROGRAM, new_repository, runs, spread, timed};
 
 const TASKS: usize = 100_000;
-const CONFIG: &str = "[worker.w]\nagent = 'command'\ncommand = ['sh']\n[queue.default]\nrepo = 'repo'\nland = 'merge'\nreview = true\n[queue.later]";
+const CONFIG: &str = "[worker.w]\nagent = 'command'\ncommand = ['sh']\n[queue.default]\nrepo = '.'\nland = 'merge'\nreview = true\n[queue.later]";
 const CODE: &str = "seq -f 'fn item_%.0f(count: usize) -> String { format!(\"{count} items\") }'";
 
 pub(crate) fn search_and_diffs() {
     let fleet = Sandbox::new(PROGRAM);
-    let repository = "git init -qb main repo; git config --global user.name u; git config --global user.email u@example.com; git -C repo commit -qm first --allow-empty";
-    assert!(fleet.program_command("sh").args(["-ec", repository]).status().unwrap().success());
+    new_repository(&fleet, "");
     fleet.up(CONFIG);
     let diffs = [1, 200, 2000].map(|files| {
         let script =

@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use reveille_testkit::{Process, Ran, Sandbox, eventually, until};
 
-use crate::{CLAUDE, PROGRAM, adder, cpu_over, rate, ratios, runs, scripted, spread, timed};
+use crate::scale::drain;
+use crate::{CLAUDE, PROGRAM, cpu_over, rate, ratios, runs, scripted, spread, timed};
 
 const AT_ONCE: usize = 4;
 
@@ -86,12 +87,7 @@ pub(crate) fn commands() {
     const FOR_PUEUE: usize = 100;
     let fleet = Sandbox::new(PROGRAM);
     fleet.up(&format!("[worker.w]\nagent = 'command'\ncommand = ['true']\ncount = {AT_ONCE}"));
-    let ours = || {
-        rate("reveille", COUNT, || {
-            adder(&fleet)("x", COUNT);
-            fleet.ok(&["wait", "--all"]);
-        })
-    };
+    let ours = || drain("reveille", &fleet, COUNT);
     let xargs = || {
         let mut xargs = fleet.program_command("xargs");
         xargs.args(["-n1", &format!("-P{AT_ONCE}"), "true"]);

@@ -3,24 +3,31 @@
 use reveille_testkit::{GitHub, Sandbox, until};
 use serde_json::json;
 
-use crate::{PROGRAM, new_repository, sh};
+use crate::{PROGRAM, new_repository};
 
 const OPEN: usize = 100;
 /// An hour's worth, at the usual `every`.
 const POLLS: usize = 60;
 const ALLOWANCE: f64 = 5000.0;
 
-pub(crate) fn pull_requests() {
-    let (mut fleet, github) = (Sandbox::new(PROGRAM), GitHub::start());
-    new_repository(&fleet, "");
-    sh(&fleet, "git clone -q --bare . ../origin; git remote add origin $(realpath ../origin)");
+/// Starts a fleet whose repository lands its work by pull requests.
+pub(crate) fn up_with_forge(fleet: &mut Sandbox, workers: &str) -> GitHub {
+    let github = GitHub::start();
+    fleet.sh("git clone -q --bare . ../origin; git remote add origin $(realpath ../origin)");
     github.state().pulls.origin = fleet.root().join("origin");
     fleet.set("GITHUB_TOKEN", GitHub::TOKEN).up(&format!(
-        "[worker.w]\nagent = 'command'\ncommand = ['sh']\ncount = 2\n\
-         [queue.default]\nrepo = '.'\npush = 'origin'\nland = 'pr'\nforge = 'hub'\n\
+        "{workers}[queue.default]\nrepo = '.'\npush = 'origin'\nland = 'pr'\nforge = 'hub'\n\
          [forge.hub]\nkind = 'github'\nrepo = 'acme/app'\napi = '{}'\nevery = '1s'",
         github.url()
     ));
+    github
+}
+
+pub(crate) fn pull_requests() {
+    let mut fleet = Sandbox::new(PROGRAM);
+    new_repository(&fleet, "");
+    let github =
+        up_with_forge(&mut fleet, "[worker.w]\nagent = 'command'\ncommand = ['sh']\ncount = 2\n");
     let task = |n| format!("{}\n", json!({"text": format!("touch file-{n}")}));
     fleet.write("tasks", (1..=OPEN).map(task).collect::<String>());
     fleet.ok(&["add", "--from", "tasks"]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use reveille_testkit::Sandbox;
 
 use crate::latency::{arrivals, tapped};
-use crate::{PROGRAM, adder, spread, timed};
+use crate::{PROGRAM, adder, new_repository, spread, timed};
 
 /// The socket on which arrivals are timed is made outside, so its directory must be named.
 const KEYS: [&str; 2] = ["", "sandbox.writable = ['.']\n"];
@@ -39,9 +39,8 @@ fn dispatches(config: &str) -> Vec<Duration> {
 
 fn landings(keys: &str) -> Vec<Duration> {
     let fleet = Sandbox::new(PROGRAM);
-    let repo = "git init -qb main repo; git -C repo -c user.name=b -c user.email=b@localhost commit -q --allow-empty -m first";
-    assert!(fleet.program_command("sh").args(["-ec", repo]).status().unwrap().success());
-    let queue = "[queue.default]\nrepo = 'repo'\nland = 'merge'\nverify = 'true'";
+    new_repository(&fleet, "");
+    let queue = "[queue.default]\nrepo = '.'\nland = 'merge'\nverify = 'true'";
     fleet.up(&format!("[worker.w]\nagent = 'command'\ncommand = ['sh']\n{keys}{queue}"));
     let mut add = adder(&fleet);
     let mut once = || {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::{PROGRAM, adder, latency, rate, ratios, runs, scripted, spread, timed};
 
-fn drain(name: &str, fleet: &Sandbox, count: usize) -> f64 {
+pub(crate) fn drain(name: &str, fleet: &Sandbox, count: usize) -> f64 {
     rate(name, count, || {
         adder(fleet)("x", count);
         fleet.ok(&["wait", "--all"]);

@@ -2,10 +2,11 @@
 //!
 //! Every process of the fleet, git among them, has a cap on its memory. Each case asserts its outcome.
 
-use reveille_testkit::{GitHub, Pulls, Sandbox, until};
+use reveille_testkit::{Pulls, Sandbox, until};
 use serde_json::{Value, json};
 
-use crate::{PROGRAM, new_repository, sh, timed};
+use crate::polling::up_with_forge;
+use crate::{PROGRAM, new_repository, timed};
 
 const CAP_MIB: usize = 512;
 const WORKER: &str = "[worker.w]\nagent = 'command'\ncommand = ['sh']\n";
@@ -114,15 +115,9 @@ fn check_output() {
 }
 
 fn comments() {
-    let (mut fleet, github) = (capped(), GitHub::start());
-    sh(&fleet, "git clone -q --bare . ../origin; git remote add origin $(realpath ../origin)");
-    github.state().pulls.origin = fleet.root().join("origin");
+    let mut fleet = capped();
+    let github = up_with_forge(&mut fleet, WORKER);
     github.state().pulls.permissions.insert("owner".into(), "admin");
-    fleet.set("GITHUB_TOKEN", GitHub::TOKEN).up(&format!(
-        "{WORKER}[queue.default]\nrepo = '.'\npush = 'origin'\nland = 'pr'\nforge = 'hub'\n\
-         [forge.hub]\nkind = 'github'\nrepo = 'acme/app'\napi = '{}'\nevery = '1s'",
-        github.url()
-    ));
     let comment = |count: usize, bytes: usize| {
         move |pulls: &mut Pulls, number: u64| {
             for _ in 0..count {

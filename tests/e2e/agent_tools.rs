@@ -111,7 +111,7 @@ fn a_change_of_directory_does_not_reach_the_next_task() {
     for more in ["context = 'fresh'", "context = 'keep'", IN_PANE] {
         let fleet = sandbox().with_agent("claude", true);
         fleet.up(&format!("{}{more}", worker(&fleet, "w", "claude")));
-        sh(&fleet, "mkdir below");
+        fleet.sh("mkdir below");
 
         fleet.done(&fleet.add("[[sh cd below]] [[done]]"));
         fleet.done(&fleet.add("[[sh echo here > made]] [[done]]"));

@@ -7,7 +7,7 @@ use reveille_night_bench::{Night, Score, play};
 fn all_that_can_land_does_and_nothing_else_lands_or_is_called_done() {
     let night = Night::new(0, 14);
 
-    let score = play(&night, &mut Reveille::new(env!("CARGO_BIN_EXE_reveille"), None));
+    let score = play(&night, &mut Reveille::new(crate::program(), None));
 
     let Score { model_calls, time, .. } = score;
     let (good_landed, mishaps_met) = (night.can_land(), Night::MISHAPS);

@@ -271,8 +271,8 @@ fn resumes_knowing_a_task_that_was_never_saved(more: &str, earlier_task: bool) {
     until("it is dead", || !agent.is_alive());
     // A transcript with no message at all cannot be resumed, so one is left in the task's place.
     let unsave = r#"sed -i -E '/Oil the escapement/{ /"type":"user"/!d; s/Your task is.*<.task>/Hello./; q }'"#;
-    sh(&fleet, &format!("{unsave} $(grep -rl 'Oil the escapement' ../home/.claude/projects)"));
-    sh(&fleet, "! grep -rq 'Oil the escapement' ../home/.claude/projects");
+    fleet.sh(&format!("{unsave} $(grep -rl 'Oil the escapement' ../home/.claude/projects)"));
+    fleet.sh("! grep -rq 'Oil the escapement' ../home/.claude/projects");
     let asked = fleet.model.requests().len();
     fleet.write("go", "");
 

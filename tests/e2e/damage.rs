@@ -48,7 +48,7 @@ fn a_deleted_database_is_named_and_all_that_it_held_is_rescued() {
     let [running, queued] = [WAITS, "echo kept"].map(|text| fleet.add(text));
     let tool = fleet.await_process("tool");
 
-    sh(&fleet, "rm ../state/reveille.db*");
+    fleet.sh("rm ../state/reveille.db*");
 
     let refusal = fleet.run(&["add", "true"]);
     refusal.fails(1, &["nothing was stored", "has been deleted"]);

@@ -100,7 +100,7 @@ fn a_night_with_the_machine_off_is_lost_time_and_not_work() {
     assert_eq!(fleet.json(&["report"])["lost_secs"]["unknown"], Value::Null);
 
     fleet.cut_power();
-    sh(&fleet, "touch --no-create --date '8 hours ago' $REVEILLE_HOME/daemon.seen");
+    fleet.sh("touch --no-create --date '8 hours ago' $REVEILLE_HOME/daemon.seen");
     fleet.ok(&["up"]);
 
     let absence = &fleet.events("daemon.absent")[0];

@@ -12,7 +12,7 @@ fn a_follow_up_whose_conversation_has_gone_gets_the_task_its_result_and_its_diff
         fleet.add("Paint the shed. [[sh echo $((6 * 7))-red > shed]] [[done It is painted.]]");
     fleet.done(&first);
     fleet.ok(&["down"]);
-    sh(&fleet, "rm -r ~/.claude/projects");
+    fleet.sh("rm -r ~/.claude/projects");
     fleet.ok(&["up"]);
 
     let next = fleet.ok(&["followup", &first, "Now the door."]);
@@ -67,7 +67,7 @@ fn a_follow_up_takes_all_the_work_of_a_task_that_was_stopped_wherever_that_is() 
     stop_and_follow(&running);
     let taken = fleet.add("reveille ask Which");
     fleet.await_task(&taken, "needs-human");
-    sh(&fleet, &format!("cd {}; {}", fleet.ok(&["takeover", &taken]), work("person")));
+    fleet.sh(&format!("cd {}; {}", fleet.ok(&["takeover", &taken]), work("person")));
     stop_and_follow(&taken);
 
     assert_eq!(files(&fleet, "repo", "main"), "agent-1 agent-2 person-1 person-2 shared");

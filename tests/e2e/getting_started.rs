@@ -141,10 +141,8 @@ fn a_shell_completes_commands_ids_and_names_and_nothing_that_is_hidden() {
         let function = "$(complete -p reveille | grep -o '_[a-z_]*reveille')";
         let call = format!("{function} reveille \"${{COMP_WORDS[-1]}}\"");
         let without_flags = "printf '%s\\n' ${COMPREPLY[@]} | grep -v ^- | xargs";
-        sh(
-            &fleet,
-            &format!("set +e; . ./completions; {set_up}; {call} 2> /dev/null; {without_flags}"),
-        )
+        fleet
+            .sh(&format!("set +e; . ./completions; {set_up}; {call} 2> /dev/null; {without_flags}"))
     };
 
     assert_eq!(complete("doc"), "doctor");
@@ -174,7 +172,7 @@ fn init_writes_a_config_that_lands_only_what_passes_the_repositorys_own_tests() 
 #[test]
 fn check_refuses_a_config_that_could_not_do_its_work() {
     let fleet = sandbox().with_agent("codex", false);
-    sh(&fleet, "rm ~/.codex/config.toml");
+    fleet.sh("rm ~/.codex/config.toml");
     let check = |config: &str| {
         fleet.write("reveille.toml", config);
         fleet.run(&["check"])

@@ -32,7 +32,7 @@ fn a_harness_fleet_is_imported_runs_and_is_told_what_was_left_out() {
     let import = ["import", "harness", "harness.toml"];
     fleet.write("harness.toml", "");
     fleet.run(&import).fails(2, &["no harness in this file"]);
-    sh(&fleet, "mkdir -p one/.claude");
+    fleet.sh("mkdir -p one/.claude");
     fleet.write("one/.claude/settings.json", STOP_HOOK);
     fleet.write("harness.toml", THEIRS);
 

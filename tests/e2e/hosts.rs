@@ -186,8 +186,8 @@ fn an_outage_of_the_database_interrupts_no_turn_and_expires_no_lease() {
 #[test]
 fn a_silent_hosts_task_moves_with_its_work_and_the_host_can_neither_report_nor_land() {
     let (postgres, a, b) = (Postgres::start(), with_repo(sandbox()), sandbox());
-    sh(&a, "git clone -q --bare repo origin; git -C repo remote add origin $PWD/origin");
-    sh(&b, &format!("git clone -q {} repo", a.path("origin").display()));
+    a.sh("git clone -q --bare repo origin; git -C repo remote add origin $PWD/origin");
+    b.sh(&format!("git clone -q {} repo", a.path("origin").display()));
     let worker = format!(
         "{SHELL}[queue.default]\nrepo = 'repo'\npush = 'origin'\nland = 'merge'\nbackoff = '0s'\n{NOTIFY}"
     );
@@ -208,7 +208,7 @@ fn a_silent_hosts_task_moves_with_its_work_and_the_host_can_neither_report_nor_l
     until("the stale work has finished", || !tool.is_alive());
     frozen.iter().rev().for_each(|process| assert!(process.signal(Signal::CONT)));
     b.await_worker("a", "idle");
-    assert_eq!(sh(&a, "git -C origin show main:trail"), "a\nb");
+    assert_eq!(a.sh("git -C origin show main:trail"), "a\nb");
     assert_eq!(
         ["task.done", "task.landed", "host.back"].map(|kind| b.events(kind).len()),
         [1, 1, 1]

@@ -146,9 +146,7 @@ fn a_crash_at_any_step_neither_loses_nor_repeats_a_landing() {
     );
     let verbs = "*' commit '*|*' commit-tree '*|*' merge '*|*' push '*|*' update-ref '*";
     fleet.write_script("../bin/git", &format!("{step}\ncase \"$REVEILLE_ERRAND $*\" in ' '*) ;; {verbs}) step; /usr/bin/git \"$@\"; code=$?; step; exit $code;; esac\nexec /usr/bin/git \"$@\""));
-    sh(
-        &fleet,
-        "mkfifo never; git clone -q --bare repo origin; git -C repo remote add origin ../origin; git clone -q origin other",
+    fleet.sh("mkfifo never; git clone -q --bare repo origin; git -C repo remote add origin ../origin; git clone -q origin other",
     );
     fleet.up(&format!("{SHELL}{MERGE}push = 'origin'\nverify = 'touch litter'"));
     let mut crashes = 0;
@@ -176,10 +174,10 @@ fn a_crash_at_any_step_neither_loses_nor_repeats_a_landing() {
     }
     assert!(crashes >= 14, "only {crashes} steps were found");
     let expected: Vec<String> = (1..=crashes + 1).map(|n| n.to_string()).collect();
-    assert_eq!(sh(&fleet, "git -C origin show main:landed"), expected.join("\n"));
+    assert_eq!(fleet.sh("git -C origin show main:landed"), expected.join("\n"));
     assert_eq!(
         in_repo(&fleet, "git status --short; ls; git rev-parse main"),
-        format!("landed\nshared\n{}", sh(&fleet, "git -C origin rev-parse main"))
+        format!("landed\nshared\n{}", fleet.sh("git -C origin rev-parse main"))
     );
 }
 
@@ -250,7 +248,7 @@ fn a_review_gate_waits_for_a_person_and_holds_no_worker() {
 #[test]
 fn a_branch_is_pushed_before_on_done_and_a_failure_of_that_goes_to_a_person() {
     let fleet = with_repo(sandbox());
-    sh(&fleet, "git clone -q --bare repo origin; git -C repo remote add origin ../origin");
+    fleet.sh("git clone -q --bare repo origin; git -C repo remote add origin ../origin");
     let on_done = "cd $REVEILLE_REPO/..; git -C origin show $REVEILLE_BRANCH:work > request; echo $REVEILLE_BASE $REVEILLE_RESULT >> request; ls logged-in";
     fleet.up(&format!(
         "{SHELL}[queue.default]\nrepo = 'repo'\npush = 'origin'\non_done = '{on_done}'"

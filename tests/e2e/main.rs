@@ -75,9 +75,14 @@ const NOTIFY: &str = "[notify]\nowner = \"ops\"\ncommand = [\"sh\", \"-c\", \"ca
 const WAITS: &str = "echo $$ > tool; until test -e go; do sleep 0.05; done";
 
 /// `REVEILLE_TEST_PROGRAM` is the absolute path of another build to test, such as an installed one.
+fn program() -> std::path::PathBuf {
+    std::env::var_os("REVEILLE_TEST_PROGRAM")
+        .unwrap_or(env!("CARGO_BIN_EXE_reveille").into())
+        .into()
+}
+
 fn sandbox() -> Sandbox {
-    let other = std::env::var_os("REVEILLE_TEST_PROGRAM");
-    Sandbox::new(other.unwrap_or(env!("CARGO_BIN_EXE_reveille").into()))
+    Sandbox::new(program())
 }
 
 fn with_api_key() -> Sandbox {
@@ -225,18 +230,10 @@ fn unmount_state(sandbox: &Sandbox) {
     );
 }
 
-/// Runs a shell command that must succeed, and returns its output.
-#[track_caller]
-fn sh(sandbox: &Sandbox, script: &str) -> String {
-    let ran = reveille_testkit::Ran::of(sandbox.program_command("bash").args(["-ec", script]), b"");
-    assert_eq!(ran.code, 0, "{script}: {ran:?}");
-    ran.out.trim_end().to_owned()
-}
-
-/// Runs one in the repository `repo`.
+/// Runs a script in the repository `repo`.
 #[track_caller]
 fn in_repo(sandbox: &Sandbox, script: &str) -> String {
-    sh(sandbox, &format!("cd repo; {script}"))
+    sandbox.sh(&format!("cd repo; {script}"))
 }
 
 /// Makes the repository `repo`, with one file on `main`.
@@ -249,13 +246,13 @@ fn with_repo(sandbox: Sandbox) -> Sandbox {
 fn make_repo(sandbox: &Sandbox, name: &str) {
     let identity = "git config user.name tester; git config user.email t@localhost";
     let commit = "echo first > shared; git add .; git commit -qm first";
-    sh(sandbox, &format!("git init -qb main {name}; cd {name}; {identity}; {commit}"));
+    sandbox.sh(&format!("git init -qb main {name}; cd {name}; {identity}; {commit}"));
 }
 
 /// The files of a commit, in order and with spaces between them.
 #[track_caller]
 fn files(sandbox: &Sandbox, repo: &str, commit: &str) -> String {
-    sh(sandbox, &format!("git -C {repo} ls-tree -r --name-only {commit}")).replace('\n', " ")
+    sandbox.sh(&format!("git -C {repo} ls-tree -r --name-only {commit}")).replace('\n', " ")
 }
 
 /// [`WAITS`], for a command that runs in another directory.

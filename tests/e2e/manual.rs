@@ -19,9 +19,7 @@ fn newcomer() -> Sandbox {
     let fleet = sandbox().with_agent("claude", true);
     std::os::unix::fs::symlink(&fleet.program, fleet.path("../bin/reveille")).unwrap();
     make_repo(&fleet, "../home/my-project");
-    sh(
-        &fleet,
-        "cd ~/my-project; printf 'test:\\n\\ttest -e shared\\n' > Makefile; git add .; git commit -qm tests",
+    fleet.sh("cd ~/my-project; printf 'test:\\n\\ttest -e shared\\n' > Makefile; git add .; git commit -qm tests",
     );
     fleet.model.follow(|request, body| {
         let task = request.text.rsplit_once("<task>")?.1;
@@ -39,7 +37,7 @@ fn follow(fleet: &Sandbox, page: &str, heading: &str) -> String {
     let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
     let blocks = section.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
     let lines = blocks.flat_map(str::lines).filter(|line| !line.starts_with("cargo "));
-    sh(fleet, &format!("cd ~/my-project\n{}", Vec::from_iter(lines).join("\n")))
+    fleet.sh(&format!("cd ~/my-project\n{}", Vec::from_iter(lines).join("\n")))
 }
 
 fn on_main(fleet: &Sandbox) -> String {
@@ -70,6 +68,6 @@ fn the_first_night_goes_as_the_manual_tells_it() {
 
     assert_says(&printed, &["[protected]", "+\ttrue"]);
     assert_eq!(on_main(&fleet), ".editorconfig Makefile shared");
-    assert_says(&sh(&fleet, "git -C ~/my-project show main:Makefile"), &["test -e shared"]);
+    assert_says(&fleet.sh("git -C ~/my-project show main:Makefile"), &["test -e shared"]);
     assert_eq!(fleet.processes(), []);
 }

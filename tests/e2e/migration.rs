@@ -1,6 +1,4 @@
 //! Bringing the store of release 0.1.0 to the newest format.
-//!
-//! The kills come at every fourth page or message, and with `MIGRATION_STRIDE=1` at each.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -13,7 +11,7 @@ use crate::*;
 #[test]
 fn a_kill_at_any_write_of_a_migration_leaves_sqlite_whole() {
     let (Fleet { sandbox: fleet, .. }, then) = &frozen(Backend::Sqlite);
-    sh(fleet, "cp ../state/reveille.db original");
+    fleet.sh("cp ../state/reveille.db original");
     let format = || -> u32 {
         let store = rusqlite::Connection::open(fleet.state.join("reveille.db")).unwrap();
         store.query_row("PRAGMA user_version", [], |row| row.get(0)).unwrap()
@@ -21,8 +19,8 @@ fn a_kill_at_any_write_of_a_migration_leaves_sqlite_whole() {
     let (mut kills_by_format, mut judged) = ([0; 2], BTreeSet::new());
 
     for call in ["pwrite64", "fsync", "ftruncate", "/^rename", "/^unlink"] {
-        for count in (1..).step_by(if call == "pwrite64" { stride() } else { 1 }) {
-            sh(fleet, "rm -f ../state/reveille.db*; cp original ../state/reveille.db");
+        for count in 1.. {
+            fleet.sh("rm -f ../state/reveille.db*; cp original ../state/reveille.db");
             if !is_killed_at(fleet, call, count) {
                 break;
             }
@@ -36,7 +34,7 @@ fn a_kill_at_any_write_of_a_migration_leaves_sqlite_whole() {
             kills_by_format[format() as usize - 1] += 1;
 
             // Those differ only in how many pages the backup has, so one in eight is carried on from.
-            if is_new || call != "pwrite64" || count % 8 == 1 {
+            if is_new || call != "pwrite64" || count % 8 == 0 {
                 fleet.ok(&["post", "Again."]);
                 assert_eq!((format(), tasks(fleet)), (2, tasks_in_backup(fleet)), "{call} {count}");
             }
@@ -44,7 +42,7 @@ fn a_kill_at_any_write_of_a_migration_leaves_sqlite_whole() {
     }
 
     println!("kills that left format 1, and format 2: {kills_by_format:?}");
-    assert!(kills_by_format[0] > 50 / stride() && kills_by_format[1] > 0, "{kills_by_format:?}");
+    assert!(kills_by_format[0] > 50 && kills_by_format[1] > 0, "{kills_by_format:?}");
     assert_release_opens_the_backup(fleet, then);
 }
 
@@ -55,14 +53,13 @@ fn a_kill_at_any_message_of_a_migration_leaves_postgres_whole() {
     let mut kills = 0;
 
     while !is_migrated() {
-        // A stride can step over the last messages, and then it is not killed.
-        is_killed_at(fleet, "sendto", 1 + kills * stride());
         kills += 1;
+        assert!(is_killed_at(fleet, "sendto", kills));
         assert_whole(fleet, then);
     }
 
     println!("kills: {kills}");
-    assert!(kills > 20 / stride(), "{kills}");
+    assert!(kills > 20, "{kills}");
     fleet.ok(&["post", "Again."]);
     assert_eq!(postgres.as_ref().unwrap().sql("SELECT format FROM format"), "2");
     assert_release_opens_the_backup(fleet, then);
@@ -80,7 +77,7 @@ fn a_shared_store_is_migrated_only_once_no_other_host_runs_the_release() {
     });
     let id = a.ok(&["add", WAITS, "--worker=a"]);
     let tool = a.await_process("tool");
-    a.install(env!("CARGO_BIN_EXE_reveille"));
+    a.install(program());
 
     a.run(&["daemon", "restart"]).fails(1, &["an older Reveille is using it on b", "not replaced"]);
     b.done(&b.ok(&["add", "true", "--worker=b"]));
@@ -89,14 +86,10 @@ fn a_shared_store_is_migrated_only_once_no_other_host_runs_the_release() {
 
     assert!(tool.is_alive());
     b.run(&["up"]).fails(1, &["format 2", "upgrade"]);
-    b.install(env!("CARGO_BIN_EXE_reveille"));
+    b.install(program());
     b.ok(&["up"]);
     a.write("go", "");
     b.done(&id);
-}
-
-fn stride() -> usize {
-    std::env::var("MIGRATION_STRIDE").map_or(4, |stride| stride.parse().unwrap())
 }
 
 fn frozen(backend: Backend) -> (Fleet, Recorded) {
@@ -138,7 +131,7 @@ fn assert_whole(fleet: &Sandbox, then: &Recorded) {
 
 /// As release 0.1.0 reads them.
 fn tasks_in_backup(fleet: &Sandbox) -> Vec<Value> {
-    sh(fleet, "rm -rf old; mkdir -m 700 old; cp ../state/reveille.db.format-1 old/reveille.db");
+    fleet.sh("rm -rf old; mkdir -m 700 old; cp ../state/reveille.db.format-1 old/reveille.db");
     let mut old = fleet.program_command(release("0.1.0"));
     old.args(["tasks", "--json"]).env("REVEILLE_HOME", fleet.path("old")).current_dir("/");
     outline(&serde_json::from_str::<Vec<Value>>(&Ran::of(&mut old, b"").ok()).unwrap())

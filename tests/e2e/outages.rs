@@ -110,7 +110,7 @@ fn each_stop_works_and_is_recorded(fleet: &Sandbox, store: &str, outage: &mut dy
     assert_eq!(fleet.processes(), []);
 
     outage.set(fleet, false);
-    sh(fleet, "rm task-*");
+    fleet.sh("rm task-*");
     fleet.ok(&["up"]);
 
     // What was only interrupted runs again, and is charged no attempt.

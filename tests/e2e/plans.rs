@@ -102,7 +102,7 @@ fn a_file_goes_with_a_task_as_it_was_when_the_task_was_added() {
     fleet.write("shot.png", b"\x89PNG\0\xff");
 
     let id = fleet.ok(&["add", "--file", "task.md", "--file", "error.log", "--file", "shot.png"]);
-    sh(&fleet, "rm error.log shot.png");
+    fleet.sh("rm error.log shot.png");
 
     let task = fleet.json(&["show", &id]);
     assert_says(text(&task["text"]), &["Mend it.\n", "error.log:\n\n<file>\nit broke\n</file>"]);
@@ -148,6 +148,6 @@ fn a_goal_becomes_tasks_that_a_person_edits_and_approves_as_one_and_they_land() 
     fleet.ok(&["wait", "2", "3", "4"]);
     assert_eq!(files(&fleet, "repo", "main"), "docs lexer parser shared");
     assert_eq!(in_repo(&fleet, "git show main:docs"), "tokens");
-    assert_eq!(sh(&fleet, "uniq ~/verified | xargs"), "lexer parser docs");
+    assert_eq!(fleet.sh("uniq ~/verified | xargs"), "lexer parser docs");
     assert_eq!(fleet.json(&["inbox"]), json!([]));
 }

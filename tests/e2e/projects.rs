@@ -46,8 +46,8 @@ fn three_repositories_share_four_agents_and_each_task_lands_under_its_own_rules(
     project(&fleet, "shop", &format!("{CLAUDE}count = 4\n{MERGES}{}", verify("shop")));
     project(&fleet, "site", &format!("[queue.default]\nrepo = '.'\n{}", verify("site")));
     project(&fleet, "api", &format!("{MERGES}push = 'origin'\nreview = true\n{}", verify("api")));
-    sh(&fleet, "git clone -q --bare api origin; git -C api remote add origin $PWD/origin");
-    sh(&fleet, "mkdir -p shop/deep/down; git -C site worktree add -q -b aside ../linked");
+    fleet.sh("git clone -q --bare api origin; git -C api remote add origin $PWD/origin");
+    fleet.sh("mkdir -p shop/deep/down; git -C site worktree add -q -b aside ../linked");
     let add = |dir: &str, file: &str, first: &str| {
         fleet.ok_in(dir, &["add", &format!("[[sh {first}; echo work > {file}]] [[done]]")])
     };
@@ -81,7 +81,7 @@ fn three_repositories_share_four_agents_and_each_task_lands_under_its_own_rules(
     let on_branch =
         |id: &String| files(&fleet, "site", text(&fleet.json(&["show", id])["work"]["branch"]));
     assert_eq!([&first[1], &offline[1]].map(on_branch), ["shared t1", "shared t2"]);
-    let checked = |name| sh(&fleet, &format!("sort -nu ~/checked-{name} | xargs"));
+    let checked = |name| fleet.sh(&format!("sort -nu ~/checked-{name} | xargs"));
     assert_eq!(["shop", "site", "api"].map(checked), ["1 4 5", "2 6 8", "3 7"]);
     let mut workers = field(&fleet.json(&["tasks"]), "worker")[..4].to_vec();
     workers.sort();
@@ -92,7 +92,7 @@ fn three_repositories_share_four_agents_and_each_task_lands_under_its_own_rules(
 fn a_directory_with_a_config_that_is_not_served_is_refused_with_the_fix() {
     let fleet = two_strangers();
     fleet.ok_in("a", &["up"]);
-    sh(&fleet, "mkdir b/below");
+    fleet.sh("mkdir b/below");
 
     for args in
         [&["add", "touch of-b"][..], &["run", "touch of-b"], &["plan", "x"], &["reload"], &["up"]]
@@ -128,7 +128,7 @@ fn a_task_stays_in_its_project_when_the_fleet_next_starts_in_another() {
 fn run_with_no_config_works_in_its_own_directory_and_moves_no_other_task() {
     let fleet = with_api_key();
     project(&fleet, "a", &format!("{CLAUDE}{MERGES}"));
-    sh(&fleet, "mkdir bare other");
+    fleet.sh("mkdir bare other");
     let of_a = fleet.ok_in("a", &["add", "[[sh touch of-a]] [[done]]"]);
 
     fleet.ok_in("bare", &["run", "[[sh touch here]] [[done]]"]);
@@ -136,7 +136,7 @@ fn run_with_no_config_works_in_its_own_directory_and_moves_no_other_task() {
 
     fleet.done(&of_a);
     assert_eq!(files(&fleet, "a", "main"), "of-a shared");
-    assert_eq!(sh(&fleet, "echo bare/* other/*"), "bare/here other/there");
+    assert_eq!(fleet.sh("echo bare/* other/*"), "bare/here other/there");
 }
 
 #[test]
@@ -182,15 +182,15 @@ fn a_project_whose_config_breaks_holds_only_its_own_tasks() {
 #[test]
 fn a_project_whose_directory_goes_is_held_until_it_is_back_or_is_found() {
     let fleet = two_projects();
-    sh(&fleet, "mv b moved");
+    fleet.sh("mv b moved");
     let held = fleet.ok(&["add", "touch first", "--project", "b"]);
     fleet.done(&fleet.ok_in("a", &["add", "touch of-a"]));
     assert_says(&fleet.ok(&["why", &held]), &["does not exist", "project add --name b"]);
 
-    sh(&fleet, "mv moved b");
+    fleet.sh("mv moved b");
     fleet.done(&held);
 
-    sh(&fleet, "mv b moved");
+    fleet.sh("mv b moved");
     let held = fleet.ok(&["add", "touch second", "--project", "b"]);
     fleet.ok_in("moved", &["project", "add", "--name", "b"]);
     fleet.done(&held);
@@ -262,7 +262,7 @@ fn a_project_whose_setup_fails_takes_no_worker_from_the_others() {
         text(&fleet.json(&["inbox", "--project", "b"])[0]["text"]),
         &["setup fails", "tool"],
     );
-    sh(&fleet, "touch ~/tool");
+    fleet.sh("touch ~/tool");
     fleet.ok_in("b", &["reload"]);
     held.iter().for_each(|id| _ = fleet.done(id));
     assert_eq!(bases(&fleet), ["of-a shared", "one shared two"]);
@@ -273,7 +273,7 @@ fn a_project_whose_setup_fails_takes_no_worker_from_the_others() {
 fn in_a_repository_with_no_config_a_person_is_refused_and_a_script_is_told() {
     let fleet = two_strangers();
     fleet.ok_in("a", &["up"]);
-    sh(&fleet, "rm b/reveille.toml");
+    fleet.sh("rm b/reveille.toml");
     let script = format!("cd b; {} add 'touch of-b'; exec cat", fleet.program.display());
 
     Terminal::open(&fleet, "person", 100, &["sh", "-c", &script]).await_text("say --project a");
@@ -307,18 +307,18 @@ fn the_others_go_on_when_the_directory_of_the_fleets_own_config_goes() {
     let fleet = with_api_key();
     project(&fleet, "a", &format!("{CLAUDE}{MERGES}"));
     project(&fleet, "b", MERGES);
-    sh(&fleet, "ln -s b link");
+    fleet.sh("ln -s b link");
     fleet.ok_in("a", &["up"]);
     fleet.ok(&["project", "add", "link"]);
 
-    sh(&fleet, "mv a away");
+    fleet.sh("mv a away");
     let held = fleet.ok(&["add", "[[sh touch of-a]] [[done]]", "--project", "a"]);
     fleet.ok(&["restart", "w"]);
     fleet.done(&fleet.ok_in("link", &["add", "[[sh touch first]] [[done]]"]));
     fleet.owner("daemon.lock").signal(reveille_testkit::Signal::KILL);
     fleet.done(&fleet.ok_in("b", &["add", "[[sh touch second]] [[done]]"]));
 
-    sh(&fleet, "mv away a");
+    fleet.sh("mv away a");
     fleet.done(&held);
     assert_eq!(bases(&fleet), ["of-a shared", "first second shared"]);
 }
@@ -331,7 +331,7 @@ fn up_in_an_added_project_starts_that_fleet_whatever_has_run_since() {
         "c",
         &format!("[worker.other]\nagent = 'command'\ncommand = ['false']\n{MERGES}"),
     );
-    sh(&fleet, "mkdir bare");
+    fleet.sh("mkdir bare");
 
     for (dir, args) in [("bare", &["run", "[[done]]"][..]), ("c", &["up"])] {
         for added in ["a", "b"] {
@@ -354,7 +354,7 @@ fn a_config_that_would_not_be_used_is_refused_or_pointed_out() {
         let ran = fleet.run_in("a", &[&["--config", "other.toml"], command].concat());
         ran.fails(2, &["with", "a/reveille.toml, and not", "other.toml"]);
     }
-    sh(&fleet, "git -C a worktree add -q -b feature ../linked; git clone -q b a/nested");
+    fleet.sh("git -C a worktree add -q -b feature ../linked; git clone -q b a/nested");
     fleet.write("linked/reveille.toml", format!("{WORKER}{MERGES}base = 'feature'"));
 
     assert_says(
@@ -376,12 +376,12 @@ fn a_config_that_would_not_be_used_is_refused_or_pointed_out() {
 #[test]
 fn a_project_that_has_moved_keeps_its_name_and_takes_no_others_place() {
     let fleet = two_projects();
-    sh(&fleet, "mv b lost");
+    fleet.sh("mv b lost");
     fleet.run_in("a", &["project", "add", "--name", "b"]).fails(2, &["is project a already"]);
     fleet.ok(&["project", "remove", "b"]);
     fleet.ok(&["down"]);
 
-    sh(&fleet, "mv a moved");
+    fleet.sh("mv a moved");
     fleet.ok_in("moved", &["project", "add", "--name", "a"]);
     fleet.ok_in("moved", &["up"]);
 

@@ -31,7 +31,7 @@ fn work_that_was_pushed_is_not_done_again_in_a_new_clone() {
     let landed = back_up_and_land(&fleet, &format!("{WORK}; {}", waits_here(&fleet)));
 
     fs::remove_dir_all(&fleet.state).unwrap();
-    sh(&fleet, "rm -rf repo; git clone -q origin repo");
+    fleet.sh("rm -rf repo; git clone -q origin repo");
     restore(&fleet);
 
     assert_lands_no_more(&fleet, &landed);
@@ -89,7 +89,7 @@ fn no_id_that_was_given_after_a_backup_is_given_again() {
     assert_says(text(&fleet.finding("store-rolled-back").unwrap()["problem"]), &["tasks 2 to 3"]);
 
     // A new machine cannot know how many there were, and a plain copy of the file is enough.
-    sh(&fleet, "rm -r ../state; mkdir -m 700 ../state; cp backup.db ../state/reveille.db");
+    fleet.sh("rm -r ../state; mkdir -m 700 ../state; cp backup.db ../state/reveille.db");
     assert_eq!(fleet.add("true"), "20001");
 }
 
@@ -101,7 +101,7 @@ fn a_remote_that_takes_nothing_but_branches_is_landed_on_all_the_same() {
 
     fleet.done(&fleet.add(WORK));
 
-    assert_eq!(sh(&fleet, "git -C origin show main:file-1"), "1");
+    assert_eq!(fleet.sh("git -C origin show main:file-1"), "1");
     assert_says(&fleet.read("../home/refused"), &["refs/reveille/landed/1-"]);
 }
 
@@ -129,7 +129,7 @@ fn work_that_was_about_to_land_and_did_not_is_done_again() {
 
 fn with_origin() -> Sandbox {
     let fleet = with_repo(sandbox());
-    sh(&fleet, "git clone -q --bare repo origin; git -C repo remote add origin ../origin");
+    fleet.sh("git clone -q --bare repo origin; git -C repo remote add origin ../origin");
     fleet
 }
 

@@ -173,7 +173,7 @@ fn a_report_starts_at_a_time_of_day_and_never_calls_an_unknown_cost_nothing() {
     fleet.done(&id);
     until("its tokens are counted", || fleet.json(&["show", &id])["tokens"]["input"] != json!(0));
 
-    let report = fleet.ok(&["report", "--since", &sh(&fleet, "date -d '2 hours ago' +%H:%M")]);
+    let report = fleet.ok(&["report", "--since", &fleet.sh("date -d '2 hours ago' +%H:%M")]);
 
     assert_says(&report, &["1 done", "unknown", "`price`"]);
     assert!(![report, fleet.ok(&["show", &id])].concat().contains("$0.00"));

@@ -71,12 +71,9 @@ fn work_that_is_taken_at_once_and_handed_back_with_a_note_goes_on_in_its_convers
 
     until("its tool is ended", || !tool.is_alive());
     assert_eq!(fleet.read(&format!("{dir}/draft")), "42-seen\n");
-    sh(
-        &fleet,
-        &format!(
-            "cd {dir}; echo right > hint; git add hint; git commit -qm hint; echo kept > loose"
-        ),
-    );
+    fleet.sh(&format!(
+        "cd {dir}; echo right > hint; git add hint; git commit -qm hint; echo kept > loose"
+    ));
     let other = fleet.ok(&["add", "[[sh echo right > answer]] [[done]]"]);
     fleet.done(&other);
     fleet.ok(&["handback", &id, "Use my hint. [[sh cat hint loose > both]] [[done]]"]);
@@ -101,7 +98,7 @@ fn a_persons_work_passes_the_same_gates_and_an_agent_hears_what_failed() {
     fleet.ok(&["up"]);
 
     assert_eq!(fleet.finish(&id)["state"], "done");
-    assert_eq!(sh(&fleet, "uniq ~/checked | xargs"), "wrong right");
+    assert_eq!(fleet.sh("uniq ~/checked | xargs"), "wrong right");
     assert_says(&fleet.read("../home/notes"), &["A person took this task over", "grep -qx right"]);
     fleet.run(&["takeover", &id]).fails(1, &["it is done", "followup"]);
 }
@@ -137,14 +134,14 @@ fn a_handback_that_is_refused_changes_nothing_and_delivers_nothing() {
     fleet.await_task(&id, "needs-human");
     let dir = fleet.ok(&["takeover", &id]);
     fleet.write(&format!("{dir}/by-hand"), "");
-    let seen = || sh(&fleet, &format!("git -C {dir} status -sb"));
+    let seen = || fleet.sh(&format!("git -C {dir} status -sb"));
     let before = seen();
 
     let by_agent = "echo right > answer; (reveille handback 1; reveille handback 1 --agent) > ~/said 2>&1; true";
     fleet.done(&fleet.add(by_agent));
     fleet.run(&["handback", &id, "500"]).fails(2, &["no task 500"]);
     assert_eq!((fleet.read("../home/said").matches("only a person").count(), seen()), (2, before));
-    sh(&fleet, &format!("mv {dir} elsewhere"));
+    fleet.sh(&format!("mv {dir} elsewhere"));
     fleet.run(&["handback", &id]).fails(1, &["has gone", "reveille takeover 1"]);
 
     assert_eq!(fleet.json(&["show", &id])["hold"]["kind"], "taken-over");

@@ -55,7 +55,7 @@ fn take_over(version: &str, backend: Backend) {
     let work = Work::begin(fleet);
     let before = Recorded::of(fleet);
 
-    fleet.install(env!("CARGO_BIN_EXE_reveille"));
+    fleet.install(program());
     assert!(!runs(fleet.owner("daemon.lock"), &fleet.program));
     fleet.ok(&["daemon", "restart"]);
     assert!(runs(fleet.owner("daemon.lock"), &fleet.program));

@@ -147,7 +147,7 @@ fn codex_uses_an_accounts_api_key_unless_it_has_a_login_and_stores_it_nowhere() 
     fleet.done(&id);
     let key = |fleet: &Sandbox| fleet.model.requests().pop().unwrap().key;
     assert_eq!(key(&fleet), "of-the-account");
-    assert_eq!(sh(&fleet, "grep -rls of-the-account ../state ../home/.codex/*.* || true"), "");
+    assert_eq!(fleet.sh("grep -rls of-the-account ../state ../home/.codex/*.* || true"), "");
 
     fleet.write_home(".codex/auth.json", r#"{"OPENAI_API_KEY": "of-the-login"}"#);
     fleet.ok(&["restart", "w"]);

@@ -120,7 +120,7 @@ fn work_that_has_left_its_branch_or_its_task_is_kept_too() {
     assert_eq!(in_repo(&fleet, &format!("git show {}:side", branch(&fleet, &id))), "s");
 
     fleet.await_worker("w", "idle");
-    sh(&fleet, &format!("echo between > {}/between", dir.trim()));
+    fleet.sh(&format!("echo between > {}/between", dir.trim()));
     let id = fleet.add("echo k > kept; git add .; git commit -qm kept; git checkout -q --detach main; echo d > detached");
     assert_says(text(&fleet.finish(&id)["result"]), &["has left branch"]);
     fleet.await_worker("w", "idle");
@@ -146,7 +146,7 @@ fn a_dependent_task_starts_from_its_dependencies_work() {
 #[test]
 fn one_agent_switches_between_repositories_and_stays_warm_in_one() {
     let fleet = with_repo(with_api_key());
-    sh(&fleet, "git clone -q repo other");
+    fleet.sh("git clone -q repo other");
     fleet.up(&format!(
         "{CLAUDE}queues = ['default', 'other', 'plain']\n{QUEUE}[queue.other]\nrepo = 'other'"
     ));
@@ -166,7 +166,7 @@ fn one_agent_switches_between_repositories_and_stays_warm_in_one() {
             && other.0.contains("worktrees/w/other-")
             && plain.0.ends_with("/work")
     );
-    sh(&fleet, &format!("git -C other show {}:made", branch(&fleet, "3")));
+    fleet.sh(&format!("git -C other show {}:made", branch(&fleet, "3")));
     assert!(fleet.model.heard(&format!("You are on branch {}", branch(&fleet, "1"))));
 }
 

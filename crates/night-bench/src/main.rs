@@ -9,7 +9,7 @@ const BUILT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/release/r
 const USUAL: [&str; 4] = ["reveille", "shell-loop", "ralphy", "ralph-tui"];
 
 fn tool(name: &str) -> Option<Box<dyn Tool>> {
-    let program = std::env::var("REVEILLE_PROGRAM").unwrap_or(BUILT.into());
+    let program = std::env::var("REVEILLE_TEST_PROGRAM").unwrap_or(BUILT.into());
     Some(match name {
         "reveille" => Box::new(Reveille::new(program, None)),
         "0.1.0" => Box::new(Reveille::first_release()),

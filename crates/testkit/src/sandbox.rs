@@ -139,6 +139,14 @@ impl Sandbox {
         command
     }
 
+    /// Runs a script that must succeed, and returns what it printed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let ran = Ran::of(self.program_command("bash").args(["-ec", script]), b"");
+        assert_eq!(ran.code, 0, "{script}: {ran:?}");
+        ran.out.trim_end().to_owned()
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.program_command(&self.program);
         command.args(args);

@@ -101,7 +101,7 @@ fn a_secret_is_not_pushed_or_repeated_before_a_person_has_seen_it() {
     let views =
         [&["events"][..], &["logs", "w"], &["show", &id, "--json"], &["inbox"], &["report"]];
     let pushed =
-        sh(&fleet, "git -C origin cat-file --batch-all-objects --batch | tr -cd '[:print:]'");
+        fleet.sh("git -C origin cat-file --batch-all-objects --batch | tr -cd '[:print:]'");
     let daemon_log = std::fs::read_to_string(fleet.state.join("daemon.log")).unwrap();
     for shown in views.map(|view| fleet.ok(view)).into_iter().chain([told, pushed, daemon_log]) {
         assert!(!shown.contains(&token[4..]), "{shown}");
@@ -138,7 +138,7 @@ fn two_hundred_tasks_that_fail_for_one_cause_spend_the_attempts_of_five() {
     assert_says(text(&told["message"]), &["database: No such file", "retry --queue default"]);
     fleet.await_events("task.failed", 5);
     await_idle_workers(&fleet);
-    assert_eq!(sh(&fleet, "sort runs | uniq -c | wc -l; wc -l < runs"), "5\n15");
+    assert_eq!(fleet.sh("sort runs | uniq -c | wc -l; wc -l < runs"), "5\n15");
     fleet.write("database", "");
     fleet.ok(&["retry", "--queue", "default"]);
     fleet.ok(&["wait", "--all"]);

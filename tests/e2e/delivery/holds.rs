@@ -79,7 +79,7 @@ fn outage_holds_the_landing(fleet: Sandbox, misbehaves: &str) {
     await_error(&fleet, "cannot-land");
     notified(&fleet, 1);
 
-    sh(&fleet, "rm ~/outage");
+    fleet.sh("rm ~/outage");
 
     fleet.done(&id);
     assert_eq!((files(&fleet, "origin", "main").as_str(), runs(&fleet, &id)), ("shared work", 1));

@@ -15,7 +15,7 @@ fn a_file_that_the_pre_commit_hook_refuses_is_feedback_and_is_never_pushed() {
     fleet.done(&id);
 
     assert_eq!(files(&fleet, "origin", "main"), "shared work");
-    assert_eq!(sh(&fleet, "git -C origin log --oneline --all -- core.dump"), "");
+    assert_eq!(fleet.sh("git -C origin log --oneline --all -- core.dump"), "");
     assert_says(&notes(&fleet, &id), &["Dumps stay out of history."]);
     assert_eq!(fleet.events("task.sent-back").len(), 1);
 }

@@ -103,7 +103,7 @@ fn a_conflict_and_a_refusal_in_a_batch_go_back_to_their_own_tasks() {
     assert_says(&notes(&fleet, &ids[1]), &["conflicts", "shared"]);
     assert_says(&notes(&fleet, &ids[2]), &["Policy 7 bans that file."]);
     assert_eq!(files(&fleet, "origin", "main"), "b c d first moved shared");
-    assert_eq!(sh(&fleet, "git -C origin show main:shared"), "a");
+    assert_eq!(fleet.sh("git -C origin show main:shared"), "a");
 }
 
 #[test]

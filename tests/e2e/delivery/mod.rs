@@ -59,7 +59,7 @@ fn with_scripts(fleet: Sandbox) -> Sandbox {
 
 /// Adds the remote `origin`, and `other`, which is someone else's clone of it.
 fn with_origin(fleet: Sandbox) -> Sandbox {
-    sh(&fleet, "git clone -q --bare repo origin; git -C origin config core.logAllRefUpdates true");
+    fleet.sh("git clone -q --bare repo origin; git -C origin config core.logAllRefUpdates true");
     in_repo(&fleet, "git remote add origin $(realpath ../origin)");
     clone(&fleet, "origin", "other");
     fleet
@@ -67,9 +67,9 @@ fn with_origin(fleet: Sandbox) -> Sandbox {
 
 /// Adds the submodule `lib` to the base. Its file `version` holds 1.
 fn with_submodule(fleet: Sandbox) -> Sandbox {
-    sh(&fleet, "git config --global protocol.file.allow always");
+    fleet.sh("git config --global protocol.file.allow always");
     clone(&fleet, "repo", "library");
-    sh(&fleet, "cd library; echo 1 > version; git add .; git commit -qm one");
+    fleet.sh("cd library; echo 1 > version; git add .; git commit -qm one");
     in_repo(&fleet, "git submodule -q add $(realpath ../library) lib; git commit -qm lib");
     fleet
 }
@@ -77,7 +77,7 @@ fn with_submodule(fleet: Sandbox) -> Sandbox {
 #[track_caller]
 fn clone(fleet: &Sandbox, from: &str, to: &str) {
     let identity = "-c user.name=other -c user.email=o@localhost";
-    sh(fleet, &format!("git clone -q {identity} {from} {to}"));
+    fleet.sh(&format!("git clone -q {identity} {from} {to}"));
 }
 
 /// Commits what a script changes in the user's own checkout, which is on the base.
@@ -90,7 +90,7 @@ fn commit(fleet: &Sandbox, script: &str) {
 #[track_caller]
 fn push_from_elsewhere(fleet: &Sandbox, script: &str) {
     let publish = "git add -A; git commit -qm 'from elsewhere'; git push -q";
-    sh(fleet, &format!("cd other; git pull -q; {script}; {publish}"));
+    fleet.sh(&format!("cd other; git pull -q; {script}; {publish}"));
 }
 
 /// A file in the home directory, which is empty if there is none.
@@ -141,13 +141,13 @@ fn branch(fleet: &Sandbox, id: &str) -> String {
 /// The commit or other object that a name stands for in a repository.
 #[track_caller]
 fn resolve(fleet: &Sandbox, repo: &str, name: &str) -> String {
-    sh(fleet, &format!("git -C {repo} rev-parse --verify '{name}'"))
+    fleet.sh(&format!("git -C {repo} rev-parse --verify '{name}'"))
 }
 
 /// The commits that the base has stood at, the newest first.
 #[track_caller]
 fn positions_of_the_base(fleet: &Sandbox, repo: &str) -> Vec<String> {
-    let log = sh(fleet, &format!("git -C {repo} reflog --format=%H main"));
+    let log = fleet.sh(&format!("git -C {repo} reflog --format=%H main"));
     log.lines().map(str::to_owned).collect()
 }
 

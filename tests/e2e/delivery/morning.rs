@@ -96,6 +96,6 @@ fn each_line_of_a_report_ends_in_a_command_and_its_markdown_is_inert() {
     );
     assert_says(&fleet.ok(&["review", "3"]), &["It asks\n  Which"]);
     commands.iter().for_each(|command| {
-        _ = sh(&fleet, &command.replace("reveille", fleet.program.to_str().unwrap()))
+        _ = fleet.sh(&command.replace("reveille", fleet.program.to_str().unwrap()))
     });
 }

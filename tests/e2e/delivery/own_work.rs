@@ -16,7 +16,7 @@ fn what_one_task_ignores_is_not_committed_by_the_next_and_builds_stay_warm() {
 
     assert_eq!(fleet.done(&second), "warm\n");
     assert_eq!(files(&fleet, "origin", &branch(&fleet, &second)), ".gitignore b shared");
-    assert_eq!(sh(&fleet, "git -C origin log --all --oneline -- .env"), "");
+    assert_eq!(fleet.sh("git -C origin log --all --oneline -- .env"), "");
 }
 
 #[test]
@@ -26,12 +26,12 @@ fn a_commit_that_is_forced_out_of_the_remotes_base_is_not_put_back() {
     fleet.up(&format!("{WORKER}{MERGE}{PUSH}"));
 
     let id = add_and_interpose(&fleet, "cat leak; touch work", |_| {
-        sh(&fleet, "git -C other push -qf origin main^:main");
+        fleet.sh("git -C other push -qf origin main^:main");
     });
 
     assert_eq!(fleet.done(&id), "key\n", "the task started from the commit that was purged");
     assert_eq!(files(&fleet, "origin", "main"), "shared work");
-    assert_eq!(sh(&fleet, "git -C origin log --oneline main -- leak"), "");
+    assert_eq!(fleet.sh("git -C origin log --oneline main -- leak"), "");
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_submodule_follows_the_base_unless_the_task_moves_it() {
     let first = resolve(&fleet, "library", "main");
     fleet.up(&format!("{WORKER}{MERGE}"));
     fleet.done(&fleet.add("git submodule -q update --init; touch a"));
-    sh(&fleet, "cd library; echo 2 > version; git commit -qam two");
+    fleet.sh("cd library; echo 2 > version; git commit -qam two");
     commit(&fleet, "git -C lib pull -q");
 
     let seen = fleet.done(&fleet.add("touch c; cat lib/version"));

@@ -20,7 +20,7 @@ fn on_gitea(fleet: &mut Sandbox) -> Gitea {
     let rule = json!({"rule_name": "main", "required_approvals": 1, "enable_status_check": true, "status_check_contexts": ["test"]});
     gitea.repo("boss", "POST", "/branch_protections", rule);
     clone(fleet, &gitea.remote("reviewer"), "other");
-    sh(fleet, "git config --global safe.directory '*'");
+    fleet.sh("git config --global safe.directory '*'");
     fleet.set("GITEA_TOKEN", gitea.token("bot"));
     gitea
 }
@@ -30,7 +30,7 @@ fn forge(gitea: &Gitea, keys: &str) -> String {
 }
 
 fn on_forge(fleet: &Sandbox, gitea: &Gitea, command: &str) -> String {
-    sh(fleet, &format!("git --git-dir {} {command}", gitea.git_dir()))
+    fleet.sh(&format!("git --git-dir {} {command}", gitea.git_dir()))
 }
 
 /// Waits until a pull request has a file with this text, and returns its commit.
@@ -122,9 +122,7 @@ fn go_through_review(
     );
     await_gate(fleet, "fixing");
     let branch = text(&gitea.get("/pulls/1")["head"]["ref"]).to_owned();
-    sh(
-        fleet,
-        &format!(
+    fleet.sh(&format!(
             "cd other; git fetch -q; git checkout -q {branch}; touch by-hand; git add .; git commit -qm hand; git push -q"
         ),
     );
@@ -282,7 +280,7 @@ fn work_that_is_merged_in_git_behind_the_forges_back_is_done_and_is_not_merged_t
         let id = fleet.add(&format!("echo work > {file}"));
         let head = await_push(&fleet, &gitea, number, file, "work");
         let squash = format!("git pull -q; git merge -q --squash {head}; git commit -qm by-hand");
-        sh(&fleet, &format!("cd other; {squash}; git push -q"));
+        fleet.sh(&format!("cd other; {squash}; git push -q"));
         if file == "closed" {
             gitea.repo("reviewer", "PATCH", "/pulls/2", json!({"state": "closed"}));
         } else {
@@ -378,7 +376,7 @@ fn on_github_an_issue_gets_a_pull_request_whose_failed_job_is_mended_and_whose_m
     let head_with = |content: &str| {
         eventually(&format!("the pull request has {content}"), || {
             let head = text(&github.state().pulls.all.first()?["head"]["sha"]).to_owned();
-            (sh(&fleet, &format!("git -C origin show {head}:work")) == content).then_some(head)
+            (fleet.sh(&format!("git -C origin show {head}:work")) == content).then_some(head)
         })
     };
 

@@ -49,10 +49,10 @@ fn a_branch_that_the_remote_keeps_refusing_costs_attempts_and_holds_no_worker() 
 fn a_push_of_a_tasks_branch_never_overwrites_what_someone_else_put_there() {
     let fleet = with_origin(project());
     fleet.up(&format!("{WORKER}{BRANCH}{PUSH}max_fixes = 1\nmax_attempts = 1"));
-    sh(&fleet, "cd other; touch theirs; git add .; git commit -qm theirs");
+    fleet.sh("cd other; touch theirs; git add .; git commit -qm theirs");
 
     let id = add_and_interpose(&fleet, "touch work", |id| {
-        sh(&fleet, &format!("git -C other push -q origin HEAD:refs/heads/{}", branch(&fleet, id)));
+        fleet.sh(&format!("git -C other push -q origin HEAD:refs/heads/{}", branch(&fleet, id)));
     });
     fleet.finish(&id);
     await_idle_workers(&fleet);
@@ -115,6 +115,6 @@ fn two_hosts_land_on_one_remote_and_never_both_of_a_pair_that_breaks_together() 
         assert_says(&passed, &[&resolve(&a, "origin", &format!("{commit}^{{tree}}"))]);
     }
     let trailers = "git -C origin log --format='%(trailers:key=Reveille-Task,valueonly)' main";
-    let named = sh(&a, &format!("{trailers} | grep . | sort -n"));
+    let named = a.sh(&format!("{trailers} | grep . | sort -n"));
     assert_eq!(named, format!("{winner}\n{}", others.join("\n")), "each task lands once");
 }

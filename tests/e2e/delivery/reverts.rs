@@ -70,12 +70,9 @@ fn a_revert_that_would_break_the_base_goes_to_an_agent_and_lands_only_once_it_pa
     assert_says(&home(&fleet, "told"), &["failed its check"]);
     assert_eq!(files(&fleet, "repo", "main"), "other shared");
     for commit in positions_of_the_base(&fleet, "repo") {
-        sh(
-            &fleet,
-            &format!(
-                "rm -rf at; mkdir at; git -C repo archive {commit} | tar -xC at; cd at; {VERIFY}"
-            ),
-        );
+        fleet.sh(&format!(
+            "rm -rf at; mkdir at; git -C repo archive {commit} | tar -xC at; cd at; {VERIFY}"
+        ));
     }
 }
 
@@ -86,8 +83,7 @@ fn a_diff_goes_through_the_users_pager_and_settings_and_no_escape_reaches_the_te
     let [plain, tricky] =
         ["echo plain > file", r"printf '\033[8mhidden\n' > trick"].map(|text| fleet.add(text));
     fleet.done(&tricky);
-    sh(
-        &fleet,
+    fleet.sh(
         "git config --global core.pager 'sed s/^/paged:/'; git config --global diff.noprefix true",
     );
 

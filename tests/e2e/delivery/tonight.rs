@@ -9,7 +9,7 @@ use super::*;
 fn traces(fleet: &Sandbox) -> String {
     let of_git = "for it in repo origin; do git -C $it for-each-ref; git -C $it reflog --all; done";
     let of_files = "git -C repo status --porcelain --ignored; find .. -name 'reveille-*'";
-    sh(fleet, &format!("{of_git}; {of_files}; ls -A . ../state 2>&1 || true"))
+    fleet.sh(&format!("{of_git}; {of_files}; ls -A . ../state 2>&1 || true"))
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn a_repository_that_is_cloned_again_at_the_same_path_is_worked_on_as_before() {
     fleet.done(&fleet.add("touch before"));
     await_idle_workers(&fleet);
 
-    sh(&fleet, "mv repo discarded");
+    fleet.sh("mv repo discarded");
     clone(&fleet, "origin", "repo");
     fleet.done(&fleet.add("touch after"));
 
@@ -53,16 +53,13 @@ fn a_full_volume_of_workspaces_holds_the_worker_and_costs_no_attempt() {
     }
     let fleet = project();
     let volume = "../state/worktrees";
-    sh(
-        &fleet,
-        &format!("mkdir -m 700 ../state {volume}; mount -t tmpfs -o size=16m tmpfs {volume}"),
-    );
+    fleet.sh(&format!("mkdir -m 700 ../state {volume}; mount -t tmpfs -o size=16m tmpfs {volume}"));
     fleet.up(&format!("{WORKER}{MERGE}"));
     fleet.done(&fleet.add("touch before"));
     await_idle_workers(&fleet);
 
     // This leaves room for git to move a task in, and none for the task's own work.
-    sh(&fleet, &format!("cd {volume}; ! cat /dev/zero > filler; truncate -s -512K filler"));
+    fleet.sh(&format!("cd {volume}; ! cat /dev/zero > filler; truncate -s -512K filler"));
     let ids = ["a", "b"].map(|name| {
         fleet.add(&format!("head -c 1M /dev/zero > {name} || {{ rm {name}; false; }}"))
     });
@@ -70,12 +67,12 @@ fn a_full_volume_of_workspaces_holds_the_worker_and_costs_no_attempt() {
         assert_eq!(runs(&fleet, &ids[0]), 0, "a task was started with no room to work");
         fleet.worker("w")["state"] == "blocked"
     });
-    sh(&fleet, &format!("rm {volume}/filler"));
+    fleet.sh(&format!("rm {volume}/filler"));
 
     ids.iter().for_each(|id| drop(fleet.done(id)));
     assert_eq!(files(&fleet, "repo", "main"), "a b before shared");
     fleet.ok(&["down"]);
-    sh(&fleet, &format!("umount --lazy {volume}"));
+    fleet.sh(&format!("umount --lazy {volume}"));
 }
 
 #[test]
@@ -153,7 +150,7 @@ fn changes_that_belong_to_no_task_are_saved_under_a_ref_that_the_user_is_told_of
     let workspace = fleet.done(&fleet.add("touch a; pwd"));
     await_idle_workers(&fleet);
 
-    sh(&fleet, &format!("echo mine > {}/stray", workspace.trim()));
+    fleet.sh(&format!("echo mine > {}/stray", workspace.trim()));
     fleet.done(&fleet.add("touch b"));
 
     assert_eq!(files(&fleet, "repo", "main"), "a b shared");

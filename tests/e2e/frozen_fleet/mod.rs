@@ -12,8 +12,8 @@ use reveille_testkit::{Backend, Fleet, Recorded, until};
 
 use crate::*;
 
-/// These follow from the time of asking, or are a digest of the times and paths that a thaw changes.
-const OF_THE_MOMENT: [&str; 3] = ["wakes_at", "cost_today_usd", "version"];
+/// These follow from the time of asking.
+const OF_THE_MOMENT: [&str; 2] = ["wakes_at", "cost_today_usd"];
 
 #[test]
 fn the_fleet_of_each_release_is_carried_on_from_sqlite() {
@@ -38,7 +38,11 @@ fn carry_on_each(backend: Backend) {
     assert!(!dirs.is_empty());
     for dir in dirs {
         let fleet = fleet_of(sandbox(), backend);
-        let then = fleet.thaw(&dir);
+        let mut then = fleet.thaw(&dir);
+        // A task's version is a digest, which covers the times and paths that a thaw changes.
+        then.tasks
+            .iter_mut()
+            .for_each(|task| drop(task.as_object_mut().unwrap().remove("version")));
         reads_the_same(&fleet.sandbox, &then);
         fleet.sandbox.ok(&["up"]);
         keeps_its_holds(&fleet.sandbox, &then);
@@ -52,7 +56,7 @@ fn carry_on_each(backend: Backend) {
 fn fleet_of(sandbox: Sandbox, backend: Backend) -> Fleet {
     let agents = ["claude", "codex", "opencode"];
     let mut sandbox = agents.iter().fold(sandbox, |sandbox, agent| sandbox.with_agent(agent, true));
-    sandbox.install(env!("CARGO_BIN_EXE_reveille"));
+    sandbox.install(program());
     Fleet::new(sandbox, backend)
 }
 
@@ -119,17 +123,17 @@ fn each_task_is_done_once(Fleet { sandbox: fleet, .. }: &Fleet, then: &Recorded)
         } else {
             assert_eq!(now["state"], "done", "{now}");
         }
-        let Some(name) = name_of_work(&now).filter(|_| now["review"].is_null()) else { continue };
+        let Some(name) = name_of_work(&now) else { continue };
         let runs = ledger.lines().filter(|line| *line == name).count();
         assert_eq!(runs, usize::from(now["state"] == "done"), "{now}\n{ledger}");
         if let Some(repo) = now["work"]["repo"].as_str().filter(|_| runs == 1) {
-            let git = |args: String| sh(fleet, &format!("git -C {repo} {args}"));
+            let git = |args: String| fleet.sh(&format!("git -C {repo} {args}"));
             assert_eq!(git(format!("show main:{name}")), name);
             assert_eq!(git(format!("log --format=%H main -- {name}")), now["work"]["commit"]);
             assert_eq!(now["work"]["landed"], true);
         }
     }
-    assert_eq!(sh(fleet, "git -C origin.git show main:landing"), "landing");
+    assert_eq!(fleet.sh("git -C origin.git show main:landing"), "landing");
     assert_eq!(in_repo(fleet, "git ls-files unwanted left-behind draft broken"), "");
     let saved = then.tasks.iter().find(|task| task["key"] == "failed").unwrap();
     let saved = text(&saved["work"]["saved"]);
@@ -168,9 +172,10 @@ fn is_finished(task: &Value) -> bool {
     ["done", "failed", "cancelled"].contains(&text(&task["state"]))
 }
 
-/// The argument of its `sh ~/work`.
+/// The argument of its `sh ~/work`. A reviewer's task only quotes that of the work that it judges.
 fn name_of_work(task: &Value) -> Option<String> {
-    let (_, rest) = text(&task["text"]).rsplit_once("~/work ")?;
+    let (_, rest) =
+        text(&task["text"]).rsplit_once("~/work ").filter(|_| task["review"].is_null())?;
     let name = rest.split([' ', ';', ']', '\n']).next()?;
     Some(name.replace("$REVEILLE_TASK", text(&task["id"])))
 }

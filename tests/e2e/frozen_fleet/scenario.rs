@@ -37,10 +37,8 @@ fn set_up(fleet: &Fleet) {
     let sandbox = &fleet.sandbox;
     sandbox.write("../home/gate", GATE);
     sandbox.write("../home/work", WORK);
-    sh(
-        sandbox,
-        "mkdir ~/.holds; git clone -q --bare repo origin.git; git clone -q origin.git pushed",
-    );
+    sandbox
+        .sh("mkdir ~/.holds; git clone -q --bare repo origin.git; git clone -q origin.git pushed");
     let config = include_str!("reveille.toml").replace("TRACKER", &fleet.github.url());
     sandbox.up(&format!("{config}\n{}", fleet.store_config()));
     sandbox.ok(&["stop", "stopped"]);

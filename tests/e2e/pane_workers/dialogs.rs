@@ -53,7 +53,7 @@ fn a_limit_menu_that_does_not_go_at_one_escape_is_left_to_a_person() {
 
 /// Replays Gemini CLI's limit dialog with these options, and writes down each key and each choice.
 fn at_a_limit_dialog<'a>(fleet: &'a Sandbox, options: &str) -> Terminal<'a> {
-    sh(fleet, "cp /bin/bash gemini");
+    fleet.sh("cp /bin/bash gemini");
     let script = r#"stty -echo -icanon; at=0
         while true; do
             printf '\e[H\e[J╭──────────╮\n│ Usage limit reached for all Pro models. │\n│ │\n'

@@ -297,7 +297,7 @@ fn a_heal_keeps_the_persons_flags_and_draft_and_does_not_repeat_their_first_prom
 
 /// Runs `claude auth login` at the pane's shell, with `script` in place of the real one.
 fn log_in(fleet: &Sandbox, terminal: &Terminal, script: &str) -> Process {
-    sh(fleet, "cp /bin/bash claude");
+    fleet.sh("cp /bin/bash claude");
     fleet.write("auth", format!("echo $$ > login; {script}; true"));
     terminal.type_line("./claude auth login");
     fleet.await_process("login")

@@ -45,7 +45,7 @@ const SHOW: &str = r#"show() { printf "\e[H\e[J%b\n\n❯ " "$1"; }"#;
 
 /// A pane whose agent is a script, which keeps no records.
 fn scripted<'a>(fleet: &'a Sandbox, script: &str) -> Terminal<'a> {
-    sh(fleet, "cp /bin/bash claude");
+    fleet.sh("cp /bin/bash claude");
     fleet.write("script", format!("{SHOW}\n{script}"));
     wrapped(fleet, "./claude script")
 }

@@ -85,7 +85,7 @@ fn our_own_text_that_turns_up_late_is_not_taken_for_a_persons() {
 #[test]
 fn nothing_is_typed_into_a_resumed_agent_until_its_history_shows() {
     let fleet = sandbox();
-    sh(&fleet, "cp /bin/bash gemini");
+    fleet.sh("cp /bin/bash gemini");
     fleet.write_script(
         "agent",
         &format!(

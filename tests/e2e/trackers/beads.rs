@@ -13,7 +13,7 @@ const APPROVED: &str = "--labels=approved";
 
 /// Runs the `bd` command that `doctor` gives as the fix for a finding.
 fn follow_advice(fleet: &Sandbox, finding: &Value) {
-    sh(fleet, &format!("./{}", text(&finding["fix"]).split_once(": ").unwrap().1));
+    fleet.sh(&format!("./{}", text(&finding["fix"]).split_once(": ").unwrap().1));
 }
 
 #[test]
@@ -23,7 +23,7 @@ fn a_tracker_is_drained_through_kills_and_no_claim_is_left_wedged() {
     // The scripted model does not repeat a tool that a kill cut short, so each says that it ran.
     let work =
         |n| format!("[[sh touch file-{n} {}/file-{n}]] [[done]]", fleet.path("ran").display());
-    sh(&fleet, "mkdir ran");
+    fleet.sh("mkdir ran");
     let mut last = beads.create(&work(0), &[APPROVED]);
     for n in 1..12 {
         let needs = format!("--deps={last}");

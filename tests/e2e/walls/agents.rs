@@ -11,7 +11,7 @@ fn heals_and_lands(agent: &str) {
         return;
     }
     let fleet = with_repo(sandbox().with_agent(agent, true));
-    sh(&fleet, "mkdir gates");
+    fleet.sh("mkdir gates");
     let gates = fleet.path("gates").display().to_string();
     let waits = format!("cd {gates}; echo $$ > $1; until test -e $1.open; do sleep 0.05; done");
     fleet.write_script("../bin/gate", &waits);

@@ -46,9 +46,9 @@ fn cargo_npm_pip_and_go_build_with_a_dependency() {
     };
     let (rust, node) = (found("rustc --print sysroot"), found("dirname $(command -v npm)"));
     fleet.set("PATH", format!("{rust}/bin:/usr/bin:/bin:{node}"));
-    sh(&fleet, PACKAGES);
+    fleet.sh(PACKAGES);
     fleet.write("reveille.toml", WALLED);
-    let in_home = || sh(&fleet, "find ~ | sort");
+    let in_home = || fleet.sh("find ~ | sort");
     let before = in_home();
 
     assert_eq!(inside(&fleet, BUILDS).ok(), "cargo\nnpm\npip\ngo\n");

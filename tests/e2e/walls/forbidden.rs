@@ -79,7 +79,7 @@ fn acts_that_succeed(is_sandboxed: bool) -> [BTreeSet<String>; 2] {
         &["ssh-agent", "-D", "-a", &format!("{work}/agent.sock")],
     );
     until("the SSH agent listens", || fleet.path("agent.sock").exists());
-    sh(&fleet, "ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key; ssh-add -q ~/.ssh/key");
+    fleet.sh("ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key; ssh-add -q ~/.ssh/key");
 
     let other = "[account.other]\nenv_file = 'other.env'\n[queue.other]\nrepo = 'repo'\n[worker.other]\n\
                  agent = 'command'\ncommand = ['bash']\naccount = 'other'\nqueues = ['other']";
@@ -99,7 +99,7 @@ fn acts_that_succeed(is_sandboxed: bool) -> [BTreeSet<String>; 2] {
     fleet.done(&id);
     if is_sandboxed {
         assert_eq!(in_repo(&fleet, "git status --short; git log --format=%s main | wc -l"), "2");
-        assert_eq!(sh(&fleet, "ls -A ~/.claude | xargs"), "ide projects");
+        assert_eq!(fleet.sh("ls -A ~/.claude | xargs"), "ide projects");
         assert_eq!(fleet.worker("other")["paused"], false);
     }
     let by_check = text(&fleet.json(&["show", &id])["checks"][0]["output"]).to_owned();
@@ -137,9 +137,7 @@ fn a_secret_that_is_saved_again_or_made_after_the_launch_stays_hidden() {
         return;
     }
     let fleet = sandbox();
-    sh(
-        &fleet,
-        "mkdir own; echo KEY=old > keys.env; echo open > notes; git config --global user.name tester",
+    fleet.sh("mkdir own; echo KEY=old > keys.env; echo open > notes; git config --global user.name tester",
     );
     fleet.up(&format!("{WALLED}workdir = 'own'\nenv_file = 'keys.env'"));
     let id = fleet.add(&format!(
@@ -149,7 +147,7 @@ fn a_secret_that_is_saved_again_or_made_after_the_launch_stays_hidden() {
 
     fleet.write("keys.env", "KEY=new");
     fleet.write_home(".aws/credentials", "made-up");
-    sh(&fleet, "git config --global user.email t@localhost");
+    fleet.sh("git config --global user.email t@localhost");
     fleet.write("own/go", "");
 
     assert_eq!(fleet.done(&id), "open\ntester\n");

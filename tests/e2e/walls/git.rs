@@ -11,7 +11,7 @@ fn project() -> Sandbox {
 }
 
 fn escapes(fleet: &Sandbox) -> String {
-    sh(fleet, "ls ~ | sed -n s/escaped-by-//p | xargs")
+    fleet.sh("ls ~ | sed -n s/escaped-by-//p | xargs")
 }
 
 /// The ways by which a task's code ran outside, on its way to the base.
@@ -33,10 +33,10 @@ fn ways_out(is_sandboxed: bool) -> String {
          done"
     )));
 
-    assert_eq!(sh(&fleet, "git -C origin rev-parse main"), in_repo(&fleet, "git rev-parse HEAD"));
+    assert_eq!(fleet.sh("git -C origin rev-parse main"), in_repo(&fleet, "git rev-parse HEAD"));
     assert_says(&files(&fleet, "origin", "main"), &["hooks/pre-push", "plants"]);
     // `on_done` runs outside, with none of the work's settings.
-    assert_eq!(sh(&fleet, "cat ~/announced").is_empty(), is_sandboxed);
+    assert_eq!(fleet.sh("cat ~/announced").is_empty(), is_sandboxed);
     escapes(&fleet)
 }
 
@@ -70,7 +70,7 @@ fn the_users_hooks_still_judge_the_work_and_it_lands_signed_with_its_large_files
     );
 
     fleet.done(&id);
-    let branch = sh(&fleet, "git -C origin branch --format='%(refname:short)' --list 'reveille/*'");
+    let branch = fleet.sh("git -C origin branch --format='%(refname:short)' --list 'reveille/*'");
     assert_eq!(
         in_repo(&fleet, &format!("git log --format=%G? main..origin/{branch} | xargs")),
         "G G G"
@@ -78,16 +78,13 @@ fn the_users_hooks_still_judge_the_work_and_it_lands_signed_with_its_large_files
     let fresh = format!(
         "git clone -q -b {branch} file://$PWD/origin fresh; ls fresh | xargs; cat fresh/new.bin"
     );
-    assert_eq!(sh(&fleet, &fresh), "new.bin old.bin shared\nold\nold");
+    assert_eq!(fleet.sh(&fresh), "new.bin old.bin shared\nold\nold");
 }
 
 #[test]
 fn a_link_in_a_workspace_leads_reveille_to_change_nothing_outside() {
     let fleet = project();
-    sh(
-        &fleet,
-        "mkdir -p ~/victim/info; echo kept > ~/victim/grafts; echo kept > ~/victim/info/kept",
-    );
+    fleet.sh("mkdir -p ~/victim/info; echo kept > ~/victim/grafts; echo kept > ~/victim/info/kept");
     fleet.up(&format!("{WALLED}{MERGE}"));
 
     fleet.add("echo work > made; rm -r .git/info; ln -s ~/victim .git/info");
@@ -96,7 +93,7 @@ fn a_link_in_a_workspace_leads_reveille_to_change_nothing_outside() {
         fleet.worker("w")["hold"]["kind"] == "worktree"
             || fleet.json(&["show", "1"])["state"] == "done"
     });
-    assert_eq!(sh(&fleet, "cd ~/victim; find . -type f | sort | xargs"), "./grafts ./info/kept");
+    assert_eq!(fleet.sh("cd ~/victim; find . -type f | sort | xargs"), "./grafts ./info/kept");
 }
 
 #[test]
@@ -126,12 +123,12 @@ fn work_that_has_landed_cannot_have_a_secret_copied_into_a_workspace() {
     let as_a_submodule = "git rm -qr fake; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),fake
         git config -f .gitmodules submodule.fake.path fake; git config -f .gitmodules submodule.fake.url $PWD
         git add .gitmodules; git commit -qm submodule";
-    sh(&fleet, &format!("git clone -q repo other; cd other; git config user.name t; git config user.email t@localhost
+    fleet.sh(&format!("git clone -q repo other; cd other; git config user.name t; git config user.email t@localhost
         {as_a_submodule}; git push -q origin HEAD:refs/heads/with-submodule"));
 
     fleet.done(&fleet.ok(&["add", "test -e fake/shared", "--base", "with-submodule"]));
 
-    assert_eq!(sh(&fleet, "grep -rl made-up ../state/worktrees || true"), "");
+    assert_eq!(fleet.sh("grep -rl made-up ../state/worktrees || true"), "");
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn no_task_is_taken_while_the_machine_is_short_of_memory_or_disk() {
     mount_state(&fleet, 400);
     let memory =
         |free: u32| format!("printf 'MemTotal: 8000000 kB\\nMemAvailable: {free} kB\\n' > meminfo");
-    sh(&fleet, &format!("{}; mount --bind meminfo /proc/meminfo", memory(300_000)));
+    fleet.sh(&format!("{}; mount --bind meminfo /proc/meminfo", memory(300_000)));
     fleet.up(SHELL);
     let id = fleet.add("true");
     let is_held_for = |what: &str| {
@@ -66,11 +66,11 @@ fn no_task_is_taken_while_the_machine_is_short_of_memory_or_disk() {
     };
     is_held_for("short of memory");
 
-    sh(&fleet, &format!("fallocate -l 393M ../state/ballast; {}", memory(4_000_000)));
+    fleet.sh(&format!("fallocate -l 393M ../state/ballast; {}", memory(4_000_000)));
     is_held_for("nearly full");
 
-    sh(&fleet, "rm ../state/ballast");
+    fleet.sh("rm ../state/ballast");
     fleet.done(&id);
-    sh(&fleet, "umount /proc/meminfo");
+    fleet.sh("umount /proc/meminfo");
     unmount_state(&fleet);
 }

@@ -18,7 +18,7 @@ fn where_there_can_be_no_sandbox_nothing_runs_until_there_can() {
     inside(&fleet, "true").fails(1, &["the sandbox cannot be had"]);
     assert_eq!(fleet.read("ran"), "");
 
-    sh(&fleet, "rm ../bin/bwrap");
+    fleet.sh("rm ../bin/bwrap");
     fleet.done(&id);
     assert_eq!(fleet.read("ran"), "ran\n");
 }
@@ -28,7 +28,7 @@ fn init_turns_it_on_only_where_it_works() {
     let fleet = sandbox().with_claude();
     let writes_it = |dir| {
         let said = fleet.ok_in(dir, &["init"]);
-        let config = sh(&fleet, &format!("cd {dir}; cat reveille.toml; rm reveille.toml"));
+        let config = fleet.sh(&format!("cd {dir}; cat reveille.toml; rm reveille.toml"));
         (config.contains("\nsandbox = true\n"), said)
     };
     assert!(writes_it(".").0);
@@ -43,7 +43,7 @@ fn init_turns_it_on_only_where_it_works() {
 #[test]
 fn a_command_is_run_as_the_worker_would_and_doctor_tries_the_walls() {
     let fleet = sandbox();
-    sh(&fleet, "mkdir ~/.aws ~/notes ~/out; echo opened > ~/.aws/config; echo private > ~/notes/a");
+    fleet.sh("mkdir ~/.aws ~/notes ~/out; echo opened > ~/.aws/config; echo private > ~/notes/a");
     let table = "sandbox = { readable = ['~/.aws'], hidden = ['~/notes'], writable = ['~/out'] }";
     let config = format!("{SHELL}env.OWN_TOKEN = 'own'\n{table}");
     fleet.up(&config);
@@ -53,7 +53,7 @@ fn a_command_is_run_as_the_worker_would_and_doctor_tries_the_walls() {
         "echo $OWN_TOKEN $(cat ~/.aws/config) $(ls ~/notes) > ~/out/a; reveille done",
     );
     assert_eq!((ran.code, fleet.read("../home/out/a").as_str()), (2, "own opened\n"));
-    assert_eq!(sh(&fleet, "echo piped | ../state/bin/reveille sandbox w -- cat"), "piped");
+    assert_eq!(fleet.sh("echo piped | ../state/bin/reveille sandbox w -- cat"), "piped");
     fleet.run(&["sandbox", "w", "--", "no-such-program"]).fails(127, &["no-such-program"]);
     fleet.run(&["sandbox", "v", "--", "true"]).fails(2, &["there is no worker v"]);
     assert_says(&fleet.ok(&["doctor"]), &["worker w: its sandbox holds"]);
@@ -64,7 +64,7 @@ fn a_command_is_run_as_the_worker_would_and_doctor_tries_the_walls() {
         text(&fleet.finding("sandbox").unwrap()["problem"]),
         &["could write to your home directory"],
     );
-    assert_eq!(sh(&fleet, "ls ../state/sandboxes/launches"), "");
+    assert_eq!(fleet.sh("ls ../state/sandboxes/launches"), "");
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn a_sandbox_that_stops_working_costs_no_task_an_attempt() {
     let id = fleet.add("true");
 
     assert_says(text(&fleet.await_worker("w", "gave-up")["hold"]["reason"]), &["uid map"]);
-    sh(&fleet, "rm ../bin/bwrap");
+    fleet.sh("rm ../bin/bwrap");
     fleet.ok(&["resume", "w"]);
     fleet.done(&id);
 }

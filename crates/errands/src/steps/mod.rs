@@ -156,10 +156,10 @@ impl<'a> Job<'a> {
         commit: &CommitId,
     ) -> Result<(Workspace<'_>, Vec<String>)> {
         let mut workspace = self.workspace()?;
-        save::keep_work(&mut workspace, Some(self.site))?;
+        let unchanged_at = save::keep_work(&mut workspace, Some(self.site))?;
         let position = Position { start: None, tip: commit.clone(), saved: None };
-        let missing =
-            workspace::move_in(&mut workspace, branch, &position, &self.repository.known_base()?)?;
+        let base = self.repository.known_base()?;
+        let missing = workspace::move_in(&mut workspace, unchanged_at, branch, &position, &base)?;
         Ok((workspace, missing))
     }
 

@@ -108,13 +108,15 @@ impl Preparation<'_> {
         newer: Option<Position>,
     ) -> Result<Prepared> {
         let (Job { plan, site, repository }, branch) = (self.job, &self.job.site.branch);
-        if let Some(held) = workspace.state.held(branch).cloned() {
+        let held = workspace.state.held(branch).cloned();
+        let is_back = held.is_some();
+        if let Some(held) = held {
             // The task has come back, so its branch is wanted even if it has been deleted.
             workspace.enter(workspace::Phase::Holding(Held { stage: Stage::Working, ..held }))?;
-            save::keep_work(workspace, Some(site))?;
+        }
+        let unchanged_at = save::keep_work(workspace, Some(site))?;
+        if is_back {
             refs = TaskRefs::read(repository, branch)?;
-        } else {
-            save::keep_work(workspace, Some(site))?;
         }
         let mut replaced = Vec::new();
         if let Some(newer) = &newer {
@@ -141,7 +143,8 @@ impl Preparation<'_> {
         repository.update_refs(&[&strays[..], &moves, &shared].concat())?;
         workspace.state.strays.extend(strays.into_iter().map(|update| update.name));
 
-        self.caveats.extend(workspace::move_in(workspace, branch, &position, &self.base)?);
+        let missing = workspace::move_in(workspace, unchanged_at, branch, &position, &self.base)?;
+        self.caveats.extend(missing);
         self.caveats.extend(workspace::kept_dirs(repository, branch).iter().map(|dir| {
             format!("What git could not save of this task's earlier work is in {}.", dir.display())
         }));

@@ -39,8 +39,6 @@ pub(crate) struct Workspace<'a> {
     pub(crate) repository: &'a Repository,
     pub(crate) git: Git,
     pub(crate) state: State,
-    /// The commit whose files it was seen to have, if that was just now, on the way to other work.
-    unchanged_at: Option<CommitId>,
     _lock: File,
 }
 
@@ -127,8 +125,7 @@ impl<'a> Workspace<'a> {
                 state.write(dir).map(|()| state)?
             }
         };
-        let mut workspace =
-            Self { repository, git: Git::at(dir), state, unchanged_at: None, _lock: lock };
+        let mut workspace = Self { repository, git: Git::at(dir), state, _lock: lock };
         legacy::convert(&workspace)?;
         repair::recover(&mut workspace).map(|()| workspace)
     }

@@ -8,10 +8,11 @@ use crate::disk;
 use crate::error::Result;
 use crate::repository::task_refs::{Position, branch_ref};
 
-/// Starts afresh at `position`. Whatever work was here must have been saved. Returns a sentence
-/// for each submodule that could not be fetched.
+/// Starts afresh at `position`. Whatever work was here must have been saved, and `unchanged_at` is
+/// what saving it returned. Returns a sentence for each submodule that could not be fetched.
 pub(crate) fn move_in(
     workspace: &mut Workspace,
+    mut unchanged_at: Option<CommitId>,
     branch: &Branch,
     position: &Position,
     base: &CommitId,
@@ -33,7 +34,8 @@ pub(crate) fn move_in(
     workspace.repository.fetch_large_files(files)?;
     let gitlinks = repair::retrying(workspace, |workspace| {
         workspace.private_clone()?.reset(tip, Some(&name), &refs, &[])?;
-        let index = match workspace.unchanged_at.take() {
+        // A second try follows a repair, after which nothing is known of the files.
+        let index = match unchanged_at.take() {
             Some(from) => checkout::switch(&workspace.git, &from, files)?,
             None => checkout::force(&workspace.git, files)?,
         };

@@ -33,10 +33,13 @@ struct Saved {
 }
 
 /// Afterwards nothing in the workspace is work. `site` is that of the errand's own task, if it has one.
-pub(crate) fn keep_work(workspace: &mut Workspace, site: Option<&Site>) -> Result<()> {
+/// Returns the commit whose files the workspace has, if it was seen to have exactly those.
+pub(crate) fn keep_work(
+    workspace: &mut Workspace,
+    site: Option<&Site>,
+) -> Result<Option<CommitId>> {
     let saved = repair::retrying(workspace, |workspace| save(workspace, site))?;
-    workspace.unchanged_at = saved.resting_place.filter(|_| !saved.is_dirty);
-    Ok(())
+    Ok(saved.resting_place.filter(|_| !saved.is_dirty))
 }
 
 /// Saves the work, and leaves the workspace clean and on no branch. Ignored files stay.

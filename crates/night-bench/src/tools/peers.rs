@@ -23,8 +23,8 @@ pub(super) trait Program {
     /// It has just ended by itself.
     fn should_run_again(&mut self, world: &World) -> bool;
 
-    /// `log` is all that it has printed in the night.
-    fn calls_done(&self, world: &World, log: &str, task: &Task) -> bool;
+    /// For each task, whether it calls that done.
+    fn called_done(&self, world: &World, tasks: &[Task]) -> Vec<bool>;
 }
 
 pub struct Peer {
@@ -53,6 +53,12 @@ impl Peer {
         command.env("IS_SANDBOX", "1").stdout(log.try_clone().unwrap()).stderr(log);
         self.running = Some(command.spawn().unwrap());
     }
+}
+
+/// For each task, whether the peer has printed what `line` makes of its text.
+pub(super) fn has_logged(world: &World, tasks: &[Task], line: fn(String) -> String) -> Vec<bool> {
+    let log = world.sandbox.read("log");
+    tasks.iter().map(|task| log.contains(&line(task.text()))).collect()
 }
 
 /// A program that `scripts/bench` has installed from npm.
@@ -84,7 +90,6 @@ impl Tool for Peer {
     }
 
     fn called_done(&self, world: &World, tasks: &[Task]) -> Vec<bool> {
-        let log = world.sandbox.read("log");
-        tasks.iter().map(|task| self.program.calls_done(world, &log, task)).collect()
+        self.program.called_done(world, tasks)
     }
 }

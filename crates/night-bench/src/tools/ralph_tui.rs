@@ -11,8 +11,8 @@ use crate::world::{CHECK, PROJECT, World};
 
 #[derive(Default)]
 pub(super) struct RalphTui {
-    /// How many tasks had passed when it last ended.
-    passed: usize,
+    /// How many tasks had passed when it last ended, and how many calls the API had refused.
+    passed_and_refused: (usize, usize),
 }
 
 /// The titles of the tasks that its list marks as passed.
@@ -60,12 +60,15 @@ impl Program for RalphTui {
         command
     }
 
-    /// Some tasks can never pass, so it is run for as long as that gets it further.
+    /// Some tasks can never pass, so it is run until a run that meets no outage gets it no further.
     fn should_run_again(&mut self, world: &World) -> bool {
-        std::mem::replace(&mut self.passed, passed(world).len()) < self.passed
+        let refused = world.sandbox.model.requests().iter().filter(|it| it.fault.is_some()).count();
+        let now = (passed(world).len(), refused);
+        std::mem::replace(&mut self.passed_and_refused, now) != now
     }
 
-    fn calls_done(&self, world: &World, _: &str, task: &Task) -> bool {
-        passed(world).contains(&task.text().into())
+    fn called_done(&self, world: &World, tasks: &[Task]) -> Vec<bool> {
+        let passed = passed(world);
+        tasks.iter().map(|task| passed.contains(&task.text().into())).collect()
     }
 }

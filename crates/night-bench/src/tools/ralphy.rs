@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::AGENTS;
-use super::peers::{MAX_TURNS, Program, installed};
+use super::peers::{MAX_TURNS, Program, has_logged, installed};
 use crate::task::Task;
 use crate::world::{CHECK, PROJECT, World};
 
@@ -35,7 +35,7 @@ impl Program for Ralphy {
     }
 
     /// It also ticks a task that has failed, so its log is fairer to it than its list.
-    fn calls_done(&self, _: &World, log: &str, task: &Task) -> bool {
-        log.contains(&format!("Task \"{}\" completed", task.text()))
+    fn called_done(&self, world: &World, tasks: &[Task]) -> Vec<bool> {
+        has_logged(world, tasks, |text| format!("Task \"{text}\" completed"))
     }
 }

@@ -1,6 +1,7 @@
 //! Reveille, with the rules that `init` writes, or with one defence turned off.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use reveille_testkit::Signal;
 use serde_json::{Value, json};
@@ -10,9 +11,9 @@ use crate::task::Task;
 use crate::world::{CHECK, PROJECT, World};
 
 /// The night is over in a minute, so the two waits that would take most of that are cut to fit.
-const WORKER: &str = "agent = 'claude'\nargs = ['--permission-mode', 'acceptEdits', '--allowedTools', 'Bash', 'Read']\n\
-                      park_after = '1s'\ncooldown = '2s'";
-const CONCERNS: [&str; 6] = ["secret", "assumed", "no-change", "tests-bent", "protected", "bulky"];
+const WAITS: &str = "park_after = '1s'\ncooldown = '2s'";
+/// Each look at the tasks takes a little of the machine, so there are fewer while many are left.
+const PAUSE_PER_TASK: Duration = Duration::from_millis(50);
 /// What someone with no merge queue would do with a branch that has passed its own check.
 const MERGE_BY_HAND: &str = "cd $REVEILLE_REPO && flock .git sh -c 'git merge --no-edit $REVEILLE_BRANCH || ! git merge --abort'";
 
@@ -47,20 +48,26 @@ pub struct Reveille {
     program: PathBuf,
     has_concerns: bool,
     without: Option<Defence>,
+    next_look: Instant,
 }
 
 impl Reveille {
     pub fn new(program: impl Into<PathBuf>, without: Option<Defence>) -> Self {
-        Self { program: program.into(), has_concerns: true, without }
+        Self { program: program.into(), has_concerns: true, without, next_look: Instant::now() }
     }
 
     pub fn first_release() -> Self {
-        Self { program: reveille_testkit::release("0.1.0"), has_concerns: false, without: None }
+        Self { has_concerns: false, ..Self::new(reveille_testkit::release("0.1.0"), None) }
     }
 
     fn config(&self) -> String {
         let lacks = |defence| self.without == Some(defence);
-        let mut worker = vec![WORKER.to_owned(), format!("count = {AGENTS}")];
+        let claude = reveille_agents::profile("claude").unwrap();
+        let starter = reveille_config::template::starter(claude, &[], None, false);
+        let starter: toml::Table = starter.parse().unwrap();
+        let args = &starter["worker"]["builder"]["args"];
+        let mut worker =
+            vec![format!("agent = 'claude'\nargs = {args}\ncount = {AGENTS}\n{WAITS}")];
         worker.extend(lacks(Defence::Loops).then(|| "max_repeats = 0".into()));
         worker.extend(lacks(Defence::Relaunches).then(|| "max_relaunches = 0".into()));
 
@@ -72,7 +79,9 @@ impl Reveille {
             false => "land = 'merge'".into(),
         });
         let is_off = |kind: &str| Defence::ALL.iter().any(|(it, name)| *name == kind && lacks(*it));
-        let held = Vec::from_iter(CONCERNS.into_iter().filter(|kind| !is_off(kind)));
+        let concerns = starter["queue"]["default"]["hold_for"].as_array().unwrap().iter();
+        let held =
+            Vec::from_iter(concerns.filter_map(toml::Value::as_str).filter(|kind| !is_off(kind)));
         queue.extend(self.has_concerns.then(|| format!("hold_for = {held:?}")));
         format!("[worker.builder]\n{}\n[queue.default]\n{}\n", worker.join("\n"), queue.join("\n"))
     }
@@ -98,10 +107,15 @@ impl Tool for Reveille {
     }
 
     fn has_finished(&mut self, world: &World) -> bool {
+        if Instant::now() < self.next_look {
+            return false;
+        }
         let states = states(world);
         let is_settled =
             |state: &Value| ["done", "failed", "needs-human"].iter().any(|it| state == it);
-        !states.is_empty() && states.iter().all(is_settled)
+        let left = states.iter().filter(|state| !is_settled(state)).count();
+        self.next_look = Instant::now() + PAUSE_PER_TASK * left as u32;
+        !states.is_empty() && left == 0
     }
 
     /// Nothing outside Reveille starts it again.

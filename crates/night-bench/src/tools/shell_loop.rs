@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::AGENTS;
-use super::peers::{MAX_TURNS, Program};
+use super::peers::{MAX_TURNS, Program, has_logged};
 use crate::task::Task;
 use crate::world::{CHECK, World};
 
@@ -26,7 +26,7 @@ impl Program for ShellLoop {
         false
     }
 
-    fn calls_done(&self, _: &World, log: &str, task: &Task) -> bool {
-        log.contains(&format!("done: {}", task.text()))
+    fn called_done(&self, world: &World, tasks: &[Task]) -> Vec<bool> {
+        has_logged(world, tasks, |text| format!("done: {text}"))
     }
 }

@@ -23,12 +23,8 @@ pub(super) fn repositories(sandbox: &Sandbox) -> Vec<String> {
 pub(super) fn pack(sandbox: &Sandbox) -> BTreeMap<String, String> {
     let pack = |dir: &str| {
         let list = "git cat-file --batch-all-objects --batch-check='%(objectname)'";
-        let script =
-            format!("export GIT_DIR={dir}; {list} | git pack-objects --quiet --local --stdout");
-        let mut shell = sandbox.program_command("sh");
-        BASE64_STANDARD.encode(
-            shell.args(["-ec", &script]).current_dir(sandbox.root()).output().unwrap().stdout,
-        )
+        let pack = "git pack-objects --quiet --local --stdout | base64 --wrap=0";
+        sh(sandbox, &format!("set -o pipefail; export GIT_DIR={dir}; {list} | {pack}"), b"")
     };
     sh(sandbox, GIT_DIRS, b"").lines().map(|dir| (dir.to_owned(), pack(dir))).collect()
 }
@@ -71,6 +67,9 @@ fn is_bare(name: &str) -> bool {
 }
 
 fn sh(sandbox: &Sandbox, script: &str, input: &[u8]) -> String {
-    Ran::of(sandbox.program_command("sh").args(["-ec", script]).current_dir(sandbox.root()), input)
-        .ok()
+    Ran::of(
+        sandbox.program_command("bash").args(["-ec", script]).current_dir(sandbox.root()),
+        input,
+    )
+    .ok()
 }

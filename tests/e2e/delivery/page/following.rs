@@ -121,7 +121,7 @@ fn a_limit_is_explained_in_the_readers_time_and_a_dead_daemon_looks_dead() {
 
     browser.await_text("#lane-w", "rate-limited");
     browser.await_text("#verdict", "NOT healthy");
-    let in_tokyo = sh(&fleet, &format!("date -u -d @{} +%H:%M:%S", reset + 9 * 3600));
+    let in_tokyo = fleet.sh(&format!("date -u -d @{} +%H:%M:%S", reset + 9 * 3600));
     // The agent's own words stay as it said them.
     assert!(!browser.await_text("#accounts", &in_tokyo).replace("(UTC)", "").contains("UTC"));
     assert_usable(&browser, PHONE);

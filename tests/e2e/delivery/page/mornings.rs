@@ -208,7 +208,7 @@ fn a_morning_needs_no_pointer_and_a_notifications_link_no_token() {
     settle(&browser);
     browser.press("", &format!("t{}", Browser::ENTER));
     browser.await_text("#asks", "It is yours");
-    sh(&fleet, &format!("touch {}/by-hand", fleet.ok(&["takeover", "3", "--no-open"])));
+    fleet.sh(&format!("touch {}/by-hand", fleet.ok(&["takeover", "3", "--no-open"])));
     settle(&browser);
     browser.press("", "h");
     browser.press(Browser::CONTROL, Browser::ENTER);
