@@ -146,7 +146,8 @@ fn a_crash_at_any_step_neither_loses_nor_repeats_a_landing() {
     );
     let verbs = "*' commit '*|*' commit-tree '*|*' merge '*|*' push '*|*' update-ref '*";
     fleet.write_script("../bin/git", &format!("{step}\ncase \"$REVEILLE_ERRAND $*\" in ' '*) ;; {verbs}) step; /usr/bin/git \"$@\"; code=$?; step; exit $code;; esac\nexec /usr/bin/git \"$@\""));
-    fleet.sh("mkfifo never; git clone -q --bare repo origin; git -C repo remote add origin ../origin; git clone -q origin other",
+    fleet.sh(
+        "mkfifo never; git clone -q --bare repo origin; git -C repo remote add origin ../origin; git clone -q origin other",
     );
     fleet.up(&format!("{SHELL}{MERGE}push = 'origin'\nverify = 'touch litter'"));
     let mut crashes = 0;

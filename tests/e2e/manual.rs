@@ -19,7 +19,8 @@ fn newcomer() -> Sandbox {
     let fleet = sandbox().with_agent("claude", true);
     std::os::unix::fs::symlink(&fleet.program, fleet.path("../bin/reveille")).unwrap();
     make_repo(&fleet, "../home/my-project");
-    fleet.sh("cd ~/my-project; printf 'test:\\n\\ttest -e shared\\n' > Makefile; git add .; git commit -qm tests",
+    fleet.sh(
+        "cd ~/my-project; printf 'test:\\n\\ttest -e shared\\n' > Makefile; git add .; git commit -qm tests",
     );
     fleet.model.follow(|request, body| {
         let task = request.text.rsplit_once("<task>")?.1;

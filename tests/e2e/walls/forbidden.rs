@@ -137,7 +137,8 @@ fn a_secret_that_is_saved_again_or_made_after_the_launch_stays_hidden() {
         return;
     }
     let fleet = sandbox();
-    fleet.sh("mkdir own; echo KEY=old > keys.env; echo open > notes; git config --global user.name tester",
+    fleet.sh(
+        "mkdir own; echo KEY=old > keys.env; echo open > notes; git config --global user.name tester",
     );
     fleet.up(&format!("{WALLED}workdir = 'own'\nenv_file = 'keys.env'"));
     let id = fleet.add(&format!(
