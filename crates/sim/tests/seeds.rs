@@ -62,8 +62,9 @@ fn an_order_that_was_stored_is_not_refused_when_it_is_sent_again_to_a_full_disk(
 
 #[test]
 fn a_busy_storm_meets_agents_at_work() {
-    let storm = World::run(2, Climate::BusyStorm).unwrap_or_else(|breach| panic!("{breach}"));
-    assert!(storm.working_time > storm.worker_time / 10 && storm.kills > 0, "{storm:?}");
+    let storm = World::run(1, Climate::BusyStorm).unwrap_or_else(|breach| panic!("{breach}"));
+    // With no backlog, this storm would have them at work for about a quarter of the time.
+    assert!(storm.working_time > storm.worker_time / 3 && storm.kills > 0, "{storm:?}");
 }
 
 #[test]

@@ -324,7 +324,8 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        if std::thread::panicking() {
+        // A peer of the bad night has no program to ask, and a second panic would skip the clean-up.
+        if std::thread::panicking() && self.program.is_file() {
             let mut story = vec![self.run(&["status"]).out, self.run(&["events", "-n", "60"]).out];
             // Most tests are about their first task, whose events the daemon's can drown.
             story.push(self.run(&["why", "1"]).out);
