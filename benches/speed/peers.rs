@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use reveille_testkit::{Process, Ran, Sandbox, eventually, until};
 
 use crate::scale::drain;
-use crate::{CLAUDE, PROGRAM, cpu_over, rate, ratios, runs, scripted, spread, timed};
+use crate::{CLAUDE, PROGRAM, adder, cpu_over, rate, ratios, runs, scripted, spread, timed};
 
 const AT_ONCE: usize = 4;
 
