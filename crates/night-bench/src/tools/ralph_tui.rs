@@ -42,7 +42,9 @@ impl Program for RalphTui {
             .write("prd.json", json!({"name": "Tonight", "userStories": stories}).to_string());
     }
 
+    /// It keeps the worktree of a task that failed, and a later run dies if it needs that branch.
     fn command(&self, world: &World) -> Command {
+        world.sh("rm -rf ../.ralph-worktrees; git worktree prune");
         let mut command = world.in_project(installed("bun"));
         command
             .arg(installed("ralph-tui"))
