@@ -3,7 +3,7 @@
 use reveille_api::view::{ConcernKind, InboxItem, QuestionKind};
 use reveille_api::{Command, Query, Subject};
 use reveille_core::TaskState::{Blocked, Cancelled, Done, Failed, NeedsHuman, Running, Verifying};
-use reveille_core::errand::{Landing, Occasion, Outcome, Placement, Published, Purpose};
+use reveille_core::errand::{Feedback, Landing, Occasion, Outcome, Placement, Published, Purpose};
 use reveille_core::forge::{Answer, Change, CiState, NotMerged, State, Trouble};
 use reveille_core::observation::Report;
 use reveille_core::remedy::Reason;
@@ -118,6 +118,34 @@ fn a_wait_for_a_person_is_in_the_inbox_and_is_no_fault_and_polling_ends_with_the
     let polls = rig.forge.polls;
     rig.wait(MINUTE * 10);
     assert_eq!(rig.forge.polls, polls);
+}
+
+/// Gitea says that a pull request does not merge whenever it is working that out.
+#[test]
+fn a_wait_for_a_person_stays_in_the_inbox_until_git_confirms_a_conflict() {
+    let (mut rig, id) = opened(|_| {});
+    let inbox = |rig: &mut Rig| {
+        Vec::from_iter(rig.query::<Vec<InboxItem>>(Query::Inbox).into_iter().map(|it| it.text))
+    };
+    let doubt = |rig: &mut Rig, base: &str| {
+        rig.forge.pull(id).may_conflict_with = Some(base.into());
+        rig.wait(MINUTE);
+        let occasion = Occasion::Conflict(base.into());
+        assert_eq!(rig.errand(), Purpose::Publish { tip: "one".into(), occasion });
+    };
+    let waiting = ["http://forge/1 waits for a person to review and merge it"];
+    rig.forge.report(id, "test", CiState::Passed);
+    rig.wait(HOUR);
+
+    doubt(&mut rig, "base");
+    assert_eq!(inbox(&mut rig), waiting);
+    rig.finish_errand(published("one"));
+    assert_eq!(inbox(&mut rig), waiting);
+
+    doubt(&mut rig, "later");
+    let conflict = Feedback::MergeConflict { with: "later".into(), files: "greeting".into() };
+    rig.finish_errand(Outcome::Refused(conflict));
+    assert_eq!((inbox(&mut rig), rig.state(id)), (Vec::new(), Running));
 }
 
 #[test]

@@ -168,7 +168,12 @@ pub(in crate::delivery) fn judge(case: &mut Case) -> Verdict {
     let (waiting, verdict) = match pull.next_step(seen, is_stacked, case.rules) {
         Step::Wait(waiting) => (waiting, Verdict::Wait),
         Step::Publish(occasion) => {
-            (Waiting::Forge, Verdict::Run(Purpose::Publish { tip, occasion }))
+            let waiting = match (&occasion, &pull.waiting) {
+                // The conflict may be false, so a person is still wanted until git has confirmed it.
+                (Occasion::Conflict(_), Waiting::Person(_)) => pull.waiting.clone(),
+                _ => Waiting::Forge,
+            };
+            (waiting, Verdict::Run(Purpose::Publish { tip, occasion }))
         }
         Step::SendBack(feedback) => (Waiting::Forge, Verdict::Feedback(feedback)),
         Step::Ask(question) => (Waiting::Forge, Verdict::Ask(question)),
