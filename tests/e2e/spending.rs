@@ -1,6 +1,6 @@
 //! What a task has cost, set against the calls in the model's own log.
 
-use reveille_testkit::{Signal, until};
+use reveille_testkit::{Process, Signal, until};
 
 use crate::conformance::worker;
 use crate::*;
@@ -17,6 +17,14 @@ fn thousands_read(task: &Value) -> u64 {
     task["tokens"]["input"].as_u64().unwrap() / 1000
 }
 
+/// Gemini CLI's first process is only a wrapper. If that alone is killed, its child is asked to stop,
+/// and may call the model once more as it goes. So all are stopped first, and the wrapper dies last.
+fn kill_outright(agent: Process) {
+    let family = agent.family();
+    family.iter().for_each(|member| _ = member.process.signal(Signal::STOP));
+    family.iter().rev().for_each(|member| _ = member.process.signal(Signal::KILL));
+}
+
 fn a_turn_that_is_killed_is_counted(agent: &str) {
     let fleet = sandbox().with_agent(agent, true);
     fleet.up(&worker(&fleet, "w", agent));
@@ -26,7 +34,7 @@ fn a_turn_that_is_killed_is_counted(agent: &str) {
     if agent == "claude" {
         until("it has said what it has spent", || thousands_read(&fleet.json(&["show", &id])) == 2);
     }
-    fleet.agent("w").signal(Signal::KILL);
+    kill_outright(fleet.agent("w"));
     fleet.await_events("agent.exited", 1);
     fleet.write("go", "");
 
