@@ -1,6 +1,6 @@
 //! What reaches a person.
 
-use reveille_api::view::{InboxItem, Report as Summary};
+use reveille_api::view::Report as Summary;
 use reveille_api::{Command, Query, Subject};
 use reveille_core::observation::Report;
 use reveille_core::task::Decision;
@@ -11,7 +11,7 @@ use reveille_holder::protocol::Exit;
 use crate::rig::{Rig, task};
 
 fn inbox(rig: &mut Rig) -> Vec<String> {
-    rig.query::<Vec<InboxItem>>(Query::Inbox).into_iter().map(|item| item.subject).collect()
+    rig.inbox().into_iter().map(|item| item.subject).collect()
 }
 
 #[test]

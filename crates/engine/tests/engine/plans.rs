@@ -1,7 +1,6 @@
 //! A plan's proposals, which are decided about as one.
 
-use reveille_api::view::InboxItem;
-use reveille_api::{Changes, Command, NewTask, Query, Reply, Subject};
+use reveille_api::{Changes, Command, NewTask, Reply, Subject};
 use reveille_core::TaskId;
 use reveille_core::TaskState::{self, Blocked, Cancelled, Proposed, Running};
 use reveille_core::observation::Report;
@@ -41,15 +40,14 @@ fn decide(rig: &mut Rig, id: TaskId, decision: Decision) -> Reply {
 
 #[test]
 fn a_plan_is_one_item_in_the_inbox_once_it_is_whole_and_is_approved_as_one() {
-    let inbox = |rig: &mut Rig| rig.query::<Vec<InboxItem>>(Query::Inbox).len();
     let mut rig = planning();
-    assert!(inbox(&mut rig) == 0 && decide(&mut rig, PLAN, Decision::Approve).is_err());
+    assert!(rig.inbox().is_empty() && decide(&mut rig, PLAN, Decision::Approve).is_err());
 
     rig.report("w", Report::Done("two tasks".into()));
-    assert_eq!((inbox(&mut rig), states(&mut rig)), (1, [Proposed; 2]));
+    assert_eq!((rig.inbox().len(), states(&mut rig)), (1, [Proposed; 2]));
     rig.decide(PLAN, Decision::Approve);
 
-    assert_eq!((inbox(&mut rig), states(&mut rig)), (0, [Running, Blocked]));
+    assert_eq!((rig.inbox().len(), states(&mut rig)), (0, [Running, Blocked]));
     assert_eq!(rig.task(TaskId(3)).verify.as_deref(), Some("make test"));
 }
 

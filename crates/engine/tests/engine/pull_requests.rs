@@ -1,7 +1,7 @@
 //! What becomes of a task for each thing that can happen to its pull request.
 
-use reveille_api::view::{ConcernKind, InboxItem, QuestionKind};
-use reveille_api::{Command, Query, Subject};
+use reveille_api::view::{ConcernKind, QuestionKind};
+use reveille_api::{Command, Subject};
 use reveille_core::TaskState::{Blocked, Cancelled, Done, Failed, NeedsHuman, Running, Verifying};
 use reveille_core::errand::{Feedback, Landing, Occasion, Outcome, Placement, Published, Purpose};
 use reveille_core::forge::{Answer, Change, CiState, NotMerged, State, Trouble};
@@ -98,7 +98,7 @@ fn a_wait_for_a_person_is_in_the_inbox_and_is_no_fault_and_polling_ends_with_the
     rig.forge.report(id, "test", CiState::Passed);
     rig.wait(HOUR * 3);
 
-    let inbox: Vec<InboxItem> = rig.query(Query::Inbox);
+    let inbox = rig.inbox();
     assert_eq!(
         (inbox[0].kind, &*inbox[0].text),
         (QuestionKind::Merge, "http://forge/1 waits for a person to review and merge it")
@@ -124,9 +124,7 @@ fn a_wait_for_a_person_is_in_the_inbox_and_is_no_fault_and_polling_ends_with_the
 #[test]
 fn a_wait_for_a_person_stays_in_the_inbox_until_git_confirms_a_conflict() {
     let (mut rig, id) = opened(|_| {});
-    let inbox = |rig: &mut Rig| {
-        Vec::from_iter(rig.query::<Vec<InboxItem>>(Query::Inbox).into_iter().map(|it| it.text))
-    };
+    let inbox = |rig: &mut Rig| Vec::from_iter(rig.inbox().into_iter().map(|it| it.text));
     let doubt = |rig: &mut Rig, base: &str| {
         rig.forge.pull(id).may_conflict_with = Some(base.into());
         rig.wait(MINUTE);
@@ -535,7 +533,7 @@ fn one_that_trying_again_does_not_merge_comes_to_a_person() {
         }
 
         rig.wait(MINUTE * 5);
-        assert!(rig.query::<Vec<InboxItem>>(Query::Inbox)[0].text.contains(words));
+        assert!(rig.inbox()[0].text.contains(words));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Records that cannot be read, and a store that has gone back in time.
 
-use reveille_api::view::{InboxItem, Status};
+use reveille_api::view::Status;
 use reveille_api::{Command, Query};
 use reveille_core::observation::Report;
 use reveille_core::time::{HOUR, MINUTE};
@@ -33,7 +33,7 @@ fn a_queued_task_that_cannot_be_read_is_set_aside_and_can_be_retried() {
     assert_eq!(rig.running("w"), Some(good));
     assert_eq!([bad, after_bad].map(|id| rig.state(id)), [TaskState::Failed; 2]);
     assert_eq!(rig.query::<Status>(Query::Status).queues[0].tasks[&TaskState::Queued], 0);
-    assert_eq!(rig.query::<Vec<InboxItem>>(Query::Inbox)[0].subject, "task 2");
+    assert_eq!(rig.inbox()[0].subject, "task 2");
     assert_reported_once(&mut rig, "task 2");
     // This fails unless the record is kept as it was found.
     rig.tamper("CREATE TABLE kept (count CHECK (count = 1)); INSERT INTO kept SELECT count(*) FROM set_aside WHERE record = '{torn'");

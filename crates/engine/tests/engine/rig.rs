@@ -333,6 +333,10 @@ impl Rig {
         serde_json::from_value(answer.unwrap()).unwrap()
     }
 
+    pub(crate) fn inbox(&mut self) -> Vec<view::InboxItem> {
+        self.query(Query::Inbox)
+    }
+
     pub(crate) fn task(&mut self, id: TaskId) -> view::Task {
         self.query(Query::Task(id))
     }

@@ -1,6 +1,6 @@
 //! An order names what its person saw, and only what would work is offered.
 
-use reveille_api::view::{Details, InboxItem, Verb};
+use reveille_api::view::{Details, Verb};
 use reveille_api::{Changes, Command, NewTask, Query, Reply, Subject};
 use reveille_core::TaskId;
 use reveille_core::TaskState::{Blocked, NeedsHuman, Proposed, Verifying};
@@ -131,7 +131,7 @@ fn the_inbox_says_where_it_cuts_and_the_details_cut_nothing() {
     let asking = rig.add(&[]);
     rig.report("w", Report::Ask(long.clone()));
 
-    let inbox: Vec<InboxItem> = rig.query(Query::Inbox);
+    let inbox = rig.inbox();
     let [proposed, asked] = [proposal, asking].map(|id| rig.query::<Details>(Query::Details(id)));
 
     assert!(inbox.len() == 2 && inbox.iter().all(|item| item.text.contains("[The rest is cut")));
