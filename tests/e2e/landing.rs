@@ -204,7 +204,7 @@ fn a_checkout_with_changes_in_the_way_holds_that_landing_and_no_other() {
     fleet.done(&fleet.add("touch other"));
     assert_eq!(in_repo(&fleet, "ls; cat shared"), "other\nshared\nfirst\nmine");
 
-    in_repo(&fleet, "git checkout -qb mine");
+    git_between_landings(&fleet, &["checkout", "-qB", "mine"]);
     fleet.done(&id);
     assert_eq!(in_repo(&fleet, "git show main:shared; cat shared"), "changed\nfirst\nmine");
     assert_eq!(notified(&fleet, 2).len(), 2, "it is one incident, and its end");

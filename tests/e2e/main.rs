@@ -236,6 +236,14 @@ fn in_repo(sandbox: &Sandbox, script: &str) -> String {
     sandbox.sh(&format!("cd repo; {script}"))
 }
 
+/// Runs git in `repo` until it succeeds, since each try at a landing there has git's locks for a moment.
+#[track_caller]
+fn git_between_landings(sandbox: &Sandbox, args: &[&str]) {
+    reveille_testkit::until(&format!("git {args:?} succeeds"), || {
+        sandbox.program_command("git").args(["-C", "repo"]).args(args).status().unwrap().success()
+    });
+}
+
 /// Makes the repository `repo`, with one file on `main`.
 fn with_repo(sandbox: Sandbox) -> Sandbox {
     make_repo(&sandbox, "repo");

@@ -24,7 +24,7 @@ fn the_users_edits_hold_the_landings_that_they_are_in_the_way_of_and_no_worker()
     assert_eq!(files(&fleet, "repo", "main"), "other shared");
     assert_eq!(in_repo(&fleet, "cat shared loose"), "first\nmine\nmine");
 
-    in_repo(&fleet, "git checkout -qb mine");
+    git_between_landings(&fleet, &["checkout", "-qB", "mine"]);
 
     for id in &held {
         fleet.done(id);

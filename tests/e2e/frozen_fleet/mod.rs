@@ -91,7 +91,7 @@ fn keeps_its_holds(fleet: &Sandbox, then: &Recorded) {
 
 /// Does what a person would, until every task has finished.
 fn see_to_everything(fleet: &Sandbox, then: &Recorded) {
-    in_repo(fleet, "git checkout shared");
+    git_between_landings(fleet, &["checkout", "-q", "shared"]);
     fleet.ok(&["start", "stopped"]);
     for worker in fleet.workers().iter().filter(|worker| worker["hold"].is_object()) {
         fleet.ok(&["resume", text(&worker["name"])]);
